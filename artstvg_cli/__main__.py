@@ -1,0 +1,3 @@
+from artstvg_cli.cli import main
+
+main()

@@ -1,0 +1,32 @@
+"""The command line: arguments in, messages out. Heavy imports wait until a command runs."""
+
+import signal
+import sys
+
+import typer
+
+from artstvg_cli.cli import evaluate, ground, info, render, train
+from artstvg_cli.cli.terminal import tell
+from artstvg_cli.errors import ArtstvgError, UsageError
+
+app = typer.Typer(
+    help="Find when and where a sentence happens in a video.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("ground")(ground.ground)
+app.command("render")(render.render)
+app.command("eval")(evaluate.evaluate)
+app.command("train")(train.train)
+app.command("info")(info.info)
+
+
+def main() -> None:
+    # Unwinding, as for Ctrl-C, is what stops ffmpeg and removes unfinished files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="artstvg")
+    except (ArtstvgError, OSError) as error:
+        tell(f"artstvg: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,23 @@
+"""`artstvg info`."""
+
+import json
+
+from artstvg_cli.cli import options
+from artstvg_cli.cli.terminal import print_table
+
+
+def info(model: options.Model = "open", as_json: options.Json = False) -> None:
+    """Show a model's parts and sizes, and where it would run. Nothing is downloaded."""
+    from artstvg_cli.cache import cache_folder
+    from artstvg_cli.model.summary import summarise
+    from artstvg_cli.video.process import ffmpeg_path
+
+    facts = summarise(model) | {"ffmpeg": ffmpeg_path(), "cache": str(cache_folder())}
+    if as_json:
+        print(json.dumps(facts))
+        return
+    parts = [*facts.pop("parts").items()]
+    parts += [(name, facts.pop(name)) for name in ("parameters", "trainable")]
+    print_table(("Part", "Parameters"), [(name, f"{count:,}") for name, count in parts])
+    del facts["config"]
+    print_table(("Setting", "Value"), facts.items())

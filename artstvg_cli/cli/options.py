@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Model = Annotated[
+    str, typer.Option("--model", metavar="NAME|FILE", help="open, prior, or a trained checkpoint.")
+]
+Device = Annotated[
+    str, typer.Option("--device", metavar="D", help="auto (CUDA, MPS, then CPU), cpu, mps, cuda:N.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
+NoCache = Annotated[
+    bool, typer.Option("--no-cache", help="Neither read nor write cached features.")
+]

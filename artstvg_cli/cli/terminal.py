@@ -1,0 +1,71 @@
+"""Messages, tables and progress. Users' text is never read as markup or control codes."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from artstvg_cli.outputs.clock import clock
+
+_LOG_EVERY_S = 30.0
+
+
+def printable(text: object) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", str(text))
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(name, overflow="fold") for name in headings), box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console().print(table)
+
+
+@contextmanager
+def video_progress(label: str) -> Iterator[Callable[[float, float | None], None]]:
+    """Yields a function to tell the seconds of video done and due.
+
+    A terminal gets a bar, from the first call on, so that it does not draw over a download's.
+    A log gets a line now and then.
+    """
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = (
+        TextColumn(label),
+        BarColumn(),
+        TextColumn("{task.description}"),
+        TimeRemainingColumn(),
+    )
+    bar = Progress(*columns, console=console, transient=True, speed_estimate_period=120)
+    task = bar.add_task("", total=None)
+    logged_s = time.monotonic()
+
+    def update(done_s: float, due_s: float | None) -> None:
+        nonlocal logged_s
+        speed, left_s = bar.tasks[0].speed, bar.tasks[0].time_remaining
+        text = clock(done_s) + (f" of {clock(due_s)}" if due_s else "")
+        text += f", {speed:.1f}x real time" if speed else ""
+        bar.update(task, completed=done_s, total=due_s or None, description=text)
+        if console.is_terminal:
+            bar.start()
+        elif time.monotonic() - logged_s > _LOG_EVERY_S:
+            logged_s = time.monotonic()
+            tell(f"{label} {text}" + (f", {clock(left_s)[:-2]} left" if left_s else ""))
+
+    try:
+        yield update
+    finally:
+        if console.is_terminal:
+            bar.stop()

@@ -1,0 +1,95 @@
+"""Manifests of labelled queries, and predictions for them: one JSON object a line."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.files import atomic_path, read_text
+from artstvg_cli.queries import check_queries
+from artstvg_cli.results import MALFORMED, QueryResult, Tube, explain, make_tube, parse_answer
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Sample:
+    id: str
+    video: Path
+    query: str
+    events: tuple[Tube, ...]  # none: the target is absent. An event may have no boxes.
+
+
+def read_manifest(path: Path) -> list[Sample]:
+    def parse(record: Any) -> Sample:
+        check_queries([record["query"]])
+        events = tuple(
+            make_tube(event["start"], event["end"], 1, event.get("boxes") or [])
+            for event in record["events"]
+        )
+        video = path.parent / record["video"].replace("\\", "/")
+        return Sample(str(record["id"]), video, record["query"], events)
+
+    return list(_read_records(path, parse).values())
+
+
+def read_training_set(paths: Iterable[Path]) -> list[Sample]:
+    """The samples of several manifests, under ids that stay unique. Every event must have boxes."""
+    samples = []
+    for number, path in enumerate(paths):
+        own = read_manifest(path)
+        for sample in own:
+            if not all(event.boxes for event in sample.events):
+                raise ArtstvgError(f"{path}: {sample.id!r} has an event without boxes to train on")
+            samples.append(replace(sample, id=f"{number}:{sample.id}"))
+        if not any(sample.events for sample in own):
+            raise ArtstvgError(f"{path}: no query has an event to train on")
+    return samples
+
+
+def write_manifest(path: Path, samples: Iterable[Sample]) -> None:
+    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+        for sample in samples:
+            events = [
+                {"start": e.start, "end": e.end, "boxes": [[b.time, *b.box] for b in e.boxes]}
+                for e in sample.events
+            ]
+            video = sample.video.relative_to(path.parent).as_posix()
+            record = {"id": sample.id, "video": video, "query": sample.query, "events": events}
+            print(json.dumps(record), file=file)
+
+
+def read_predictions(path: Path) -> dict[str, QueryResult]:
+    return _read_records(path, lambda record: parse_answer(record.get("query", ""), record))
+
+
+def by_video(samples: Iterable[Sample]) -> dict[Path, list[Sample]]:
+    groups: dict[Path, list[Sample]] = {}
+    for sample in samples:
+        groups.setdefault(sample.video, []).append(sample)
+    return groups
+
+
+def _read_records(path: Path, parse: Callable[[Any], T]) -> dict[str, T]:
+    records: dict[str, T] = {}
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+            if (key := str(record["id"])) in records:
+                raise ValueError(f"the id {key!r} is used twice")
+            records[key] = parse(record)
+        except json.JSONDecodeError as error:
+            raise ArtstvgError(
+                f"{path}, line {number}: not one JSON object ({error.msg}, column {error.colno})"
+            ) from error
+        except UsageError as error:
+            raise ArtstvgError(f"{path}, line {number}: {error}") from error
+        except MALFORMED as error:
+            raise ArtstvgError(f"{path}, line {number}: {explain(error)}") from error
+    if not records:
+        raise ArtstvgError(f"{path}: the file has no records")
+    return records

@@ -1,0 +1,9 @@
+"""The errors that a user can act on. Their text is one line and names what is at fault."""
+
+
+class ArtstvgError(Exception):
+    """Bad input or a missing resource, as opposed to a fault in the program."""
+
+
+class UsageError(ArtstvgError):
+    """An argument that can never be right, such as an empty query."""

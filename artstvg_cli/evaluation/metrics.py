@@ -1,0 +1,69 @@
+"""tIoU, vIoU and found/absent accuracy for manifests. docs/evaluation.md defines them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.datasets.manifest import Sample
+from artstvg_cli.results import QueryResult, Tube
+
+
+def overlap(tube: Tube, event: Tube) -> tuple[float, float]:
+    """(vIoU, tIoU), in the order by which a tube picks its event."""
+    shared_s = max(0.0, min(tube.end, event.end) - max(tube.start, event.start))
+    t_iou = shared_s / (tube.end - tube.start + event.end - event.start - shared_s)
+    labels = [timed for timed in event.boxes if tube.start <= timed.time < tube.end]
+    if not labels or not tube.boxes:
+        return 0.0, t_iou
+    truth = np.array([timed.box for timed in labels])
+    guess = tube.boxes_at([timed.time for timed in labels])
+    return t_iou * float(_box_iou(truth, guess).mean()), t_iou
+
+
+def best_overlap(answer: QueryResult, events: Sequence[Tube]) -> tuple[float, float]:
+    top = answer.tubes[0] if answer.tubes else answer.best_rejected
+    return max(overlap(top, event) for event in events) if top else (0.0, 0.0)
+
+
+def score(samples: Sequence[Sample], answers: Mapping[str, QueryResult]) -> dict[str, Any]:
+    """Percentages; None for one that the labels cannot give, such as vIoU without boxes."""
+    present = [sample for sample in samples if sample.events]
+    absent = [sample for sample in samples if not sample.events]
+    overlaps = {s.id: best_overlap(answers[s.id], s.events) for s in present}
+    t_ious = [t_iou for _, t_iou in overlaps.values()]
+    v_ious = [overlaps[s.id][0] for s in present if any(event.boxes for event in s.events)]
+    found = [bool(answers[s.id].tubes) for s in present]
+    refused = [not answers[s.id].tubes for s in absent]
+    balanced = [np.mean(found), np.mean(refused)] if found and refused else []
+    return {
+        "m_tIoU": _percent(t_ious),
+        "m_vIoU": _percent(v_ious),
+        "vIoU@0.3": _percent([value > 0.3 for value in v_ious]),
+        "vIoU@0.5": _percent([value > 0.5 for value in v_ious]),
+        "m_tIoU_interval": _interval(t_ious),
+        "m_vIoU_interval": _interval(v_ious),
+        "balanced_accuracy": _percent(balanced),
+        "queries": len(samples),
+        "absent": len(absent),
+    }
+
+
+def _percent(values: Sequence[Any]) -> float | None:
+    return round(100 * float(np.mean(values)), 2) if values else None
+
+
+def _interval(values: Sequence[float]) -> list[float] | None:
+    """95% for the mean, by a seeded bootstrap over queries."""
+    if len(values) < 2:
+        return None
+    rng, data = np.random.default_rng(0), np.array(values)
+    means = [rng.choice(data, len(data)).mean() for _ in range(2000)]
+    return [round(100 * float(bound), 2) for bound in np.percentile(means, [2.5, 97.5])]
+
+
+def _box_iou(a: NDArray[np.float64], b: NDArray[np.float64]) -> NDArray[np.float64]:
+    shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).clip(min=0).prod(1)
+    areas = sum((box[:, 2:] - box[:, :2]).prod(1) for box in (a, b))
+    return np.asarray(shared / np.maximum(areas - shared, 1e-9))

@@ -1,0 +1,206 @@
+"""The half of the `open` encoder that hears the query: a window and a query to decoder inputs.
+
+Only similarities and geometry come out, never an embedding. Decoders trained on a few hundred
+sentences therefore have no words to memorise, and work for words they have never met.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from artstvg_cli.model import boxes
+from artstvg_cli.model.encoders.detector import detector_logits
+from artstvg_cli.model.encoders.phrases import COLOURS, Phrases
+from artstvg_cli.model.encoders.text import Query, References
+from artstvg_cli.model.encoders.window import Window, unpack
+
+REGIONS = 3  # a hypothesis chooses between its own box and the two that overlap it most
+PHRASES = 3  # noun, subject, sentence
+APPEARANCE_FEATURES, MOTION_FEATURES, TEXT_FEATURES = 31, 21, 20
+_PART_WEIGHTS = {"upper": (1.0, 0.0), "lower": (0.0, 1.0), "whole": (0.6, 0.4)}
+
+
+class Evidence(NamedTuple):
+    """B hypotheses by T frames. The fields mean what those of `Tokens` do, before embedding."""
+
+    appearance: Tensor  # [B, T, REGIONS, APPEARANCE_FEATURES]
+    motion: Tensor  # [B, T, REGIONS, MOTION_FEATURES]
+    regions: Tensor  # [B, T, REGIONS, 4]
+    region_valid: Tensor  # [B, T, REGIONS]
+    text: Tensor  # [B, T, PHRASES, TEXT_FEATURES]
+    inside_prior: Tensor  # [B, T]
+    reset: Tensor  # [B, T]
+
+
+class _Yardstick(NamedTuple):
+    """How each box scores on the references, [..., PHRASES] each."""
+
+    mean: Tensor
+    deviation: Tensor
+    best: Tensor
+
+    @classmethod
+    def of(cls, on_nouns: Tensor, on_sentences: Tensor) -> "_Yardstick":
+        nouns, sentences = (
+            (x.mean(-1), x.std(-1, correction=0) + 1e-6, x.amax(-1))
+            for x in (on_nouns, on_sentences)
+        )
+        return cls(*(torch.stack([n, s, s], -1) for n, s in zip(nouns, sentences, strict=True)))
+
+    def measure(self, score: Tensor) -> Tensor:
+        """[..., PHRASES, 2]: deviations above the average reference, and above the best."""
+        return torch.stack([score - self.mean, score - self.best], -1) / self.deviation[..., None]
+
+
+class _CloseLook:
+    """One crop model's embeddings of the tracks that it saw."""
+
+    def __init__(self, table: Tensor, row: Tensor, nouns: Tensor, sentences: Tensor) -> None:
+        # Row -1 lands on this blank, whose every feature comes out as zero.
+        self.table = torch.cat([table.float(), torch.zeros(1, table.shape[1])])
+        self.row, self.taken = row, (row >= 0).float()
+        self.yardstick = _Yardstick.of(self.table @ nouns.T, self.table @ sentences.T)
+
+    def match(self, text: Tensor) -> Tensor:
+        """[T, H, PHRASES, 3]: the two measures of `_Yardstick`, and the plain cosine."""
+        cosine = self.table @ text.T
+        return torch.cat([self.yardstick.measure(cosine), 20 * cosine[..., None]], -1)[self.row]
+
+
+class Scene:
+    """A window, with all that its queries share worked out once."""
+
+    def __init__(self, window: Window, references: References) -> None:
+        self.window = w = window
+        nouns, sentences = references.nouns, references.sentences
+        self.embedding = unpack(w.embedding)
+        self.yardstick = _Yardstick.of(
+            self._logits(nouns.detector), self._logits(sentences.detector)
+        )
+        self.look = _CloseLook(
+            w.appearance, w.appearance_row, nouns.appearance, sentences.appearance
+        )
+        self.clip = _CloseLook(w.motion, w.motion_row, nouns.motion, sentences.motion)
+        colour = self.look.table @ references.colours.appearance.T
+        self.colour_look = 50 * (colour - colour.mean(-1, keepdim=True))[self.look.row]
+
+        self.is_self = torch.eye(w.box.shape[1], dtype=torch.bool)
+        overlap = boxes.iou(w.box[:, :, None], w.box[:, None]) * w.seen[:, None] * w.seen[..., None]
+        overlap, self.near = overlap.masked_fill(self.is_self, 2).topk(REGIONS)  # [T, H, REGIONS]
+        self.valid = overlap > 0.15
+        self.regions = self._of_regions(w.box)
+        self.geometry, self.dynamics = self._geometry(), self._dynamics()
+
+    def evidence(self, query: Query) -> Evidence:
+        logits = self._logits(query.embeddings.detector)  # [T, H, PHRASES]
+        detected = torch.cat([self.yardstick.measure(logits), logits[..., None] + 3], -1)
+        look = self.look.match(query.embeddings.appearance)
+        clip = self.clip.match(query.embeddings.motion)
+        words = self._word_features(query.phrases)
+
+        matches = torch.cat([detected, look, clip], -1)  # [T, H, PHRASES, 9]
+        shared = torch.cat([words, torch.stack([self.look.taken, self.clip.taken], -1)], -1)
+        leads = torch.stack(
+            [self._lead(x[..., i]) for x, i in ((detected, 2), (look, 0), (clip, 0))], -1
+        )
+        text = torch.cat(
+            [_squash(matches), _squash(leads), shared[:, :, None].expand(-1, -1, PHRASES, -1)], -1
+        )
+        appearance = [self.geometry, self._of_regions(_squash(detected).flatten(2))]
+        # The region that the box settles on brings its own match, as well as its movement.
+        motion = torch.cat([_squash(clip).flatten(2), _squash(detected[..., 2]), self.dynamics], -1)
+        by_frame = Evidence(
+            appearance=torch.cat(appearance, -1),
+            motion=self._of_regions(motion),
+            regions=self.regions,
+            region_valid=self.valid,
+            text=text,
+            inside_prior=self._prior(logits, look[..., 0], clip[..., 0], words),
+            reset=self.window.is_new,
+        )
+        return Evidence(*(x.transpose(0, 1) for x in by_frame))
+
+    def _prior(self, logits: Tensor, look: Tensor, clip: Tensor, words: Tensor) -> Tensor:
+        """The training-free logit: the noun is there, and the crop and clip fit the sentence."""
+        fit = torch.where(self.look.taken > 0, (look[..., 1] + 3 * look[..., 2]) / 4, 1.0)
+        action = torch.where(self.clip.taken > 0, clip[..., 2], fit - 0.5)
+        noun = logits[..., :2].amax(-1).clamp(-8, -1)
+        return 1.5 * fit + 0.5 * action + noun + 2 * (words[..., 1] + words[..., 4]) - 3.5
+
+    def _word_features(self, phrases: Phrases) -> Tensor:
+        """[T, H, 6]: how the box bears out the query's colour and side words; zero without them."""
+        features = torch.zeros(*self.window.seen.shape, 6)
+        if phrases.colours:
+            named = [COLOURS.index(colour) for colour, _ in phrases.colours]
+            parts = torch.tensor([_PART_WEIGHTS[part] for _, part in phrases.colours])
+            shares = (self.window.colours[..., named] * parts.T).sum(2).sqrt() - 0.45
+            features[..., 0] = 1
+            features[..., 1], features[..., 2] = shares.mean(-1), shares.amin(-1)
+            features[..., 3] = self.colour_look[..., named].mean(-1)
+        features[..., 4] = phrases.side * (boxes.centre(self.window.box)[..., 0] - 0.5)
+        features[..., 5] = self.window.seen
+        return features * torch.tensor([1, 2, 2, 1, 2, 1])
+
+    def _lead(self, score: Tensor) -> Tensor:
+        """[T, H, PHRASES]: how far a box is ahead of the best other one in its frame."""
+        is_rival = self.window.seen[:, None, :, None] & ~self.is_self[..., None]
+        return (score - torch.where(is_rival, score[:, None], -torch.inf).amax(2)).clamp(-3, 1)
+
+    def _geometry(self) -> Tensor:
+        """[T, H, REGIONS, 22]: each region, and how it lies to the hypothesis now and before."""
+        w, regions = self.window, self.regions
+        scale = boxes.size(regions).tile(2) + 0.02
+        relations = [
+            feature
+            for box in (w.box[:, :, None], w.previous_box[:, :, None])
+            for feature in (
+                (4 * (box - regions) / scale).clamp(-2, 2),
+                boxes.iou(box, regions)[..., None],
+            )
+        ]
+        likeness = (self.embedding @ self.embedding.mT).gather(2, self.near)
+        own = torch.cat(
+            [
+                (boxes.size(w.box) + 0.01).log() / 2 + 0.5,
+                (w.box < 0.01)[..., :2],
+                (w.box > 0.99)[..., 2:],
+                torch.stack(
+                    [w.objectness / 2 + 1, w.moverness.clamp(-8) / 2 + 1, w.change, w.seen], -1
+                ),
+            ],
+            -1,
+        )
+        is_own = (torch.arange(REGIONS) == 0).expand_as(likeness)
+        return torch.cat(
+            [*relations, torch.stack([likeness, is_own], -1), self._of_regions(own)], -1
+        )
+
+    def _dynamics(self) -> Tensor:
+        """[T, H, 9]: how a track moves, and how sure the tracker is of it."""
+        w = self.window
+        extent = boxes.area(w.box).sqrt() + 0.01
+        features = [
+            (3 * w.velocity.norm(dim=-1) / extent).clamp(max=1.5),
+            w.change,
+            w.link_cost / 3,
+            extent.log() / 2 + 0.5,
+            w.objectness / 2 + 1,
+            w.moverness.clamp(-8) / 2 + 1,
+            w.seen,
+            w.is_new,
+            self.clip.taken,
+        ]
+        return torch.stack(features, -1)
+
+    def _logits(self, text: Tensor) -> Tensor:
+        return detector_logits(self.embedding, self.window.calibration, text)
+
+    def _of_regions(self, by_slot: Tensor) -> Tensor:
+        """[T, H, F] to [T, H, REGIONS, F]."""
+        return by_slot[torch.arange(len(by_slot))[:, None, None], self.near]
+
+
+def _squash(value: Tensor) -> Tensor:
+    """Near unit scale, and bounded, so that an unusual query cannot leave the trained range."""
+    return 3 * (value / 6).tanh()

@@ -1,0 +1,44 @@
+"""What turns decoded queries into a box, and that box into the motion feature under it."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from artstvg_cli.model import boxes
+
+
+def mlp(*widths: int, silent: bool = False) -> nn.Sequential:
+    """A `silent` one starts at zero, so that training begins from a prior and learns a residual."""
+    layers = [nn.Linear(a, b) for a, b in pairwise(widths)]
+    if silent:
+        nn.init.zeros_(layers[-1].weight)
+        nn.init.zeros_(layers[-1].bias)
+    return nn.Sequential(*[part for layer in layers for part in (layer, nn.ReLU())][:-1])
+
+
+class PointerHead(nn.Module):
+    """Points at one of A candidate boxes, the first being the hypothesis's own, and refines it."""
+
+    OWN_BOX_LOGIT = 2.0
+    MAX_SHIFT = 0.15  # of the box's size, for each edge
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mlp = mlp(2 * width, width, 5, silent=True)
+
+    def forward(
+        self, query: Tensor, appearance: Tensor, regions: Tensor, valid: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """[..., C], [..., A, C], [..., A, 4] and [..., A] to a box [..., 4] and logits [..., A]."""
+        pairs = torch.cat(torch.broadcast_tensors(query[..., None, :], appearance), -1)
+        residual, shift = self.mlp(pairs).split([1, 4], -1)
+        is_own = torch.arange(valid.shape[-1], device=valid.device) == 0
+        logits = (residual[..., 0] + self.OWN_BOX_LOGIT * is_own).masked_fill(~valid, -1e4)
+        refined = regions + self.MAX_SHIFT * shift.tanh() * boxes.size(regions).tile(2)
+        box = refined.take_along_dim(logits.argmax(-1)[..., None, None], -2)[..., 0, :]
+        return box.clamp(0, 1), logits
+
+    def roi_weights(self, box: Tensor, regions: Tensor, valid: Tensor) -> Tensor:
+        """Candidates overlap, so those that fit the box [..., 4] best stand for it: [..., A]."""
+        return (10 * boxes.iou(box[..., None, :], regions)).masked_fill(~valid, -1e4).softmax(-1)

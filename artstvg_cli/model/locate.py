@@ -1,0 +1,20 @@
+"""Turning `--model NAME|FILE` into a file, without importing torch."""
+
+from pathlib import Path
+
+from artstvg_cli.errors import ArtstvgError
+
+NAMES = ("open", "prior")  # the prior is the shipped model without its trained weights
+
+
+def locate_checkpoint(name: str | Path) -> Path:
+    if name in NAMES:
+        package = Path(__file__).parents[1]
+        # A wheel carries the weights inside the package; a checkout has them beside it.
+        root = package if (package / "weights").is_dir() else package.parent
+        return root / "weights" / "open.safetensors"
+    if not Path(name).is_file():
+        raise ArtstvgError(
+            f"{name}: no such checkpoint file; the named models are {', '.join(NAMES)}"
+        )
+    return Path(name)

@@ -1,0 +1,69 @@
+"""The cascade of paper §3.2: spatial decoder → box → RoI → temporal decoder → heads."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from artstvg_cli.model.config import DecoderConfig
+from artstvg_cli.model.decoders import Banks, Decoder
+from artstvg_cli.model.heads import PointerHead, mlp
+
+
+class Tokens(NamedTuple):
+    """An encoder's fused features for B hypotheses and T frames: A regions and N pieces of text."""
+
+    appearance: Tensor  # [B, T, A, C]
+    motion: Tensor  # [B, T, A, C]
+    regions: Tensor  # [B, T, A, 4] what each of those tokens covers
+    region_valid: Tensor  # [B, T, A] bool
+    text: Tensor  # [B, T, N, C]
+    text_valid: Tensor  # [B, T, N] bool
+    inside_prior: Tensor  # [B, T] a logit, to which the head adds its own
+    reset: Tensor  # [B, T] bool: clear this hypothesis's banks before the frame
+
+
+class Prediction(NamedTuple):
+    box: Tensor  # [B, T, 4] corners, as fractions of the picture
+    pointer: Tensor  # [B, T, A] logits over the regions
+    timing: Tensor  # [B, T, 3] logits: the event starts here, ends here, is under way
+
+
+class StreamState(NamedTuple):
+    """All that one stream remembers. The caller owns it; `step` never changes it in place."""
+
+    spatial: Banks
+    temporal: Banks
+
+
+class Cascade(nn.Module):
+    def __init__(self, config: DecoderConfig, spatial_head: PointerHead) -> None:
+        super().__init__()
+        self.config = config
+        self.spatial, self.temporal = Decoder(config, "spatial"), Decoder(config, "temporal")
+        self.spatial_head = spatial_head
+        self.temporal_head = mlp(config.width, config.width, 3, silent=True)
+
+    def step(self, x: Tokens, state: StreamState | None = None) -> tuple[Prediction, StreamState]:
+        """Decode the next T frames of a stream. How a stream is cut into calls changes nothing."""
+        state = state or StreamState(*[(None,) * self.config.blocks] * 2)
+        text = (x.text * x.text_valid[..., None]).sum(2) / x.text_valid.sum(2, keepdim=True)
+
+        def decode(
+            decoder: Decoder, visual: Tensor, valid: Tensor, banks: Banks
+        ) -> tuple[Tensor, Banks]:
+            tokens, valid = torch.cat([visual, x.text], 2), torch.cat([valid, x.text_valid], 2)
+            queries, banks = decoder(tokens, tokens, valid, text, x.reset, banks)
+            return queries[-1], banks
+
+        query, spatial = decode(self.spatial, x.appearance, x.region_valid, state.spatial)
+        box, pointer = self.spatial_head(query, x.appearance, x.regions, x.region_valid)
+        motion, valid = x.motion, x.region_valid
+        if self.config.cascade:
+            weights = self.spatial_head.roi_weights(box.detach(), x.regions, valid)
+            motion = (weights[..., None] * motion).sum(2, keepdim=True)  # [B, T, 1, C]
+            valid = valid.any(2, keepdim=True)
+        query, temporal = decode(self.temporal, motion, valid, state.temporal)
+        timing = self.temporal_head(query) + F.pad(x.inside_prior[..., None], (2, 0))
+        return Prediction(box, pointer, timing), StreamState(spatial, temporal)

@@ -1,0 +1,75 @@
+"""Drawing boxes and captions on a frame. Text is drawn here, never passed to an ffmpeg filter."""
+
+import textwrap
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.outputs.clock import clock
+
+Colour = tuple[int, int, int]
+_PALETTE: tuple[Colour, ...] = (
+    (255, 214, 10), (64, 224, 255), (126, 255, 110),
+    (255, 140, 220), (255, 165, 70), (190, 170, 255),
+)  # fmt: skip
+
+
+class Mark(NamedTuple):
+    query_number: int
+    query: str
+    score: float
+    box: NDArray[np.float64]  # in pixels of the picture
+
+
+def annotate(rgb: NDArray[np.uint8], time_s: float, marks: Sequence[Mark]) -> NDArray[np.uint8]:
+    picture = rgb.copy()
+    height_px, width_px = picture.shape[:2]
+    text_px = max(11, round(min(height_px, width_px) / 26))
+    taken: list[tuple[int, int, int, int]] = []
+    _label(picture, clock(time_s), (0, height_px), text_px, (255, 255, 255), taken)
+    for mark in marks:
+        x1, y1, x2, y2 = mark.box.round().astype(int).tolist()
+        cv2.rectangle(picture, (x1, y1), (x2, y2), _colour(mark), max(2, text_px // 7))
+    for mark in marks:
+        columns = max(8, min(60, round(width_px / text_px * 1.7) - 6))
+        query = textwrap.wrap(mark.query, columns - 1) or [""]
+        text = f"{query[0]}{'…' * (len(query) > 1)}  {mark.score:.2f}"
+        corner = round(mark.box[0]), round(mark.box[1])
+        _label(picture, text, corner, text_px, _colour(mark), taken)
+    return picture
+
+
+def _colour(mark: Mark) -> Colour:
+    return _PALETTE[mark.query_number % len(_PALETTE)]
+
+
+@cache
+def _font() -> cv2.FontFace:
+    return cv2.FontFace("sans")
+
+
+def _label(
+    picture: NDArray[np.uint8],
+    text: str,
+    bottom_left: tuple[int, int],
+    text_px: int,
+    colour: Colour,
+    taken: list[tuple[int, int, int, int]],
+) -> None:
+    """Black text on a plate, moved to lie inside the picture and below any plate in `taken`."""
+    pad = text_px // 3
+    width = cv2.getTextSize((0, 0), text, (0, 0), _font(), text_px)[2] + 2 * pad
+    height = text_px + 2 * pad
+    left = max(0, min(bottom_left[0], picture.shape[1] - width))
+    top = max(0, bottom_left[1] - height)
+    for x1, y1, x2, y2 in sorted(taken, key=lambda plate: plate[1]):
+        if left < x2 and x1 < left + width and top < y2 and y1 < top + height:
+            top = y2 if y2 + height <= picture.shape[0] else y1 - height
+    taken.append((left, top, left + width, top + height))
+    cv2.rectangle(picture, (left, top), (left + width, top + height), colour, cv2.FILLED)
+    baseline = left + pad, top + pad + round(0.82 * text_px)
+    cv2.putText(picture, text, baseline, (0, 0, 0), _font(), text_px)

@@ -1,0 +1,127 @@
+"""What a search returns, and its JSON. docs/output.md describes the format."""
+
+import json
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.files import atomic_path, read_text
+
+SCHEMA = 1
+
+
+@dataclass(frozen=True)
+class TimedBox:
+    time: float  # seconds, as a player shows them
+    box: tuple[float, ...]  # x1, y1, x2, y2 in pixels of the displayed picture
+
+
+@dataclass(frozen=True)
+class Tube:
+    """One appearance of the target: from `start` up to, but not including, `end` seconds."""
+
+    start: float
+    end: float
+    score: float
+    boxes: tuple[TimedBox, ...]
+
+    def boxes_at(self, times_s: ArrayLike) -> NDArray[np.float64]:
+        """Boxes [..., 4] at any times: linear between the known ones, and held beyond them."""
+        known_s = [timed.time for timed in self.boxes]
+        edges = zip(*(timed.box for timed in self.boxes), strict=True)
+        return np.stack([np.interp(np.asarray(times_s, float), known_s, e) for e in edges], -1)
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    query: str
+    tubes: tuple[Tube, ...]  # best first; empty means "not found"
+    best_rejected: Tube | None  # the closest miss, where nothing was found
+
+
+@dataclass(frozen=True)
+class Video:
+    path: str
+    width: int
+    height: int
+    duration: float  # seconds; in a partial result, as far as the file could be read
+
+
+@dataclass(frozen=True)
+class Result:
+    """The answers to some queries on one video."""
+
+    video: Video
+    status: Literal["complete", "partial"]
+    results: tuple[QueryResult, ...]
+    damage: str | None = None  # why the result is partial
+
+    def to_json(self) -> str:
+        return json.dumps({"schema": SCHEMA, **asdict(self)})
+
+    def save(self, path: str | Path) -> None:
+        with atomic_path(Path(path)) as scratch:
+            scratch.write_text(self.to_json() + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Result":
+        try:
+            data = json.loads(read_text(Path(path)))
+            if data["schema"] != SCHEMA:
+                raise ValueError(
+                    f"it has schema {data['schema']!r}, and this release reads {SCHEMA}"
+                )
+            video = data["video"]
+            size = int(video["width"]), int(video["height"])
+            return cls(
+                Video(str(video["path"]), *size, number(video["duration"])),
+                data["status"],
+                tuple(parse_answer(item["query"], item) for item in data["results"]),
+                data.get("damage"),
+            )
+        except MALFORMED as error:
+            raise ArtstvgError(f"{path}: not an artstvg result: {explain(error)}") from error
+
+
+MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+
+
+def explain(error: Exception) -> str:
+    """One of the MALFORMED errors, in a user's words."""
+    if isinstance(error, KeyError):
+        return f"the field {error} is missing"
+    return str(error) if isinstance(error, ValueError) else "a field has the wrong type"
+
+
+def number(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+        raise ValueError(f"{value!r} is not a number")
+    return float(value)
+
+
+def make_tube(start: Any, end: Any, score: Any, rows: list[Any]) -> Tube:
+    """A checked tube from JSON values; each row is [time, x1, y1, x2, y2]."""
+    if number(end) <= number(start):
+        raise ValueError(f"the span from {start} to {end} does not end after it starts")
+    table = sorted(tuple(map(number, row)) for row in rows)
+    for row in table:
+        if len(row) != 5 or row[3] < row[1] or row[4] < row[2]:
+            raise ValueError(f"{list(row)} is not a time and the corners x1, y1, x2, y2")
+    boxes = tuple(TimedBox(row[0], row[1:]) for row in table)
+    return Tube(number(start), number(end), number(score), boxes)
+
+
+def parse_answer(query: Any, data: Any) -> QueryResult:
+    def tube(item: Any) -> Tube:
+        rows = [[timed["time"], *timed["box"]] for timed in item["boxes"]]
+        return make_tube(item["start"], item["end"], item["score"], rows)
+
+    rejected = data.get("best_rejected")
+    return QueryResult(
+        str(query), tuple(map(tube, data["tubes"])), tube(rejected) if rejected else None
+    )

@@ -1,0 +1,111 @@
+"""From manifests to encoded videos, with the questions to put to each."""
+
+import hashlib
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from artstvg_cli.cache import cache_folder
+from artstvg_cli.datasets.manifest import Sample, by_video, read_manifest, write_manifest
+from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.features import Coverage, FeatureSource
+from artstvg_cli.files import require_writable
+from artstvg_cli.model.encoders.text import Query, References
+from artstvg_cli.model.encoders.vocabulary import NOUNS, PEOPLE
+from artstvg_cli.model.encoders.window import Window
+from artstvg_cli.training.compose import compose_scene
+from artstvg_cli.training.examples import Example, TrainingVideo
+from artstvg_cli.training.questions import Question, as_written, rewrites
+from artstvg_cli.video import probe
+
+_FOREIGN_SENTENCES = 6
+_ALIKE_QUANTILE = 0.92  # sentence pairs nearer than this may well describe the same thing
+_THINGS = range(len(PEOPLE), len(NOUNS))
+
+
+@dataclass(frozen=True)
+class LabelledVideo:
+    samples: list[Sample]
+    windows: list[Window]
+    size_px: tuple[int, int]
+    end_s: float
+
+
+def composed_samples(
+    samples: Sequence[Sample], backdrops: Sequence[Path], count: int
+) -> list[Sample]:
+    """The labels of `count` composed scenes, which are kept in the cache folder."""
+    recipe = [(s.query, s.events) for s in samples], [path.name for path in backdrops]
+    folder = cache_folder() / "composed" / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+    require_writable(folder)
+    labels = []
+    for seed in tqdm(range(count), "composing", disable=None):
+        manifest = folder / f"scene-{seed}.jsonl"
+        if not manifest.exists():
+            write_manifest(
+                manifest, compose_scene(samples, backdrops, manifest.with_suffix(".mp4"), seed)
+            )
+        labels += read_manifest(manifest) if manifest.stat().st_size else []
+    return labels
+
+
+def encode(samples: Sequence[Sample], source: FeatureSource) -> list[LabelledVideo]:
+    videos = []
+    for path, group in tqdm(by_video(samples).items(), "encoding", disable=None):
+        info, coverage = probe(path), Coverage()
+        windows = list(source.windows(info, coverage))
+        if coverage.damage:
+            raise ArtstvgError(f"{path}: the video is damaged ({coverage.damage})")
+        videos.append(LabelledVideo(group, windows, (info.width, info.height), coverage.end_s))
+    return videos
+
+
+def texts_to_embed(samples: Sequence[Sample]) -> list[str]:
+    varied = {question.text for s in samples if s.events for question in rewrites(s, ())}
+    return sorted(varied | {sample.query for sample in samples} | {NOUNS[n] for n in _THINGS})
+
+
+class Asker:
+    """Puts questions to videos, drawing wrong sentences from all the `videos` it is given."""
+
+    def __init__(
+        self, videos: Sequence[LabelledVideo], queries: dict[str, Query], seed: int
+    ) -> None:
+        self.videos, self.queries, self.rng = videos, queries, random.Random(seed)
+        self.sentences = sorted({s.query for video in videos for s in video.samples})
+        some = self.rng.sample(self.sentences, min(1000, len(self.sentences)))
+        meanings = torch.stack([self._meaning(sentence) for sentence in some])
+        self._alike_above = min(0.999, float((meanings @ meanings.T).quantile(_ALIKE_QUANTILE)))
+
+    def mean_alike(self, a: str, b: str) -> bool:
+        return float(self._meaning(a) @ self._meaning(b)) > self._alike_above
+
+    def questions(self, video: LabelledVideo) -> list[Question]:
+        present = [sample for sample in video.samples if sample.events]
+        foreign = self.rng.sample(self.sentences, min(_FOREIGN_SENTENCES, len(self.sentences)))
+        absent = {sample.query for sample in video.samples if not sample.events}
+        texts = sorted({*foreign, *(sample.query for sample in present)} - absent)
+        return (
+            [as_written(text, present, self.mean_alike) for text in texts]
+            + [Question(text, (), tuple(present), True) for text in sorted(absent)]
+            + [q for s in present for q in rewrites(s, [o for o in present if o is not s])]
+        )
+
+    def examples(self, references: References) -> list[Example]:
+        examples: list[Example] = []
+        for video in tqdm(self.videos, "labelling tracks", disable=None):
+            tracks = TrainingVideo(video.windows, video.size_px, references)
+            asked = [(q.text, tracks.answer(q, video.samples)) for q in self.questions(video)]
+            seen = sorted(tracks.sure_nouns() & set(_THINGS))
+            nouns = self.rng.sample(seen, min(2, len(seen))) + self.rng.sample(_THINGS, 2)
+            asked += [(NOUNS[noun], tracks.answer_for_noun(noun)) for noun in nouns]
+            for text, answer in asked:
+                examples += tracks.examples(self.queries[text], *answer, self.rng)
+        return examples
+
+    def _meaning(self, text: str) -> torch.Tensor:
+        return self.queries[text].embeddings.motion[-1]

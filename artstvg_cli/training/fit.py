@@ -1,0 +1,52 @@
+"""The optimisation loop."""
+
+import random
+from collections.abc import Sequence
+
+import torch
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from tqdm import tqdm
+
+from artstvg_cli.model.config import DecoderConfig
+from artstvg_cli.model.encoders.evidence import Evidence
+from artstvg_cli.model.network import OpenNetwork
+from artstvg_cli.training.examples import Example, batches
+from artstvg_cli.training.losses import WEIGHTS, losses
+
+_FRAMES_PER_BATCH = 768
+_LEARNING_RATE = 2e-3
+_NOISE = 0.12
+
+
+def fit(config: DecoderConfig, examples: Sequence[Example], epochs: int, seed: int) -> OpenNetwork:
+    """Train from the prior; return a moving average of the weights."""
+    torch.manual_seed(seed)
+    rng = random.Random(seed)
+    network = OpenNetwork(config)
+    data = batches(examples, _FRAMES_PER_BATCH, rng)
+    order = [batch for _ in range(epochs) for batch in rng.sample(data, len(data))]
+    averaged = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(max(0, 1 - 8 / len(order))))
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    for step, (evidence, targets) in enumerate(bar := tqdm(order, "training", disable=None)):
+        done = (step + 1) / len(order)
+        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(done / 0.05, 1.05 - done)
+        prediction, _ = network.step(_jitter(evidence))
+        terms = losses(prediction, targets, evidence.regions, evidence.region_valid)
+        total = torch.stack([WEIGHTS[name] * value for name, value in terms.items()]).sum()
+        optimiser.zero_grad()
+        total.backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        averaged.update_parameters(network)
+        bar.set_postfix(loss=f"{total.item():.2f}", refresh=False)
+    network.load_state_dict(averaged.module.state_dict())
+    return network.eval()
+
+
+def _jitter(evidence: Evidence) -> Evidence:
+    """Shift each track's similarities a little, so that no exact value can be relied on."""
+
+    def shifted(x: torch.Tensor) -> torch.Tensor:
+        return x + _NOISE * torch.randn_like(x[:, :1])
+
+    return evidence._replace(text=shifted(evidence.text), motion=shifted(evidence.motion))

@@ -1,0 +1,78 @@
+"""Scoring a model on held-out training videos, and setting its threshold there."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from artstvg_cli.evaluation.metrics import best_overlap
+from artstvg_cli.model.checkpoint import Model
+from artstvg_cli.pipeline import decode
+from artstvg_cli.results import QueryResult
+from artstvg_cli.training.corpus import Asker, LabelledVideo
+from artstvg_cli.training.questions import as_written
+
+_GROUP_S = 60  # short videos are searched together, as one of about this length
+
+
+def validate(model: Model, asker: Asker) -> dict[str, float]:
+    """m_vIoU, and the threshold that best tells a group's own sentences from other groups'."""
+    never = replace(model, config=replace(model.config, threshold=2.0))  # yields each best tube
+    v_ious, present, absent = [], [], []
+    for group in _groups(asker):
+        own = [s for video in group for s in video.samples if s.events]
+        wrong = [
+            text
+            for text in asker.sentences
+            if len(as_written(text, own, asker.mean_alike).false_of) == len(own)
+        ]
+        wrong = wrong[:: len(wrong) // max(1, len(own)) + 1]
+        texts = sorted({*wrong, *(sample.query for sample in own)})
+        answers = [_ask(never, video, texts, asker) for video in group]
+        absent += [max(_score(found[text]) for found in answers) for text in wrong]
+        for sample in own:
+            # Another video's look-alike may be as right as the labelled one: it is left out.
+            rivals = [
+                (found[sample.query], sample in video.samples)
+                for video, found in zip(group, answers, strict=True)
+                if sample in video.samples
+                or not any(asker.mean_alike(sample.query, s.query) for s in video.samples)
+            ]
+            best, is_home = max(rivals, key=lambda rival: _score(rival[0]))
+            present.append(_score(best))
+            v_ious.append(best_overlap(best, sample.events)[0] * is_home)
+    figures = {"m_vIoU": round(100 * float(np.mean(v_ious)), 1)} if v_ious else {}
+    return figures | (choose_threshold(present, absent) if present and absent else {})
+
+
+def choose_threshold(present: list[float], absent: list[float]) -> dict[str, float]:
+    """The middle of those within a point of the best balanced accuracy: the peak is noise."""
+    grid = np.arange(5, 96)[:, None] / 100
+    accuracy = ((np.array(present) >= grid).mean(1) + (np.array(absent) < grid).mean(1)) / 2
+    good = np.flatnonzero(accuracy >= accuracy.max() - 0.01)
+    index = good[len(good) // 2]
+    return {
+        "threshold": float(grid[index, 0]),
+        "balanced_accuracy": round(100 * float(accuracy[index]), 1),
+    }
+
+
+def _groups(asker: Asker) -> list[list[LabelledVideo]]:
+    groups: list[list[LabelledVideo]] = [[]]
+    for video in asker.videos:
+        if sum(member.end_s for member in groups[-1]) >= _GROUP_S * 0.8:
+            groups.append([])
+        groups[-1].append(video)
+    return groups
+
+
+def _ask(
+    model: Model, video: LabelledVideo, texts: list[str], asker: Asker
+) -> dict[str, QueryResult]:
+    builders = decode(model, video.windows, [asker.queries[text] for text in texts])
+    return {
+        t: b.finish(t, video.size_px, video.end_s) for t, b in zip(texts, builders, strict=True)
+    }
+
+
+def _score(answer: QueryResult) -> float:
+    return answer.best_rejected.score if answer.best_rejected else 0.0

@@ -1,0 +1,108 @@
+"""What a video looks like in a player. Read from ffmpeg's log, as ffprobe may not be installed."""
+
+import re
+import subprocess
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.video.process import first_error, open_input, running
+
+MAX_SIDE_PX = 16384
+_TIMEOUT_S = 120
+_STREAM = re.compile(r"^\[info\]\s+Stream #0:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE)
+_FIRST_FRAME = re.compile(r" n: *0 pts: *(\S+) .* sar:(\d+)/(\d+) s:(\d+)x(\d+) ")
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    path: Path
+    width: int  # of the displayed picture: after rotation, in square pixels
+    height: int
+    rate: Fraction  # mean frames a second
+    header_duration_s: float | None  # an estimate, good for progress bars only
+    container_start_s: float  # the timestamp that a player shows as 0:00
+    first_frame_s: float  # player time of the first picture
+    video_stream: int
+    audio_stream: int | None
+    is_hdr: bool
+    seeks_exactly: bool
+
+
+def probe(path: Path) -> VideoInfo:
+    """Describe `path` by decoding its first frame; raise ArtstvgError if it is not a video."""
+    if not path.is_file():
+        raise ArtstvgError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+    if path.stat().st_size == 0:
+        raise ArtstvgError(f"{path}: the file is empty")
+    log = _first_frame_log(path, "V:0")
+    header = re.split(r"Stream mapping:|Output #0", log)[0]
+    container = re.search(r"Input #0, (\S+), from", header)
+    if not container:
+        reason = "unknown format" if "not on whitelist" in log else first_error(log)
+        raise ArtstvgError(f"{path}: not a video that can be read ({reason})")
+    videos = _streams(header, "Video")
+    if not videos:
+        raise ArtstvgError(f"{path}: the file has no video stream")
+    index = _preferred(videos)
+    if index != min(videos):
+        log = _first_frame_log(path, str(index))
+    frame = _FIRST_FRAME.search(log)
+    if not frame:
+        raise ArtstvgError(f"{path}: no picture could be decoded ({first_error(log)})")
+    width, height = _displayed_size(*map(int, frame.groups()[1:]))
+    if max(width, height) > MAX_SIDE_PX:
+        raise ArtstvgError(f"{path}: {width}x{height} is over the limit of {MAX_SIDE_PX} px a side")
+    start = re.search(r"Duration: .*, start: (-?[\d.]+)", header)
+    start_s = float(start[1]) if start else 0.0
+    length = re.search(r"\] +Duration: (\d+):(\d+):([\d.]+)", header)
+    sounds = _streams(header, "Audio")
+    return VideoInfo(
+        path=path,
+        width=width,
+        height=height,
+        rate=_rate(videos[index]),
+        header_duration_s=length and int(length[1]) * 3600 + int(length[2]) * 60 + float(length[3]),
+        container_start_s=start_s,
+        first_frame_s=max(0.0, int(frame[1]) / 1e6 - start_s) if start else 0.0,
+        video_stream=index,
+        audio_stream=_preferred(sounds) if sounds else None,
+        is_hdr=bool(re.search("smpte2084|arib-std-b67", videos[index])),
+        seeks_exactly=container[1].startswith(("mov", "matroska")) and length is not None,
+    )
+
+
+def _first_frame_log(path: Path, stream: str) -> str:
+    graph = open_input(path, copyts=None)[stream].output(
+        "-", f="null", vf="settb=AVTB,showinfo=checksum=0", vframes=1
+    )
+    with running(graph) as process:
+        try:
+            return process.communicate(timeout=_TIMEOUT_S)[1].decode(errors="replace")
+        except subprocess.TimeoutExpired as error:
+            raise ArtstvgError(f"{path}: no picture after {_TIMEOUT_S} s of reading") from error
+
+
+def _streams(header: str, kind: str) -> dict[int, str]:
+    found = _STREAM.findall(header)
+    return {int(i): text for i, k, text in found if k == kind and "(attached pic)" not in text}
+
+
+def _preferred(streams: dict[int, str]) -> int:
+    """The stream that a player would pick: the one marked default, else the first."""
+    return min(streams, key=lambda index: ("(default)" not in streams[index], index))
+
+
+def _displayed_size(sar_num: int, sar_den: int, width: int, height: int) -> tuple[int, int]:
+    """Stretch the squeezed side, as browsers do. The arguments come after ffmpeg's rotation."""
+    aspect = Fraction(sar_num, sar_den) if sar_num and sar_den else Fraction(1)
+    return (round(width * aspect), height) if aspect >= 1 else (width, round(height / aspect))
+
+
+def _rate(description: str) -> Fraction:
+    match = re.search(r"([\d.]+) (?:fps|tbr)", description)
+    rate = Fraction(match[1]) if match and float(match[1]) > 0 else Fraction(25)
+    # The log rounds 30000/1001 to 29.97.
+    ntsc = Fraction(round(rate) * 1000, 1001)
+    return ntsc if rate.denominator > 1 and abs(rate - ntsc) < 0.006 else rate

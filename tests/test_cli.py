@@ -1,0 +1,69 @@
+"""What the command does before any backbone is needed."""
+
+import json
+
+import pytest
+import torch
+from helpers import assert_refused, run
+from safetensors.torch import save_file
+
+from artstvg_cli import ArtstvgError
+from artstvg_cli.model.checkpoint import load_model
+from artstvg_cli.model.locate import locate_checkpoint
+
+
+@pytest.fixture
+def no_torch(tmp_path):
+    """An environment in which importing torch is a crash."""
+    (tmp_path / "torch.py").write_text("raise SystemExit('torch was imported')")
+    return {"PYTHONPATH": str(tmp_path)}
+
+
+@pytest.mark.parametrize("command", [[], ["ground"], ["render"], ["eval"], ["train"], ["info"]])
+def test_help_loads_no_torch(command, no_torch):
+    done = run(*command, "--help", **no_torch)
+    assert done.returncode == 0 and "Usage" in done.stdout
+
+
+def test_bad_input_is_refused_in_one_line_before_torch_loads(numbered, tmp_path, no_torch):
+    text = tmp_path / "text.mp4"
+    text.write_text("not a video")
+    cases = [
+        (["missing.mp4", "a car"], 1, "missing.mp4"),
+        ([text, "a car"], 1, text),
+        ([tmp_path, "a car"], 1, "not a file"),
+        ([numbered, "a car", " "], 2, "empty"),
+        ([numbered, "car " * 600], 2, "limit"),
+        ([numbered, "a car", "--model", "nothing.safetensors"], 1, "nothing.safetensors"),
+        ([numbered, "a car", "-o", text / "out"], 1, text / "out"),
+    ]
+    for arguments, status, cause in cases:
+        assert_refused(run("ground", *arguments, cwd=tmp_path, **no_torch), status, cause)
+    assert not (tmp_path / "artstvg-out").exists()
+
+
+def test_a_bad_checkpoint_is_named(numbered, tmp_path):
+    paths = [tmp_path / f"{name}.safetensors" for name in ("cut", "pickled", "foreign")]
+    paths[0].write_bytes(locate_checkpoint("open").read_bytes()[:-100])
+    torch.save({"weight": torch.ones(1)}, paths[1])
+    save_file({"weight": torch.ones(1)}, paths[2])
+    for path in paths:
+        with pytest.raises(ArtstvgError, match=f"{path.name}: not an artstvg checkpoint"):
+            load_model(path)
+    assert_refused(run("ground", numbered, "a car", "--model", paths[0], cwd=tmp_path), 1, paths[0])
+
+
+def test_offline_without_backbones_says_what_to_do(numbered, tmp_path):
+    empty = str(tmp_path / "hub")
+    done = run("ground", numbered, "a car", cwd=tmp_path, HF_HUB_CACHE=empty, HF_HUB_OFFLINE="1")
+    assert_refused(done, 1, "owlvit", "ARTSTVG_BACKBONES")
+    assert not list((tmp_path / "artstvg-out").iterdir())
+
+
+def test_info_needs_no_download(tmp_path):
+    done = run("info", "--json", HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1")
+    facts = json.loads(done.stdout)
+    trained = sum(p.numel() for p in load_model("open").network.parameters())
+    assert facts["trainable"] == trained
+    assert facts["parameters"] == sum(facts["parts"].values()) > 500e6
+    assert locate_checkpoint("open").stat().st_size < 20e6

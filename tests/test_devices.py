@@ -1,0 +1,81 @@
+"""Device choice, and the backbones on each device. Weights are random, so nothing is downloaded."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+import transformers
+
+from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.model.config import EncoderConfig
+from artstvg_cli.model.device import Runtime, choose_runtime
+from artstvg_cli.model.encoders.crops import AppearanceModel, MotionModel
+from artstvg_cli.model.encoders.detector import Detector
+
+
+@pytest.mark.parametrize(
+    ("gpus", "mps", "bf16", "capability", "expected"),
+    [
+        (1, True, False, (9, 0), ("cuda", torch.bfloat16)),
+        (1, False, True, (7, 5), ("cuda", torch.half)),
+        (0, True, False, None, ("mps", torch.half)),
+        (0, False, True, None, ("cpu", torch.bfloat16)),
+        (0, False, False, None, ("cpu", torch.float32)),
+    ],
+)
+def test_auto_follows_the_hardware(monkeypatch, gpus, mps, bf16, capability, expected):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
+    runtime = choose_runtime()
+    assert (runtime.device.type, runtime.dtype) == expected
+
+
+def test_an_impossible_device_is_refused():
+    with pytest.raises(UsageError, match="unknown device"):
+        choose_runtime("gpu")
+    with pytest.raises(ArtstvgError, match="not available"):
+        choose_runtime("cuda:99")
+
+
+@pytest.fixture(scope="module")
+def random_backbones(tmp_path_factory):
+    root = tmp_path_factory.mktemp("backbones")
+    torch.manual_seed(0)
+    small = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2}
+    small["num_attention_heads"] = 4
+    names = "OwlViTForObjectDetection", "SiglipModel", "XCLIPModel"
+    for name, backbone in zip(names, EncoderConfig().backbones, strict=True):
+        kind, folder = getattr(transformers, name), root / backbone.repo.split("/")[1]
+        model = kind(kind.config_class(text_config=small, vision_config=small))
+        for weight in model.parameters():
+            if weight.dim() > 1:
+                torch.nn.init.normal_(weight, std=0.05)
+        model.save_pretrained(folder)
+        (folder / "tokenizer.json").write_text("{}")
+    return root
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
+@torch.no_grad()
+def test_reduced_precision_on_a_device_matches_fp32(random_backbones, monkeypatch, device):
+    monkeypatch.setenv("ARTSTVG_BACKBONES", str(random_backbones))
+    try:
+        fast = choose_runtime(device)
+    except ArtstvgError:
+        pytest.skip(f"no {device} device here")
+    if fast.dtype == torch.float32:
+        fast = Runtime(fast.device, torch.bfloat16)
+    pictures = list(np.random.default_rng(0).integers(0, 255, (3, 240, 400, 3), np.uint8))
+    box = torch.tensor([[0.2, 0.1, 0.6, 0.9]] * 3)
+
+    def encode(runtime):
+        patches = Detector(EncoderConfig(), runtime)(pictures)[-1]
+        models = [kind(EncoderConfig(), runtime) for kind in (AppearanceModel, MotionModel)]
+        return patches.box, patches.embedding, *(m(m.view(pictures, box, 1)[None]) for m in models)
+
+    plain, reduced = encode(Runtime(torch.device("cpu"), torch.float32)), encode(fast)
+    torch.testing.assert_close(reduced[0], plain[0], atol=0.02, rtol=0)
+    for a, b in zip(plain[1:], reduced[1:], strict=True):
+        assert F.cosine_similarity(a, b).min() > 0.995

@@ -1,0 +1,117 @@
+import json
+
+import pytest
+from helpers import assert_refused, result_for, run, tube
+
+from artstvg_cli import ArtstvgError, Result
+from artstvg_cli.datasets.manifest import read_manifest
+from artstvg_cli.evaluation.metrics import overlap
+from artstvg_cli.results import TimedBox, Tube
+
+BOX, HALF = (0, 0, 10, 10), (0, 0, 10, 5)
+
+
+def labelled(name, *spans, boxes=True):
+    events = [
+        {"start": a, "end": b, "boxes": [[t, *BOX] for t in range(a, b) if boxes]} for a, b in spans
+    ]
+    return {"id": name, "video": "v.mp4", "query": "a café", "events": events}
+
+
+def predicted(start, end, box=BOX):
+    return {"start": start, "end": end, "score": 0.9, "boxes": [{"time": start, "box": box}]}
+
+
+def write(path, *records):
+    path.write_text("".join(json.dumps(r, ensure_ascii=False) + "\n" for r in records), "utf-8")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("guess", "expected"),
+    [
+        (tube(10, 20, BOX), (1, 1)),
+        (tube(15, 25, BOX), (1 / 3, 1 / 3)),
+        (tube(10, 20, HALF), (0.5, 1)),
+        (tube(20, 30, BOX), (0, 0)),
+    ],
+)
+def test_overlap(guess, expected):
+    event = Tube(10, 20, 1, tuple(TimedBox(t, BOX) for t in range(10, 20)))
+    assert overlap(guess, event) == pytest.approx(expected)
+
+
+def test_boxes_are_interpolated_and_held():
+    moving = Tube(0, 9, 1, (TimedBox(2, (0, 0, 2, 2)), TimedBox(4, (4, 0, 6, 2))))
+    assert moving.boxes_at([0, 3, 8])[:, 0].tolist() == [0, 2, 4]
+
+
+def test_the_command_scores_predictions(tmp_path):
+    dataset = write(
+        tmp_path / "set.jsonl",
+        labelled("repeat", (0, 4), (10, 20)),
+        labelled("rejected", (10, 20)),
+        labelled("time only", (0, 10), boxes=False),
+        labelled("absent"),
+    )
+    predictions = write(
+        tmp_path / "predictions.jsonl",
+        {"id": "repeat", "tubes": [predicted(10, 20), predicted(30, 40)]},
+        {"id": "rejected", "tubes": [], "best_rejected": predicted(10, 20, HALF)},
+        {"id": "time only", "tubes": [predicted(0, 4)]},
+        {"id": "absent", "tubes": []},
+    )
+    figures = json.loads(
+        run("eval", "--dataset", dataset, "--predictions", predictions, "--json").stdout
+    )
+    expected = {"m_tIoU": 80, "m_vIoU": 75, "vIoU@0.3": 100, "vIoU@0.5": 50}
+    assert figures.items() >= (expected | {"balanced_accuracy": 83.33}).items()
+    assert "75.0" in run("eval", "--dataset", dataset, "--predictions", predictions).stdout
+
+    write(predictions, {"id": "repeat", "tubes": []})
+    done = run("eval", "--dataset", dataset, "--predictions", predictions)
+    assert_refused(done, 1, predictions, "3 of 4")
+
+
+def test_a_manifest_saved_on_windows_reads_the_same(tmp_path):
+    clean = write(tmp_path / "clean.jsonl", labelled("a", (0, 2)), labelled("b"))
+    saved = tmp_path / "saved.jsonl"
+    saved.write_bytes(b"\xef\xbb\xbf" + clean.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    assert read_manifest(saved) == read_manifest(clean)
+    saved.write_text(clean.read_text("utf-8"), "utf-16")
+    with pytest.raises(ArtstvgError, match="save it as UTF-8"):
+        read_manifest(saved)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ({"id": "a"}, "used twice"),
+        ({"query": " "}, "empty"),
+        ({"events": [{"start": 2}]}, "'end' is missing"),
+        ({"events": [{"start": 2, "end": 1}]}, "does not end after"),
+        ({"events": [{"start": "2,5", "end": 3}]}, "'2,5' is not a number"),
+        ({"events": [{"start": 0, "end": 1, "boxes": [[0, 50, 50, 10, 10]]}]}, "corners"),
+        ({"events": 3}, "wrong type"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, fault, cause):
+    path = write(tmp_path / "set.jsonl", labelled("a"), labelled("b") | fault)
+    with pytest.raises(ArtstvgError, match=rf"set\.jsonl, line 2: .*{cause}"):
+        read_manifest(path)
+
+
+def test_a_result_in_schema_1_opens(tmp_path):
+    path = tmp_path / "result.json"
+    path.write_text("""{"schema": 1, "status": "complete", "added later": 0,
+        "video": {"path": "v.mp4", "width": 320, "height": 240, "duration": 6},
+        "results": [{"query": "a thing", "best_rejected": null, "tubes": [
+            {"start": 1, "end": 2, "score": 0.9, "boxes": [
+                {"time": 1, "box": [0, 0, 10, 10]}, {"time": 2, "box": [0, 0, 10, 10]}]}]}]}""")
+    result = Result.load(path)
+    assert result == result_for("v.mp4", tube(1, 2, BOX))
+    result.save(path)
+    assert Result.load(path) == result
+    path.write_text('{"schema": 2}')
+    with pytest.raises(ArtstvgError, match="schema 2"):
+        Result.load(path)

@@ -1,0 +1,131 @@
+"""The main job, with the real models, on real footage."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from helpers import ARTSTVG, ffmpeg, read_all, run
+
+from artstvg_cli import Result, ground
+
+pytestmark = pytest.mark.usefixtures("backbones")
+ROOT = Path(__file__).parents[1]
+CYCLIST, ABSENT = "a cyclist in a helmet", "an elephant in a river"
+
+
+@pytest.fixture(scope="module")
+def first_run(bikes, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    done = run("ground", bikes, CYCLIST, ABSENT, "--json", "-o", folder)
+    assert done.returncode == 0, done.stderr
+    return done, folder
+
+
+@pytest.fixture(scope="module")
+def result(first_run):
+    return Result.load(first_run[1] / "bikes.json")
+
+
+def test_it_finds_the_cyclist_and_no_elephant(result):
+    cyclist, elephant = result.results
+    top = cyclist.tubes[0]
+    assert 3 <= top.start <= 4.4 and 5 <= top.end <= 5.7
+    x1, y1, x2, y2 = top.boxes_at(4.7)
+    assert 330 < x1 < 430 < x2 < 540 and y1 < 60 and y2 > 150  # around his chest, at (430, 90)
+    assert elephant.tubes == () and elephant.best_rejected.score < top.score
+
+
+def test_stdout_is_the_result_alone_and_the_video_shows_its_spans(first_run, result):
+    done, folder = first_run
+    assert done.stdout == (folder / "bikes.json").read_text()
+    assert str(folder / "bikes.mp4") in done.stderr
+    assert (result.status, result.video.width, result.video.duration) == ("complete", 640, 10)
+    shown = sum(any(t.start <= n / 25 < t.end for t in result.results[0].tubes) for n in range(250))
+    assert len(read_all(folder / "bikes.mp4")) == shown
+
+
+def test_an_answer_depends_on_neither_the_cache_nor_other_queries(bikes, result):
+    assert ground(bikes, CYCLIST, cache=False).results[0] == result.results[0]
+    assert ground(bikes, ["a parked van", CYCLIST]).results[1] == result.results[0]
+
+
+def test_the_trained_decoders_decide_the_output(bikes, result):
+    prior = ground(bikes, CYCLIST, model="prior").results[0]
+    untrained, trained = (prior.tubes or [prior.best_rejected])[0], result.results[0].tubes[0]
+    assert untrained.score != trained.score and untrained.boxes != trained.boxes
+
+
+def test_not_found_is_a_success_with_a_fresh_name_and_no_video(bikes, first_run, tmp_path):
+    (tmp_path / "bikes.mp4").write_text("someone's file")
+    done = run("ground", bikes, f"[bold]{ABSENT}", "-o", tmp_path)
+    assert done.returncode == 0
+    assert "not found" in done.stdout and "[bold]" in done.stdout and "bikes-2.json" in done.stdout
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bikes-2.json", "bikes.mp4"]
+
+
+def test_a_truncated_video_gives_a_partial_result(bikes, tmp_path):
+    path = tmp_path / "cut.mkv"
+    ffmpeg("-i", bikes, "-c", "copy", path)
+    path.write_bytes(path.read_bytes()[:100_000])
+    done = run("ground", path, CYCLIST, "--json", "--no-video", cwd=tmp_path)
+    data = json.loads(done.stdout)
+    assert (done.returncode, data["status"]) == (3, "partial")
+    assert 0 < data["video"]["duration"] < 5 and "damaged" in done.stderr
+
+
+def test_eval_runs_the_model(bikes, first_run, tmp_path):
+    records = [
+        {"id": "a", "video": str(bikes), "query": CYCLIST, "events": [{"start": 4, "end": 5.3}]},
+        {"id": "b", "video": str(bikes), "query": ABSENT, "events": []},
+    ]
+    (tmp_path / "set.jsonl").write_text("\n".join(map(json.dumps, records)))
+    figures = json.loads(run("eval", "--dataset", tmp_path / "set.jsonl", "--json").stdout)
+    assert figures["m_tIoU"] > 50 and figures["balanced_accuracy"] == 100
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_no_process_and_no_file(bikes, tmp_path, number):
+    ffmpeg("-stream_loop", "20", "-i", bikes, "-c", "copy", tmp_path / "long.mp4")
+    process = subprocess.Popen(
+        [*ARTSTVG, "ground", "long.mp4", CYCLIST],
+        cwd=tmp_path,
+        env=os.environ | {"ARTSTVG_CACHE_DIR": str(tmp_path / "cache")},
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # CI may ignore it
+    )
+    while not list(tmp_path.glob("cache/*/*/*.safetensors")):
+        assert process.poll() is None
+        time.sleep(0.1)
+    process.send_signal(number)  # to Python alone: it has to stop ffmpeg itself
+    assert b"Traceback" not in process.communicate(timeout=120)[1]
+    assert process.returncode == 128 + number
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["long.mp4"]
+
+
+def test_a_wheel_runs_the_example_offline_from_a_backbone_folder(
+    bikes, backbones, result, tmp_path
+):
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
+    subprocess.run([*pip, "--target", tmp_path / "site", ROOT], check=True)
+    assert (tmp_path / "site/artstvg_cli/weights/open.safetensors").is_file()
+    for repo, folder in backbones.items():
+        (tmp_path / repo.split("/")[1]).symlink_to(folder)
+    env = os.environ | {
+        "PYTHONPATH": str(tmp_path / "site"),
+        "ARTSTVG_BACKBONES": str(tmp_path),
+        "HF_HUB_CACHE": str(tmp_path / "none"),
+        "HF_HUB_OFFLINE": "1",
+    }
+    script = shutil.copy(ROOT / "examples/ground_file.py", tmp_path)
+    out = subprocess.check_output([sys.executable, script, bikes, CYCLIST], cwd=tmp_path, env=env)
+    assert f"{CYCLIST}: {result.results[0].tubes[0].start:.1f} to" in out.decode()
+    assert read_all(tmp_path / "hits.mp4")

@@ -1,0 +1,52 @@
+import pytest
+
+from artstvg_cli.model.encoders.phrases import split_query
+from artstvg_cli.model.encoders.text import pieces_that_fit
+
+
+@pytest.mark.parametrize(
+    ("query", "noun", "subject"),
+    [
+        ("The man next to the red car.", "a man", "the man"),
+        ("A WOMAN in a green coat crosses the road", "a woman", "a woman in a green coat"),
+        ("who is holding the cup?", "a person", "a person"),
+        ("a black and white dog runs", "a dog", "a black and white dog"),
+        ("a running child", "a running child", "a running child"),
+        ("a tall building", "a tall building", "a tall building"),
+        ("boy with a kite and a cap jumped", "a boy", "boy with a kite and a cap"),
+        ("man in a blue shirt and waving", "a man", "man in a blue shirt"),
+        ("orange", "an orange", "orange"),
+    ],
+)
+def test_the_subject_is_told_from_the_rest(query, noun, subject):
+    phrases = split_query(query)
+    assert (phrases.noun, phrases.subject) == (noun, subject)
+
+
+def test_colours_belong_to_the_subjects_clothes():
+    query = "a man in a white hat, a gray shirt and blue jeans next to a red van"
+    assert split_query(query).colours == (("grey", "upper"), ("blue", "lower"))
+
+
+def test_only_a_place_counts_as_a_side():
+    queries = "the man on the left", "the right man waves", "a man leaves to the right"
+    assert [split_query(query).side for query in queries] == [-1, 1, 0]
+
+
+def test_case_and_punctuation_change_nothing():
+    assert split_query("  The Red Car. ") == split_query("the red car")
+
+
+@pytest.mark.parametrize("query", ["a", "the", "in", "and and", "红色的车", "left", "find 1", "_x"])
+def test_odd_queries_still_split(query):
+    phrases = split_query(query)
+    assert phrases.noun and phrases.subject and phrases.sentence
+
+
+def test_a_long_sentence_keeps_its_tail():
+    def tokenize(text):
+        return [-1, *map(int, text.split()), -2]
+
+    pieces = list(pieces_that_fit(" ".join(map(str, range(45))), tokenize, 16))
+    assert max(map(len, pieces)) <= 16
+    assert [token for piece in pieces for token in piece[1:-1]] == list(range(45))

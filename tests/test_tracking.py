@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import torch
+
+from artstvg_cli.model.encoders import change
+from artstvg_cli.model.encoders.colours import colour_shares
+from artstvg_cli.model.encoders.phrases import COLOURS
+from artstvg_cli.model.encoders.tracker import Candidates, Tracks
+
+
+def people(*placed):
+    """Look-alikes, each (x, colour)."""
+    box = torch.tensor([[x - 0.04, 0.3, x + 0.04, 0.6] for x, _ in placed])
+    colours = torch.eye(len(COLOURS))[[COLOURS.index(colour) for _, colour in placed]]
+    ones = torch.ones(len(placed), 2)
+    return Candidates(
+        box, ones / 2**0.5, ones, -ones[:, 0], -ones[:, 0], colours[:, None].repeat(1, 2, 1)
+    )
+
+
+def ids_of_first(frames, cut_at=None):
+    """The track that each frame's first box lands in."""
+    tracks, ids = Tracks.empty(4, frames[0]), []
+    for number, found in enumerate(frames):
+        tracks.update(found, number == cut_at, aspect=1.5)
+        here = (tracks.latest.box == found.box[0]).all(-1) & (tracks.lost_frames == 0)
+        ids.append(int(tracks.ids[here]))
+    return ids
+
+
+def test_two_who_cross_keep_their_tracks():
+    frames = [people((0.2 + 0.04 * t, "red"), (0.81 - 0.04 * t, "blue")) for t in range(16)]
+    assert set(ids_of_first(frames)) == {0}
+
+
+def test_a_track_survives_a_short_occlusion():
+    frames = [people((0.1 + 0.04 * t, "red"), (0.9, "blue")) for t in range(12)]
+    frames[5:9] = [people((0.9, "blue"))] * 4
+    assert ids_of_first(frames) == [0] * 5 + [1] * 4 + [0] * 3
+
+
+def test_a_cut_ends_a_track():
+    assert ids_of_first([people((0.5, "red"))] * 4, cut_at=2) == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "rgb"),
+    [
+        ("red", (190, 30, 40)),
+        ("blue", (30, 60, 170)),
+        ("green", (40, 140, 60)),
+        ("yellow", (235, 215, 40)),
+        ("brown", (105, 70, 40)),
+        ("white", (240, 238, 235)),
+        ("grey", (125, 125, 130)),
+        ("black", (20, 22, 28)),
+    ],
+)
+def test_colours_get_their_names(name, rgb):
+    picture = np.zeros((100, 100, 3), np.uint8)
+    picture[:52] = rgb
+    upper, lower = colour_shares(picture, torch.tensor([[0.0, 0, 1, 1]]))[0].argmax(-1).tolist()
+    assert (COLOURS[upper], COLOURS[lower]) == (name, "black")
+
+
+def test_a_new_exposure_or_a_pan_is_no_cut():
+    scene, other = (
+        np.random.default_rng(seed)
+        .integers(60, 255, (9, 12, 3), np.uint8)
+        .repeat(8, 0)
+        .repeat(8, 1)
+        for seed in (0, 1)
+    )
+    assert change.is_cut(scene, other, gist_likeness=0.6)
+    assert not change.is_cut(scene, scene // 2, gist_likeness=0.6)
+    assert not change.is_cut(scene, np.roll(scene, 8, 1), gist_likeness=0.95)
+
+
+def test_a_small_mover_is_a_change_and_noise_is_not():
+    still = np.full((720, 1280, 3), 120, np.uint8)
+    noisy = (still + np.random.default_rng(0).normal(0, 6, still.shape)).astype(np.uint8)
+    mover = still.copy()
+    mover[300:320, 600:608] = 40
+    assert change.is_unchanged(change.thumbnail(still), change.thumbnail(noisy))
+    assert not change.is_unchanged(change.thumbnail(still), change.thumbnail(mover))

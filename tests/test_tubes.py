@@ -1,0 +1,91 @@
+from itertools import groupby, product
+
+import numpy as np
+import pytest
+
+from artstvg_cli import tubes
+from artstvg_cli.tubes import FrameScores, TubeBuilder
+
+FRAMES, STEP_S = 80, 0.25
+LEFT, RIGHT = (0.1, 0.1, 0.3, 0.9), (0.6, 0.1, 0.8, 0.9)
+
+
+def answer(*tracks, cuts=(), chunk=16):
+    """Each track is (frames, box, inside logits)."""
+    track = np.full((FRAMES, len(tracks)), -1)
+    box, timing = np.zeros((*track.shape, 4)), np.zeros((*track.shape, 3))
+    for slot, (frames, corners, inside) in enumerate(tracks):
+        track[frames, slot], box[frames, slot], timing[frames, slot, 2] = slot, corners, inside
+    time = np.arange(FRAMES)
+    scores = FrameScores(time * STEP_S, np.isin(time, cuts), track, track >= 0, box, timing)
+    builder = TubeBuilder(0.5)
+    for start in range(0, FRAMES, chunk):
+        builder.add(FrameScores(*(x[start : start + chunk] for x in scores)))
+    return builder.finish("query", (100, 100), FRAMES * STEP_S)
+
+
+def spans(result):
+    return [(tube.start, tube.end) for tube in result.tubes]
+
+
+@pytest.mark.parametrize("chunk", [1, 16, 80])
+def test_repeats_come_best_first(chunk):
+    result = answer((range(8, 20), LEFT, 1), (range(60, 80), RIGHT, 3), chunk=chunk)
+    assert spans(result) == [(14.875, 20), (1.875, 4.875)]
+    assert result.tubes[0].boxes[0].box == (60, 10, 80, 90)
+    assert result.best_rejected is None
+
+
+def test_an_absent_target_leaves_the_closest_miss():
+    result = answer((range(8, 20), LEFT, -9), (range(40, 60), RIGHT, -6))
+    assert result.tubes == ()
+    assert (result.best_rejected.start, result.best_rejected.end) == (9.875, 14.875)
+
+
+def test_a_span_is_the_action_not_the_stay_and_survives_a_dip():
+    inside = np.full(FRAMES, -4.0)
+    inside[20:40], inside[30] = 3, -4
+    assert spans(answer((range(FRAMES), LEFT, inside))) == [(4.875, 9.875)]
+
+
+def test_a_broken_track_is_joined_but_not_across_a_cut_or_a_distance():
+    first, second = (range(8, 20), LEFT, 3), (range(22, 40), LEFT, 3)
+    assert spans(answer(first, second)) == [(1.875, 9.875)]
+    assert len(answer(first, second, cuts=[21]).tubes) == 2
+    assert len(answer(first, (range(22, 40), RIGHT, 3)).tubes) == 2
+
+
+def test_a_part_of_the_target_is_no_second_hit():
+    upper_body = (0.1, 0.1, 0.3, 0.4)
+    assert len(answer((range(8, 40), LEFT, 3), (range(10, 30), upper_body, 2)).tubes) == 1
+
+
+def test_steadying_damps_jitter_without_lag():
+    frame = np.array([0, 1, 2, 5, 6, 7, 8, 9])
+    line = frame[:, None] * np.ones(4)
+    np.testing.assert_allclose(tubes.steady(frame, line), line)
+    shaky = line + (-1.0) ** frame[:, None]
+    assert np.abs(tubes.steady(frame, shaky) - line)[1:-1].max() < 0.5
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_linear_search_finds_what_trying_everything_does(seed):
+    rng = np.random.default_rng(seed)
+    inside = np.repeat(rng.normal(0, 5, 4), 3)
+    start, end = rng.normal(2, 2, (2, 12))
+    peak = np.convolve(1 / (1 + np.exp(-inside)), np.ones(5) / 5, "valid").max()
+    level = tubes._PEAK_SHARE * peak
+    gain = np.clip(inside - np.log(level / (1 - level)), -2, 2)
+    enter, leave = (tubes._SWITCH_COST + np.logaddexp(0, -x).clip(max=4) for x in (start, end))
+    enter[0] = leave[-1] = 0
+
+    def worth(found):
+        return sum(gain[a : b + 1].sum() - enter[a] - leave[b] for a, b in found)
+
+    def runs(flags):
+        groups = [list(run) for on, run in groupby(range(12), flags.__getitem__) if on]
+        return [(run[0], run[-1]) for run in groups]
+
+    best = max(worth(runs(flags)) for flags in product([0, 1], repeat=12))
+    assert best > 0
+    assert worth(tubes.best_spans(start, end, inside)) == pytest.approx(best)
