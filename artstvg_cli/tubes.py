@@ -202,4 +202,4 @@ def _cover(a: Array, b: Array) -> float:
 
 
 def _sigmoid(logit: Array) -> Array:
-    return 1 / (1 + np.exp(-logit.clip(-30, 30)))
+    return np.asarray(1 / (1 + np.exp(-logit.clip(-30, 30))))

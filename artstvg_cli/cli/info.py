@@ -12,7 +12,8 @@ def info(model: options.Model = "open", as_json: options.Json = False) -> None:
     from artstvg_cli.model.summary import summarise
     from artstvg_cli.video.process import ffmpeg_path
 
-    facts = summarise(model) | {"ffmpeg": ffmpeg_path(), "cache": str(cache_folder())}
+    facts = summarise(model)
+    facts.update(ffmpeg=ffmpeg_path(), cache=str(cache_folder()))
     if as_json:
         print(json.dumps(facts))
         return

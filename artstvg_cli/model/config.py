@@ -65,7 +65,7 @@ class ModelConfig:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "ModelConfig":
-        encoder = {
+        encoder: dict[str, Any] = {
             name: Backbone(**value) if isinstance(value, dict) else value
             for name, value in data["encoder"].items()
         }

@@ -179,7 +179,9 @@ def _route(extent_px: NDArray[np.float64], rng: random.Random) -> NDArray[np.flo
     canvas = np.array(_SIZE_PX)
 
     def inside() -> NDArray[np.float64]:
-        return extent_px / 2 + np.array([rng.random(), rng.random()]) * (canvas - extent_px)
+        return np.array(
+            [rng.uniform(*ends) for ends in zip(extent_px / 2, canvas - extent_px / 2, strict=True)]
+        )
 
     def outside() -> NDArray[np.float64]:
         point, axis = inside(), int(rng.random() < 0.3)

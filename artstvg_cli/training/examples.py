@@ -127,7 +127,7 @@ class TrainingVideo:
         return int(noun) if logit > -1.6 and self.seen[span].sum() >= 5 else None
 
     def _fit(self, sample: Sample) -> tuple[Tensor, Tensor, Tensor]:
-        """Each track's IoU [H, T] with a sample's target, its box [T, 4], and where it has one [T]."""
+        """Each track's IoU [H, T] with a target, the target's box [T, 4], and when it has one."""
         if sample.id not in self._fit_by_id:
             box = torch.zeros(len(self.time_s), 4)
             has_box = torch.zeros(len(self.time_s), dtype=torch.bool)

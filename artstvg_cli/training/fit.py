@@ -34,7 +34,7 @@ def fit(config: DecoderConfig, examples: Sequence[Example], epochs: int, seed: i
         terms = losses(prediction, targets, evidence.regions, evidence.region_valid)
         total = torch.stack([WEIGHTS[name] * value for name, value in terms.items()]).sum()
         optimiser.zero_grad()
-        total.backward()  # type: ignore[no-untyped-call]
+        total.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         averaged.update_parameters(network)

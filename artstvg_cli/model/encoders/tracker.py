@@ -77,9 +77,9 @@ class Tracks:
         latest, usual = (
             Candidates(*(x.new_zeros(slots, *x.shape[1:]) for x in like)) for _ in range(2)
         )
-        counts = torch.zeros(3, slots).unbind()
+        lost, seen, cost = torch.zeros(3, slots)
         velocity = torch.zeros(slots, 2)
-        return cls(torch.full((slots,), -1), *counts[:2], velocity, counts[2], latest, usual)
+        return cls(torch.full((slots,), -1), lost, seen, velocity, cost, latest, usual)
 
     def update(self, found: Candidates, is_cut: bool, aspect: float) -> None:
         """Take in a frame whose width is `aspect` times its height. A cut ends every track."""
@@ -109,7 +109,7 @@ class Tracks:
         resized = ((now + 0.01) / (was + 0.01)).log().abs().sum(-1)
         unlike = 1 - F.normalize(self.usual.embedding) @ found.embedding.T
         shared_colour = (self.usual.colours[:, None] * found.colours).sqrt().sum(-1).mean(-1)
-        cost = (
+        cost: Tensor = (
             miss / (reach * doubt)
             + 1.2 * resized
             + 4.0 * unlike
