@@ -18,11 +18,13 @@ from artstvg_cli.results import QueryResult, TimedBox, Tube
 Array = NDArray[np.float64]
 
 _SMOOTH_FRAMES = 5
-_PEAK_SHARE = 0.3  # a span lasts while its track keeps this share of its peak probability
+_PEAK_SHARE = 0.15  # a span lasts while its track keeps this share of its peak probability
 _SWITCH_COST = 2.0  # in logits, to begin or end in mid-track, on top of what the heads charge
 _BRIEF_FRAMES = 1.0  # a score is a mean over the frames and this many blanks: a flicker counts less
 _KEEP_SHARE = 0.25  # weaker pieces than this share of a hit can neither be one nor extend one
 _JOIN_GAP_S = 1.5
+_JOIN_SHARE = 0.75  # the weaker of two joined pieces has this share of the other's probability
+_JOIN_REACH = 0.6  # in box sizes
 
 
 class FrameScores(NamedTuple):
@@ -123,9 +125,11 @@ class TubeBuilder:
             return False
         a, b = head.box[-1].reshape(2, 2), tail.box[0].reshape(2, 2)
         extent = np.maximum(a[1] - a[0], b[1] - b[0])
-        is_near = (np.abs(a.mean(0) - b.mean(0)) < extent * (0.6 + 0.2 * abs(first - last))).all()
+        is_near = (
+            np.abs(a.mean(0) - b.mean(0)) < extent * (_JOIN_REACH + 0.2 * abs(first - last))
+        ).all()
         weaker, stronger = sorted(p.probability.mean() for p in (head, tail))
-        return bool(is_near and weaker > 0.4 * stronger)
+        return bool(is_near and weaker > _JOIN_SHARE * stronger)
 
     def _tube(self, piece: _Piece, size_px: tuple[int, int], times_s: list[float]) -> Tube:
         first, last = int(piece.frame[0]), int(piece.frame[-1])

@@ -27,7 +27,7 @@ def train(
         list[Path] | None,
         typer.Option(metavar="VIDEO", help="Unlabelled footage to compose them on."),
     ] = None,
-    epochs: Annotated[int, typer.Option(min=1, help="Passes over the training tracks.")] = 5,
+    epochs: Annotated[int, typer.Option(min=1, help="Passes over the training tracks.")] = 4,
     seed: Annotated[int, typer.Option(help="For the weights and the sampling.")] = 0,
     as_json: options.Json = False,
     device: options.Device = "auto",

@@ -42,8 +42,8 @@ def score(samples: Sequence[Sample], answers: Mapping[str, QueryResult]) -> dict
         "m_vIoU": _percent(v_ious),
         "vIoU@0.3": _percent([value > 0.3 for value in v_ious]),
         "vIoU@0.5": _percent([value > 0.5 for value in v_ious]),
-        "m_tIoU_interval": _interval(t_ious),
-        "m_vIoU_interval": _interval(v_ious),
+        "m_tIoU_interval": interval(t_ious),
+        "m_vIoU_interval": interval(v_ious),
         "balanced_accuracy": _percent(balanced),
         "queries": len(samples),
         "absent": len(absent),
@@ -54,7 +54,7 @@ def _percent(values: Sequence[Any]) -> float | None:
     return round(100 * float(np.mean(values)), 2) if values else None
 
 
-def _interval(values: Sequence[float]) -> list[float] | None:
+def interval(values: Sequence[float]) -> list[float] | None:
     """95% for the mean, by a seeded bootstrap over queries."""
     if len(values) < 2:
         return None

@@ -17,7 +17,7 @@ from artstvg_cli.model.locate import locate_checkpoint
 from artstvg_cli.model.network import OpenNetwork
 
 FORMAT_VERSION = 1
-_GROUPS = ("nouns", "sentences", "colours")
+_GROUPS = ("nouns", "sentences")
 
 
 @dataclass
@@ -55,9 +55,8 @@ def load_model(name: str | Path) -> Model:
         network = OpenNetwork(config.decoder).eval()
         if name != "prior":
             network.load_state_dict(_under("network.", tensors))
-        groups = (Embeddings(**_under(f"references.{group}.", tensors)) for group in _GROUPS)
-        nouns, sentences, colours = groups
-        references = References(nouns, sentences, colours, tensors["references.is_mover"])
+        nouns, sentences = (Embeddings(**_under(f"references.{g}.", tensors)) for g in _GROUPS)
+        references = References(nouns, sentences, tensors["references.is_mover"])
         return Model(config, network, references)
     except (SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ArtstvgError(f"{path}: not an artstvg checkpoint, or a damaged one") from error

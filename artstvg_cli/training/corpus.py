@@ -108,4 +108,4 @@ class Asker:
         return examples
 
     def _meaning(self, text: str) -> torch.Tensor:
-        return self.queries[text].embeddings.motion[-1]
+        return self.queries[text].embeddings.motion[2]

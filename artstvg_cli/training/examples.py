@@ -16,14 +16,14 @@ from artstvg_cli.model.encoders.window import Window
 from artstvg_cli.training.questions import Question
 
 MAX_FRAMES = 64
-_HARD_NEGATIVES, _RANDOM_NEGATIVES = 3, 1
+_MAX_WEIGHT = 10
 
 
 class Targets(NamedTuple):
     inside: Tensor  # [B, T] 0 to 1: how far the track is on the target, during its event
     box: Tensor  # [B, T, 4]
     has_box: Tensor  # [B, T] bool
-    counts: Tensor  # [B, T] bool: the track is in sight, and this is not padding
+    weight: Tensor  # [B, T] 0 where the track is out of sight, and on padding
 
 
 class Example(NamedTuple):
@@ -66,12 +66,13 @@ class TrainingVideo:
             known = known | near if sample in question.false_of else known & ~near
         for sample in question.true_of:
             fit, box, has_box = self._fit(sample)
-            # A box that only half fits is half right, so that well-fitting tracks come first.
-            inside = ((fit - 0.25) / 0.35).clamp(0, 1)
+            # A box that only half fits is half right, and less still if another fits better.
+            behind = (fit * self.seen).amax(0) - fit
+            inside = ((fit - 0.25) / 0.3).clamp(0, 1) * (-((behind / 0.15) ** 2)).exp()
             has_box = has_box & (fit > 0.3) & self.seen
             box = torch.where(has_box[..., None], box, targets.box)
             targets = Targets(
-                inside.maximum(targets.inside), box, has_box | targets.has_box, self.seen
+                inside.maximum(targets.inside), box, has_box | targets.has_box, targets.weight
             )
             known = known | (fit > 0.2)
         return targets, known
@@ -92,26 +93,23 @@ class TrainingVideo:
     def examples(
         self, query: Query, targets: Targets, known: Tensor, rng: random.Random
     ) -> Iterator[Example]:
-        """Every track on the target, the most tempting of the wrong ones, and one at random."""
+        """Every track on the target, and a sample of the wrong ones that favours the tempting.
+
+        A sampled track is weighted by how many it stands for. Otherwise the decoders would learn
+        that a poor match is often right, and undo the prior.
+        """
         parts = zip(*(scene.evidence(query) for scene in self.scenes), strict=True)
-        evidence = Evidence(*(torch.cat(part, 1) for part in parts))
-        known_share, inside, prior = (
-            x.numpy() for x in (known, targets.inside, evidence.inside_prior)
-        )
-        right = [span for span in self.spans if inside[span].max() > 0.3]
-        wrong = [s for s in self.spans if inside[s].max() <= 0.3 and known_share[s].mean() > 0.8]
-        wrong.sort(
-            key=lambda span: -prior[span].sum() / len(prior[span]) - 0.3 * min(len(prior[span]), 6)
-        )
-        rest = wrong[_HARD_NEGATIVES:]
-        wrong = wrong[:_HARD_NEGATIVES] + rng.sample(rest, min(_RANDOM_NEGATIVES, len(rest)))
-
-        def take(span: tuple[int, slice]) -> Example:
-            slot, frames = span
-            whole = Example(evidence, targets)
-            return cut(whole, slice(slot, slot + 1), slice(frames.start, frames.stop))
-
-        on, off = list(map(take, right)), list(map(take, wrong))
+        whole = Example(Evidence(*(torch.cat(part, 1) for part in parts)), targets)
+        is_known, inside = known.numpy(), targets.inside.numpy()
+        temptation = whole.evidence.inside_prior.sigmoid().numpy()
+        on, off = [], []
+        for span in self.spans:
+            is_on = inside[span].max() > 0.3
+            chance = 1 if is_on else min(1, 0.004 + 12 * temptation[span].mean())
+            if is_on or (is_known[span].mean() > 0.8 and rng.random() < chance):
+                example = cut(whole, slice(span[0], span[0] + 1), span[1])
+                example.targets.weight.mul_(min(1 / chance, _MAX_WEIGHT))
+                (on if is_on else off).append(example)
         yield from on + off
         if on and off and rng.random() < 0.3:
             # A track that changes hands: a lesson in ends that fall in mid-track.
@@ -120,7 +118,7 @@ class TrainingVideo:
 
     def _no_targets(self) -> Targets:
         nowhere = torch.zeros_like(self.seen)
-        return Targets(nowhere.float(), torch.zeros_like(self.box), nowhere, self.seen)
+        return Targets(nowhere.float(), torch.zeros_like(self.box), nowhere, self.seen.float())
 
     def _sure_noun(self, span: tuple[int, slice]) -> int | None:
         logit, noun = self.noun_logits[span].mean(0).max(0)
@@ -183,5 +181,5 @@ def _pad(example: Example, frames: int) -> Example:
     evidence, targets = (
         [x[:, index.clamp(max=_length(example) - 1)] for x in part] for part in example
     )
-    inside, box, has_box, counts = targets
-    return Example(Evidence(*evidence), Targets(inside, box, has_box & is_real, counts & is_real))
+    inside, box, has_box, weight = targets
+    return Example(Evidence(*evidence), Targets(inside, box, has_box & is_real, weight * is_real))

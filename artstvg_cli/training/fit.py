@@ -8,14 +8,15 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
 from artstvg_cli.model.config import DecoderConfig
-from artstvg_cli.model.encoders.evidence import Evidence
+from artstvg_cli.model.encoders.evidence import MOVEMENT, Evidence
 from artstvg_cli.model.network import OpenNetwork
 from artstvg_cli.training.examples import Example, batches
 from artstvg_cli.training.losses import WEIGHTS, losses
 
 _FRAMES_PER_BATCH = 768
 _LEARNING_RATE = 2e-3
-_NOISE = 0.12
+_NOISE = 0.3
+_STILL_SHARE = 0.4
 
 
 def fit(config: DecoderConfig, examples: Sequence[Example], epochs: int, seed: int) -> OpenNetwork:
@@ -31,7 +32,7 @@ def fit(config: DecoderConfig, examples: Sequence[Example], epochs: int, seed: i
         done = (step + 1) / len(order)
         optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(done / 0.05, 1.05 - done)
         prediction, _ = network.step(_jitter(evidence))
-        terms = losses(prediction, targets, evidence.regions, evidence.region_valid)
+        terms = losses(prediction, targets, evidence)
         total = torch.stack([WEIGHTS[name] * value for name, value in terms.items()]).sum()
         optimiser.zero_grad()
         total.backward()
@@ -44,9 +45,14 @@ def fit(config: DecoderConfig, examples: Sequence[Example], epochs: int, seed: i
 
 
 def _jitter(evidence: Evidence) -> Evidence:
-    """Shift each track's similarities a little, so that no exact value can be relied on."""
+    """Shift each track's similarities, so that no exact value can be relied on, and still some.
+
+    Nearly every training target moves; one that stands still must not be marked down for it.
+    """
+    motion = evidence.motion.clone()
+    motion[torch.rand(len(motion)) < _STILL_SHARE, :, :, MOVEMENT] = 0
 
     def shifted(x: torch.Tensor) -> torch.Tensor:
         return x + _NOISE * torch.randn_like(x[:, :1])
 
-    return evidence._replace(text=shifted(evidence.text), motion=shifted(evidence.motion))
+    return evidence._replace(text=shifted(evidence.text), motion=shifted(motion))

@@ -6,26 +6,37 @@ from torch import Tensor
 
 from artstvg_cli.model import boxes
 from artstvg_cli.model.step import Prediction
+from artstvg_cli.model.encoders.evidence import Evidence
 from artstvg_cli.training.examples import Targets
 
-WEIGHTS = {"kl": 10.0, "l1": 5.0, "iou": 3.0, "inside": 10.0, "ends": 2.0, "pointer": 0.5}
+WEIGHTS = {
+    "kl": 10.0,
+    "l1": 5.0,
+    "iou": 3.0,
+    "inside": 30.0,
+    "ends": 2.0,
+    "pointer": 0.5,
+    "residual": 0.3,
+}
 _SIGMA_FRAMES = 2.0
 
 
-def losses(
-    prediction: Prediction, targets: Targets, regions: Tensor, valid: Tensor
-) -> dict[str, Tensor]:
-    """Each term of WEIGHTS, unweighted. `regions` [B, T, A, 4] are what the pointer chose from."""
-    counts, has_box = targets.counts, targets.has_box
+def losses(prediction: Prediction, targets: Targets, evidence: Evidence) -> dict[str, Tensor]:
+    """Each term of WEIGHTS, unweighted."""
+    counts, has_box = targets.weight > 0, targets.has_box
     bumps = boundary_bumps(targets.inside > 0.3)  # [B, T, 2]
     ends, inside = prediction.timing[..., :2], prediction.timing[..., 2]
-    fit = boxes.iou(regions, targets.box[:, :, None]).masked_fill(~valid, -1e4)
+    fit = boxes.iou(evidence.regions, targets.box[:, :, None]).masked_fill(
+        ~evidence.region_valid, -1e4
+    )
     error = F.smooth_l1_loss(prediction.box, targets.box, reduction="none", beta=0.01).sum(-1)
     return {
         "kl": boundary_kl(ends, bumps, counts),
         "l1": _mean(error, has_box),
         "iou": _mean(1 - boxes.generalised_iou(prediction.box, targets.box), has_box),
-        "inside": _mean(_bce(inside, targets.inside), counts),
+        "inside": _mean(_bce(inside, targets.inside), targets.weight),
+        # Where the labels do not insist, as for kinds of query that they lack, the prior stands.
+        "residual": _mean((inside - evidence.inside_prior) ** 2, counts),
         "ends": _mean(_bce(ends, bumps).mean(-1), counts),
         "pointer": _mean(
             -((20 * fit).softmax(-1) * prediction.pointer.log_softmax(-1)).sum(-1), has_box
@@ -58,5 +69,5 @@ def _bce(logits: Tensor, truth: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits, truth, reduction="none")
 
 
-def _mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / mask.sum().clamp(min=1)
+def _mean(values: Tensor, weight: Tensor) -> Tensor:
+    return (values * weight).sum() / weight.sum().clamp(min=1)

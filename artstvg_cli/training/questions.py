@@ -65,7 +65,7 @@ def rewrites(sample: Sample, others: Sequence[Sample]) -> Iterator[Question]:
             yield from (false(re.sub(rf"\b{old}\b", new, form, count=1)) for form in forms)
     if _gender(phrases) and rng.random() < 0.3:
         yield false(" ".join(_OTHER_GENDER.get(word, word) for word in rng.choice(forms).split()))
-    if _gender(phrases) and rng.random() < 0.15:
+    if _gender(phrases) and rng.random() < 0.4:
         noun = with_article(rng.choice(ANIMALS + VEHICLES))
         yield false(phrases.sentence.replace(phrases.subject, noun, 1))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from artstvg_cli.datasets.manifest import Sample, by_video
+from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.features import FeatureSource
 from artstvg_cli.model.checkpoint import Model, save_model
 from artstvg_cli.model.config import ModelConfig
@@ -43,6 +44,10 @@ def train(
     queries = dict(zip(texts, embed_queries(config.encoder, texts), strict=True))
     source = FeatureSource(config.encoder, references, runtime, use_cache=True)
     examples = Asker(encode(fitting, source), queries, seed).examples(references)
+    if not any(example.targets.has_box.any() for example in examples):
+        raise ArtstvgError(
+            "nothing was detected under any labelled box; are they x1, y1, x2, y2 in pixels?"
+        )
     checker = Asker(encode(checking, source), queries, seed) if checking else None
     model = Model(config, fit(config.decoder, examples, epochs, seed), references)
 

@@ -11,13 +11,14 @@ from torch import Tensor
 
 from artstvg_cli.model import boxes
 from artstvg_cli.model.encoders.detector import detector_logits
-from artstvg_cli.model.encoders.phrases import COLOURS, Phrases
+from artstvg_cli.model.encoders.phrases import COLOURS
 from artstvg_cli.model.encoders.text import Query, References
 from artstvg_cli.model.encoders.window import Window, unpack
 
 REGIONS = 3  # a hypothesis chooses between its own box and the two that overlap it most
 PHRASES = 3  # noun, subject, sentence
-APPEARANCE_FEATURES, MOTION_FEATURES, TEXT_FEATURES = 31, 21, 20
+APPEARANCE_FEATURES, MOTION_FEATURES, TEXT_FEATURES = 31, 21, 22
+MOVEMENT = slice(12, 14)  # the motion features that say how fast a box moves and changes
 _PART_WEIGHTS = {"upper": (1.0, 0.0), "lower": (0.0, 1.0), "whole": (0.6, 0.4)}
 
 
@@ -82,8 +83,6 @@ class Scene:
             w.appearance, w.appearance_row, nouns.appearance, sentences.appearance
         )
         self.clip = _CloseLook(w.motion, w.motion_row, nouns.motion, sentences.motion)
-        colour = self.look.table @ references.colours.appearance.T
-        self.colour_look = 50 * (colour - colour.mean(-1, keepdim=True))[self.look.row]
 
         self.is_self = torch.eye(w.box.shape[1], dtype=torch.bool)
         overlap = boxes.iou(w.box[:, :, None], w.box[:, None]) * w.seen[:, None] * w.seen[..., None]
@@ -93,11 +92,11 @@ class Scene:
         self.geometry, self.dynamics = self._geometry(), self._dynamics()
 
     def evidence(self, query: Query) -> Evidence:
-        logits = self._logits(query.embeddings.detector)  # [T, H, PHRASES]
+        logits = self._logits(query.embeddings.detector[:PHRASES])  # [T, H, PHRASES]
         detected = torch.cat([self.yardstick.measure(logits), logits[..., None] + 3], -1)
-        look = self.look.match(query.embeddings.appearance)
-        clip = self.clip.match(query.embeddings.motion)
-        words = self._word_features(query.phrases)
+        look = self.look.match(query.embeddings.appearance[:PHRASES])
+        clip = self.clip.match(query.embeddings.motion[:PHRASES])
+        words = self._word_features(query)
 
         matches = torch.cat([detected, look, clip], -1)  # [T, H, PHRASES, 9]
         shared = torch.cat([words, torch.stack([self.look.taken, self.clip.taken], -1)], -1)
@@ -126,21 +125,29 @@ class Scene:
         fit = torch.where(self.look.taken > 0, (look[..., 1] + 3 * look[..., 2]) / 4, 1.0)
         action = torch.where(self.clip.taken > 0, clip[..., 2], fit - 0.5)
         noun = logits[..., :2].amax(-1).clamp(-8, -1)
-        return 1.5 * fit + 0.5 * action + noun + 2 * (words[..., 1] + words[..., 4]) - 3.5
+        colour = words[..., 3] + words[..., 6].clamp(max=0.5)
+        return 1.5 * fit + 0.5 * action + noun + colour + 2 * words[..., 1] - 3.5
 
-    def _word_features(self, phrases: Phrases) -> Tensor:
-        """[T, H, 6]: how the box bears out the query's colour and side words; zero without them."""
-        features = torch.zeros(*self.window.seen.shape, 6)
+    def _word_features(self, query: Query) -> Tensor:
+        """[T, H, 8]: how a box bears out the query's side and colour words; zero without them."""
+        w, phrases = self.window, query.phrases
+        features = torch.zeros(*w.seen.shape, 8)
+        features[..., 0] = w.seen
+        features[..., 1] = phrases.side * (2 * boxes.centre(w.box)[..., 0] - 1)
         if phrases.colours:
             named = [COLOURS.index(colour) for colour, _ in phrases.colours]
             parts = torch.tensor([_PART_WEIGHTS[part] for _, part in phrases.colours])
-            shares = (self.window.colours[..., named] * parts.T).sum(2).sqrt() - 0.45
-            features[..., 0] = 1
-            features[..., 1], features[..., 2] = shares.mean(-1), shares.amin(-1)
-            features[..., 3] = self.colour_look[..., named].mean(-1)
-        features[..., 4] = phrases.side * (boxes.centre(self.window.box)[..., 0] - 0.5)
-        features[..., 5] = self.window.seen
-        return features * torch.tensor([1, 2, 2, 1, 2, 1])
+            shares = 2 * (w.colours[..., named] * parts.T).sum(2).sqrt() - 0.9
+            # How much better the subject fits than the same subject in each other colour.
+            look = 50 * (self.look.table @ query.embeddings.appearance.T)[self.look.row]
+            look, detected = (
+                _squash(x[..., 1:2] - x[..., PHRASES:]) * 2
+                for x in (look, self._logits(query.embeddings.detector))
+            )
+            by_pixels = torch.ones_like(w.change), shares.mean(-1), shares.amin(-1)
+            by_models = look.mean(-1), look.amin(-1), detected.amin(-1)
+            features[..., 2:] = torch.stack([*by_pixels, *by_models], -1)
+        return features
 
     def _lead(self, score: Tensor) -> Tensor:
         """[T, H, PHRASES]: how far a box is ahead of the best other one in its frame."""

@@ -54,6 +54,7 @@ class Phrases:
     subject: str  # "a woman in a red jacket"
     sentence: str  # "a woman in a red jacket crosses the road"
     colours: tuple[tuple[str, str], ...]  # the subject's, each on "upper", "lower" or "whole"
+    foils: tuple[str, ...]  # the subject in every other colour; none if it names no colour
     side: int  # -1 for "on the left", 1 for "on the right", else 0
 
 
@@ -80,11 +81,13 @@ def split_query(query: str) -> Phrases:
     head = [word for word in words[:head_end] if word not in plain] or words[:1]
     noun = [word for word in head if word not in _COLOUR_OF and word != "and"] or head[-1:]
     sides = re.search(r"(?:^|^the |on the |at the )(?:far )?(left|right)", " ".join(words))
+    coloured = _colours(subject)
     return Phrases(
         noun=with_article(" ".join(noun)),
         subject=" ".join(subject or words),
         sentence=" ".join(words),
-        colours=_colours(subject),
+        colours=tuple((_COLOUR_OF[subject[at]], part) for at, part in coloured),
+        foils=_foils(subject, coloured[0][0]) if coloured else (),
         side=_SIDES[sides[1]] if sides else 0,
     )
 
@@ -115,12 +118,20 @@ def _is_verb(word: str) -> bool:
     return word in _PAST or bool(stems & _VERBS)
 
 
-def _colours(subject: list[str]) -> tuple[tuple[str, str], ...]:
+def _colours(subject: list[str]) -> list[tuple[int, str]]:
+    """Where each colour word stands, and the part of the box that it speaks of."""
     found = []
     for at, word in enumerate(subject):
         if word in _COLOUR_OF:
             item = next((w for w in subject[at + 1 : at + 3] if w in _UPPER | _LOWER | _SMALL), "")
             if item not in _SMALL:  # too small to show in a box's colours
                 part = "upper" if item in _UPPER else "lower" if item in _LOWER else "whole"
-                found.append((_COLOUR_OF[word], part))
-    return tuple(found)
+                found.append((at, part))
+    return found
+
+
+def _foils(subject: list[str], at: int) -> tuple[str, ...]:
+    named = {_COLOUR_OF.get(word) for word in subject[at : at + 3]}  # "black and white"
+    return tuple(
+        " ".join([*subject[:at], c, *subject[at + 1 :]]) for c in COLOURS if c not in named
+    )

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from artstvg_cli.model.config import Backbone, EncoderConfig
 from artstvg_cli.model.encoders.hub import backbone_folder, load_backbone
-from artstvg_cli.model.encoders.phrases import COLOURS, Phrases, split_query
+from artstvg_cli.model.encoders.phrases import Phrases, split_query
 from artstvg_cli.model.encoders.vocabulary import MOVERS, NOUNS, SENTENCES
 
 
@@ -24,30 +24,28 @@ class Embeddings(NamedTuple):
 
 class Query(NamedTuple):
     phrases: Phrases
-    embeddings: Embeddings  # of the noun, the subject and the sentence, in this order
+    embeddings: Embeddings  # of the noun, the subject, the sentence and then the foils
 
 
 class References(NamedTuple):
     nouns: Embeddings
     sentences: Embeddings
-    colours: Embeddings
     is_mover: Tensor  # [nouns] people, animals and vehicles
 
 
 def embed_queries(config: EncoderConfig, queries: Sequence[str]) -> list[Query]:
     split = [split_query(query) for query in queries]
-    groups = embed(config, [(p.noun, p.subject, p.sentence) for p in split])
+    groups = embed(config, [(p.noun, p.subject, p.sentence, *p.foils) for p in split])
     return [Query(*pair) for pair in zip(split, groups, strict=True)]
 
 
 def embed_references(config: EncoderConfig) -> References:
-    colours = [f"{colour} clothes" for colour in COLOURS]
     # Rounded as a checkpoint stores them, so that training and use see the same features.
-    nouns, sentences, by_colour = (
+    nouns, sentences = (
         Embeddings(*(x.half().float() for x in group))
-        for group in embed(config, [NOUNS, SENTENCES, colours])
+        for group in embed(config, [NOUNS, SENTENCES])
     )
-    return References(nouns, sentences, by_colour, torch.arange(len(NOUNS)) < len(MOVERS))
+    return References(nouns, sentences, torch.arange(len(NOUNS)) < len(MOVERS))
 
 
 @torch.no_grad()
