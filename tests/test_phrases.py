@@ -28,6 +28,12 @@ def test_colours_belong_to_the_subjects_clothes():
     assert split_query(query).colours == (("grey", "upper"), ("blue", "lower"))
 
 
+def test_foils_are_the_subject_in_each_other_colour():
+    foils = split_query("a man in a navy coat waves").foils
+    assert len(foils) == 10 and "a man in a red coat" in foils
+    assert "a man in a blue coat" not in foils and not split_query("a man waves").foils
+
+
 def test_only_a_place_counts_as_a_side():
     queries = "the man on the left", "the right man waves", "a man leaves to the right"
     assert [split_query(query).side for query in queries] == [-1, 1, 0]

@@ -7,7 +7,8 @@ import torch
 from helpers import assert_refused, read_all, run, tube
 
 from artstvg_cli import ground
-from artstvg_cli.datasets.manifest import Sample
+from artstvg_cli.datasets.manifest import Sample, read_manifest
+from artstvg_cli.evaluation.metrics import best_overlap
 from artstvg_cli.model.checkpoint import load_model
 from artstvg_cli.training.compose import compose_scene
 from artstvg_cli.training.losses import boundary_bumps, boundary_kl
@@ -38,6 +39,12 @@ def test_rewrites_are_true_when_shortened_and_false_when_changed():
     assert (short.true_of, short.false_of) == ((target,), (other,))
     recoloured = [q for text, q in questions.items() if "red" not in text.split()]
     assert recoloured and all(q.false_of == (target,) and not q.true_of for q in recoloured)
+
+
+def test_a_true_sentence_never_comes_back_as_a_false_one():
+    for number in range(20):
+        target = sample(f"the left man in black throws {number} balls")
+        assert all(q.true_of for q in rewrites(target, []) if q.text == target.query)
 
 
 def test_a_sentence_is_no_negative_for_what_it_may_describe():
@@ -83,5 +90,7 @@ def test_training_learns_its_labels_and_ground_takes_the_checkpoint(bikes, tmp_p
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["checkpoint"] == str(checkpoint)
     assert load_model(checkpoint).network.cascade.temporal_head[-1].weight.any()
-    top = ground(bikes, "a man on a bike", model=checkpoint).results[0].tubes[0]
-    assert (top.start, top.end) == pytest.approx((4.0, 5.4), abs=0.4)
+    (label,) = read_manifest(labels)
+    before, after = (ground(bikes, label.query, model=m).results[0] for m in ("prior", checkpoint))
+    assert after.tubes
+    assert best_overlap(after, label.events)[0] > best_overlap(before, label.events)[0] + 0.03

@@ -14,6 +14,7 @@ from artstvg_cli.datasets.manifest import Sample, by_video, read_manifest, write
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.features import Coverage, FeatureSource
 from artstvg_cli.files import require_writable
+from artstvg_cli.model.encoders.evidence import SENTENCE
 from artstvg_cli.model.encoders.text import Query, References
 from artstvg_cli.model.encoders.vocabulary import NOUNS, PEOPLE
 from artstvg_cli.model.encoders.window import Window
@@ -108,4 +109,4 @@ class Asker:
         return examples
 
     def _meaning(self, text: str) -> torch.Tensor:
-        return self.queries[text].embeddings.motion[2]
+        return self.queries[text].embeddings.motion[SENTENCE]

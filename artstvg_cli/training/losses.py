@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artstvg_cli.model import boxes
-from artstvg_cli.model.step import Prediction
 from artstvg_cli.model.encoders.evidence import Evidence
+from artstvg_cli.model.step import Prediction
 from artstvg_cli.training.examples import Targets
 
 WEIGHTS = {

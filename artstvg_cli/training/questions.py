@@ -67,7 +67,8 @@ def rewrites(sample: Sample, others: Sequence[Sample]) -> Iterator[Question]:
         yield false(" ".join(_OTHER_GENDER.get(word, word) for word in rng.choice(forms).split()))
     if _gender(phrases) and rng.random() < 0.4:
         noun = with_article(rng.choice(ANIMALS + VEHICLES))
-        yield false(phrases.sentence.replace(phrases.subject, noun, 1))
+        if phrases.subject in phrases.sentence:  # not so for "the left man", whose side is left out
+            yield false(phrases.sentence.replace(phrases.subject, noun, 1))
 
 
 def as_written(

@@ -16,7 +16,9 @@ from artstvg_cli.model.encoders.text import Query, References
 from artstvg_cli.model.encoders.window import Window, unpack
 
 REGIONS = 3  # a hypothesis chooses between its own box and the two that overlap it most
-PHRASES = 3  # noun, subject, sentence
+PHRASES = 3
+NOUN, SUBJECT, SENTENCE = range(PHRASES)
+_OVER_MEAN, _OVER_BEST, _PLAIN = range(3)  # the measures of a match, on a last axis
 APPEARANCE_FEATURES, MOTION_FEATURES, TEXT_FEATURES = 31, 21, 22
 MOVEMENT = slice(12, 14)  # the motion features that say how fast a box moves and changes
 _PART_WEIGHTS = {"upper": (1.0, 0.0), "lower": (0.0, 1.0), "whole": (0.6, 0.4)}
@@ -32,6 +34,18 @@ class Evidence(NamedTuple):
     text: Tensor  # [B, T, PHRASES, TEXT_FEATURES]
     inside_prior: Tensor  # [B, T]
     reset: Tensor  # [B, T]
+
+
+class _Words(NamedTuple):
+    """How each box [T, H] bears out the query's side and colour words; zero without them."""
+
+    side: Tensor
+    names_colour: Tensor
+    pixels_mean: Tensor  # the share of the box in each named colour
+    pixels_least: Tensor
+    crop_over_foils: Tensor  # how much better the subject fits than it does in other colours
+    crop_over_best_foil: Tensor
+    detector_over_best_foil: Tensor
 
 
 class _Yardstick(NamedTuple):
@@ -96,58 +110,67 @@ class Scene:
         detected = torch.cat([self.yardstick.measure(logits), logits[..., None] + 3], -1)
         look = self.look.match(query.embeddings.appearance[:PHRASES])
         clip = self.clip.match(query.embeddings.motion[:PHRASES])
-        words = self._word_features(query)
+        words = self._words(query)
 
         matches = torch.cat([detected, look, clip], -1)  # [T, H, PHRASES, 9]
-        shared = torch.cat([words, torch.stack([self.look.taken, self.clip.taken], -1)], -1)
+        shared = torch.stack([self.window.seen, *words, self.look.taken, self.clip.taken], -1)
         leads = torch.stack(
-            [self._lead(x[..., i]) for x, i in ((detected, 2), (look, 0), (clip, 0))], -1
+            [
+                self._lead(x[..., i])
+                for x, i in ((detected, _PLAIN), (look, _OVER_MEAN), (clip, _OVER_MEAN))
+            ],
+            -1,
         )
         text = torch.cat(
             [_squash(matches), _squash(leads), shared[:, :, None].expand(-1, -1, PHRASES, -1)], -1
         )
         appearance = [self.geometry, self._of_regions(_squash(detected).flatten(2))]
         # The region that the box settles on brings its own match, as well as its movement.
-        motion = torch.cat([_squash(clip).flatten(2), _squash(detected[..., 2]), self.dynamics], -1)
+        motion = torch.cat(
+            [_squash(clip).flatten(2), _squash(detected[..., _PLAIN]), self.dynamics], -1
+        )
         by_frame = Evidence(
             appearance=torch.cat(appearance, -1),
             motion=self._of_regions(motion),
             regions=self.regions,
             region_valid=self.valid,
             text=text,
-            inside_prior=self._prior(logits, look[..., 0], clip[..., 0], words),
+            inside_prior=self._prior(logits, look[..., _OVER_MEAN], clip[..., _OVER_MEAN], words),
             reset=self.window.is_new,
         )
         return Evidence(*(x.transpose(0, 1) for x in by_frame))
 
-    def _prior(self, logits: Tensor, look: Tensor, clip: Tensor, words: Tensor) -> Tensor:
+    def _prior(self, logits: Tensor, look: Tensor, clip: Tensor, words: _Words) -> Tensor:
         """The training-free logit: the noun is there, and the crop and clip fit the sentence."""
-        fit = torch.where(self.look.taken > 0, (look[..., 1] + 3 * look[..., 2]) / 4, 1.0)
-        action = torch.where(self.clip.taken > 0, clip[..., 2], fit - 0.5)
-        noun = logits[..., :2].amax(-1).clamp(-8, -1)
-        colour = words[..., 3] + words[..., 6].clamp(max=0.5)
-        return 1.5 * fit + 0.5 * action + noun + colour + 2 * words[..., 1] - 3.5
+        on_crop = (look[..., SUBJECT] + 3 * look[..., SENTENCE]) / 4
+        fit = torch.where(self.look.taken > 0, on_crop, 1.0)
+        action = torch.where(self.clip.taken > 0, clip[..., SENTENCE], fit - 0.5)
+        noun = logits[..., [NOUN, SUBJECT]].amax(-1).clamp(-8, -1)
+        colour = words.pixels_mean + words.crop_over_best_foil.clamp(max=0.5)
+        return 1.5 * fit + 0.5 * action + noun + colour + 2 * words.side - 3.5
 
-    def _word_features(self, query: Query) -> Tensor:
-        """[T, H, 8]: how a box bears out the query's side and colour words; zero without them."""
+    def _words(self, query: Query) -> _Words:
         w, phrases = self.window, query.phrases
-        features = torch.zeros(*w.seen.shape, 8)
-        features[..., 0] = w.seen
-        features[..., 1] = phrases.side * (2 * boxes.centre(w.box)[..., 0] - 1)
-        if phrases.colours:
-            named = [COLOURS.index(colour) for colour, _ in phrases.colours]
-            parts = torch.tensor([_PART_WEIGHTS[part] for _, part in phrases.colours])
-            shares = 2 * (w.colours[..., named] * parts.T).sum(2).sqrt() - 0.9
-            # How much better the subject fits than the same subject in each other colour.
-            look = 50 * (self.look.table @ query.embeddings.appearance.T)[self.look.row]
-            look, detected = (
-                _squash(x[..., 1:2] - x[..., PHRASES:]) * 2
-                for x in (look, self._logits(query.embeddings.detector))
-            )
-            by_pixels = torch.ones_like(w.change), shares.mean(-1), shares.amin(-1)
-            by_models = look.mean(-1), look.amin(-1), detected.amin(-1)
-            features[..., 2:] = torch.stack([*by_pixels, *by_models], -1)
-        return features
+        side = phrases.side * (2 * boxes.centre(w.box)[..., 0] - 1)
+        if not phrases.colours:
+            return _Words(side, *torch.zeros(len(_Words._fields) - 1, *side.shape))
+        named = [COLOURS.index(colour) for colour, _ in phrases.colours]
+        parts = torch.tensor([_PART_WEIGHTS[part] for _, part in phrases.colours])
+        shares = 2 * (w.colours[..., named] * parts.T).sum(2).sqrt() - 0.9
+        on_crop = 50 * (self.look.table @ query.embeddings.appearance.T)[self.look.row]
+        crop_lead, detector_lead = (
+            2 * _squash(score[..., [SUBJECT]] - score[..., PHRASES:])
+            for score in (on_crop, self._logits(query.embeddings.detector))
+        )
+        return _Words(
+            side=side,
+            names_colour=torch.ones_like(side),
+            pixels_mean=shares.mean(-1),
+            pixels_least=shares.amin(-1),
+            crop_over_foils=crop_lead.mean(-1),
+            crop_over_best_foil=crop_lead.amin(-1),
+            detector_over_best_foil=detector_lead.amin(-1),
+        )
 
     def _lead(self, score: Tensor) -> Tensor:
         """[T, H, PHRASES]: how far a box is ahead of the best other one in its frame."""
