@@ -102,7 +102,8 @@ class TrainingVideo:
         whole = Example(Evidence(*(torch.cat(part, 1) for part in parts)), targets)
         is_known, inside = known.numpy(), targets.inside.numpy()
         temptation = whole.evidence.inside_prior.sigmoid().numpy()
-        on, off = [], []
+        on: list[Example] = []
+        off: list[Example] = []
         for span in self.spans:
             is_on = inside[span].max() > 0.3
             chance = 1 if is_on else min(1, 0.004 + 12 * temptation[span].mean())
