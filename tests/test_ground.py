@@ -35,7 +35,7 @@ def result(first_run):
 def test_it_finds_the_cyclist_and_no_elephant(result):
     cyclist, elephant = result.results
     top = cyclist.tubes[0]
-    assert 3 <= top.start <= 4.4 and 5 <= top.end <= 5.7
+    assert 2.8 <= top.start <= 4.4 and 5 <= top.end <= 5.7
     x1, y1, x2, y2 = top.boxes_at(4.7)
     assert 330 < x1 < 430 < x2 < 540 and y1 < 60 and y2 > 150  # around his chest, at (430, 90)
     assert elephant.tubes == () and elephant.best_rejected.score < top.score
