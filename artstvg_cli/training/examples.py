@@ -16,6 +16,7 @@ from artstvg_cli.model.encoders.window import Window
 from artstvg_cli.training.questions import Question
 
 MAX_FRAMES = 64
+ON_TARGET = 0.3  # a frame whose `inside` target is above this is part of an event
 _MAX_WEIGHT = 10
 
 
@@ -105,7 +106,7 @@ class TrainingVideo:
         on: list[Example] = []
         off: list[Example] = []
         for span in self.spans:
-            is_on = inside[span].max() > 0.3
+            is_on = inside[span].max() > ON_TARGET
             chance = 1 if is_on else min(1, 0.004 + 12 * temptation[span].mean())
             if is_on or (is_known[span].mean() > 0.8 and rng.random() < chance):
                 example = cut(whole, slice(span[0], span[0] + 1), span[1])

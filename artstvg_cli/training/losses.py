@@ -7,7 +7,7 @@ from torch import Tensor
 from artstvg_cli.model import boxes
 from artstvg_cli.model.encoders.evidence import Evidence
 from artstvg_cli.model.step import Prediction
-from artstvg_cli.training.examples import Targets
+from artstvg_cli.training.examples import ON_TARGET, Targets
 
 WEIGHTS = {
     "kl": 10.0,
@@ -24,7 +24,7 @@ _SIGMA_FRAMES = 2.0
 def losses(prediction: Prediction, targets: Targets, evidence: Evidence) -> dict[str, Tensor]:
     """Each term of WEIGHTS, unweighted."""
     counts, has_box = targets.weight > 0, targets.has_box
-    bumps = boundary_bumps(targets.inside > 0.3)  # [B, T, 2]
+    bumps = boundary_bumps(targets.inside > ON_TARGET)  # [B, T, 2]
     ends, inside = prediction.timing[..., :2], prediction.timing[..., 2]
     fit = boxes.iou(evidence.regions, targets.box[:, :, None]).masked_fill(
         ~evidence.region_valid, -1e4
