@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from artstvg_cli.outputs.annotated import write_annotated
+from artstvg_cli.pipeline import load_grounder
 from artstvg_cli.queries import check_queries
 from artstvg_cli.results import Result
 from artstvg_cli.video import probe
@@ -21,9 +22,7 @@ def ground(
     queries = [queries] if isinstance(queries, str) else list(queries)
     check_queries(queries)
     info = probe(Path(video))
-    from artstvg_cli.pipeline import Grounder  # torch takes seconds; `render` does without it
-
-    return Grounder(model, device, cache).ground(info, queries)
+    return load_grounder(model, device, cache).ground(info, queries)
 
 
 def render(result: Result, output: str | Path, *, full: bool = False) -> Path | None:

@@ -6,7 +6,6 @@ damaged entry is encoded again, and a disk that refuses a write costs only the e
 
 import hashlib
 import json
-import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -16,15 +15,11 @@ from typing import Any
 
 from safetensors.torch import load, save
 
+from artstvg_cli.files import cache_folder
 from artstvg_cli.model.encoders.window import Window
 
 MAX_BYTES = 10 << 30
 _VERSION = 1  # raise it whenever the encoder's output changes for the same settings
-
-
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "artstvg")
-    return Path(os.environ.get("ARTSTVG_CACHE_DIR") or default)
 
 
 class Entry:

@@ -7,3 +7,7 @@ class ArtstvgError(Exception):
 
 class UsageError(ArtstvgError):
     """An argument that can never be right, such as an empty query."""
+
+
+class UnreadableError(ArtstvgError):
+    """A fault of one video, after which a job can go on to the next."""

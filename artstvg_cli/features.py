@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from artstvg_cli.cache import Entry
-from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.model.config import EncoderConfig
 from artstvg_cli.model.device import Runtime
 from artstvg_cli.model.encoders.text import References
 from artstvg_cli.model.encoders.visual import VisualEncoder
 from artstvg_cli.model.encoders.window import Window
-from artstvg_cli.video import FrameReader, VideoInfo
+from artstvg_cli.video import WHOLE, FrameReader, VideoInfo
 
 
 @dataclass
@@ -42,7 +41,8 @@ class FeatureSource:
             return
         nouns = self.references.nouns.detector.numpy(), self.references.is_mover.numpy()
         nouns_hash = hashlib.sha256(b"".join(array.tobytes() for array in nouns)).hexdigest()
-        entry = Entry(info.path, f"{self.config} {self.runtime.dtype} {nouns_hash}")
+        part = "" if info.span_s == WHOLE else f" {info.span_s}"
+        entry = Entry(info.path, f"{self.config} {self.runtime.dtype} {nouns_hash}{part}")
         if summary := entry.summary():
             yield from entry.windows()
             coverage.end_s = summary["end_s"]
@@ -62,6 +62,5 @@ class FeatureSource:
         reader = FrameReader(info, self.config.fps, self.config.max_side_px)
         with closing(reader.frames()) as frames:
             yield from encoder.windows((frame.time_s, frame.rgb) for frame in frames)
-        if not reader.end_s:
-            raise ArtstvgError(f"{info.path}: no picture could be decoded ({reader.damage})")
+        reader.require_frames()
         coverage.end_s, coverage.damage = reader.end_s, reader.damage

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.files import atomic_path, read_text
+from artstvg_cli.files import read_text, write_text
 
 SCHEMA = 1
 
@@ -65,8 +65,7 @@ class Result:
         return json.dumps({"schema": SCHEMA, **asdict(self)})
 
     def save(self, path: str | Path) -> None:
-        with atomic_path(Path(path)) as scratch:
-            scratch.write_text(self.to_json() + "\n", encoding="utf-8")
+        write_text(Path(path), self.to_json() + "\n")
 
     @classmethod
     def load(cls, path: str | Path) -> "Result":
@@ -95,7 +94,9 @@ def explain(error: Exception) -> str:
     """One of the MALFORMED errors, in a user's words."""
     if isinstance(error, KeyError):
         return f"the field {error} is missing"
-    return str(error) if isinstance(error, ValueError) else "a field has the wrong type"
+    return (
+        str(error) if isinstance(error, ValueError | ArtstvgError) else "a field has the wrong type"
+    )
 
 
 def number(value: Any) -> float:

@@ -79,9 +79,11 @@ class TubeBuilder:
             self._close(track)
         pieces = self._join(_without_doubles([p for p in self._pieces if p.score >= self._floor]))
         pieces.sort(key=lambda piece: -piece.score)
+        for piece in pieces:
+            piece.box = steady(piece.frame, piece.box)
         times_s = [*self._times_s, end_s]
-        found = [self._tube(p, size_px, times_s) for p in pieces if p.score >= self.threshold]
-        miss = self._tube(pieces[0], size_px, times_s) if pieces and not found else None
+        found = [_tube(p, size_px, times_s) for p in pieces if p.score >= self.threshold]
+        miss = _tube(pieces[0], size_px, times_s) if pieces and not found else None
         return QueryResult(query, tuple(found), miss)
 
     @property
@@ -131,18 +133,33 @@ class TubeBuilder:
         weaker, stronger = sorted(p.probability.mean() for p in (head, tail))
         return bool(is_near and weaker > _JOIN_SHARE * stronger)
 
-    def _tube(self, piece: _Piece, size_px: tuple[int, int], times_s: list[float]) -> Tube:
-        first, last = int(piece.frame[0]), int(piece.frame[-1])
-        # The true ends lie somewhere between a sample that shows the target and one that does not.
-        start_s = (times_s[max(first - 1, 0)] + times_s[first]) / 2
-        is_final = last + 2 == len(times_s)
-        end_s = times_s[-1] if is_final else (times_s[last] + times_s[last + 1]) / 2
-        box_px = steady(piece.frame, piece.box) * (size_px * 2)
-        boxes = tuple(
-            TimedBox(round(times_s[frame], 3), tuple(box))
-            for frame, box in zip(piece.frame.tolist(), box_px.round(1).tolist(), strict=True)
-        )
-        return Tube(round(start_s, 3), round(end_s, 3), round(piece.score, 4), boxes)
+
+def most_likely_tube(
+    box: Array, timing: Array, size_px: tuple[int, int], times_s: list[float]
+) -> Tube:
+    """The paper's one answer, from every frame's box [T, 4] and logits [T, 3].
+
+    It is the start and the end, no earlier, whose probabilities have the greatest product.
+    """
+    start, end, inside = timing.T
+    last = int((np.maximum.accumulate(start) + end).argmax())
+    frame = np.arange(start[: last + 1].argmax(), last + 1)
+    return _tube(_Piece(frame, box[frame].clip(0, 1), _sigmoid(inside[frame])), size_px, times_s)
+
+
+def _tube(piece: _Piece, size_px: tuple[int, int], times_s: list[float]) -> Tube:
+    """`times_s` has every frame's time, and then the video's end."""
+    first, last = int(piece.frame[0]), int(piece.frame[-1])
+    # The true ends lie somewhere between a sample that shows the target and one that does not.
+    start_s = (times_s[max(first - 1, 0)] + times_s[first]) / 2
+    is_final = last + 2 == len(times_s)
+    end_s = times_s[-1] if is_final else (times_s[last] + times_s[last + 1]) / 2
+    box_px = (piece.box * (size_px * 2)).round(1)
+    boxes = tuple(
+        TimedBox(round(times_s[frame], 3), tuple(box))
+        for frame, box in zip(piece.frame.tolist(), box_px.tolist(), strict=True)
+    )
+    return Tube(round(start_s, 3), round(end_s, 3), round(piece.score, 4), boxes)
 
 
 def best_spans(start: Array, end: Array, inside: Array) -> Iterator[tuple[int, int]]:

@@ -3,7 +3,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
-from helpers import write_numbered
+from helpers import TINY, write_film, write_hcstvg, write_numbered
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -27,13 +27,36 @@ def bikes():
 
 
 @pytest.fixture(scope="session")
+def hcstvg(tmp_path_factory):
+    """A data root with a tiny HC-STVG v2, and the 200 s film that its clips were cut from."""
+    root = tmp_path_factory.mktemp("data")
+    film = root / "sources" / "a_Film-0001.mp4"
+    write_film(film, 200)
+    write_hcstvg(root, film, {"train": [0, 31.3, 120], "val": [57.7, 180]})
+    (root / "tiny.toml").write_text(TINY)
+    return root
+
+
+@pytest.fixture(scope="session")
 def backbones():
-    """The real models' folders. Only a refusal by the hub skips; any other failure fails."""
     from artstvg_cli.model.config import EncoderConfig
+
+    return {b.repo: downloaded(b) for b in EncoderConfig().backbones}
+
+
+@pytest.fixture(scope="session")
+def roberta():
+    from artstvg_cli.model.paper.config import ROBERTA
+
+    return downloaded(ROBERTA)
+
+
+def downloaded(backbone):
+    """A real model's folder. Only a refusal by the hub skips; any other failure fails."""
     from artstvg_cli.model.encoders.hub import BackboneUnavailableError, backbone_folder
 
     try:
-        return {b.repo: backbone_folder(b) for b in EncoderConfig().backbones}
+        return backbone_folder(backbone)
     except BackboneUnavailableError as error:
         cause = error
         while cause := cause.__cause__:

@@ -1,6 +1,8 @@
 """Clips whose pixels say which frame they are, and ways to run the tool."""
 
+import json
 import os
+import socket
 import subprocess
 import sys
 from fractions import Fraction
@@ -62,3 +64,72 @@ def assert_refused(done, status, *words):
     assert len(done.stderr.splitlines()) == 1, done.stderr
     for word in words:
         assert str(word) in done.stderr
+
+
+TINY = """
+[model]
+short_side_px = 32
+max_side_px = 48
+fusion_layers = 1
+appearance = { blocks = [1, 1], width = 4, norm = "group" }
+motion = { blocks = [1, 1], width = 8, heads = 1, window = 4, frozen = false }
+text = { layers = 1, width = 8, heads = 1, vocabulary = 300, pretrained = false }
+decoder = { width = 16, heads = 2, blocks = 2, ffn_width = 16 }
+[training]
+batch_clips = 2
+clip_frames = 12
+learning_rate = 1e-3
+[run]
+workers = 0
+keep_frames = true
+"""
+
+
+def write_film(path, seconds, seed=0, rate=10):
+    """A still camera on noise, and one small square that never retraces its path."""
+    backdrop = np.random.default_rng(seed).integers(0, 120, (12, 16, 3), np.uint8)
+    backdrop = backdrop.repeat(8, 0).repeat(8, 1)
+
+    def picture(number):
+        rgb, (x1, y1, x2, y2) = backdrop.copy(), film_box(number / rate)
+        rgb[y1:y2, x1:x2] = 255
+        return rgb
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_mp4(path, map(picture, range(seconds * rate)), (128, 96), Fraction(rate))
+
+
+def film_box(time_s):
+    x, y = round(56 + 50 * np.sin(time_s * 0.93)), round(40 + 36 * np.sin(time_s**1.3 * 0.2))
+    return x, y, x + 16, y + 16
+
+
+def write_hcstvg(root, film, starts_s):
+    """HC-STVG v2 as it unpacks: 20 s clips of `film`, in which frames 41 to 70 are the event."""
+    folder = root / "HC-STVG2.0"
+    (folder / "anno_v2").mkdir(parents=True)
+    for part, (split, own) in enumerate(starts_s.items()):
+        records = {}
+        (folder / f"mnt/data1/{part}").mkdir(parents=True)
+        for start_s in own:
+            name = f"{round(start_s * 10)}_{film.stem}.{'mkv' if part else 'mp4'}"
+            clip = folder / f"mnt/data1/{part}/{name}"
+            ffmpeg("-ss", start_s, "-i", film, "-t", 20, "-crf", 30, clip)
+            boxes = [film_box(start_s + frame / 10) for frame in range(40, 70)]
+            records[name] = {
+                "English": "The white square on the left wanders.",
+                "img_size": [96, 128, 3],
+                "img_num": 200,
+                "st_frame": 41,
+                "bbox": [[x, y, 16, 16] for x, y, _, _ in boxes],
+            }
+        (folder / f"anno_v2/{split}_v2.json").write_text(json.dumps(records))
+
+
+def torchrun(*arguments):
+    """Two processes on this machine."""
+    launch = ["-m", "torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
+    with socket.create_server(("127.0.0.1", 0)) as probing:
+        port = probing.getsockname()[1]
+    command = [sys.executable, *launch, "--master-port", port, "-m", "artstvg_cli", *arguments]
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True)

@@ -19,7 +19,10 @@ def no_torch(tmp_path):
     return {"PYTHONPATH": str(tmp_path)}
 
 
-@pytest.mark.parametrize("command", [[], ["ground"], ["render"], ["eval"], ["train"], ["info"]])
+@pytest.mark.parametrize(
+    "command",
+    [[], ["ground"], ["render"], ["eval"], ["train"], ["info"], ["convert"], ["dataset", "build"]],
+)
 def test_help_loads_no_torch(command, no_torch):
     done = run(*command, "--help", **no_torch)
     assert done.returncode == 0 and "Usage" in done.stdout

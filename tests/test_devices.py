@@ -1,16 +1,25 @@
 """Device choice, and the backbones on each device. Weights are random, so nothing is downloaded."""
 
+import tomllib
+
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 import transformers
+from helpers import TINY
 
+from artstvg_cli.distributed import ALONE
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.model.config import EncoderConfig
 from artstvg_cli.model.device import Runtime, choose_runtime
 from artstvg_cli.model.encoders.crops import AppearanceModel, MotionModel
 from artstvg_cli.model.encoders.detector import Detector
+from artstvg_cli.settings import override
+from artstvg_cli.training.paper.clips import Clip
+from artstvg_cli.training.paper.recipe import Recipe
+from artstvg_cli.training.paper.start import starting_model
+from artstvg_cli.training.paper.trainer import Trainer
 
 
 @pytest.mark.parametrize(
@@ -79,3 +88,30 @@ def test_reduced_precision_on_a_device_matches_fp32(random_backbones, monkeypatc
     torch.testing.assert_close(reduced[0], plain[0], atol=0.02, rtol=0)
     for a, b in zip(plain[1:], reduced[1:], strict=True):
         assert F.cosine_similarity(a, b).min() > 0.995
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
+def test_a_mixed_precision_step_of_the_paper_preset_matches_fp32(device):
+    try:
+        fast = choose_runtime(device)
+    except ArtstvgError:
+        pytest.skip(f"no {device} device here")
+    recipe = override(
+        override(Recipe(), tomllib.loads(TINY)), {"model": {"decoder": {"dropout": 0}}}
+    )
+    rgb = torch.randint(256, (13, 32, 48, 3), generator=torch.manual_seed(0), dtype=torch.uint8)
+    box = torch.tensor([0.2, 0.2, 0.6, 0.7]).expand(1, 12, 4)
+    clip = Clip(rgb, ["a square"], torch.arange(12)[None] > 6, box, {})
+
+    def losses(runtime):
+        trainer = Trainer(
+            starting_model(recipe, ["a square"], [], print), recipe, 9, runtime, ALONE
+        )
+        return [trainer.step([clip])["loss/total"] for _ in range(3)]
+
+    plain = losses(Runtime(torch.device("cpu"), torch.float32))
+    assert plain[2] < plain[0]
+    reduced = (
+        torch.bfloat16 if device == "cpu" else fast.dtype if device == "cuda" else torch.float32
+    )
+    assert losses(Runtime(fast.device, reduced)) == pytest.approx(plain, rel=0.05)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from artstvg_cli.model.config import DecoderConfig
-from artstvg_cli.model.heads import PointerHead
+from artstvg_cli.model.heads import PointerHead, mlp
 from artstvg_cli.model.step import Cascade, Tokens
 
 SMALL = DecoderConfig(width=16, ffn_width=16, spatial_top_n=4, event_memories=6)
@@ -13,7 +13,8 @@ FRAMES = 30
 
 def make(config=SMALL, silent=False):
     torch.manual_seed(0)
-    cascade = Cascade(config, PointerHead(config.width)).double().eval()
+    heads = PointerHead(config.width), mlp(config.width, config.width, 3, silent=True)
+    cascade = Cascade(config, *heads).double().eval()
     for head in () if silent else (cascade.spatial_head.mlp, cascade.temporal_head):
         torch.nn.init.normal_(head[-1].weight)
     corner = 0.5 * torch.rand(2, FRAMES, 3, 2).double()

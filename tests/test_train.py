@@ -7,7 +7,8 @@ import torch
 from helpers import assert_refused, read_all, run, tube
 
 from artstvg_cli import ground
-from artstvg_cli.datasets.manifest import Sample, read_manifest
+from artstvg_cli.datasets.manifest import read_manifest
+from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.evaluation.metrics import best_overlap
 from artstvg_cli.model.checkpoint import load_model
 from artstvg_cli.training.compose import compose_scene
@@ -93,4 +94,4 @@ def test_training_learns_its_labels_and_ground_takes_the_checkpoint(bikes, tmp_p
     (label,) = read_manifest(labels)
     before, after = (ground(bikes, label.query, model=m).results[0] for m in ("prior", checkpoint))
     assert after.tubes
-    assert best_overlap(after, label.events)[0] > best_overlap(before, label.events)[0] + 0.03
+    assert best_overlap(after, label)[0] > best_overlap(before, label)[0] + 0.03

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from artstvg_cli.cli import evaluate, ground, info, render, train
+from artstvg_cli.cli import convert, dataset, evaluate, ground, info, render, train
 from artstvg_cli.cli.terminal import tell
 from artstvg_cli.errors import ArtstvgError, UsageError
 
@@ -20,6 +20,8 @@ app.command("render")(render.render)
 app.command("eval")(evaluate.evaluate)
 app.command("train")(train.train)
 app.command("info")(info.info)
+app.command("convert")(convert.convert)
+app.add_typer(dataset.app, name="dataset")
 
 
 def main() -> None:

@@ -2,47 +2,111 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from artstvg_cli.cli import options
-from artstvg_cli.cli.terminal import print_table, video_progress
+from artstvg_cli.cli.terminal import (
+    EXIT_PARTIAL,
+    count_progress,
+    print_table,
+    printable,
+    tell,
+    tell_unreadable,
+)
+from artstvg_cli.errors import UsageError
+from artstvg_cli.files import require_writable, write_text
+from artstvg_cli.outputs.names import DEFAULT_FOLDER
 
 
 def evaluate(
     dataset: Annotated[
-        Path,
-        typer.Option("--dataset", metavar="FILE.jsonl", help="A manifest of labelled queries."),
+        str,
+        typer.Option(
+            "--dataset",
+            metavar="NAME|FILE.jsonl",
+            help="A manifest, or hcstvg-v1, hcstvg-v2, vidstg, lf-3min, synthetic-3min...",
+        ),
     ],
     predictions: Annotated[
         Path | None,
         typer.Option(metavar="FILE.jsonl", help="Score these instead of running the model."),
+    ] = None,
+    split: options.Split = None,
+    data_root: options.DataRoot = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="Where predictions are saved.")
+    ] = DEFAULT_FOLDER,
+    submission: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.json", help="Also write HC-STVG's submission format."),
     ] = None,
     as_json: options.Json = False,
     no_cache: options.NoCache = False,
     model: options.Model = "open",
     device: options.Device = "auto",
 ) -> None:
-    """Score the model, or saved predictions, on labelled video."""
-    from artstvg_cli.datasets.manifest import read_manifest
-    from artstvg_cli.evaluation.metrics import score
-    from artstvg_cli.evaluation.run import model_answers, saved_answers
+    """Score the model, or saved predictions, on labelled video. A stopped run resumes."""
+    from artstvg_cli.datasets.catalog import load_dataset
+    from artstvg_cli.distributed import joined
+    from artstvg_cli.evaluation.official import to_submission
+    from artstvg_cli.evaluation.report import report
+    from artstvg_cli.evaluation.run import run_and_save, saved_answers
 
-    samples = read_manifest(dataset)
-    if predictions:
-        answers = saved_answers(samples, predictions)
-    else:
-        with video_progress("Searching") as update:
-            answers = model_answers(samples, model, device, not no_cache, update)
-    figures = score(samples, answers)
+    labelled = load_dataset(dataset, data_root, split)
+    if submission:
+        if not labelled.samples[0].labels:
+            raise UsageError("--submission counts frames, so it needs a data set by name")
+        if submission.exists():
+            raise UsageError(f"{submission}: already exists; remove it, or give another name")
+        require_writable(submission.parent)
+    with joined() as team, count_progress("Searching", "videos", team.leads) as update:
+        if predictions:
+            answers = saved_answers(labelled, predictions)
+        else:
+            answers, predictions = run_and_save(
+                labelled, model, device, not no_cache, output, team, update
+            )
+    if not team.leads:
+        return
+    figures = report(labelled, answers)
+    figures["predictions"] = str(predictions)
+    if submission:
+        write_text(submission, json.dumps(to_submission(labelled.samples, answers)))
+    tell_unreadable(figures["unreadable"])
     if as_json:
         print(json.dumps(figures))
-        return
+        if labelled.note:
+            tell(labelled.note)
+    else:
+        _show(figures)
+    if figures["unreadable"]:
+        raise typer.Exit(EXIT_PARTIAL)
+
+
+def _show(figures: dict[str, Any]) -> None:
+    from artstvg_cli.evaluation.metrics import HEADLINE
+
+    def cells(row: dict[str, Any]) -> list[str]:
+        return ["n/a" if row[name] is None else f"{row[name]:.1f}" for name in HEADLINE]
+
+    bounds = (figures.get(f"{name}_interval") or () for name in HEADLINE)
     rows = [
-        (name, "n/a" if value is None else value, " to ".join(map(str, interval or ())))
-        for name, value in figures.items()
-        if not name.endswith("_interval")
-        for interval in [figures.get(f"{name}_interval")]
+        ["This run", *cells(figures)],
+        ["  95% interval", *(" to ".join(f"{x:.1f}" for x in pair) for pair in bounds)],
+        *([f"  {kind}", *cells(row)] for kind, row in figures["kinds"].items()),
+        *([f"{name} (paper)", *cells(row)] for name, row in figures["published"].items()),
     ]
-    print_table(("Measure", "Value", "95% interval"), rows)
+    print_table(("", *HEADLINE), rows)
+    name = " ".join(filter(None, (figures["dataset"], figures["split"])))
+    lines = [
+        f"{name}: {figures['queries']} queries scored, {len(figures['unreadable'])} unreadable; "
+        f"labels sha256 {figures['sha256'][:12]}",
+        figures["balanced_accuracy"] is not None
+        and f"Found or absent: {figures['balanced_accuracy']:.1f}% balanced accuracy",
+        figures["note"],
+        f"Predictions: {figures['predictions']}",
+    ]
+    for line in filter(None, lines):
+        print(printable(line))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from artstvg_cli.cli import options
-from artstvg_cli.cli.terminal import print_table, printable, tell, video_progress
+from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, printable, tell, video_progress
 from artstvg_cli.files import require_writable
 from artstvg_cli.model.locate import locate_checkpoint
 from artstvg_cli.outputs.clock import clock
@@ -16,8 +16,6 @@ from artstvg_cli.queries import check_queries
 
 if TYPE_CHECKING:
     from artstvg_cli.results import Result
-
-EXIT_PARTIAL = 3
 
 
 def ground(
@@ -36,15 +34,14 @@ def ground(
 ) -> None:
     """Find each QUERY in VIDEO; write the result as JSON and an annotated MP4."""
     from artstvg_cli.outputs.annotated import write_annotated
+    from artstvg_cli.pipeline import load_grounder
     from artstvg_cli.video import probe
 
     check_queries(queries)
     info = probe(video)
     locate_checkpoint(model)
     require_writable(output)
-    from artstvg_cli.pipeline import Grounder
-
-    grounder = Grounder(model, device, use_cache=not no_cache)
+    grounder = load_grounder(model, device, use_cache=not no_cache)
     with video_progress("Searching") as update:
         result = grounder.ground(info, queries, lambda s: update(s, info.header_duration_s))
     with fresh_path(output, video.stem, ".json", ".mp4") as json_path:

@@ -8,7 +8,7 @@ from artstvg_cli.cli.terminal import print_table
 
 def info(model: options.Model = "open", as_json: options.Json = False) -> None:
     """Show a model's parts and sizes, and where it would run. Nothing is downloaded."""
-    from artstvg_cli.cache import cache_folder
+    from artstvg_cli.files import cache_folder
     from artstvg_cli.model.summary import summarise
     from artstvg_cli.video.process import ffmpeg_path
 
@@ -21,4 +21,4 @@ def info(model: options.Model = "open", as_json: options.Json = False) -> None:
     parts += [(name, facts.pop(name)) for name in ("parameters", "trainable")]
     print_table(("Part", "Parameters"), [(name, f"{count:,}") for name, count in parts])
     del facts["config"]
-    print_table(("Setting", "Value"), facts.items())
+    print_table(("Setting", "Value"), [row for row in facts.items() if row[1] is not None])

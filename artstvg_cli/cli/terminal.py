@@ -3,12 +3,15 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 from artstvg_cli.outputs.clock import clock
 
+EXIT_PARTIAL = 3
 _LOG_EVERY_S = 30.0
+_MAX_NAMED = 20
 
 
 def printable(text: object) -> str:
@@ -17,6 +20,15 @@ def printable(text: object) -> str:
 
 def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+def tell_unreadable(unreadable: Mapping[str, str]) -> None:
+    if unreadable:
+        tell(f"artstvg: {len(unreadable)} unreadable, and left out:")
+    for key, reason in islice(unreadable.items(), _MAX_NAMED):
+        tell(f"  {key}: {reason}")
+    if len(unreadable) > _MAX_NAMED:
+        tell(f"  and {len(unreadable) - _MAX_NAMED} more, which --json lists")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -69,3 +81,26 @@ def video_progress(label: str) -> Iterator[Callable[[float, float | None], None]
     finally:
         if console.is_terminal:
             bar.stop()
+
+
+@contextmanager
+def count_progress(label: str, unit: str, shown: bool) -> Iterator[Callable[[int, int], None]]:
+    """Like `video_progress`, for a count of things done and due."""
+    from tqdm import tqdm
+
+    bar, logged_s = None, time.monotonic()
+
+    def update(done: int, due: int) -> None:
+        nonlocal bar, logged_s
+        if shown and sys.stderr.isatty():
+            bar = tqdm(desc=label, total=due, unit=f" {unit}", leave=False) if bar is None else bar
+            bar.update(done - bar.n)
+        elif shown and time.monotonic() - logged_s > _LOG_EVERY_S:
+            logged_s = time.monotonic()
+            tell(f"{label}: {done} of {due} {unit}")
+
+    try:
+        yield update
+    finally:
+        if bar is not None:
+            bar.close()

@@ -2,65 +2,153 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from artstvg_cli.cli import options
-from artstvg_cli.cli.terminal import print_table, printable
-from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.cli.terminal import print_table, printable, tell, tell_unreadable
+from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.files import require_writable
+from artstvg_cli.outputs.names import DEFAULT_FOLDER
+
+_OPEN, _PAPER = "The open preset", "The paper preset"
+_SCENES, _EPOCHS = 24, 4
 
 
 def train(
     manifests: Annotated[
-        list[Path],
-        typer.Argument(metavar="MANIFEST.jsonl...", help="Labelled queries, with boxes."),
-    ],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The checkpoint to write.")
-    ] = Path("artstvg-out/decoders.safetensors"),
-    scenes: Annotated[
-        int, typer.Option(min=0, help="Still-camera scenes to compose from the labelled targets.")
-    ] = 24,
-    backdrop: Annotated[
         list[Path] | None,
-        typer.Option(metavar="VIDEO", help="Unlabelled footage to compose them on."),
+        typer.Argument(metavar="[MANIFEST.jsonl...]", help="Labelled queries, with boxes."),
     ] = None,
-    epochs: Annotated[int, typer.Option(min=1, help="Passes over the training tracks.")] = 4,
-    seed: Annotated[int, typer.Option(help="For the weights and the sampling.")] = 0,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The checkpoint to write.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="open|paper", help="Default: as the other options imply."),
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Passes over the labels.")] = None,
+    seed: Annotated[int | None, typer.Option(help="For the weights and the sampling.")] = None,
     as_json: options.Json = False,
     device: options.Device = "auto",
+    scenes: Annotated[
+        int | None,
+        typer.Option(
+            min=0, help=f"Scenes to compose; {_SCENES} by default.", rich_help_panel=_OPEN
+        ),
+    ] = None,
+    backdrop: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="VIDEO", help="Footage to compose them on.", rich_help_panel=_OPEN),
+    ] = None,
+    config: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE.toml", help="Settings; later ones win.", rich_help_panel=_PAPER),
+    ] = None,
+    pairs: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="One setting.", rich_help_panel=_PAPER),
+    ] = None,
+    dataset: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Default: hcstvg-v2.", rich_help_panel=_PAPER),
+    ] = None,
+    init: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Weights to start from.", rich_help_panel=_PAPER),
+    ] = None,
+    data_root: options.DataRoot = None,
 ) -> None:
-    """Train the decoders on labelled video. The backbones stay frozen."""
+    """Train the open preset's decoders, or the paper's whole model."""
+    if dataset and Path(dataset).suffix:
+        manifests, dataset = [*(manifests or ()), Path(dataset)], None
+    wants_paper = bool(config or pairs or dataset or init)
+    model = model or ("paper" if wants_paper else "open")
+    if model not in ("open", "paper"):
+        raise UsageError(f"--model is open or paper, not {model!r}; a file goes with --init")
+    if wants_paper if model == "open" else scenes is not None or backdrop:
+        raise UsageError(f"an option does not belong to the {model} preset; see `train --help`")
+    if (manifests and dataset) or (model == "open" and not manifests):
+        raise UsageError("give either manifests to train on, or --dataset NAME")
+    output = output or DEFAULT_FOLDER / f"{'decoders' if model == 'open' else 'paper'}.safetensors"
+    if output.exists():
+        raise ArtstvgError(f"{output}: already exists; remove it, or give another name with -o")
+    if model == "open":
+        report = _train_open(
+            manifests or [], output, scenes, backdrop or [], epochs or _EPOCHS, seed or 0, device
+        )
+    else:
+        flags = {"training.epochs": epochs, "training.seed": seed, "dataset": dataset}
+        pairs = [*(pairs or ()), *(f"{k}={v}" for k, v in flags.items() if v is not None)]
+        report = _train_paper(manifests, output, config or [], pairs, init or [], data_root, device)
+    if report is not None:
+        _show(report | {"checkpoint": str(output)}, as_json)
+
+
+def _train_open(
+    manifests: list[Path],
+    output: Path,
+    scenes: int | None,
+    backdrops: list[Path],
+    epochs: int,
+    seed: int,
+    device: str,
+) -> dict[str, Any] | None:
     from artstvg_cli.datasets.manifest import read_training_set
     from artstvg_cli.video import probe
 
     samples = read_training_set(manifests)
-    for video in dict.fromkeys([*(sample.video for sample in samples), *(backdrop or ())]):
+    for video in dict.fromkeys([*(sample.video for sample in samples), *backdrops]):
         probe(video)
-    if output.exists():
-        raise ArtstvgError(f"{output}: already exists; remove it, or give another name with -o")
     require_writable(output.parent)
     from artstvg_cli.training.run import train as run
 
-    report = run(
-        samples,
-        output,
-        backdrops=backdrop or (),
-        scenes=scenes,
-        epochs=epochs,
-        seed=seed,
-        device=device,
+    scenes = _SCENES if scenes is None else scenes
+    return run(
+        samples, output, backdrops=backdrops, scenes=scenes, epochs=epochs, seed=seed, device=device
     )
+
+
+def _train_paper(
+    manifests: list[Path] | None,
+    output: Path,
+    configs: list[Path],
+    pairs: list[str],
+    inits: list[Path],
+    data_root: Path | None,
+    device: str,
+) -> dict[str, Any] | None:
+    """None in every process but the leader."""
+    from artstvg_cli.datasets.catalog import training_sets
+    from artstvg_cli.distributed import joined
+    from artstvg_cli.settings import configure
+    from artstvg_cli.training.paper.recipe import Recipe
+
+    recipe = configure(Recipe(), configs, pairs)
+    if missing := [path for path in inits if not path.is_file()]:
+        raise ArtstvgError(f"{missing[0]}: no such file")
+    sets = training_sets(manifests or recipe.dataset, data_root)
+    from artstvg_cli.training.paper.run import train as run
+
+    with joined() as team:
+        say = tell if team.leads else lambda _: None
+        report = run(recipe, *sets, output, inits=inits, device=device, team=team, say=say)
+    return report if team.leads else None
+
+
+def _show(report: dict[str, Any], as_json: bool) -> None:
+    tell_unreadable(report.get("unreadable", {}))
     if as_json:
-        print(json.dumps(report | {"checkpoint": str(output)}))
+        print(json.dumps(report))
         return
     if "trained" in report:
         rows = [
             (name, report["prior"].get(name), value) for name, value in report["trained"].items()
         ]
         print_table(("On held-out videos", "Prior", "Trained"), rows)
-    else:
-        print("There are too few videos to hold any out, so the model is not validated.")
-    print(printable(f"Checkpoint: {output}"))
+    elif not report.get("validation"):
+        print("No videos were held out, so the model is not validated.")
+    if "curves" in report:
+        print(printable(f"TensorBoard: {report['curves']}"))
+    print(printable(f"Checkpoint: {report['checkpoint']}"))

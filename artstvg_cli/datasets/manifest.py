@@ -2,24 +2,18 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.errors import ArtstvgError, UsageError
-from artstvg_cli.files import atomic_path, read_text
+from artstvg_cli.files import atomic_path, read_text, write_text
 from artstvg_cli.queries import check_queries
-from artstvg_cli.results import MALFORMED, QueryResult, Tube, explain, make_tube, parse_answer
+from artstvg_cli.results import MALFORMED, QueryResult, explain, make_tube, parse_answer
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Sample:
-    id: str
-    video: Path
-    query: str
-    events: tuple[Tube, ...]  # none: the target is absent. An event may have no boxes.
+Predictions = dict[str, QueryResult | str]  # by id: the answer, or why the video was unreadable
 
 
 def read_manifest(path: Path) -> list[Sample]:
@@ -61,15 +55,21 @@ def write_manifest(path: Path, samples: Iterable[Sample]) -> None:
             print(json.dumps(record), file=file)
 
 
-def read_predictions(path: Path) -> dict[str, QueryResult]:
-    return _read_records(path, lambda record: parse_answer(record.get("query", ""), record))
+def read_predictions(path: Path) -> Predictions:
+    def parse(record: Any) -> QueryResult | str:
+        if "unreadable" in record:
+            return str(record["unreadable"])
+        return parse_answer(record.get("query", ""), record)
+
+    return _read_records(path, parse)
 
 
-def by_video(samples: Iterable[Sample]) -> dict[Path, list[Sample]]:
-    groups: dict[Path, list[Sample]] = {}
-    for sample in samples:
-        groups.setdefault(sample.video, []).append(sample)
-    return groups
+def write_predictions(path: Path, predictions: Predictions) -> None:
+    records = (
+        {"id": key} | ({"unreadable": answer} if isinstance(answer, str) else asdict(answer))
+        for key, answer in predictions.items()
+    )
+    write_text(path, "".join(json.dumps(record) + "\n" for record in records))
 
 
 def _read_records(path: Path, parse: Callable[[Any], T]) -> dict[str, T]:

@@ -1,13 +1,15 @@
-"""tIoU, vIoU and found/absent accuracy for manifests. docs/evaluation.md defines them."""
+"""tIoU, vIoU and found/absent accuracy. docs/evaluation.md defines them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from artstvg_cli.datasets.manifest import Sample
+from artstvg_cli.datasets.samples import Sample
+from artstvg_cli.evaluation.official import box_iou, frame_overlap, top_tube
 from artstvg_cli.results import QueryResult, Tube
+
+HEADLINE = ("m_tIoU", "m_vIoU", "vIoU@0.3", "vIoU@0.5")
 
 
 def overlap(tube: Tube, event: Tube) -> tuple[float, float]:
@@ -19,21 +21,32 @@ def overlap(tube: Tube, event: Tube) -> tuple[float, float]:
         return 0.0, t_iou
     truth = np.array([timed.box for timed in labels])
     guess = tube.boxes_at([timed.time for timed in labels])
-    return t_iou * float(_box_iou(truth, guess).mean()), t_iou
+    return t_iou * float(box_iou(truth, guess).mean()), t_iou
 
 
-def best_overlap(answer: QueryResult, events: Sequence[Tube]) -> tuple[float, float]:
-    top = answer.tubes[0] if answer.tubes else answer.best_rejected
-    return max(overlap(top, event) for event in events) if top else (0.0, 0.0)
+def best_overlap(answer: QueryResult, sample: Sample) -> tuple[float, float]:
+    top = top_tube(answer)
+    if not top:
+        return 0.0, 0.0
+    if sample.labels:
+        return frame_overlap(top, sample.labels)
+    return max(overlap(top, event) for event in sample.events)
 
 
-def score(samples: Sequence[Sample], answers: Mapping[str, QueryResult]) -> dict[str, Any]:
-    """Percentages; None for one that the labels cannot give, such as vIoU without boxes."""
+def score(
+    samples: Sequence[Sample], predictions: Mapping[str, QueryResult | str]
+) -> dict[str, Any]:
+    """Percentages; None for one that the labels cannot give, such as vIoU without boxes.
+
+    A sample whose video was unreadable is left out, never scored as a miss.
+    """
+    answers = {key: one for key, one in predictions.items() if isinstance(one, QueryResult)}
+    samples = [sample for sample in samples if sample.id in answers]
     present = [sample for sample in samples if sample.events]
     absent = [sample for sample in samples if not sample.events]
-    overlaps = {s.id: best_overlap(answers[s.id], s.events) for s in present}
+    overlaps = {s.id: best_overlap(answers[s.id], s) for s in present}
     t_ious = [t_iou for _, t_iou in overlaps.values()]
-    v_ious = [overlaps[s.id][0] for s in present if any(event.boxes for event in s.events)]
+    v_ious = [overlaps[s.id][0] for s in present if s.has_boxes]
     found = [bool(answers[s.id].tubes) for s in present]
     refused = [not answers[s.id].tubes for s in absent]
     balanced = [np.mean(found), np.mean(refused)] if found and refused else []
@@ -61,9 +74,3 @@ def interval(values: Sequence[float]) -> list[float] | None:
     rng, data = np.random.default_rng(0), np.array(values)
     means = [rng.choice(data, len(data)).mean() for _ in range(2000)]
     return [round(100 * float(bound), 2) for bound in np.percentile(means, [2.5, 97.5])]
-
-
-def _box_iou(a: NDArray[np.float64], b: NDArray[np.float64]) -> NDArray[np.float64]:
-    shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).clip(min=0).prod(1)
-    areas = sum((box[:, 2:] - box[:, :2]).prod(1) for box in (a, b))
-    return np.asarray(shared / np.maximum(areas - shared, 1e-9))

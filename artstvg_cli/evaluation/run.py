@@ -1,47 +1,132 @@
-"""Getting an answer for every sample: from the model, or from a file of predictions."""
+"""Getting an answer for every sample: from a model, or from a file of predictions."""
 
+import hashlib
+import shutil
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
-from artstvg_cli.datasets.manifest import Sample, by_video, read_predictions
-from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.results import QueryResult
-from artstvg_cli.video import probe
+from artstvg_cli.datasets.check import probe_labelled, require_whole
+from artstvg_cli.datasets.manifest import Predictions, read_predictions, write_predictions
+from artstvg_cli.datasets.samples import Dataset, Sample, by_input
+from artstvg_cli.distributed import Team
+from artstvg_cli.errors import ArtstvgError, UnreadableError
+from artstvg_cli.evaluation.official import read_submission
+from artstvg_cli.files import require_writable, sha256
+from artstvg_cli.model.locate import locate_checkpoint
+from artstvg_cli.outputs.names import fresh_path
+from artstvg_cli.pipeline import Grounder, load_grounder
+from artstvg_cli.results import QueryResult, TimedBox, Tube
+
+OnProgress = Callable[[int, int], None]  # told the videos done and due
 
 
-def saved_answers(samples: Sequence[Sample], path: Path) -> dict[str, QueryResult]:
-    answers = read_predictions(path)
-    if missing := [sample.id for sample in samples if sample.id not in answers]:
+class Journal:
+    """An unfinished run's answers, a file for each video, so that any process can add to it.
+
+    `key` stands for all that the answers depend on. A finished run removes its journal.
+    """
+
+    def __init__(self, parent: Path, key: str) -> None:
+        self.folder = parent / f".unfinished-eval-{_digest(key)}"
+        require_writable(self.folder)
+
+    def path(self, group: Sequence[Sample]) -> Path:
+        return self.folder / f"{_digest(group[0].id)}.jsonl"
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def saved_answers(dataset: Dataset, path: Path) -> Predictions:
+    """From our own JSON lines, or for a benchmark from a `.json` submission."""
+    if path.suffix.lower() == ".json" and dataset.samples[0].labels:
+        saved: Predictions = dict(read_submission(path, dataset.samples))
+    else:
+        saved = read_predictions(path)
+    if missing := [sample.id for sample in dataset.samples if sample.id not in saved]:
         raise ArtstvgError(
-            f"{path}: no prediction for {len(missing)} of {len(samples)} queries, "
+            f"{path}: no prediction for {len(missing)} of {len(dataset.samples)} queries, "
             f"such as {missing[0]!r}"
         )
-    return answers
+    return {sample.id: saved[sample.id] for sample in dataset.samples}
+
+
+def run_and_save(
+    dataset: Dataset,
+    model: str,
+    device: str,
+    use_cache: bool,
+    folder: Path,
+    team: Team,
+    on_progress: OnProgress,
+) -> tuple[Predictions, Path | None]:
+    """The answers, and for the team's leader the file in `folder` that it saved them to."""
+    weights = sha256(locate_checkpoint(model)), model == "prior", version("artstvg")
+    journal = Journal(folder, f"{dataset.name} {dataset.sha256} {weights}")
+    grounder = load_grounder(model, device, use_cache)
+    answers = model_answers(dataset.samples, grounder, team, journal, on_progress)
+    if not team.leads:
+        return answers, None
+    with fresh_path(folder, f"{dataset.name}-predictions", ".jsonl") as path:
+        write_predictions(path, answers)
+    journal.remove()
+    return answers, path
 
 
 def model_answers(
     samples: Sequence[Sample],
-    model: str,
-    device: str,
-    use_cache: bool,
-    on_progress: Callable[[float, float], None],
-) -> dict[str, QueryResult]:
-    """One pass over each video. Progress is the seconds of video done and due."""
-    videos = [(probe(path), group) for path, group in by_video(samples).items()]
-    from artstvg_cli.pipeline import Grounder
+    grounder: Grounder,
+    team: Team,
+    journal: Journal | None = None,
+    on_progress: OnProgress | None = None,
+) -> Predictions:
+    """One pass over each video. Each of the team takes a share, and all get every answer."""
+    groups, own = team.share(by_input(samples)), Predictions()
+    for group in groups:
+        if journal and journal.path(group).exists():
+            own |= read_predictions(journal.path(group))
+    grounder.prepare(sample.query for group in groups for sample in group if sample.id not in own)
+    for done, group in enumerate(groups):
+        if on_progress:
+            on_progress(done, len(groups))
+        if all(sample.id in own for sample in group):
+            continue
+        try:
+            answers = _answer(grounder, group)
+        except UnreadableError as error:  # not journalled: the file may be mended before a rerun
+            own |= {sample.id: str(error) for sample in group}
+            continue
+        own |= answers
+        if journal:
+            write_predictions(journal.path(group), answers)
+    everyone = {key: value for share in team.gather(own) for key, value in share.items()}
+    return {sample.id: everyone[sample.id] for sample in samples}
 
-    grounder = Grounder(model, device, use_cache)
-    grounder.prepare(sample.query for sample in samples)
-    answers: dict[str, QueryResult] = {}
-    done_s, due_s = 0.0, sum(info.header_duration_s or 0 for info, _ in videos)
 
-    def report(time_s: float) -> None:
-        on_progress(done_s + time_s, due_s)
+def _answer(grounder: Grounder, group: Sequence[Sample]) -> Predictions:
+    info = probe_labelled(group[0])
+    result = grounder.ground(info, [sample.query for sample in group])
+    require_whole(group, result.video.duration, result.damage)
+    # Copies of the benchmarks circulate at other sizes than were labelled.
+    width, height = group[0].labels.size_px if group[0].labels else (info.width, info.height)
+    scale = (width / info.width, height / info.height) * 2
 
-    for info, group in videos:
-        result = grounder.ground(info, [sample.query for sample in group], report)
-        if result.damage:
-            raise ArtstvgError(f"{info.path}: a damaged video cannot be scored ({result.damage})")
-        answers.update(zip((sample.id for sample in group), result.results, strict=True))
-        done_s += result.video.duration
-    return answers
+    def scaled(tube: Tube) -> Tube:
+        boxes = (
+            TimedBox(b.time, tuple(round(x * s, 2) for x, s in zip(b.box, scale, strict=True)))
+            for b in tube.boxes
+        )
+        return replace(tube, boxes=tuple(boxes))
+
+    return {
+        sample.id: QueryResult(
+            a.query, tuple(map(scaled, a.tubes)), a.best_rejected and scaled(a.best_rejected)
+        )
+        for sample, a in zip(group, result.results, strict=True)
+    }
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

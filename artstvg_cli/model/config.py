@@ -6,6 +6,12 @@ from typing import Any, Literal
 MemoryMode = Literal["none", "all", "selected"]
 
 
+def require(holds: bool, rule: str) -> None:
+    """For `__post_init__`: users write these settings in files."""
+    if not holds:
+        raise ValueError(rule)
+
+
 @dataclass(frozen=True)
 class Backbone:
     repo: str  # on the model hub
@@ -55,6 +61,12 @@ class DecoderConfig:
     boundary_deviations: float = 2.0  # how far similarity must dip below its mean to end an event
     min_event_frames: int = 4
     cascade: bool = True
+
+    def __post_init__(self) -> None:
+        sizes = self.width, self.heads, self.blocks, self.ffn_width
+        require(min(*sizes, self.spatial_top_n, self.event_memories) > 0, "sizes must be positive")
+        require(self.width % self.heads == 0, "width must be a multiple of heads")
+        require(0 <= self.dropout < 1, "dropout must be from 0 to below 1")
 
 
 @dataclass(frozen=True)

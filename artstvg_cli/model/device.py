@@ -1,5 +1,6 @@
 """Choosing where the backbones run, and in which precision."""
 
+import os
 from dataclasses import dataclass
 
 import torch
@@ -12,6 +13,10 @@ class Runtime:
     device: torch.device
     dtype: torch.dtype  # of the image backbones; text and the decoders are small, and stay fp32
 
+    def autocast(self) -> torch.autocast:
+        is_reduced = self.dtype != torch.float32
+        return torch.autocast(self.device.type, self.dtype if is_reduced else None, is_reduced)
+
 
 def choose_runtime(name: str = "auto") -> Runtime:
     gpus = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
@@ -23,6 +28,10 @@ def choose_runtime(name: str = "auto") -> Runtime:
     if name != "cpu" and int(index or 0) >= gpus[kind]:
         raise ArtstvgError(f"device {name} is not available on this machine")
     device = torch.device(kind, int(index)) if colon else torch.device(kind)
+    if name == "cuda" and "LOCAL_RANK" in os.environ:  # under torchrun, a GPU for each process
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) % gpus["cuda"])
+    if device.type == "cuda" and device.index is not None:
+        torch.cuda.set_device(device)
     return Runtime(device, _fastest_dtype(device))
 
 

@@ -1,4 +1,4 @@
-"""What turns decoded queries into a box, and that box into the motion feature under it."""
+"""What turns decoded queries into a box or a time, and a box into the motion feature under it."""
 
 from itertools import pairwise
 
@@ -39,6 +39,37 @@ class PointerHead(nn.Module):
         box = refined.take_along_dim(logits.argmax(-1)[..., None, None], -2)[..., 0, :]
         return box.clamp(0, 1), logits
 
-    def roi_weights(self, box: Tensor, regions: Tensor, valid: Tensor) -> Tensor:
-        """Candidates overlap, so those that fit the box [..., 4] best stand for it: [..., A]."""
-        return (10 * boxes.iou(box[..., None, :], regions)).masked_fill(~valid, -1e4).softmax(-1)
+    def pool(self, box: Tensor, motion: Tensor, regions: Tensor, valid: Tensor) -> Tensor:
+        """Candidates overlap, so those that fit the box [..., 4] best stand for it: [..., C]."""
+        fit = (10 * boxes.iou(box[..., None, :], regions)).masked_fill(~valid, -1e4)
+        return (fit.softmax(-1)[..., None] * motion).sum(-2)
+
+
+class BoxHead(nn.Module):
+    """The paper's SpatialHead. It takes PointerHead's arguments, and points at nothing."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mlp = mlp(width, width, width, 4)
+
+    def forward(self, query: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
+        return boxes.to_corners(self.mlp(query).sigmoid()), query[..., :0]
+
+    def pool(self, box: Tensor, motion: Tensor, regions: Tensor, valid: Tensor) -> Tensor:
+        """RoI pooling to 1 x 1: the maximum [..., C] over the grid's cells that the box touches."""
+        box = box[..., None, :]
+        apart = (box[..., :2] > regions[..., 2:]) | (box[..., 2:] < regions[..., :2])
+        return motion.masked_fill((apart.any(-1) | ~valid)[..., None], -1e4).amax(-2)
+
+
+class SpanHead(nn.Module):
+    """The paper's TemporalHead for start and end, and ours for "inside": logits [..., 3]."""
+
+    def __init__(self, width: int, detach_inside: bool) -> None:
+        super().__init__()
+        self.ends, self.inside = mlp(width, width, 2), mlp(width, width, 1)
+        self.detach_inside = detach_inside
+
+    def forward(self, query: Tensor) -> Tensor:
+        inside = self.inside(query.detach() if self.detach_inside else query)
+        return torch.cat([self.ends(query), inside], -1)

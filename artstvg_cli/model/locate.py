@@ -8,6 +8,11 @@ NAMES = ("open", "prior")  # the prior is the shipped model without its trained 
 
 
 def locate_checkpoint(name: str | Path) -> Path:
+    if name == "paper":
+        raise ArtstvgError(
+            "the paper model has no weights, as its authors released none, and untrained its "
+            "output is noise; run `artstvg train --model paper`, then give --model that file"
+        )
     if name in NAMES:
         package = Path(__file__).parents[1]
         # A wheel carries the weights inside the package; a checkout has them beside it.

@@ -23,7 +23,7 @@ class OpenNetwork(nn.Module):
             evidence.PHRASES * evidence.TEXT_FEATURES, width, evidence.PHRASES * width
         )
         self.norm = nn.LayerNorm(width)
-        self.cascade = Cascade(config, PointerHead(width))
+        self.cascade = Cascade(config, PointerHead(width), mlp(width, width, 3, silent=True))
 
     def step(self, x: Evidence, state: StreamState | None = None) -> tuple[Prediction, StreamState]:
         text = self.embed_text(x.text.flatten(2)).unflatten(2, (evidence.PHRASES, -1))

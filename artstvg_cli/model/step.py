@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from artstvg_cli.model.config import DecoderConfig
 from artstvg_cli.model.decoders import Banks, Decoder
-from artstvg_cli.model.heads import PointerHead, mlp
+from artstvg_cli.model.heads import BoxHead, PointerHead
 
 
 class Tokens(NamedTuple):
@@ -38,32 +38,45 @@ class StreamState(NamedTuple):
 
 
 class Cascade(nn.Module):
-    def __init__(self, config: DecoderConfig, spatial_head: PointerHead) -> None:
+    def __init__(
+        self, config: DecoderConfig, spatial_head: PointerHead | BoxHead, temporal_head: nn.Module
+    ) -> None:
         super().__init__()
         self.config = config
         self.spatial, self.temporal = Decoder(config, "spatial"), Decoder(config, "temporal")
-        self.spatial_head = spatial_head
-        self.temporal_head = mlp(config.width, config.width, 3, silent=True)
+        self.spatial_head, self.temporal_head = spatial_head, temporal_head
 
-    def step(self, x: Tokens, state: StreamState | None = None) -> tuple[Prediction, StreamState]:
-        """Decode the next T frames of a stream. How a stream is cut into calls changes nothing."""
+    def step(
+        self,
+        x: Tokens,
+        state: StreamState | None = None,
+        position: Tensor | None = None,
+        every_block: bool = False,
+    ) -> tuple[Prediction, StreamState]:
+        """Decode the next T frames of a stream. How a stream is cut into calls changes nothing.
+
+        `position` [A, C] is added to the regions' keys. With `every_block`, for auxiliary losses,
+        the prediction's tensors start with a dimension of K blocks.
+        """
         state = state or StreamState(*[(None,) * self.config.blocks] * 2)
         text = (x.text * x.text_valid[..., None]).sum(2) / x.text_valid.sum(2, keepdim=True)
 
         def decode(
-            decoder: Decoder, visual: Tensor, valid: Tensor, banks: Banks
+            decoder: Decoder, visual: Tensor, place: Tensor | None, valid: Tensor, banks: Banks
         ) -> tuple[Tensor, Banks]:
             tokens, valid = torch.cat([visual, x.text], 2), torch.cat([valid, x.text_valid], 2)
-            queries, banks = decoder(tokens, tokens, valid, text, x.reset, banks)
-            return queries[-1], banks
+            keys = tokens if place is None else torch.cat([visual + place, x.text], 2)
+            queries, banks = decoder(tokens, keys, valid, text, x.reset, banks)
+            return queries if every_block else queries[-1], banks
 
-        query, spatial = decode(self.spatial, x.appearance, x.region_valid, state.spatial)
-        box, pointer = self.spatial_head(query, x.appearance, x.regions, x.region_valid)
-        motion, valid = x.motion, x.region_valid
+        valid = x.region_valid
+        query, spatial = decode(self.spatial, x.appearance, position, valid, state.spatial)
+        box, pointer = self.spatial_head(query, x.appearance, x.regions, valid)
+        motion = x.motion
         if self.config.cascade:
-            weights = self.spatial_head.roi_weights(box.detach(), x.regions, valid)
-            motion = (weights[..., None] * motion).sum(2, keepdim=True)  # [B, T, 1, C]
-            valid = valid.any(2, keepdim=True)
-        query, temporal = decode(self.temporal, motion, valid, state.temporal)
+            roi = (box[-1] if every_block else box).detach()
+            motion = self.spatial_head.pool(roi, motion, x.regions, valid)[:, :, None]
+            position, valid = None, valid.any(2, keepdim=True)
+        query, temporal = decode(self.temporal, motion, position, valid, state.temporal)
         timing = self.temporal_head(query) + F.pad(x.inside_prior[..., None], (2, 0))
         return Prediction(box, pointer, timing), StreamState(spatial, temporal)

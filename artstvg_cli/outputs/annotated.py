@@ -48,7 +48,7 @@ def write_annotated(
         done, due_s = 0, float(sum(map(len, spans)) / info.rate)
         for reader, its_spans in readers:
             times_s = (float(frame / info.rate) for span in its_spans for frame in span)
-            with closing(_on_screen(reader, times_s)) as shown:
+            with closing(reader.on_screen(times_s)) as shown:
                 for time_s, rgb in shown:
                     yield annotate(rgb, time_s, list(_marks(result, time_s, scale)))
                     done += 1
@@ -84,21 +84,6 @@ def _readers(info: VideoInfo, spans: list[range]) -> list[tuple[FrameReader, lis
         (FrameReader(info, max_side_px=_MAX_SIDE_PX, seek_s=seek_s), group)
         for seek_s, group in zip(seeks_s, groups, strict=True)
     ]
-
-
-def _on_screen(
-    reader: FrameReader, times_s: Iterable[float]
-) -> Generator[tuple[float, Picture], None, None]:
-    """The picture that a player shows at each of some rising times."""
-    slack_s = 0.45 / float(reader.info.rate)  # timestamps need not fall on our grid
-    with closing(reader.frames()) as frames:
-        current = upcoming = next(frames, None)
-        for time_s in times_s:
-            while upcoming and upcoming.time_s <= time_s + slack_s:
-                current, upcoming = upcoming, next(frames, None)
-            if not current or (not upcoming and time_s > reader.end_s + 1):
-                raise ArtstvgError(f"{reader.info.path}: the video ends before the result does")
-            yield time_s, current.rgb
 
 
 def _marks(result: Result, time_s: float, scale: float) -> Iterator[Mark]:

@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.datasets.manifest import Sample
+from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.model.encoders.phrases import split_query, with_article
 from artstvg_cli.model.encoders.vocabulary import ANIMALS, VEHICLES
 from artstvg_cli.results import TimedBox, Tube

@@ -9,11 +9,11 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from artstvg_cli.cache import cache_folder
-from artstvg_cli.datasets.manifest import Sample, by_video, read_manifest, write_manifest
+from artstvg_cli.datasets.manifest import read_manifest, write_manifest
+from artstvg_cli.datasets.samples import Sample, by_video
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.features import Coverage, FeatureSource
-from artstvg_cli.files import require_writable
+from artstvg_cli.files import cache_folder, require_writable
 from artstvg_cli.model.encoders.evidence import SENTENCE
 from artstvg_cli.model.encoders.text import Query, References
 from artstvg_cli.model.encoders.vocabulary import NOUNS, PEOPLE

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from artstvg_cli.datasets.manifest import Sample
+from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.model import boxes
 from artstvg_cli.model.encoders.detector import detector_logits
 from artstvg_cli.model.encoders.evidence import Evidence, Scene

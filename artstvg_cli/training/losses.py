@@ -53,15 +53,19 @@ def boundary_bumps(inside: Tensor) -> Tensor:
     return (bell[..., None] * is_boundary[:, None]).amax(2)
 
 
-def boundary_kl(logits: Tensor, bumps: Tensor, counts: Tensor) -> Tensor:
+def boundary_kl(
+    logits: Tensor, bumps: Tensor, counts: Tensor, target_first: bool = False
+) -> Tensor:
     """KL(prediction ‖ target) of start and end over time, averaged over frames.
 
-    This is the form of the paper's predecessors, which its weight of 10 assumes.
+    This is the form of the paper's predecessors, which its weight of 10 assumes. With
+    `target_first` it is KL(target ‖ prediction), which does not stall when the guess is far off.
     """
     mask = counts[..., None]
     log_guess = logits.masked_fill(~mask, -1e4).log_softmax(1)
     truth = F.normalize((bumps + 1e-6) * mask, p=1, dim=1)
-    divergence = (log_guess.exp() * (log_guess - (truth + 1e-6).log())).sum(-1)
+    gap = log_guess - (truth + 1e-6).log()
+    divergence = (-truth * gap if target_first else log_guess.exp() * gap).sum(-1)
     return _mean(divergence, counts & (bumps.amax((1, 2)) > 0)[:, None])
 
 

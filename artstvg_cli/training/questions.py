@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from artstvg_cli.datasets.manifest import Sample
+from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.model.encoders.phrases import Phrases, split_query, with_article
 from artstvg_cli.model.encoders.vocabulary import ANIMALS, VEHICLES
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from artstvg_cli.datasets.manifest import Sample, by_video
+from artstvg_cli.datasets.samples import Sample, by_video
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.features import FeatureSource
 from artstvg_cli.model.checkpoint import Model, save_model

@@ -6,7 +6,7 @@ import numpy as np
 
 from artstvg_cli.evaluation.metrics import best_overlap
 from artstvg_cli.model.checkpoint import Model
-from artstvg_cli.pipeline import decode
+from artstvg_cli.pipeline.open import decode
 from artstvg_cli.results import QueryResult
 from artstvg_cli.training.corpus import Asker, LabelledVideo
 from artstvg_cli.training.questions import as_written
@@ -39,7 +39,7 @@ def validate(model: Model, asker: Asker) -> dict[str, float]:
             ]
             best, is_home = max(rivals, key=lambda rival: _score(rival[0]))
             present.append(_score(best))
-            v_ious.append(best_overlap(best, sample.events)[0] * is_home)
+            v_ious.append(best_overlap(best, sample)[0] * is_home)
     figures = {"m_vIoU": round(100 * float(np.mean(v_ious)), 1)} if v_ious else {}
     return figures | (choose_threshold(present, absent) if present and absent else {})
 

@@ -1,14 +1,22 @@
 """What a video looks like in a player. Read from ffmpeg's log, as ffprobe may not be installed."""
 
+import math
 import re
 import subprocess
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
-from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.errors import UnreadableError
 from artstvg_cli.video.process import first_error, open_input, running
 
+Span = tuple[float, float]  # seconds in the player's clock; the end is exclusive
+WHOLE: Span = (0.0, math.inf)
+VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv"),
+    *(".ts", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".vob", ".mod", ".mxf", ".dv", ".ogv"),
+    *(".rm", ".rmvb", ".dav", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".y4m"),
+}
 MAX_SIDE_PX = 16384
 _TIMEOUT_S = 120
 _STREAM = re.compile(r"^\[info\]\s+Stream #0:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE)
@@ -28,32 +36,35 @@ class VideoInfo:
     audio_stream: int | None
     is_hdr: bool
     seeks_exactly: bool
+    span_s: Span = WHOLE  # the part that a reader yields
 
 
-def probe(path: Path) -> VideoInfo:
-    """Describe `path` by decoding its first frame; raise ArtstvgError if it is not a video."""
+def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
+    """Describe `path` by decoding its first frame; raise UnreadableError if it is not a video."""
     if not path.is_file():
-        raise ArtstvgError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+        raise UnreadableError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
     if path.stat().st_size == 0:
-        raise ArtstvgError(f"{path}: the file is empty")
+        raise UnreadableError(f"{path}: the file is empty")
     log = _first_frame_log(path, "V:0")
     header = re.split(r"Stream mapping:|Output #0", log)[0]
     container = re.search(r"Input #0, (\S+), from", header)
     if not container:
         reason = "unknown format" if "not on whitelist" in log else first_error(log)
-        raise ArtstvgError(f"{path}: not a video that can be read ({reason})")
+        raise UnreadableError(f"{path}: not a video that can be read ({reason})")
     videos = _streams(header, "Video")
     if not videos:
-        raise ArtstvgError(f"{path}: the file has no video stream")
+        raise UnreadableError(f"{path}: the file has no video stream")
     index = _preferred(videos)
     if index != min(videos):
         log = _first_frame_log(path, str(index))
     frame = _FIRST_FRAME.search(log)
     if not frame:
-        raise ArtstvgError(f"{path}: no picture could be decoded ({first_error(log)})")
+        raise UnreadableError(f"{path}: no picture could be decoded ({first_error(log)})")
     width, height = _displayed_size(*map(int, frame.groups()[1:]))
     if max(width, height) > MAX_SIDE_PX:
-        raise ArtstvgError(f"{path}: {width}x{height} is over the limit of {MAX_SIDE_PX} px a side")
+        raise UnreadableError(
+            f"{path}: {width}x{height} is over the limit of {MAX_SIDE_PX} px a side"
+        )
     start = re.search(r"Duration: .*, start: (-?[\d.]+)", header)
     start_s = float(start[1]) if start else 0.0
     length = re.search(r"\] +Duration: (\d+):(\d+):([\d.]+)", header)
@@ -70,6 +81,7 @@ def probe(path: Path) -> VideoInfo:
         audio_stream=_preferred(sounds) if sounds else None,
         is_hdr=bool(re.search("smpte2084|arib-std-b67", videos[index])),
         seeks_exactly=container[1].startswith(("mov", "matroska")) and length is not None,
+        span_s=span_s,
     )
 
 
@@ -81,7 +93,7 @@ def _first_frame_log(path: Path, stream: str) -> str:
         try:
             return process.communicate(timeout=_TIMEOUT_S)[1].decode(errors="replace")
         except subprocess.TimeoutExpired as error:
-            raise ArtstvgError(f"{path}: no picture after {_TIMEOUT_S} s of reading") from error
+            raise UnreadableError(f"{path}: no picture after {_TIMEOUT_S} s of reading") from error
 
 
 def _streams(header: str, kind: str) -> dict[int, str]:

@@ -1,31 +1,26 @@
-"""Frames and queries to results."""
+"""The `open` preset on a video: tracks, scored for each query, and cut into tubes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from pathlib import Path
 
 import torch
 
 from artstvg_cli.features import Coverage, FeatureSource
-from artstvg_cli.model.checkpoint import Model, load_model
-from artstvg_cli.model.device import choose_runtime
+from artstvg_cli.model.checkpoint import Model
+from artstvg_cli.model.device import Runtime
 from artstvg_cli.model.encoders.evidence import Scene
 from artstvg_cli.model.encoders.text import Query, embed_queries
 from artstvg_cli.model.encoders.window import Window
 from artstvg_cli.model.step import StreamState
+from artstvg_cli.pipeline import OnProgress
 from artstvg_cli.results import Result, Video
 from artstvg_cli.tubes import FrameScores, TubeBuilder
 from artstvg_cli.video import VideoInfo
 
-OnProgress = Callable[[float], None]  # told the seconds of video done so far
 
-
-class Grounder:
-    """A loaded model, ready for any number of videos."""
-
-    def __init__(self, model: str | Path, device: str, use_cache: bool) -> None:
-        runtime = choose_runtime(device)
-        self.model = load_model(model)
+class OpenGrounder:
+    def __init__(self, model: Model, runtime: Runtime, use_cache: bool) -> None:
+        self.model = model
         self._features = FeatureSource(
             self.model.config.encoder, self.model.references, runtime, use_cache
         )

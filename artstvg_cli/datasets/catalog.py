@@ -1,0 +1,138 @@
+"""Data sets by name: where each is looked for, and what to do when it is not there."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from artstvg_cli.datasets.hcstvg import read_hcstvg
+from artstvg_cli.datasets.layout import Files, find_folder, plain
+from artstvg_cli.datasets.manifest import read_manifest, read_training_set
+from artstvg_cli.datasets.samples import Dataset, Sample
+from artstvg_cli.datasets.synthetic import synthetic
+from artstvg_cli.datasets.vidstg import read_vidstg
+from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.files import sha256
+
+ROOT_VARIABLE = "ARTSTVG_DATA"
+SPLITS = ("train", "val", "test")
+NAMES = "hcstvg-v1, hcstvg-v2, vidstg, lf-1min, lf-3min, lf-5min, synthetic-20s, synthetic-3min"
+_LENGTHS_S = range(10, 3601)
+_HCSTVG = "HC-STVG's clips and labels (github.com/tzhhhh123/HC-STVG)"
+_LONG_FORM_NOTE = "Seeded windows around HC-STVG's clips, not the authors' own windows."
+
+
+class NoSuchSplitError(ArtstvgError):
+    """The data set, or this part of it, is not on this machine."""
+
+
+@dataclass(frozen=True)
+class _Benchmark:
+    folders: tuple[str, ...]  # plain names, as `layout.plain` makes them
+    labels: dict[str, tuple[str, ...]]  # split → its file's plain names; the reported split first
+    read: Callable[[Path, Files], tuple[list[Sample], dict[str, str]]]
+    advice: str
+    note: str | None = None
+
+
+_BENCHMARKS = {
+    "hcstvg-v1": _Benchmark(
+        ("hcstvgv1", "hcstvg1", "hcstvg10", "hcstvg"),
+        {"test": ("test", "testv1"), "train": ("train", "trainv1")},
+        read_hcstvg,
+        f"get version 1 of {_HCSTVG} and unpack them",
+    ),
+    "hcstvg-v2": _Benchmark(
+        ("hcstvgv2", "hcstvg2", "hcstvg20"),
+        # The test labels are not public; CG-STVG's and TA-STVG's test.json is the validation set.
+        {"val": ("valv2", "val", "test"), "train": ("trainv2", "train")},
+        read_hcstvg,
+        f"get version 2 of {_HCSTVG} and unpack them",
+    ),
+    "vidstg": _Benchmark(
+        ("vidstg", "vidstgdataset"),
+        {split: (f"{split}annotations",) for split in ("test", "val", "train")},
+        read_vidstg,
+        "get VidSTG's labels (github.com/Guaranteer/VidSTG-Dataset) and VidOR's videos and "
+        "boxes, and unpack them",
+    ),
+}
+
+
+def data_root(given: Path | None) -> Path:
+    return (given or Path(os.environ.get(ROOT_VARIABLE) or "data")).expanduser()
+
+
+def length_s(name: str, family: str) -> int | None:
+    """The length in a name such as lf-3min or lf-40s; None if it is not of that family."""
+    match = re.fullmatch(rf"{family}-([0-9]{{1,9}})(s|min)", name)
+    if not match:
+        return None
+    seconds = int(match[1]) * (60 if match[2] == "min" else 1)
+    if seconds not in _LENGTHS_S:
+        raise UsageError(f"{name}: the length must be from 10s to 60min")
+    return seconds
+
+
+def load_dataset(name: str, root: Path | None = None, split: str | None = None) -> Dataset:
+    """A manifest, or a named set. With no `split`, the one that papers report, if it is here."""
+    if split not in (None, *SPLITS):
+        raise UsageError(f"unknown split {split!r}; use {', '.join(SPLITS)}")
+    if Path(name).is_file() or Path(name).suffix:
+        return Dataset(Path(name).stem, read_manifest(Path(name)), None, sha256(Path(name)))
+    name = name.lower()
+    if seconds := length_s(name, "synthetic"):
+        return synthetic(name, seconds, split or "test")
+    if length_s(name, "lf"):
+        advice = (
+            f"get version 2 of {_HCSTVG} and their source films, put them in "
+            f"{data_root(root) / 'hcstvg-v2'} and {data_root(root) / 'sources'}, and run `artstvg "
+            f"dataset build {name}{f' --split {split}' if split else ''}` to make it"
+        )
+        labels = {part: (part,) for part in ("val", "test", "train")}
+        benchmark = _Benchmark((plain(name),), dict(labels), read_hcstvg, advice, _LONG_FORM_NOTE)
+    elif name in _BENCHMARKS:
+        benchmark = _BENCHMARKS[name]
+    else:
+        raise UsageError(f"{name}: no such manifest or data set; the names are {NAMES}")
+    return _load(name, benchmark, data_root(root), split)
+
+
+def _load(name: str, benchmark: _Benchmark, root: Path, split: str | None) -> Dataset:
+    if split and split not in benchmark.labels:
+        raise NoSuchSplitError(
+            f"{name} has public labels for {' and '.join(benchmark.labels)} only"
+        )
+    folder = find_folder(root, benchmark.folders)
+    files = Files(folder or root / name)
+    wanted = [split] if split else [part for part in benchmark.labels if part != "train"]
+    found = next(((p, f) for p in wanted if (f := files.labels(benchmark.labels[p]))), None)
+    if not found:
+        raise NoSuchSplitError(
+            f"{name} has no {wanted[0]} labels under {root} (--data-root or {ROOT_VARIABLE}): "
+            f"{benchmark.advice} in {files.folder}. Or try `--dataset synthetic-3min`, a generated "
+            "set that needs no download"
+        )
+    split, (path, *others) = found
+    if different := [other for other in others if sha256(other) != sha256(path)]:
+        raise ArtstvgError(f"{path} and {different[0]} differ; keep one as {name}'s {split} labels")
+    samples, unreadable = benchmark.read(path, files)
+    if not samples:
+        raise ArtstvgError(next(iter(unreadable.values()), f"{path}: the file has no records"))
+    note = benchmark.note
+    if not any(sample.has_boxes for sample in samples):
+        note = f"VidOR's boxes are not in {files.folder}, so only times are labelled."
+    return Dataset(name, samples, split, sha256(path), unreadable, note)
+
+
+def training_sets(source: str | list[Path], root: Path | None) -> tuple[Dataset, Dataset | None]:
+    """What to fit on, and what to watch meanwhile, of a named set or of manifests."""
+    if isinstance(source, list):
+        samples = read_training_set(source)
+        return Dataset("the manifests", samples, None, " ".join(map(sha256, source))), None
+    fitting = load_dataset(source, root, "train")
+    try:
+        return fitting, load_dataset(source, root, "val")
+    except NoSuchSplitError:
+        return fitting, None

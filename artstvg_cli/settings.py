@@ -1,0 +1,54 @@
+"""Settings as users write them: TOML files and `key=value` pairs, checked against dataclasses."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.files import read_text
+
+T = TypeVar("T")
+
+
+def configure(defaults: T, files: Sequence[Path], pairs: Sequence[str]) -> T:
+    """Each file overrides what came before it, and the pairs come last."""
+    settings = defaults
+    for path in files:
+        try:
+            settings = override(settings, tomllib.loads(read_text(path)))
+        except ValueError as error:
+            raise ArtstvgError(f"{path}: {error}") from error
+    try:
+        return override(settings, tomllib.loads("\n".join(map(_as_toml, pairs))))
+    except ValueError as error:
+        raise UsageError(f"--set: {error}") from error
+
+
+def override(settings: T, changes: dict[str, Any]) -> T:
+    """Raises a one-line ValueError that names the setting at fault."""
+    merged = _merge(asdict(settings), changes)  # type: ignore[call-overload]
+    try:
+        return TypeAdapter(type(settings)).validate_python(merged, extra="forbid")
+    except ValidationError as error:
+        fault = error.errors()[0]
+        is_unknown = fault["type"] == "unexpected_keyword_argument"
+        reason = "no such setting" if is_unknown else fault["msg"].removeprefix("Value error, ")
+        raise ValueError(f"{'.'.join(map(str, fault['loc']))}: {reason}") from error
+
+
+def _merge(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merge(base.get(key), value) for key, value in changes.items()}
+
+
+def _as_toml(pair: str) -> str:
+    """A shell strips the quotes from a word, so a word needs none."""
+    key, equals, value = pair.partition("=")
+    if not equals:
+        raise ValueError(f"{pair!r} is not KEY=VALUE")
+    return f"{key} = '{value}'" if value[:1].isalpha() else pair
