@@ -5,7 +5,7 @@ from helpers import assert_refused, result_for, run, tube
 
 from artstvg_cli import ArtstvgError, Result
 from artstvg_cli.datasets.manifest import read_manifest
-from artstvg_cli.evaluation.metrics import overlap
+from artstvg_cli.evaluation.metrics import calibration_error, overlap
 from artstvg_cli.results import TimedBox, Tube
 
 BOX, HALF = (0, 0, 10, 10), (0, 0, 10, 5)
@@ -65,12 +65,17 @@ def test_the_command_scores_predictions(tmp_path):
         run("eval", "--dataset", dataset, "--predictions", predictions, "--json").stdout
     )
     expected = {"m_tIoU": 80, "m_vIoU": 75, "vIoU@0.3": 100, "vIoU@0.5": 50}
-    assert figures.items() >= (expected | {"balanced_accuracy": 83.33}).items()
+    assert figures.items() >= (expected | {"balanced_accuracy": 83.33, "repeat_recall": 50}).items()
     assert "75.0" in run("eval", "--dataset", dataset, "--predictions", predictions).stdout
 
     write(predictions, {"id": "repeat", "tubes": []})
     done = run("eval", "--dataset", dataset, "--predictions", predictions)
     assert_refused(done, 1, predictions, "3 of 4")
+
+
+def test_calibration_error_is_the_gap_within_each_bin():
+    assert calibration_error([0.9] * 10 + [0.1] * 10, [True] * 9 + [False] * 10 + [True]) == 0
+    assert calibration_error([1.0, 1.0, 0.0, 0.0], [True, False, False, True]) == 50
 
 
 def test_a_manifest_saved_on_windows_reads_the_same(tmp_path):

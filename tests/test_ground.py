@@ -61,6 +61,31 @@ def test_the_trained_decoders_decide_the_output(bikes, result):
     assert untrained.score != trained.score and untrained.boxes != trained.boxes
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_place_and_size_words_choose_between_twins(bikes, tmp_path, mirrored):
+    # A van, the cyclist beside it, and some way off a smaller copy of him.
+    twins = (
+        "split[a][b];[a]crop=500:272:0:0,pad=820:272:color=gray[c];"
+        "[b]crop=170:272:330:0,scale=128:204[d];[c][d]overlay=670:68,tpad=stop=60:stop_mode=clone"
+    )
+    filters = "trim=end_frame=1," + twins + ",hflip" * mirrored
+    ffmpeg("-ss", 4.9, "-i", bikes, "-filter_complex", filters, tmp_path / "twins.mp4")
+    near_side, far_side = ("right", "left") if mirrored else ("left", "right")
+    story = "a man in a helmet waits " + "and looks around him " * 7
+    expected_x = {
+        f"the man on the {near_side}": 420,
+        f"THE MAN ON THE {far_side.upper()}.": 735,
+        "the taller man": 420,
+        "the shorter of the two men": 735,
+        "who is next to the car?": 420,
+        f"{story} on the {far_side}": 735,
+    }
+    for answer in ground(tmp_path / "twins.mp4", list(expected_x)).results:
+        x1, _, x2, _ = (answer.tubes or [answer.best_rejected])[0].boxes_at(1)
+        x = 820 - (x1 + x2) / 2 if mirrored else (x1 + x2) / 2
+        assert abs(x - expected_x[answer.query]) < 50, answer.query
+
+
 def test_not_found_is_a_success_with_a_fresh_name_and_no_video(bikes, first_run, tmp_path):
     (tmp_path / "bikes.mp4").write_text("someone's file")
     done = run("ground", bikes, f"[bold]{ABSENT}", "-o", tmp_path)
@@ -85,7 +110,9 @@ def test_eval_runs_the_model(bikes, first_run, tmp_path):
         {"id": "b", "video": str(bikes), "query": ABSENT, "events": []},
     ]
     (tmp_path / "set.jsonl").write_text("\n".join(map(json.dumps, records)))
-    figures = json.loads(run("eval", "--dataset", tmp_path / "set.jsonl", "--json").stdout)
+    figures = json.loads(
+        run("eval", "--dataset", tmp_path / "set.jsonl", "--json", cwd=tmp_path).stdout
+    )
     assert figures["m_tIoU"] > 50 and figures["balanced_accuracy"] == 100
 
 

@@ -34,16 +34,55 @@ def test_foils_are_the_subject_in_each_other_colour():
     assert "a man in a blue coat" not in foils and not split_query("a man waves").foils
 
 
-def test_only_a_place_counts_as_a_side():
-    queries = "the man on the left", "the right man waves", "a man leaves to the right"
-    assert [split_query(query).side for query in queries] == [-1, 1, 0]
+@pytest.mark.parametrize(
+    ("query", "subject", "ranks"),
+    [
+        ("the man on the far left", "the man", ("left",)),
+        ("the right man waves", "the man", ("right",)),
+        ("a man leaves to the right", "a man", ()),
+        ("The taller of the two women?", "the woman", ("tall",)),
+        ("the taller", "the person", ("tall",)),
+        ("a small dog in the background", "a small dog", ("small", "far")),
+        ("the man in the middle", "the man", ("middle",)),
+        ("a woman with short hair", "a woman with short hair", ()),
+        ("a man at the back of a van", "a man", ()),
+    ],
+)
+def test_words_that_choose_among_like_things(query, subject, ranks):
+    assert (split_query(query).subject, split_query(query).ranks) == (subject, ranks)
+
+
+@pytest.mark.parametrize(
+    ("query", "other", "is_brief"),
+    [
+        ("the man next to the red car", "the red car", False),
+        ("who is holding the cup?", "the cup", False),
+        ("a man in front of the van throws a ball", "the van", True),
+        ("Someone dropped a bag.", "a bag", True),
+        ("a girl is sitting down", "", True),
+        ("a girl is sitting on the left", "", False),
+        ("a man waves his hand", "", True),
+        ("a man opens a door and walks away", "a door", False),
+        ("a light switch", "", False),
+    ],
+)
+def test_the_other_thing_and_brief_actions(query, other, is_brief):
+    assert (split_query(query).other, split_query(query).is_brief) == (other, is_brief)
+
+
+def test_a_backbone_is_not_asked_about_place():
+    phrases = split_query("the taller man on the left side of the frame")
+    assert (phrases.sentence, phrases.is_bare) == ("the man", True)
+    assert not any(split_query(query).is_bare for query in ("a red car", "a man waves"))
 
 
 def test_case_and_punctuation_change_nothing():
     assert split_query("  The Red Car. ") == split_query("the red car")
 
 
-@pytest.mark.parametrize("query", ["a", "the", "in", "and and", "红色的车", "left", "find 1", "_x"])
+@pytest.mark.parametrize(
+    "query", ["a", "the", "in", "and and", "红色的车", "left", "find 1", "_x", "find !"]
+)
 def test_odd_queries_still_split(query):
     phrases = split_query(query)
     assert phrases.noun and phrases.subject and phrases.sentence

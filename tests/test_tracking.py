@@ -4,7 +4,7 @@ import torch
 
 from artstvg_cli.model.encoders import change
 from artstvg_cli.model.encoders.colours import colour_shares
-from artstvg_cli.model.encoders.phrases import COLOURS
+from artstvg_cli.model.encoders.lexicon import COLOURS
 from artstvg_cli.model.encoders.tracker import Candidates, Tracks
 
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,9 @@ from artstvg_cli.datasets.manifest import read_manifest
 from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.evaluation.metrics import best_overlap
 from artstvg_cli.model.checkpoint import load_model
-from artstvg_cli.training.compose import compose_scene
+from artstvg_cli.training.compose import compose_scene, compose_stay
 from artstvg_cli.training.losses import boundary_bumps, boundary_kl
-from artstvg_cli.training.questions import as_written, rewrites
+from artstvg_cli.training.questions import STAY, as_written, rewrites
 from artstvg_cli.training.validate import choose_threshold
 
 
@@ -67,6 +68,19 @@ def test_a_composed_scenes_labels_lie_on_its_subject(numbered, tmp_path):
     for timed in (timed for event in label.events for timed in event.boxes):
         x1, y1, x2, y2 = map(round, timed.box)
         assert np.median(frames[timed.time][y1:y2, x1:x2]) < 30 < np.median(frames[timed.time])
+
+
+def test_a_composed_stay_labels_only_the_action(numbered, tmp_path):
+    # The subject is the strip that counts frames, so it changes only while it acts.
+    strip = Sample("a", numbered, "a strip jumps", (tube(0, 3, (0, 0, 320, 40)),))
+    (label,) = compose_stay([strip], [], tmp_path / "stay.mp4", seed=2)
+    (event,) = label.events
+    x1, y1, x2, y2 = map(round, event.boxes[0].box)
+    read = {f.time_s: f.rgb[y1:y2, x1:x2] for f in read_all(tmp_path / "stay.mp4")}
+    cells = {t: tuple(rgb[len(rgb) // 2, 19::38, 0] > 128) for t, rgb in read.items()}
+    assert len({cells[timed.time] for timed in event.boxes}) == len(event.boxes) > 8
+    assert cells[event.start - 0.625] == cells[event.start]
+    assert not list(rewrites(replace(label, kind=STAY), []))
 
 
 def write_labels(path, video, boxes):

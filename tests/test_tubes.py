@@ -3,14 +3,15 @@ from itertools import groupby, product
 import numpy as np
 import pytest
 
-from artstvg_cli import tubes
-from artstvg_cli.tubes import FrameScores, TubeBuilder
+from artstvg_cli.tubes import Calibration, FrameScores, TubeBuilder
+from artstvg_cli.tubes import spans as search
+from artstvg_cli.tubes.pieces import steady
 
 FRAMES, STEP_S = 80, 0.25
 LEFT, RIGHT = (0.1, 0.1, 0.3, 0.9), (0.6, 0.1, 0.8, 0.9)
 
 
-def answer(*tracks, cuts=(), chunk=16):
+def answer(*tracks, cuts=(), chunk=16, **options):
     """Each track is (frames, box, inside logits)."""
     track = np.full((FRAMES, len(tracks)), -1)
     box, timing = np.zeros((*track.shape, 4)), np.zeros((*track.shape, 3))
@@ -18,7 +19,7 @@ def answer(*tracks, cuts=(), chunk=16):
         track[frames, slot], box[frames, slot], timing[frames, slot, 2] = slot, corners, inside
     time = np.arange(FRAMES)
     scores = FrameScores(time * STEP_S, np.isin(time, cuts), track, track >= 0, box, timing)
-    builder = TubeBuilder(0.5)
+    builder = TubeBuilder(0.5, **options)
     for start in range(0, FRAMES, chunk):
         builder.add(FrameScores(*(x[start : start + chunk] for x in scores)))
     return builder.finish("query", (100, 100), FRAMES * STEP_S)
@@ -48,6 +49,26 @@ def test_a_span_is_the_action_not_the_stay_and_survives_a_dip():
     assert spans(answer((range(FRAMES), LEFT, inside))) == [(4.875, 9.875)]
 
 
+def test_a_brief_action_is_where_a_stay_rises_a_little_each_time():
+    inside = np.full(FRAMES, 1.0)
+    assert spans(answer((range(FRAMES), LEFT, inside), is_brief=True)) == [(0, 20)]
+    inside[12:24], inside[56:68] = 2.5, 2.8
+    assert spans(answer((range(FRAMES), LEFT, inside))) == [(0, 20)]
+    found = spans(answer((range(FRAMES), LEFT, inside), is_brief=True))
+    np.testing.assert_allclose(found, [(14, 17), (3, 6)], atol=0.4)
+
+
+def test_calibration_recovers_the_true_chance_and_keeps_the_order():
+    rng, truth = np.random.default_rng(0), Calibration(2, -1)
+    raw = rng.random(4000)
+    fitted = Calibration.fit(raw, rng.random(4000) < list(map(truth.score, raw)), np.ones(4000))
+    assert fitted == pytest.approx(truth, abs=0.15)
+    assert fitted.raw(fitted.score(0.3)) == pytest.approx(0.3)
+    tracks = (range(8, 20), LEFT, 1), (range(60, 80), RIGHT, 3)
+    plain, scaled = answer(*tracks), answer(*tracks, calibration=Calibration(1, -1.5))
+    assert spans(scaled) == spans(plain)[:1] and scaled.tubes[0].score < plain.tubes[0].score
+
+
 def test_a_broken_track_is_joined_but_not_across_a_cut_or_a_distance():
     first, second = (range(8, 20), LEFT, 3), (range(22, 40), LEFT, 3)
     assert spans(answer(first, second)) == [(1.875, 9.875)]
@@ -63,9 +84,9 @@ def test_a_part_of_the_target_is_no_second_hit():
 def test_steadying_damps_jitter_without_lag():
     frame = np.array([0, 1, 2, 5, 6, 7, 8, 9])
     line = frame[:, None] * np.ones(4)
-    np.testing.assert_allclose(tubes.steady(frame, line), line)
+    np.testing.assert_allclose(steady(frame, line), line)
     shaky = line + (-1.0) ** frame[:, None]
-    assert np.abs(tubes.steady(frame, shaky) - line)[1:-1].max() < 0.5
+    assert np.abs(steady(frame, shaky) - line)[1:-1].max() < 0.5
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -74,9 +95,9 @@ def test_the_linear_search_finds_what_trying_everything_does(seed):
     inside = np.repeat(rng.normal(0, 5, 4), 3)
     start, end = rng.normal(2, 2, (2, 12))
     peak = np.convolve(1 / (1 + np.exp(-inside)), np.ones(5) / 5, "valid").max()
-    level = tubes._PEAK_SHARE * peak
+    level = search._PEAK_SHARE * peak
     gain = np.clip(inside - np.log(level / (1 - level)), -2, 2)
-    enter, leave = (tubes._SWITCH_COST + np.logaddexp(0, -x).clip(max=4) for x in (start, end))
+    enter, leave = (search._SWITCH_COST + np.logaddexp(0, -x).clip(max=4) for x in (start, end))
     enter[0] = leave[-1] = 0
 
     def worth(found):
@@ -88,4 +109,4 @@ def test_the_linear_search_finds_what_trying_everything_does(seed):
 
     best = max(worth(runs(flags)) for flags in product([0, 1], repeat=12))
     assert best > 0
-    assert worth(tubes.best_spans(start, end, inside)) == pytest.approx(best)
+    assert worth(search.best_spans(start, end, inside)) == pytest.approx(best)

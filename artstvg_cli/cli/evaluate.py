@@ -19,6 +19,12 @@ from artstvg_cli.errors import UsageError
 from artstvg_cli.files import require_writable, write_text
 from artstvg_cli.outputs.names import DEFAULT_FOLDER
 
+_MEASURES = {
+    "balanced_accuracy": "Found or absent: {:.1f}% balanced accuracy",
+    "repeat_recall": "Repeated events: {:.1f}% found",
+    "calibration_error": "Scores: {:.1f} points from the share that is right, on average",
+}
+
 
 def evaluate(
     dataset: Annotated[
@@ -103,8 +109,7 @@ def _show(figures: dict[str, Any]) -> None:
     lines = [
         f"{name}: {figures['queries']} queries scored, {len(figures['unreadable'])} unreadable; "
         f"labels sha256 {figures['sha256'][:12]}",
-        figures["balanced_accuracy"] is not None
-        and f"Found or absent: {figures['balanced_accuracy']:.1f}% balanced accuracy",
+        *(line.format(figures[key]) for key, line in _MEASURES.items() if figures[key] is not None),
         figures["note"],
         f"Predictions: {figures['predictions']}",
     ]

@@ -10,10 +10,10 @@ from artstvg_cli.cli import options
 from artstvg_cli.cli.terminal import print_table, printable, tell, tell_unreadable
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.files import require_writable
+from artstvg_cli.model.config import DecoderConfig
 from artstvg_cli.outputs.names import DEFAULT_FOLDER
 
 _OPEN, _PAPER = "The open preset", "The paper preset"
-_SCENES, _EPOCHS = 24, 4
 
 
 def train(
@@ -34,9 +34,7 @@ def train(
     device: options.Device = "auto",
     scenes: Annotated[
         int | None,
-        typer.Option(
-            min=0, help=f"Scenes to compose; {_SCENES} by default.", rich_help_panel=_OPEN
-        ),
+        typer.Option(min=0, help="Scenes to compose; 24 by default.", rich_help_panel=_OPEN),
     ] = None,
     backdrop: Annotated[
         list[Path] | None,
@@ -76,7 +74,7 @@ def train(
         raise ArtstvgError(f"{output}: already exists; remove it, or give another name with -o")
     if model == "open":
         report = _train_open(
-            manifests or [], output, scenes, backdrop or [], epochs or _EPOCHS, seed or 0, device
+            manifests or [], output, scenes, backdrop or [], epochs, seed or 0, device
         )
     else:
         flags = {"training.epochs": epochs, "training.seed": seed, "dataset": dataset}
@@ -91,7 +89,7 @@ def _train_open(
     output: Path,
     scenes: int | None,
     backdrops: list[Path],
-    epochs: int,
+    epochs: int | None,
     seed: int,
     device: str,
 ) -> dict[str, Any] | None:
@@ -102,12 +100,12 @@ def _train_open(
     for video in dict.fromkeys([*(sample.video for sample in samples), *backdrops]):
         probe(video)
     require_writable(output.parent)
-    from artstvg_cli.training.run import train as run
+    from artstvg_cli.training import run
 
-    scenes = _SCENES if scenes is None else scenes
-    return run(
-        samples, output, backdrops=backdrops, scenes=scenes, epochs=epochs, seed=seed, device=device
+    material = run.prepare(
+        samples, backdrops, run.SCENES if scenes is None else scenes, seed, device
     )
+    return run.train(material, DecoderConfig(), epochs or run.EPOCHS, seed, output)
 
 
 def _train_paper(

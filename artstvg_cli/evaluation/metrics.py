@@ -1,4 +1,4 @@
-"""tIoU, vIoU and found/absent accuracy. docs/evaluation.md defines them."""
+"""tIoU, vIoU, found/absent accuracy and calibration. docs/evaluation.md defines them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +10,7 @@ from artstvg_cli.evaluation.official import box_iou, frame_overlap, top_tube
 from artstvg_cli.results import QueryResult, Tube
 
 HEADLINE = ("m_tIoU", "m_vIoU", "vIoU@0.3", "vIoU@0.5")
+_RIGHT_ABOVE = 0.3
 
 
 def overlap(tube: Tube, event: Tube) -> tuple[float, float]:
@@ -33,6 +34,20 @@ def best_overlap(answer: QueryResult, sample: Sample) -> tuple[float, float]:
     return max(overlap(top, event) for event in sample.events)
 
 
+def is_right(answer: QueryResult, sample: Sample) -> bool:
+    """What a tube's score is the chance of: vIoU above 0.3, or tIoU where there are no boxes."""
+    return bool(sample.events) and best_overlap(answer, sample)[not sample.has_boxes] > _RIGHT_ABOVE
+
+
+def calibration_error(scores: Sequence[float], outcomes: Sequence[bool]) -> float | None:
+    """The mean gap between score and share right, in percent, over five bins of equal width."""
+    if not scores:
+        return None
+    bins = np.minimum(np.array(scores) * 5, 4).clip(min=0).astype(int)
+    gaps = np.bincount(bins, np.array(scores) - np.array(outcomes))
+    return round(100 * float(np.abs(gaps).sum()) / len(scores), 2)
+
+
 def score(
     samples: Sequence[Sample], predictions: Mapping[str, QueryResult | str]
 ) -> dict[str, Any]:
@@ -50,6 +65,13 @@ def score(
     found = [bool(answers[s.id].tubes) for s in present]
     refused = [not answers[s.id].tubes for s in absent]
     balanced = [np.mean(found), np.mean(refused)] if found and refused else []
+    tops = [(top, s) for s in samples if (top := top_tube(answers[s.id]))]
+    repeats = [
+        any(overlap(tube, event)[1] > 0.5 for tube in answers[s.id].tubes)
+        for s in present
+        if len(s.events) > 1
+        for event in s.events
+    ]
     return {
         "m_tIoU": _percent(t_ious),
         "m_vIoU": _percent(v_ious),
@@ -58,6 +80,10 @@ def score(
         "m_tIoU_interval": interval(t_ious),
         "m_vIoU_interval": interval(v_ious),
         "balanced_accuracy": _percent(balanced),
+        "calibration_error": calibration_error(
+            [top.score for top, _ in tops], [is_right(answers[s.id], s) for _, s in tops]
+        ),
+        "repeat_recall": _percent(repeats),
         "queries": len(samples),
         "absent": len(absent),
     }

@@ -74,6 +74,7 @@ class ModelConfig:
     encoder: EncoderConfig = field(default_factory=EncoderConfig)
     decoder: DecoderConfig = field(default_factory=DecoderConfig)
     threshold: float = 0.5  # a tube that scores this much counts as found
+    calibration: tuple[float, float] = (1.0, 0.0)  # slope and bias: see `tubes.Calibration`
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "ModelConfig":
@@ -81,4 +82,5 @@ class ModelConfig:
             name: Backbone(**value) if isinstance(value, dict) else value
             for name, value in data["encoder"].items()
         }
-        return cls(EncoderConfig(**encoder), DecoderConfig(**data["decoder"]), data["threshold"])
+        shapes = EncoderConfig(**encoder), DecoderConfig(**data["decoder"])
+        return cls(*shapes, data["threshold"], tuple(data["calibration"]))

@@ -14,7 +14,7 @@ from artstvg_cli.model.encoders.window import Window
 from artstvg_cli.model.step import StreamState
 from artstvg_cli.pipeline import OnProgress
 from artstvg_cli.results import Result, Video
-from artstvg_cli.tubes import FrameScores, TubeBuilder
+from artstvg_cli.tubes import Calibration, FrameScores, TubeBuilder
 from artstvg_cli.video import VideoInfo
 
 
@@ -59,7 +59,8 @@ def decode(
     on_progress: OnProgress | None = None,
 ) -> list[TubeBuilder]:
     """Stream windows through the decoders, once for each query, so no answer depends on another."""
-    builders = [TubeBuilder(model.config.threshold) for _ in queries]
+    threshold, calibration = model.config.threshold, Calibration(*model.config.calibration)
+    builders = [TubeBuilder(threshold, calibration, query.phrases.is_brief) for query in queries]
     states: list[StreamState | None] = [None] * len(queries)
     for window in windows:
         scene = Scene(window, model.references)

@@ -70,6 +70,40 @@ def compose_scene(
     ]
 
 
+def compose_stay(
+    samples: Sequence[Sample], backdrops: Sequence[Path], path: Path, seed: int
+) -> list[Sample]:
+    """A scene in which two subjects come, idle, do their brief action once, idle and go.
+
+    Only the action is labelled.
+    """
+    rng = random.Random(f"stay {seed}")
+    boxed = [sample for sample in samples if sample.events and sample.events[0].boxes]
+    acting = [sample for sample in boxed if split_query(sample.query).is_brief]
+    scene = _backdrop(rng.sample(boxed, min(12, len(boxed))), backdrops, rng)
+    pictures, labels = [scene.copy() for _ in range(int(SCENE_S * _RATE))], []
+    for side, sample in enumerate(rng.sample(acting, min(2, len(acting)))):
+        actor = _cut_out(sample, rng)
+        extent = np.median([box[2:] - box[:2] for _, _, box in actor.frames], axis=0)
+        scale = min(rng.uniform(0.5, 0.9) * _SIZE_PX[1] / extent[1], 0.4 * _SIZE_PX[0] / extent[0])
+        spot = np.array([0.27 + 0.46 * side, 0.5]) * _SIZE_PX
+        walk = np.linspace((side * 1.3 * _SIZE_PX[0] - 0.15 * _SIZE_PX[0], spot[1]), spot, 9)
+        idle, count = rng.randrange(2, 44), len(actor.frames)
+        turns = [0] * (9 + idle) + list(range(count)) + [count - 1] * (9 + rng.randrange(2, 44))
+        places = [*walk, *[spot] * (len(turns) - 18), *walk[::-1]]
+        start, shown = rng.randrange(-9, 9), {}
+        for step, (turn, place) in enumerate(zip(turns, places, strict=True)):
+            sway = np.array([rng.gauss(0, 0.7), rng.gauss(0, 0.7)])
+            if 0 <= start + step < len(pictures):
+                box = _paint(pictures[start + step], actor, turn, scale, place + sway)
+                if box is not None and 0 <= step - 9 - idle < count:
+                    shown[start + step] = box
+        if events := tuple(_events(shown)):
+            labels.append(Sample(f"{path.stem}-{side}", path, actor.query, events))
+    write_mp4(path, pictures, _SIZE_PX, _RATE)
+    return labels
+
+
 def _appeal(sample: Sample) -> float:
     """A weight for casting. Standing figures told apart by colour make the best look-alikes."""
     x1, y1, x2, y2 = sample.events[0].boxes[0].box
@@ -147,7 +181,7 @@ def _backdrop(samples: Sequence[Sample], backdrops: Sequence[Path], rng: random.
 def _perform(
     actor: _Actor, height_px: float, pictures: list[Picture], rng: random.Random
 ) -> Iterator[tuple[int, NDArray[np.float64]]]:
-    """Paint an actor's visits onto the pictures; yield its box wherever a third of it shows."""
+    """Paint an actor's visits onto the pictures; yield its box wherever it shows."""
     canvas = np.array(_SIZE_PX)
     extents = [box[2:] - box[:2] for _, _, box in actor.frames]
     start, pace = rng.randrange(-8, len(pictures) - 20), rng.choice([1, 1, 2, 3])
@@ -159,19 +193,27 @@ def _perform(
             if not 0 <= start + step < len(pictures):
                 continue
             turn = step * pace % (2 * len(actor.frames))  # forward, then backward
-            rgb, alpha, box = actor.frames[min(turn, 2 * len(actor.frames) - 1 - turn)]
-            shift = place - scale * (box[:2] + box[2:]) / 2
-            matrix = np.array([[scale, 0, shift[0]], [0, scale, shift[1]]])
-            sharp = cv2.GaussianBlur(rgb, (0, 0), 0.35 / scale) if scale < 0.7 else rgb
-            layer = cv2.warpAffine(sharp, matrix, _SIZE_PX, borderMode=cv2.BORDER_REPLICATE)
-            cover = cv2.warpAffine(alpha, matrix, _SIZE_PX)
-            picture = pictures[start + step]
-            picture[:] = cv2.blendLinear(layer, picture, cover, 1 - cover)
-            whole = box * scale + np.tile(shift, 2)
-            visible = whole.clip(0, np.tile(canvas, 2))
-            if (visible[2:] - visible[:2]).prod() > (whole[2:] - whole[:2]).prod() / 3:
-                yield start + step, visible
+            turn = min(turn, 2 * len(actor.frames) - 1 - turn)
+            if (box := _paint(pictures[start + step], actor, turn, scale, place)) is not None:
+                yield start + step, box
         start += len(route) + rng.randrange(12, 24)
+
+
+def _paint(
+    picture: Picture, actor: _Actor, turn: int, scale: float, centre_px: NDArray[np.float64]
+) -> NDArray[np.float64] | None:
+    """Paint one of an actor's frames. Returns its box, if a third of it shows."""
+    rgb, alpha, box = actor.frames[turn]
+    shift = centre_px - scale * (box[:2] + box[2:]) / 2
+    matrix = np.array([[scale, 0, shift[0]], [0, scale, shift[1]]])
+    sharp = cv2.GaussianBlur(rgb, (0, 0), 0.35 / scale) if scale < 0.7 else rgb
+    layer = cv2.warpAffine(sharp, matrix, _SIZE_PX, borderMode=cv2.BORDER_REPLICATE)
+    cover = cv2.warpAffine(alpha, matrix, _SIZE_PX)
+    picture[:] = cv2.blendLinear(layer, picture, cover, 1 - cover)
+    whole = box * scale + np.tile(shift, 2)
+    visible = whole.clip(0, _SIZE_PX * 2)
+    shows = (visible[2:] - visible[:2]).prod() > (whole[2:] - whole[:2]).prod() / 3
+    return visible if shows else None
 
 
 def _route(extent_px: NDArray[np.float64], rng: random.Random) -> NDArray[np.float64]:

@@ -3,7 +3,7 @@
 import hashlib
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -18,12 +18,14 @@ from artstvg_cli.model.encoders.evidence import SENTENCE
 from artstvg_cli.model.encoders.text import Query, References
 from artstvg_cli.model.encoders.vocabulary import NOUNS, PEOPLE
 from artstvg_cli.model.encoders.window import Window
-from artstvg_cli.training.compose import compose_scene
+from artstvg_cli.training.compose import compose_scene, compose_stay
 from artstvg_cli.training.examples import Example, TrainingVideo
-from artstvg_cli.training.questions import Question, as_written, rewrites
+from artstvg_cli.training.questions import STAY, Question, as_written, rewrites
 from artstvg_cli.video import probe
 
+_SCENE = "scene"
 _FOREIGN_SENTENCES = 6
+_STAY_REPEATS = 7  # stays are few, and nothing else shows an action ending before its track
 _ALIKE_QUANTILE = 0.92  # sentence pairs nearer than this may well describe the same thing
 _THINGS = range(len(PEOPLE), len(NOUNS))
 
@@ -39,18 +41,21 @@ class LabelledVideo:
 def composed_samples(
     samples: Sequence[Sample], backdrops: Sequence[Path], count: int
 ) -> list[Sample]:
-    """The labels of `count` composed scenes, which are kept in the cache folder."""
+    """The labels of `count` composed scenes and some stays, which are kept in the cache folder."""
     recipe = [(s.query, s.events) for s in samples], [path.name for path in backdrops]
     folder = cache_folder() / "composed" / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
     require_writable(folder)
     labels = []
-    for seed in tqdm(range(count), "composing", disable=None):
-        manifest = folder / f"scene-{seed}.jsonl"
+    jobs = [(_SCENE, compose_scene, seed) for seed in range(count)]
+    jobs += [(STAY, compose_stay, seed) for seed in range(count * 3 // 4)]
+    for kind, compose, seed in tqdm(jobs, "composing", disable=None):
+        manifest = folder / f"{kind}-{seed}.jsonl"
         if not manifest.exists():
             write_manifest(
-                manifest, compose_scene(samples, backdrops, manifest.with_suffix(".mp4"), seed)
+                manifest, compose(samples, backdrops, manifest.with_suffix(".mp4"), seed)
             )
-        labels += read_manifest(manifest) if manifest.stat().st_size else []
+        if manifest.stat().st_size:
+            labels += [replace(sample, kind=kind) for sample in read_manifest(manifest)]
     return labels
 
 
@@ -85,6 +90,12 @@ class Asker:
     def mean_alike(self, a: str, b: str) -> bool:
         return float(self._meaning(a) @ self._meaning(b)) > self._alike_above
 
+    def query(self, text: str, video: LabelledVideo) -> Query:
+        """In a composed scene an action is repeated all through a visit, so it is not brief."""
+        query = self.queries[text]
+        loops = video.samples[0].kind == _SCENE
+        return query._replace(phrases=replace(query.phrases, is_brief=False)) if loops else query
+
     def questions(self, video: LabelledVideo) -> list[Question]:
         present = [sample for sample in video.samples if sample.events]
         foreign = self.rng.sample(self.sentences, min(_FOREIGN_SENTENCES, len(self.sentences)))
@@ -105,7 +116,10 @@ class Asker:
             nouns = self.rng.sample(seen, min(2, len(seen))) + self.rng.sample(_THINGS, 2)
             asked += [(NOUNS[noun], tracks.answer_for_noun(noun)) for noun in nouns]
             for text, answer in asked:
-                examples += tracks.examples(self.queries[text], *answer, self.rng)
+                own = list(tracks.examples(self.query(text, video), *answer, self.rng))
+                is_lesson = video.samples[0].kind == STAY and text not in NOUNS
+                on = [one for one in own if is_lesson and one.targets.has_box.any()]
+                examples += own + on * _STAY_REPEATS
         return examples
 
     def _meaning(self, text: str) -> torch.Tensor:

@@ -8,7 +8,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
 from artstvg_cli.model.config import DecoderConfig
-from artstvg_cli.model.encoders.evidence import MOVEMENT, Evidence
+from artstvg_cli.model.encoders.evidence import IS_BRIEF, MOVEMENT, Evidence
 from artstvg_cli.model.network import OpenNetwork
 from artstvg_cli.training.examples import Example, batches
 from artstvg_cli.training.losses import WEIGHTS, losses
@@ -47,10 +47,12 @@ def fit(config: DecoderConfig, examples: Sequence[Example], epochs: int, seed: i
 def _jitter(evidence: Evidence) -> Evidence:
     """Shift each track's similarities, so that no exact value can be relied on, and still some.
 
-    Nearly every training target moves; one that stands still must not be marked down for it.
+    Nearly every training target moves; one that stands still must not be marked down for it,
+    unless the query names an action.
     """
     motion = evidence.motion.clone()
-    motion[torch.rand(len(motion)) < _STILL_SHARE, :, :, MOVEMENT] = 0
+    may_rest = motion[:, 0, 0, IS_BRIEF] == 0
+    motion[may_rest & (torch.rand(len(motion)) < _STILL_SHARE), :, :, MOVEMENT] = 0
 
     def shifted(x: torch.Tensor) -> torch.Tensor:
         return x + _NOISE * torch.randn_like(x[:, :1])

@@ -16,7 +16,7 @@ WEIGHTS = {
     "inside": 30.0,
     "ends": 2.0,
     "pointer": 0.5,
-    "residual": 0.3,
+    "residual": 1.2,
 }
 _SIGMA_FRAMES = 2.0
 

@@ -13,6 +13,7 @@ from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.model.encoders.phrases import Phrases, split_query, with_article
 from artstvg_cli.model.encoders.vocabulary import ANIMALS, VEHICLES
 
+STAY = "stay"  # the kind of a sample whose subject is there for longer than its event
 _GENDER_PAIRS = (("man", "woman"), ("boy", "girl"), ("his", "her"))
 _OTHER_GENDER = dict(_GENDER_PAIRS) | {b: a for a, b in _GENDER_PAIRS}
 _COMMON_COLOURS = ("black", "black", "white", "white", "red", "blue", "grey", "green", "yellow")
@@ -42,6 +43,8 @@ class Question:
 
 def rewrites(sample: Sample, others: Sequence[Sample]) -> Iterator[Question]:
     """Variations on one sample. Its words seed them, so that equal sentences share them."""
+    if sample.kind == STAY:  # no variation has a known span
+        return
     phrases = split_query(sample.query)
     rng = random.Random(phrases.sentence)
 

@@ -1,7 +1,7 @@
-"""`artstvg train`, start to finish."""
+"""`artstvg train` for the `open` preset, start to finish."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,29 +9,32 @@ from artstvg_cli.datasets.samples import Sample, by_video
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.features import FeatureSource
 from artstvg_cli.model.checkpoint import Model, save_model
-from artstvg_cli.model.config import ModelConfig
+from artstvg_cli.model.config import DecoderConfig, EncoderConfig, ModelConfig
 from artstvg_cli.model.device import choose_runtime
-from artstvg_cli.model.encoders.text import embed_queries, embed_references
+from artstvg_cli.model.encoders.text import References, embed_queries, embed_references
 from artstvg_cli.model.network import OpenNetwork
 from artstvg_cli.training.corpus import Asker, composed_samples, encode, texts_to_embed
+from artstvg_cli.training.examples import Example
 from artstvg_cli.training.fit import fit
 from artstvg_cli.training.validate import validate
 
 HOLD_OUT_EVERY = 6  # one video in this many validates
+SCENES, EPOCHS = 24, 4
 
 
-def train(
-    samples: Sequence[Sample],
-    output: Path,
-    *,
-    backdrops: Sequence[Path],
-    scenes: int,
-    epochs: int,
-    seed: int,
-    device: str,
-) -> dict[str, Any]:
-    """Train decoders, save them to `output`, and return the validation figures."""
-    runtime, config = choose_runtime(device), ModelConfig()
+@dataclass(frozen=True)
+class Material:
+    """All that takes the backbones. Any number of decoders can be trained on it."""
+
+    references: References
+    examples: list[Example]
+    held_out: Asker | None
+
+
+def prepare(
+    samples: Sequence[Sample], backdrops: Sequence[Path], scenes: int, seed: int, device: str
+) -> Material:
+    runtime, config = choose_runtime(device), EncoderConfig()
     held_out = set(list(by_video(samples))[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY])
     fitting = [sample for sample in samples if sample.video not in held_out]
     checking = [sample for sample in samples if sample.video in held_out]
@@ -39,24 +42,37 @@ def train(
     fitting += composed_samples(fitting, backdrops, scenes - checking_scenes)
     checking += composed_samples(checking, backdrops, checking_scenes)
 
-    references = embed_references(config.encoder)
+    references = embed_references(config)
     texts = sorted({*texts_to_embed(fitting), *(sample.query for sample in checking)})
-    queries = dict(zip(texts, embed_queries(config.encoder, texts), strict=True))
-    source = FeatureSource(config.encoder, references, runtime, use_cache=True)
+    queries = dict(zip(texts, embed_queries(config, texts), strict=True))
+    source = FeatureSource(config, references, runtime, use_cache=True)
     examples = Asker(encode(fitting, source), queries, seed).examples(references)
     if not any(example.targets.has_box.any() for example in examples):
         raise ArtstvgError(
             "nothing was detected under any labelled box; are they x1, y1, x2, y2 in pixels?"
         )
     checker = Asker(encode(checking, source), queries, seed) if checking else None
-    model = Model(config, fit(config.decoder, examples, epochs, seed), references)
+    return Material(references, examples, checker)
 
-    report: dict[str, Any] = {"tracks": len(examples), "held_out_videos": len(held_out)}
-    if checker:
-        prior = replace(model, network=OpenNetwork(config.decoder).eval())
-        report |= {"prior": validate(prior, checker), "trained": validate(model, checker)}
-        model.config = replace(
-            config, threshold=report["trained"].get("threshold", config.threshold)
-        )
+
+def train_decoders(
+    material: Material, decoder: DecoderConfig, epochs: int, seed: int
+) -> tuple[Model, dict[str, float]]:
+    """With no epochs this is the prior, calibrated. The figures are of the held-out videos."""
+    network = fit(decoder, material.examples, epochs, seed) if epochs else OpenNetwork(decoder)
+    model = Model(ModelConfig(decoder=decoder), network.eval(), material.references)
+    config, figures = (
+        validate(model, material.held_out) if material.held_out else (model.config, {})
+    )
+    return replace(model, config=config), figures
+
+
+def train(
+    material: Material, decoder: DecoderConfig, epochs: int, seed: int, output: Path
+) -> dict[str, Any]:
+    model, figures = train_decoders(material, decoder, epochs, seed)
     save_model(model, output)
+    report: dict[str, Any] = {"tracks": len(material.examples)}
+    if material.held_out:
+        report |= {"prior": train_decoders(material, decoder, 0, seed)[1], "trained": figures}
     return report

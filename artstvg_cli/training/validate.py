@@ -1,23 +1,30 @@
-"""Scoring a model on held-out training videos, and setting its threshold there."""
+"""Scoring a model on held-out training videos, and fitting its scores and threshold there."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from artstvg_cli.evaluation.metrics import best_overlap
+from artstvg_cli.evaluation.metrics import best_overlap, is_right
 from artstvg_cli.model.checkpoint import Model
+from artstvg_cli.model.config import ModelConfig
 from artstvg_cli.pipeline.open import decode
 from artstvg_cli.results import QueryResult
 from artstvg_cli.training.corpus import Asker, LabelledVideo
 from artstvg_cli.training.questions import as_written
+from artstvg_cli.tubes import Calibration
 
+_ABSENT_ODDS = 1 / 4  # scores assume that one query in five has no answer
 _GROUP_S = 60  # short videos are searched together, as one of about this length
 
 
-def validate(model: Model, asker: Asker) -> dict[str, float]:
-    """m_vIoU, and the threshold that best tells a group's own sentences from other groups'."""
-    never = replace(model, config=replace(model.config, threshold=2.0))  # yields each best tube
-    v_ious, present, absent = [], [], []
+def validate(model: Model, asker: Asker) -> tuple[ModelConfig, dict[str, float]]:
+    """The model's settings with a calibration and a threshold fitted here, and its figures.
+
+    The threshold is the one that best tells a group's own sentences from other groups'.
+    """
+    raw = replace(model.config, threshold=2.0, calibration=Calibration())  # yields each best tube
+    never = replace(model, config=raw)
+    v_ious, present, absent, right = [], [], [], []
     for group in _groups(asker):
         own = [s for video in group for s in video.samples if s.events]
         wrong = [
@@ -40,8 +47,17 @@ def validate(model: Model, asker: Asker) -> dict[str, float]:
             best, is_home = max(rivals, key=lambda rival: _score(rival[0]))
             present.append(_score(best))
             v_ious.append(best_overlap(best, sample)[0] * is_home)
+            right.append(is_home and is_right(best, sample))
     figures = {"m_vIoU": round(100 * float(np.mean(v_ious)), 1)} if v_ious else {}
-    return figures | (choose_threshold(present, absent) if present and absent else {})
+    if not (present and absent):
+        return model.config, figures
+    outcomes = np.array(right + [False] * len(absent), float)
+    absent_count = _ABSENT_ODDS * len(present) / len(absent)
+    counts = np.repeat([1, absent_count], [len(present), len(absent)])
+    calibration = Calibration.fit(np.array(present + absent), outcomes, counts)
+    present, absent = (list(map(calibration.score, scores)) for scores in (present, absent))
+    figures |= choose_threshold(present, absent)
+    return replace(raw, threshold=figures["threshold"], calibration=calibration), figures
 
 
 def choose_threshold(present: list[float], absent: list[float]) -> dict[str, float]:
@@ -68,7 +84,7 @@ def _groups(asker: Asker) -> list[list[LabelledVideo]]:
 def _ask(
     model: Model, video: LabelledVideo, texts: list[str], asker: Asker
 ) -> dict[str, QueryResult]:
-    builders = decode(model, video.windows, [asker.queries[text] for text in texts])
+    builders = decode(model, video.windows, [asker.query(text, video) for text in texts])
     return {
         t: b.finish(t, video.size_px, video.end_s) for t, b in zip(texts, builders, strict=True)
     }

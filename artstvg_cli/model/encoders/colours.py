@@ -6,7 +6,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from artstvg_cli.model.encoders.phrases import COLOURS
+from artstvg_cli.model.encoders.lexicon import COLOURS
 
 # Where each name is purest on the hue circle, in degrees; hues in between are shared.
 _HUES_DEG = (

@@ -11,16 +11,19 @@ from torch import Tensor
 
 from artstvg_cli.model import boxes
 from artstvg_cli.model.encoders.detector import detector_logits
-from artstvg_cli.model.encoders.phrases import COLOURS
+from artstvg_cli.model.encoders.lexicon import COLOURS
+from artstvg_cli.model.encoders.relations import Rivals
 from artstvg_cli.model.encoders.text import Query, References
 from artstvg_cli.model.encoders.window import Window, unpack
 
 REGIONS = 3  # a hypothesis chooses between its own box and the two that overlap it most
 PHRASES = 3
-NOUN, SUBJECT, SENTENCE = range(PHRASES)
+NOUN, SUBJECT, SENTENCE, _OTHER, _FOILS = range(PHRASES + 2)  # rows of a query's embeddings
 _OVER_MEAN, _OVER_BEST, _PLAIN = range(3)  # the measures of a match, on a last axis
-APPEARANCE_FEATURES, MOTION_FEATURES, TEXT_FEATURES = 31, 21, 22
-MOVEMENT = slice(12, 14)  # the motion features that say how fast a box moves and changes
+APPEARANCE_FEATURES, MOTION_FEATURES, TEXT_FEATURES = 31, 25, 27
+MOVEMENT = slice(4)  # the motion features that say how a box moves and changes
+IS_BRIEF = -1  # the motion feature that says whether the query names a brief action
+_RANK_LOGITS, _BESIDE_LOGITS = 4.0, 3.0  # what a box loses to a rival that fits such words better
 _PART_WEIGHTS = {"upper": (1.0, 0.0), "lower": (0.0, 1.0), "whole": (0.6, 0.4)}
 
 
@@ -104,16 +107,26 @@ class Scene:
         self.valid = overlap > 0.15
         self.regions = self._of_regions(w.box)
         self.geometry, self.dynamics = self._geometry(), self._dynamics()
+        self.rivals = Rivals(w.box, w.seen)
 
     def evidence(self, query: Query) -> Evidence:
         logits = self._logits(query.embeddings.detector[:PHRASES])  # [T, H, PHRASES]
         detected = torch.cat([self.yardstick.measure(logits), logits[..., None] + 3], -1)
         look = self.look.match(query.embeddings.appearance[:PHRASES])
         clip = self.clip.match(query.embeddings.motion[:PHRASES])
-        words = self._words(query)
+        words, phrases = self._words(query), query.phrases
+        fit = self._prior(
+            logits, look[..., _OVER_MEAN], clip[..., _OVER_MEAN], words, phrases.is_bare
+        )
+        beside, outranked = self._relations(query, fit)
+        is_brief, is_bare = (torch.full_like(fit, x) for x in (phrases.is_brief, phrases.is_bare))
+        outsized = self.rivals.outsized(fit)
+        standing = beside, is_brief, is_bare, outsized, self._lead(fit[..., None])[..., 0]
 
         matches = torch.cat([detected, look, clip], -1)  # [T, H, PHRASES, 9]
-        shared = torch.stack([self.window.seen, *words, self.look.taken, self.clip.taken], -1)
+        shared = torch.stack(
+            [self.window.seen, *words, *standing, self.look.taken, self.clip.taken], -1
+        )
         leads = torch.stack(
             [
                 self._lead(x[..., i])
@@ -126,32 +139,49 @@ class Scene:
         )
         appearance = [self.geometry, self._of_regions(_squash(detected).flatten(2))]
         # The region that the box settles on brings its own match, as well as its movement.
-        motion = torch.cat(
-            [_squash(clip).flatten(2), _squash(detected[..., _PLAIN]), self.dynamics], -1
-        )
+        own = _squash(clip).flatten(2), _squash(detected[..., _PLAIN])
+        motion = torch.cat([self.dynamics, *own, beside[..., None], is_brief[..., None]], -1)
         by_frame = Evidence(
             appearance=torch.cat(appearance, -1),
             motion=self._of_regions(motion),
             regions=self.regions,
             region_valid=self.valid,
             text=text,
-            inside_prior=self._prior(logits, look[..., _OVER_MEAN], clip[..., _OVER_MEAN], words),
+            inside_prior=fit - outranked,
             reset=self.window.is_new,
         )
         return Evidence(*(x.transpose(0, 1) for x in by_frame))
 
-    def _prior(self, logits: Tensor, look: Tensor, clip: Tensor, words: _Words) -> Tensor:
+    def _prior(
+        self, logits: Tensor, look: Tensor, clip: Tensor, words: _Words, is_bare: bool
+    ) -> Tensor:
         """The training-free logit: the noun is there, and the crop and clip fit the sentence."""
+        noun = logits[..., [NOUN, SUBJECT]].amax(-1).clamp(-8, -1)
+        # A crop of the car fits "the man by the car" well, until it is asked whether it is a man.
+        noun = noun + 2 * look[..., NOUN].clamp(max=0)
+        if is_bare:  # beside reference sentences, which say more, a lone noun always fits poorly
+            fit = torch.where(self.look.taken > 0, look[..., NOUN], 0.5)
+            return 2 * fit + noun + words.side - 1.5
         on_crop = (look[..., SUBJECT] + 3 * look[..., SENTENCE]) / 4
         fit = torch.where(self.look.taken > 0, on_crop, 1.0)
         action = torch.where(self.clip.taken > 0, clip[..., SENTENCE], fit - 0.5)
-        noun = logits[..., [NOUN, SUBJECT]].amax(-1).clamp(-8, -1)
         colour = words.pixels_mean + words.crop_over_best_foil.clamp(max=0.5)
-        return 1.5 * fit + 0.5 * action + noun + colour + 2 * words.side - 3.5
+        return 1.5 * fit + 0.5 * action + noun + colour + words.side - 3.5
+
+    def _relations(self, query: Query, fit: Tensor) -> tuple[Tensor, Tensor]:
+        """How near [T, H] a box is to the query's other thing, and the logits lost to rivals."""
+        rivals, beside = self.rivals, torch.zeros_like(fit)
+        if query.phrases.other:
+            beside = rivals.beside(self._logits(query.embeddings.detector[[_OTHER]])[..., 0])
+        lost = _BESIDE_LOGITS * rivals.outdone(2 * beside, fit)
+        for rank in query.phrases.ranks:
+            lost = lost + _RANK_LOGITS * rivals.outdone(rivals.rank_key(rank), fit)
+        return beside, lost
 
     def _words(self, query: Query) -> _Words:
         w, phrases = self.window, query.phrases
-        side = phrases.side * (2 * boxes.centre(w.box)[..., 0] - 1)
+        sign = ("right" in phrases.ranks) - ("left" in phrases.ranks)
+        side = sign * (2 * boxes.centre(w.box)[..., 0] - 1)
         if not phrases.colours:
             return _Words(side, *torch.zeros(len(_Words._fields) - 1, *side.shape))
         named = [COLOURS.index(colour) for colour, _ in phrases.colours]
@@ -159,7 +189,7 @@ class Scene:
         shares = 2 * (w.colours[..., named] * parts.T).sum(2).sqrt() - 0.9
         on_crop = 50 * (self.look.table @ query.embeddings.appearance.T)[self.look.row]
         crop_lead, detector_lead = (
-            2 * _squash(score[..., [SUBJECT]] - score[..., PHRASES:])
+            2 * _squash(score[..., [SUBJECT]] - score[..., _FOILS:])
             for score in (on_crop, self._logits(query.embeddings.detector))
         )
         return _Words(
@@ -207,12 +237,16 @@ class Scene:
         )
 
     def _dynamics(self) -> Tensor:
-        """[T, H, 9]: how a track moves, and how sure the tracker is of it."""
+        """[T, H, 11]: how a track moves (MOVEMENT), and how sure the tracker is of it."""
         w = self.window
         extent = boxes.area(w.box).sqrt() + 0.01
+        speed = (3 * w.velocity.norm(dim=-1) / extent).clamp(max=1.5)
+        reshaped = (boxes.size(w.box) - boxes.size(w.previous_box)).norm(dim=-1) / extent
         features = [
-            (3 * w.velocity.norm(dim=-1) / extent).clamp(max=1.5),
+            speed,
             w.change,
+            2 * w.change.sqrt() * (-3 * speed).exp(),  # moving on the spot, as most actions do
+            (8 * reshaped).clamp(max=1.5),
             w.link_cost / 3,
             extent.log() / 2 + 0.5,
             w.objectness / 2 + 1,

@@ -7,55 +7,21 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-COLOURS = (
-    "black", "grey", "white", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown",
-)  # fmt: skip
-_COLOUR_OF = {colour: colour for colour in COLOURS} | {
-    "gray": "grey", "silver": "grey", "navy": "blue", "violet": "purple", "beige": "brown",
-    "tan": "brown", "maroon": "red", "golden": "yellow",
-}  # fmt: skip
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_ARTICLES = _words("a an the this some any another one his her their its")
-_SHADES = _words("light dark pale bright")
-_SIDES = {"left": -1, "leftmost": -1, "right": 1, "rightmost": 1}
-_DRESSED = _words("in with wearing wears dressed")
-_RELATIONS = _words(
-    """next near beside behind on at by under above below between from to into onto through across
-    along over inside outside around toward towards past who which that whose while is are was were
-    has have had does can will then"""
-)
-_VERBS = _words(
-    """walk run stand sit go come enter leave exit turn move drive ride jump throw catch kick hit
-    hold carry take put pick drop open close push pull wave point look talk speak eat drink play
-    swing shoot pour climb fall cross pass stop get give lift raise bend lean fly swim dance hug
-    grab reach appear arrive wait use read write smile laugh lie approach follow chase touch"""
-)
-_PAST = _words(
-    "ran stood sat went came drove rode threw caught held took fell got gave flew parked"
-)
-_ING_NOUNS = _words("building ceiling clothing king ring string wing thing earring duckling awning")
-_UPPER = _words(
-    "shirt tshirt t-shirt top jacket hoodie sweater jumper vest jersey blouse coat cardigan"
-)
-_LOWER = _words("pants trousers jeans shorts skirt leggings")
-_SMALL = _words(
-    "hair haired hat cap helmet beard glasses shoes boots bag backpack scarf tie gloves"
-)
+from artstvg_cli.model.encoders import lexicon
+from artstvg_cli.model.encoders.lexicon import ARTICLES, COLOUR_OF, COLOURS, DRESSED, SHADES
 
 
 @dataclass(frozen=True)
 class Phrases:
     noun: str  # "a woman"
     subject: str  # "a woman in a red jacket"
-    sentence: str  # "a woman in a red jacket crosses the road"
+    sentence: str  # "a woman in a red jacket opens the van"
+    other: str  # "the van": the first thing besides the subject, if any
     colours: tuple[tuple[str, str], ...]  # the subject's, each on "upper", "lower" or "whole"
     foils: tuple[str, ...]  # the subject in every other colour; none if it names no colour
-    side: int  # -1 for "on the left", 1 for "on the right", else 0
+    ranks: tuple[str, ...]  # such as "left" or "tall": which of several like things is meant
+    is_bare: bool  # but for its ranks, the query is just a noun
+    is_brief: bool  # it names one action that takes seconds, however long its subject stays
 
 
 def with_article(noun: str) -> str:
@@ -63,75 +29,127 @@ def with_article(noun: str) -> str:
 
 
 def split_query(query: str) -> Phrases:
-    text = unicodedata.normalize("NFKC", query).lower().replace("\u2019", "'")
-    text = re.sub(r"^\W*(?:who's|who is|who|someone|somebody|anyone)\b", "a person", text)
-    text = re.sub(r"^\W*(?:what's|what is|what)\b", "an object", text)
-    text = re.sub(
-        r"^\W*(?:where|when) (?:is|are|does|do|did) |^\W*(?:find|show me|is there) ", "", text
-    )
-    text = re.sub(r"^\W*which\b", "the", text)
-    words = re.findall(r"\w+(?:['-]\w+)*", text) or text.split()
-
+    words, places = _without_places(_as_statement(query))
     head_end = _phrase_end(words, 0)
     end = head_end
     while end + 1 < len(words) and _adds_attribute(words, end, head_end):
-        end = _phrase_end(words, end + 1 + (words[end + 1] in _DRESSED))
-    subject = [word for word in words[:end] if word not in _SIDES]
-    plain = _ARTICLES | _SHADES | _SIDES.keys()
-    head = [word for word in words[:head_end] if word not in plain] or words[:1]
-    noun = [word for word in head if word not in _COLOUR_OF and word != "and"] or head[-1:]
-    sides = re.search(r"(?:^|^the |on the |at the )(?:far )?(left|right)", " ".join(words))
+        end = _phrase_end(words, end + 1 + (words[end + 1] in DRESSED))
+    # A backbone cannot see "left" in a crop. Size words may name a kind, as in "a big cat".
+    ranked = [word for word in words[: head_end - 1] if word in lexicon.RANK_BEFORE]
+    unseen = {w for w in ranked if w not in ("tall", "short", "big", "large", "small", "tiny")}
+    head = [word for word in words[:head_end] if word not in unseen]
+    subject = head + words[head_end:end]
+    named = [word for word in head if word not in ARTICLES | SHADES] or words[:1]
+    noun = [word for word in named if word not in COLOUR_OF and word != "and"] or named[-1:]
     coloured = _colours(subject)
     return Phrases(
         noun=with_article(" ".join(noun)),
-        subject=" ".join(subject or words),
-        sentence=" ".join(words),
-        colours=tuple((_COLOUR_OF[subject[at]], part) for at, part in coloured),
+        subject=" ".join(subject),
+        sentence=" ".join(subject + words[end:]),
+        other=_other(words, end),
+        colours=tuple((COLOUR_OF[subject[at]], part) for at, part in coloured),
         foils=_foils(subject, coloured[0][0]) if coloured else (),
-        side=_SIDES[sides[1]] if sides else 0,
+        ranks=tuple(dict.fromkeys([*(lexicon.RANK_BEFORE[word] for word in ranked), *places[:1]])),
+        is_bare=head_end == len(words) and not coloured,
+        is_brief=_is_brief(words[end:]),
     )
+
+
+def _as_statement(query: str) -> list[str]:
+    text = unicodedata.normalize("NFKC", query).lower().replace("\u2019", "'")
+    text = re.sub(r"^\W*(?:who's|who is|who|someone|somebody|anyone)\b", "a person", text)
+    text = re.sub(r"^\W*(?:what's|what is|what)\b", "an object", text)
+    asking = "(?:where|when) (?:is|are|does|do|did)|find|show me|is there"
+    text = re.sub(rf"^\W*(?:{asking}) (?=.*\w)", "", text)
+    text = re.sub(r"^\W*which\b", "the", text)
+    # "the taller of the two men" is "the taller man".
+    text = re.sub(r"(?<=er|st) of the (?:two |three )?(wo|)men\b", r" \1man", text)
+    text = re.sub(r"(?<=er|st) of the (?:two|three) ", " ", text)
+    text = re.sub(r"^(the (?:tall|short)(?:er|est))(?: one\b|\W*$)", r"\1 person", text)
+    return re.findall(r"\w+(?:['-]\w+)*", text) or text.split()
 
 
 def _adds_attribute(words: list[str], at: int, head_end: int) -> bool:
-    return words[at] in _DRESSED or (
-        words[at] == "and" and at > head_end and not _is_verb(words[at + 1])
-    )
+    is_more = words[at] == "and" and at > head_end and not _is_verb(words[at + 1])
+    return is_more or (words[at] in DRESSED and words[at + 1] != "front")
+
+
+def _without_places(words: list[str]) -> tuple[list[str], list[str]]:
+    """Take out "on the far left" and its like, but not "at the back of a van"; give their ranks."""
+    place = rf" (?:on|at|in) the (?:far |very )?({'|'.join(lexicon.RANK_AFTER)})(?: side)?(?= |$)"
+    place += r"(?: of the (?:frame|picture|screen))?(?! of| side)"
+    text = " ".join(words)
+    return re.sub(place, "", text).split(), [lexicon.RANK_AFTER[p] for p in re.findall(place, text)]
 
 
 def _phrase_end(words: list[str], start: int) -> int:
     """Where the noun phrase that begins at `start` ends."""
     for at in range(start + 1, len(words)):
         word, before = words[at], words[at - 1]
-        if before in _ARTICLES or before in _SHADES:
+        if before in ARTICLES or before in SHADES:
             continue  # "a running man", "the light swing"
-        if word == "and" and before in _COLOUR_OF and set(words[at + 1 : at + 2]) <= {*_COLOUR_OF}:
+        if word == "and" and before in COLOUR_OF and set(words[at + 1 : at + 2]) <= {*COLOUR_OF}:
             continue  # "a black and white dog"
-        if word in _DRESSED or word in _RELATIONS or word == "and" or _is_verb(word):
+        if word in DRESSED or word in lexicon.RELATIONS or word == "and" or _is_verb(word):
             return at
+        if before in lexicon.PEOPLE and word.endswith(("s", "ed")):
+            return at  # a verb that we do not know
     return len(words)
 
 
+def _other(words: list[str], start: int) -> str:
+    for at in range(start, len(words) - 1):
+        if words[at] in ("a", "an", "the", "another"):  # "his hand" is no other thing
+            phrase = words[at : _phrase_end(words, at)]
+            phrase = phrase[: phrase.index("of")] if "of" in phrase else phrase
+            if phrase[-1] not in lexicon.NOT_THINGS | lexicon.RANK_AFTER.keys() | ARTICLES:
+                return " ".join(phrase)
+    return ""
+
+
+def _stems(word: str) -> set[str]:
+    """What `word` may be a form of."""
+    stems = {word, lexicon.PAST.get(word, word), word.removesuffix("s"), word.removesuffix("es")}
+    if (bare := re.sub("(ed|ing)$", "", word)) != word:
+        stems |= {bare, f"{bare}e", re.sub(r"(.)\1$", r"\1", bare), re.sub("y$", "ie", bare)}
+    return stems
+
+
 def _is_verb(word: str) -> bool:
-    if word.endswith("ing") and word not in _VERBS:
-        return word not in _ING_NOUNS
-    stems = {word.removesuffix(ending) for ending in ("s", "es", "d", "ed")}
-    return word in _PAST or bool(stems & _VERBS)
+    is_form = word.endswith("ing") or word in lexicon.PAST or bool(_stems(word) & lexicon.VERBS)
+    return is_form and word not in lexicon.NOT_VERBS
+
+
+def _is_brief(predicate: list[str]) -> bool:
+    """Several verbs tell a story, which lasts about as long as its subject's stay."""
+    verbs = [
+        at
+        for at, word in enumerate(predicate)
+        if _is_verb(word) and not set(predicate[at - 1 : at]) & ARTICLES
+    ]
+    if not verbs or (len(verbs) > 1 and {"and", "then"} & set(predicate)):
+        return False
+    stems, after = _stems(predicate[verbs[0]]), predicate[verbs[0] + 1 : verbs[0] + 2]
+    pairs = {(stem, particle) for stem in stems for particle in after}
+    return bool(stems & lexicon.BRIEF_VERBS or pairs & lexicon.BRIEF_PAIRS)
 
 
 def _colours(subject: list[str]) -> list[tuple[int, str]]:
     """Where each colour word stands, and the part of the box that it speaks of."""
+    upper, lower, small = lexicon.UPPER_BODY, lexicon.LOWER_BODY, lexicon.SMALL_ITEMS
     found = []
     for at, word in enumerate(subject):
-        if word in _COLOUR_OF:
-            item = next((w for w in subject[at + 1 : at + 3] if w in _UPPER | _LOWER | _SMALL), "")
-            if item not in _SMALL:  # too small to show in a box's colours
-                part = "upper" if item in _UPPER else "lower" if item in _LOWER else "whole"
-                found.append((at, part))
+        if word in COLOUR_OF:
+            item = next((w for w in subject[at + 1 : at + 3] if w in upper | lower | small), "")
+            if item not in small:  # too small to show in a box's colours
+                found.append(
+                    (at, "upper" if item in upper else "lower" if item in lower else "whole")
+                )
     return found
 
 
 def _foils(subject: list[str], at: int) -> tuple[str, ...]:
-    named = {_COLOUR_OF.get(word) for word in subject[at : at + 3]}  # "black and white"
+    named = {COLOUR_OF.get(word) for word in subject[at : at + 3]}  # "black and white"
     return tuple(
         " ".join([*subject[:at], c, *subject[at + 1 :]]) for c in COLOURS if c not in named
     )

@@ -24,7 +24,7 @@ class Embeddings(NamedTuple):
 
 class Query(NamedTuple):
     phrases: Phrases
-    embeddings: Embeddings  # of the noun, the subject, the sentence and then the foils
+    embeddings: Embeddings  # of the noun, the subject, the sentence, the other thing, then foils
 
 
 class References(NamedTuple):
@@ -35,7 +35,9 @@ class References(NamedTuple):
 
 def embed_queries(config: EncoderConfig, queries: Sequence[str]) -> list[Query]:
     split = [split_query(query) for query in queries]
-    groups = embed(config, [(p.noun, p.subject, p.sentence, *p.foils) for p in split])
+    groups = embed(
+        config, [(p.noun, p.subject, p.sentence, p.other or p.noun, *p.foils) for p in split]
+    )
     return [Query(*pair) for pair in zip(split, groups, strict=True)]
 
 

@@ -72,7 +72,7 @@ class PaperNetwork(nn.Module):
         sentences, length = words.valid.shape
         visual = (maps + self.types[:2, None, None]).flatten(1, 3).expand(sentences, -1, -1, -1)
         text = (words.features + self.types[2])[:, None].expand(-1, frames, -1, -1)
-        x: Tensor = torch.cat([visual, text], 2).flatten(0, 1)
+        x = torch.cat([visual, text], 2).flatten(0, 1)
         padding = F.pad(~words.valid, (visual.shape[2], 0)).repeat_interleave(frames, 0)
         cells = grid_cells(rows, columns, maps.device)
         position = with_text(sine_positions(cells, width, self.config.position_temperature), length)
@@ -80,7 +80,7 @@ class PaperNetwork(nn.Module):
             x, position = x + position, torch.zeros_like(position)
         for layer in self.fusion:
             x = layer(x, position, padding)
-        return x.unflatten(0, (sentences, frames))
+        return torch.unflatten(x, 0, (sentences, frames))
 
     def decode(
         self,
