@@ -160,7 +160,8 @@ class Scene:
         # A crop of the car fits "the man by the car" well, until it is asked whether it is a man.
         noun = noun + 2 * look[..., NOUN].clamp(max=0)
         if is_bare:  # beside reference sentences, which say more, a lone noun always fits poorly
-            fit = torch.where(self.look.taken > 0, look[..., NOUN], 0.5)
+            # Any crop with a car in it fits "a car", so past a point the detector must decide.
+            fit = torch.where(self.look.taken > 0, look[..., NOUN].clamp(max=2.5), 0.5)
             return 2 * fit + noun + words.side - 1.5
         on_crop = (look[..., SUBJECT] + 3 * look[..., SENTENCE]) / 4
         fit = torch.where(self.look.taken > 0, on_crop, 1.0)
@@ -175,7 +176,9 @@ class Scene:
             beside = rivals.beside(self._logits(query.embeddings.detector[[_OTHER]])[..., 0])
         lost = _BESIDE_LOGITS * rivals.outdone(2 * beside, fit)
         for rank in query.phrases.ranks:
-            lost = lost + _RANK_LOGITS * rivals.outdone(rivals.rank_key(rank), fit)
+            stake = _RANK_LOGITS + (fit - 2).clamp(min=0)  # even a perfect fit must fall short
+            behind, ahead = (rivals.outdone(s * rivals.rank_key(rank), fit) for s in (1, -1))
+            lost = lost + stake * behind + (1 - ahead)  # "the taller" suggests a shorter one
         return beside, lost
 
     def _words(self, query: Query) -> _Words:
