@@ -51,7 +51,8 @@ def test_build_train_and_evaluate_three_minutes(hcstvg, trained, tmp_path):
 
     assert run("dataset", "build", "lf-3min", ARTSTVG_DATA=str(hcstvg)).returncode == 0
     asking = "eval", "--dataset", "lf-3min", "--data-root", hcstvg, "-o", tmp_path, "--json"
-    figures = json.loads(run(*asking, "--model", model, "--submission", tmp_path / "s.json").stdout)
+    exporting = "--model", model, "--submission", tmp_path / "s.json"
+    figures = json.loads(run(*asking, *exporting, OMP_NUM_THREADS="1").stdout)  # as under torchrun
     assert (figures["queries"], figures["unreadable"]) == (2, {})
     assert figures["published"]["ART-STVG"]["m_vIoU"] == 15.3
     for saved in (figures["predictions"], tmp_path / "s.json"):

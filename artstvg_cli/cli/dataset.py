@@ -39,7 +39,7 @@ def check(
         print(json.dumps(facts | {"unreadable": unreadable}))
     else:
         rows = [row for row in facts.items() if row[1] is not None]
-        print_table(("", ""), [*rows, ("unreadable", len(unreadable))])
+        print_table(("Fact", "Value"), [*rows, ("unreadable", len(unreadable))])
     _finish(unreadable)
 
 

@@ -7,13 +7,9 @@ from tqdm import tqdm
 
 from artstvg_cli.datasets.samples import Dataset, Sample, by_video
 from artstvg_cli.errors import UnreadableError
-from artstvg_cli.video import WHOLE, FrameReader, VideoInfo, probe
+from artstvg_cli.video import FrameReader, probe
 
 _SLACK_S = 1.0  # labels run a few frames past the end of many clips
-
-
-def probe_labelled(sample: Sample) -> VideoInfo:
-    return probe(sample.video, sample.span_s)
 
 
 def require_whole(samples: Sequence[Sample], end_s: float, damage: str | None) -> None:
@@ -31,7 +27,7 @@ def find_unreadable(dataset: Dataset) -> dict[str, str]:
 
     def fault(samples: list[Sample]) -> dict[str, str]:
         try:
-            reader = FrameReader(probe(samples[0].video, WHOLE), fps=1, max_side_px=32)
+            reader = FrameReader(probe(samples[0].video), fps=1, max_side_px=32)
             for _ in reader.frames():
                 pass
             require_whole(samples, reader.end_s, reader.damage)

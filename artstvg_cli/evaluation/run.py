@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from artstvg_cli.datasets.check import probe_labelled, require_whole
+from artstvg_cli.datasets.check import require_whole
 from artstvg_cli.datasets.manifest import Predictions, read_predictions, write_predictions
 from artstvg_cli.datasets.samples import Dataset, Sample, by_input
 from artstvg_cli.distributed import Team
@@ -18,6 +18,7 @@ from artstvg_cli.model.locate import locate_checkpoint
 from artstvg_cli.outputs.names import fresh_path
 from artstvg_cli.pipeline import Grounder, load_grounder
 from artstvg_cli.results import QueryResult, TimedBox, Tube
+from artstvg_cli.video import probe
 
 OnProgress = Callable[[int, int], None]  # told the videos done and due
 
@@ -64,8 +65,8 @@ def run_and_save(
 ) -> tuple[Predictions, Path | None]:
     """The answers, and for the team's leader the file in `folder` that it saved them to."""
     weights = sha256(locate_checkpoint(model)), model == "prior", version("artstvg")
-    journal = Journal(folder, f"{dataset.name} {dataset.sha256} {weights}")
     grounder = load_grounder(model, device, use_cache)
+    journal = Journal(folder, f"{dataset.name} {dataset.sha256} {weights}")
     answers = model_answers(dataset.samples, grounder, team, journal, on_progress)
     if not team.leads:
         return answers, None
@@ -106,7 +107,7 @@ def model_answers(
 
 
 def _answer(grounder: Grounder, group: Sequence[Sample]) -> Predictions:
-    info = probe_labelled(group[0])
+    info = probe(group[0].video, group[0].span_s)
     result = grounder.ground(info, [sample.query for sample in group])
     require_whole(group, result.video.duration, result.damage)
     # Copies of the benchmarks circulate at other sizes than were labelled.

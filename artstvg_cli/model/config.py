@@ -73,7 +73,8 @@ class DecoderConfig:
 class ModelConfig:
     encoder: EncoderConfig = field(default_factory=EncoderConfig)
     decoder: DecoderConfig = field(default_factory=DecoderConfig)
-    threshold: float = 0.5  # a tube that scores this much counts as found
+    # A tube that scores this much is found. The default is the shipped one, before calibration.
+    threshold: float = 0.4
     calibration: tuple[float, float] = (1.0, 0.0)  # slope and bias: see `tubes.Calibration`
 
     @classmethod
