@@ -1,33 +1,52 @@
 """The public functions."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.model.config import Quality
 from artstvg_cli.outputs.annotated import write_annotated
 from artstvg_cli.pipeline import load_grounder
-from artstvg_cli.queries import check_queries
+from artstvg_cli.queries import Search, span_between
 from artstvg_cli.results import Result
-from artstvg_cli.video import probe
+from artstvg_cli.video import OwnFootage, open_footage
 
 
 def ground(
-    video: str | Path,
+    video: str | Path | Iterable[tuple[float, NDArray[np.uint8]]],
     queries: str | Sequence[str],
     *,
     model: str | Path = "open",
     device: str = "auto",
     cache: bool = True,
+    quality: Quality = "balanced",
+    start: float | str | None = None,
+    end: float | str | None = None,
+    threshold: float | None = None,
+    top: int | None = None,
 ) -> Result:
-    """Search `video` for each query, in one pass. Raises ArtstvgError on bad input."""
-    queries = [queries] if isinstance(queries, str) else list(queries)
-    check_queries(queries)
-    info = probe(Path(video))
-    return load_grounder(model, device, cache).ground(info, queries)
+    """Search `video` for each query, in one pass. Raises ArtstvgError on bad input.
 
-
-def render(result: Result, output: str | Path, *, full: bool = False) -> Path | None:
-    """Write the spans found, or with `full` the whole video, as an annotated MP4.
-
-    Returns its path, or None if there was nothing to show.
+    `video` is a file, a stream's URL, or pairs of seconds and an RGB picture [height, width, 3].
     """
-    return Path(output) if write_annotated(result, Path(output), full) else None
+    search = Search((queries,) if isinstance(queries, str) else tuple(queries), threshold, top)
+    span_s = span_between(start, end)
+    if isinstance(video, str | os.PathLike):
+        footage = open_footage(os.fspath(video), span_s)
+    else:
+        footage = OwnFootage(video, span_s)
+    return load_grounder(model, device, cache, quality).ground(footage, search)
+
+
+def render(
+    result: Result, output: str | Path, *, full: bool = False, video: str | Path | None = None
+) -> Path | None:
+    """Write the spans found, or with `full` all that was searched, as an annotated MP4.
+
+    `video` is where the source is now, if it moved. Returns None if there was nothing to show.
+    """
+    moved = Path(video) if video else None
+    return Path(output) if write_annotated(result, Path(output), full, moved) else None

@@ -1,90 +1,117 @@
 """Encoded windows on disk, so that a video is encoded once however often it is asked about.
 
-An entry is a folder that appears, by renaming, only when it is whole. The cache is disposable: a
-damaged entry is encoded again, and a disk that refuses a write costs only the entry.
+An entry is a chain of chunks, each named after the checksum of the one before. A reader follows it
+as far as it is whole, and the encoder goes on from there. That one rule covers a killed run, a
+damaged chunk, and a cache cleared in mid-search; and two runs at once can never mix their chunks.
 """
 
 import hashlib
-import json
+import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from safetensors.torch import load, save
+from artstvg_cli.errors import UsageError
+from artstvg_cli.files import cache_folder, write_bytes
 
-from artstvg_cli.files import cache_folder
-from artstvg_cli.model.encoders.window import Window
+CAP_VARIABLE = "ARTSTVG_CACHE_GB"
+_DEFAULT_CAP_GB = 20
+_SUM_BYTES = 32
 
-MAX_BYTES = 10 << 30
-_VERSION = 1  # raise it whenever the encoder's output changes for the same settings
+
+class Usage(NamedTuple):
+    entries: int
+    size_bytes: int
 
 
 class Entry:
-    """The features of one video's content under one set of encoder settings."""
+    """One `key`'s chunks. `read` them to the end before you `append`."""
 
-    def __init__(self, video: Path, settings: str) -> None:
-        with video.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256")
-        digest.update(f"{_VERSION} {settings}".encode())
-        self._folder = cache_folder() / "video-features" / digest.hexdigest()[:32]
-        self._scratch = self._folder.with_name(f"{uuid.uuid4().hex}.part")
-        self._written = hashlib.sha256()
-        self._count, self._failed = 0, False
+    def __init__(self, key: str) -> None:
+        self._link = hashlib.sha256(key.encode()).digest()
+        self._folder = folder() / self._link.hex()[:32]
+        self._cap_bytes = cap_bytes()
+        self._room_bytes = 0  # how much may be written before the cache is measured again
+        self._is_open = True
 
-    def summary(self) -> dict[str, Any] | None:
-        """What `commit` was told, if the entry is there and intact."""
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            index = json.loads((self._folder / "index.json").read_text())
-            digest = hashlib.sha256()
-            for chunk in self._chunks():
-                digest.update(chunk.read_bytes())
-            digest.update(json.dumps(index["summary"]).encode())
-            if digest.hexdigest() == index["sha256"]:
-                with suppress(OSError):
-                    self._folder.touch()  # the least recently used entries go first
-                return dict(index["summary"])
+    def read(self) -> Iterator[bytes]:
+        with suppress(OSError):
+            os.utime(self._folder)  # the least recently used go first
+        while data := self._next():
+            yield data
+
+    def append(self, data: bytes) -> None:
+        """A disk that refuses costs only the rest of the entry."""
+        if not (self._is_open and self._make_room(len(data) + _SUM_BYTES)):
+            self._is_open = False
+            return
+        checksum = self._checksum(data)
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            write_bytes(self._path(), checksum + data)
+            self._link = checksum
+        except OSError:
+            self._is_open = False
+
+    def _next(self) -> bytes | None:
+        with suppress(OSError):
+            stored = self._path().read_bytes()
+            checksum, data = stored[:_SUM_BYTES], stored[_SUM_BYTES:]
+            if checksum == self._checksum(data):
+                self._link = checksum
+                return data
         return None
 
-    def windows(self) -> Iterator[Window]:
-        return (Window(**load(chunk.read_bytes())) for chunk in self._chunks())
+    def _path(self) -> Path:
+        return self._folder / f"{self._link.hex()[:32]}.chunk"
 
-    def append(self, window: Window) -> None:
-        if self._failed:
-            return
-        data = save(window._asdict())
-        try:
-            self._scratch.mkdir(parents=True, exist_ok=True)
-            (self._scratch / f"{self._count:08}.safetensors").write_bytes(data)
-            self._written.update(data)
-            self._count += 1
-        except OSError:
-            self._failed = True
-            self.discard()
+    def _checksum(self, data: bytes) -> bytes:
+        return hashlib.sha256(self._link + data).digest()
 
-    def commit(self, summary: dict[str, Any]) -> None:
-        self._written.update(json.dumps(summary).encode())
-        index = {"sha256": self._written.hexdigest(), "summary": summary}
-        with suppress(OSError):
-            (self._scratch / "index.json").write_text(json.dumps(index))
-            if self.summary() is None:  # another run may have finished first, and be reading it
-                shutil.rmtree(self._folder, ignore_errors=True)
-                self._scratch.rename(self._folder)
-            _prune(self._folder.parent)
-
-    def discard(self) -> None:
-        """Remove whatever was appended and not committed."""
-        shutil.rmtree(self._scratch, ignore_errors=True)
-
-    def _chunks(self) -> list[Path]:
-        return sorted(self._folder.glob("*.safetensors"))
+    def _make_room(self, size_bytes: int) -> bool:
+        """Remove the entries used longest ago. Other runs write too, so measure again and again."""
+        if self._room_bytes < size_bytes:
+            sizes = _sizes()
+            free_bytes = self._cap_bytes - sum(sizes.values())
+            wanted_bytes = max(size_bytes, self._cap_bytes // 100)
+            for other in sizes:
+                if free_bytes < wanted_bytes and other != self._folder:
+                    shutil.rmtree(other, ignore_errors=True)
+                    free_bytes += sizes[other]
+            self._room_bytes = min(free_bytes, wanted_bytes)
+        self._room_bytes -= size_bytes
+        return self._room_bytes >= 0
 
 
-def _prune(root: Path) -> None:
-    used_bytes = 0
-    for folder in sorted(root.iterdir(), key=lambda path: -path.stat().st_mtime):
-        used_bytes += sum(file.stat().st_size for file in folder.glob("*"))
-        if used_bytes > MAX_BYTES:
-            shutil.rmtree(folder, ignore_errors=True)
+def folder() -> Path:
+    return cache_folder() / "video-features"
+
+
+def cap_bytes() -> int:
+    text = os.environ.get(CAP_VARIABLE) or _DEFAULT_CAP_GB
+    try:
+        return max(0, round(float(text) * 1e9))
+    except (ValueError, OverflowError) as error:
+        raise UsageError(f"{CAP_VARIABLE} is {text!r}, not a number of gigabytes") from error
+
+
+def usage() -> Usage:
+    sizes = _sizes()
+    return Usage(len(sizes), sum(sizes.values()))
+
+
+def clear() -> None:
+    for entry in _sizes():
+        shutil.rmtree(entry)
+
+
+def _sizes() -> dict[Path, int]:
+    """Each entry's bytes, least recently used first."""
+    found = []
+    for entry in folder().glob("?" * 32):
+        with suppress(OSError):  # another run may be removing it
+            size_bytes = sum(file.stat().st_size for file in entry.iterdir())
+            found.append((entry.stat().st_mtime_ns, entry, size_bytes))
+    return {entry: size_bytes for _, entry, size_bytes in sorted(found)}

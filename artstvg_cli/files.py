@@ -5,8 +5,10 @@ import json
 import os
 import tempfile
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +32,7 @@ def require_writable(folder: Path) -> None:
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` if the block finishes, and vanishes if not."""
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    scratch = path.with_name(f"{_scratch_prefix(path)}{uuid.uuid4().hex}.part")
     try:
         yield scratch
         scratch.replace(path)
@@ -38,27 +40,55 @@ def atomic_path(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def remove_leftovers(path: Path) -> None:
+    """What killed runs had written toward `path`."""
+    for scratch in path.parent.glob(f"{_scratch_prefix(path)}*.part"):
+        scratch.unlink(missing_ok=True)
+
+
+def _scratch_prefix(path: Path) -> str:
+    return f".{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
 def read_text(path: Path) -> str:
-    try:
+    with _reading(path):
         return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise ArtstvgError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise ArtstvgError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
 def read_json(path: Path) -> Any:
+    with _reading(path):
+        return json.loads(path.read_bytes())
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        return json.loads(read_text(path))
+        yield
+    except OSError as error:
+        raise ArtstvgError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ArtstvgError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from error
     except json.JSONDecodeError as error:
         raise ArtstvgError(f"{path}, line {error.lineno}: not JSON ({error.msg})") from error
 
 
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, data: bytes) -> None:
     with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_bytes(data)
 
 
 def sha256(path: Path) -> str:
+    facts = path.stat()
+    return _sha256(path, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+
+
+@lru_cache(maxsize=8)
+def _sha256(path: Path, *state: int) -> str:
+    """Remembered for one `state`, so that a search and its MP4 read a large file once for this."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

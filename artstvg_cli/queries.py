@@ -1,14 +1,33 @@
-"""What counts as a query."""
+"""What a search asks for, checked before any slow work."""
 
-from collections.abc import Sequence
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
 
-from artstvg_cli.errors import UsageError
+from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.files import read_text
 
 MAX_QUERY_CHARACTERS = 2000
 MAX_QUERIES = 1000
+_CLOCK = re.compile(r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d+\.?\d*|\.\d+)")
 
 
-def check_queries(queries: Sequence[str]) -> None:
+@dataclass(frozen=True)
+class Search:
+    queries: tuple[str, ...]
+    threshold: float | None = None  # None for the model's own
+    top: int | None = None  # at most this many tubes for a query
+
+    def __post_init__(self) -> None:
+        check_queries(self.queries)
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise UsageError(f"the threshold must be from 0 to 1, not {self.threshold}")
+        if self.top is not None and self.top < 1:
+            raise UsageError(f"top must be 1 or more, not {self.top}")
+
+
+def check_queries(queries: tuple[str, ...] | list[str]) -> None:
     if not 0 < len(queries) <= MAX_QUERIES:
         raise UsageError(
             f"give between 1 and {MAX_QUERIES} queries for a video, not {len(queries)}"
@@ -18,5 +37,39 @@ def check_queries(queries: Sequence[str]) -> None:
             raise UsageError('a query is empty; describe what to find, such as "the red car"')
         if len(query) > MAX_QUERY_CHARACTERS:
             raise UsageError(f"a query is over the limit of {MAX_QUERY_CHARACTERS} characters")
-        if any("\ud800" <= character <= "\udfff" for character in query):
+        if "\0" in query or any("\ud800" <= character <= "\udfff" for character in query):
             raise UsageError(f"the query {query!a} is not valid UTF-8")
+
+
+def read_queries(path: Path) -> list[str]:
+    """One a line. Blank lines are skipped."""
+    lines = [line.strip() for line in read_text(path).split("\n")]
+    for number, line in enumerate(lines, 1):
+        try:
+            if line:
+                check_queries([line])
+        except UsageError as error:
+            raise UsageError(f"{path}, line {number}: {error}") from error
+    if not any(lines):
+        raise ArtstvgError(f"{path}: there is no query in this file")
+    return list(filter(None, lines))
+
+
+def span_between(start: str | float | None, end: str | float | None) -> tuple[float, float]:
+    """In seconds, from seconds, mm:ss or hh:mm:ss."""
+    start_s = 0.0 if start is None else _seconds(start)
+    end_s = math.inf if end is None else _seconds(end)
+    if not 0 <= start_s < end_s:
+        raise UsageError(
+            f"there is no time between the start, {start_s:g} s, and the end, {end_s:g} s"
+        )
+    return start_s, end_s
+
+
+def _seconds(time: str | float) -> float:
+    if not isinstance(time, str):
+        return float(time)
+    if not (match := _CLOCK.fullmatch(time.strip())):
+        raise UsageError(f"{time!r} is not a time; give seconds or hh:mm:ss, such as 90 or 0:01:30")
+    hours, minutes, seconds = (float(part or 0) for part in match.groups())
+    return hours * 3600 + minutes * 60 + seconds

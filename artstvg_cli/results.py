@@ -2,17 +2,19 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.files import read_text, write_text
+from artstvg_cli.files import read_json, write_text
 
 SCHEMA = 1
+STOPPED = "the search was stopped"  # a `damage` that is no fault of the video
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,28 @@ class Tube:
     score: float
     boxes: tuple[TimedBox, ...]
 
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
+
+    @cached_property
+    def _table(self) -> NDArray[np.float64]:
+        """[5, N]: the times, then each edge."""
+        return np.array([(timed.time, *timed.box) for timed in self.boxes], float).T.copy()
+
     def boxes_at(self, times_s: ArrayLike) -> NDArray[np.float64]:
         """Boxes [..., 4] at any times: linear between the known ones, and held beyond them."""
-        known_s = [timed.time for timed in self.boxes]
-        edges = zip(*(timed.box for timed in self.boxes), strict=True)
+        known_s, *edges = self._table
         return np.stack([np.interp(np.asarray(times_s, float), known_s, e) for e in edges], -1)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The best score of any box in each `step` seconds from `start`."""
+
+    start: float
+    step: float
+    scores: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -42,6 +61,13 @@ class QueryResult:
     query: str
     tubes: tuple[Tube, ...]  # best first; empty means "not found"
     best_rejected: Tube | None  # the closest miss, where nothing was found
+    timeline: Timeline | None = None
+
+
+class Hit(NamedTuple):
+    query_number: int
+    query: str
+    tube: Tube
 
 
 @dataclass(frozen=True)
@@ -50,6 +76,14 @@ class Video:
     width: int
     height: int
     duration: float  # seconds; in a partial result, as far as the file could be read
+    sha256: str | None = None  # of the file; None for a stream
+
+
+@dataclass(frozen=True)
+class Examined:
+    start: float
+    end: float
+    seconds: float  # less than the span, if damage left gaps in it
 
 
 @dataclass(frozen=True)
@@ -60,6 +94,27 @@ class Result:
     status: Literal["complete", "partial"]
     results: tuple[QueryResult, ...]
     damage: str | None = None  # why the result is partial
+    examined: Examined | None = None
+
+    @property
+    def examined_s(self) -> tuple[float, float]:
+        return (
+            (self.examined.start, self.examined.end) if self.examined else (0, self.video.duration)
+        )
+
+    @property
+    def hits(self) -> list[Hit]:
+        """Every query's tubes, in order of time."""
+        hits = (Hit(n, a.query, tube) for n, a in enumerate(self.results) for tube in a.tubes)
+        return sorted(hits, key=lambda hit: hit.tube.start)
+
+    @property
+    def shortfall(self) -> str:
+        """For a partial result: why, and how much was searched all the same."""
+        start_s, end_s = self.examined_s
+        examined_s = self.examined.seconds if self.examined else end_s - start_s
+        cause = STOPPED if self.damage == STOPPED else f"the video is damaged ({self.damage})"
+        return f"{cause}; {examined_s:.1f} s were examined, up to {end_s:.1f} s"
 
     def to_json(self) -> str:
         return json.dumps({"schema": SCHEMA, **asdict(self)})
@@ -69,19 +124,24 @@ class Result:
 
     @classmethod
     def load(cls, path: str | Path) -> "Result":
+        data = read_json(Path(path))
         try:
-            data = json.loads(read_text(Path(path)))
             if data["schema"] != SCHEMA:
                 raise ValueError(
                     f"it has schema {data['schema']!r}, and this release reads {SCHEMA}"
                 )
-            video = data["video"]
+            if data["status"] not in ("complete", "partial"):
+                raise ValueError(f"{data['status']!r} is not a status")
+            video, examined = data["video"], data.get("examined")
             size = int(video["width"]), int(video["height"])
             return cls(
-                Video(str(video["path"]), *size, number(video["duration"])),
+                Video(str(video["path"]), *size, number(video["duration"]), video.get("sha256")),
                 data["status"],
                 tuple(parse_answer(item["query"], item) for item in data["results"]),
                 data.get("damage"),
+                Examined(*(number(examined[f.name]) for f in fields(Examined)))
+                if examined
+                else None,
             )
         except MALFORMED as error:
             raise ArtstvgError(f"{path}: not an artstvg result: {explain(error)}") from error
@@ -122,7 +182,15 @@ def parse_answer(query: Any, data: Any) -> QueryResult:
         rows = [[timed["time"], *timed["box"]] for timed in item["boxes"]]
         return make_tube(item["start"], item["end"], item["score"], rows)
 
-    rejected = data.get("best_rejected")
+    def timeline(item: Any) -> Timeline:
+        return Timeline(
+            number(item["start"]), number(item["step"]), tuple(map(number, item["scores"]))
+        )
+
+    rejected, scores = data.get("best_rejected"), data.get("timeline")
     return QueryResult(
-        str(query), tuple(map(tube, data["tubes"])), tube(rejected) if rejected else None
+        str(query),
+        tuple(map(tube, data["tubes"])),
+        tube(rejected) if rejected else None,
+        timeline(scores) if scores else None,
     )

@@ -3,7 +3,7 @@
 
 def print_table(headings, rows) -> None:
     lines = [f"| {' | '.join(row)} |" for row in (headings, *rows)]
-    print(lines[0], "|---" * len(headings) + "|", *lines[1:], "", sep="\n")
+    print(lines[0], "|---" * len(headings) + "|", *lines[1:], "", sep="\n", flush=True)
 
 
 def both(figures) -> str:

@@ -53,7 +53,7 @@ def roberta():
 
 def downloaded(backbone):
     """A real model's folder. Only a refusal by the hub skips; any other failure fails."""
-    from artstvg_cli.model.encoders.hub import BackboneUnavailableError, backbone_folder
+    from artstvg_cli.model.backbones.hub import BackboneUnavailableError, backbone_folder
 
     try:
         return backbone_folder(backbone)

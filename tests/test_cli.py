@@ -19,23 +19,29 @@ def no_torch(tmp_path):
     return {"PYTHONPATH": str(tmp_path)}
 
 
-@pytest.mark.parametrize(
-    "command",
-    [[], ["ground"], ["render"], ["eval"], ["train"], ["info"], ["convert"], ["dataset", "build"]],
-)
-def test_help_loads_no_torch(command, no_torch):
-    done = run(*command, "--help", **no_torch)
+@pytest.mark.parametrize("command", [[], ["ground"], ["export"], ["train"], ["dataset", "build"]])
+def test_help_loads_nothing_heavy(command):
+    done = run(*command, "--help", PYTHONPROFILEIMPORTTIME="1")
     assert done.returncode == 0 and "Usage" in done.stdout
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded and not loaded & {"torch", "numpy", "cv2", "pydantic", "ffmpeg"}
 
 
 def test_bad_input_is_refused_in_one_line_before_torch_loads(numbered, tmp_path, no_torch):
     text = tmp_path / "text.mp4"
     text.write_text("not a video")
+    (tmp_path / "none").mkdir()
     cases = [
         (["missing.mp4", "a car"], 1, "missing.mp4"),
         ([text, "a car"], 1, text),
-        ([tmp_path, "a car"], 1, "not a file"),
+        ([tmp_path / "none", "a car"], 1, "no video"),
         ([numbered, "a car", " "], 2, "empty"),
+        ([numbered], 2, "between 1 and"),
+        ([numbered, *["a car"] * 1001], 2, "between 1 and"),
+        ([numbered, "--queries", "none.txt"], 1, "none.txt"),
+        ([numbered, "a car", "--start", "5", "--end", "0:03"], 2, "no time between"),
+        ([numbered, "a car", "--threshold", "50"], 2, "0 to 1"),
+        ([numbered, "a car", "--top", "0"], 2, "top"),
         ([numbered, "car " * 600], 2, "limit"),
         ([numbered, "a car", "--model", "nothing.safetensors"], 1, "nothing.safetensors"),
         ([numbered, "a car", "-o", text / "out"], 1, text / "out"),

@@ -11,10 +11,13 @@ from helpers import TINY
 
 from artstvg_cli.distributed import ALONE
 from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.model.backbones.crops import AppearanceModel, MotionModel
+from artstvg_cli.model.backbones.detector import Detector
+from artstvg_cli.model.backbones.pictures import calibration_card
 from artstvg_cli.model.config import EncoderConfig
 from artstvg_cli.model.device import Runtime, choose_runtime
-from artstvg_cli.model.encoders.crops import AppearanceModel, MotionModel
-from artstvg_cli.model.encoders.detector import Detector
+from artstvg_cli.model.encoders.text import Embeddings, References
+from artstvg_cli.model.encoders.visual import VisualEncoder
 from artstvg_cli.settings import override
 from artstvg_cli.training.paper.clips import Clip
 from artstvg_cli.training.paper.recipe import Recipe
@@ -39,6 +42,9 @@ def test_auto_follows_the_hardware(monkeypatch, gpus, mps, bf16, capability, exp
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
     runtime = choose_runtime()
     assert (runtime.device.type, runtime.dtype) == expected
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    in_int8 = [choose_runtime("auto", quality).int8 for quality in ("fast", "balanced", "best")]
+    assert in_int8 == [expected[0] == "cpu", expected == ("cpu", torch.float32), False]
 
 
 def test_an_impossible_device_is_refused():
@@ -80,7 +86,8 @@ def test_reduced_precision_on_a_device_matches_fp32(random_backbones, monkeypatc
     box = torch.tensor([[0.2, 0.1, 0.6, 0.9]] * 3)
 
     def encode(runtime):
-        patches = Detector(EncoderConfig(), runtime)(pictures)[-1]
+        detector = Detector(EncoderConfig(), runtime)
+        patches = detector([detector.fit(picture) for picture in pictures])[-1]
         models = [kind(EncoderConfig(), runtime) for kind in (AppearanceModel, MotionModel)]
         return patches.box, patches.embedding, *(m(m.view(pictures, box, 1)[None]) for m in models)
 
@@ -88,6 +95,34 @@ def test_reduced_precision_on_a_device_matches_fp32(random_backbones, monkeypatc
     torch.testing.assert_close(reduced[0], plain[0], atol=0.02, rtol=0)
     for a, b in zip(plain[1:], reduced[1:], strict=True):
         assert F.cosine_similarity(a, b).min() > 0.995
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
+def test_batches_of_frames_give_the_windows_that_single_ones_do(
+    random_backbones, monkeypatch, device
+):
+    monkeypatch.setenv("ARTSTVG_BACKBONES", str(random_backbones))
+    try:
+        runtime = Runtime(choose_runtime(device).device, torch.float32)
+    except ArtstvgError:
+        pytest.skip(f"no {device} device here")
+    text = Embeddings(*(F.normalize(torch.ones(2, width)) for width in (64, 64, 512)))
+    references = References(text, text, torch.tensor([True, False]))
+    encoder = VisualEncoder(EncoderConfig(reuse=False), references, runtime)
+    frames = [(n / 3.2, np.roll(calibration_card(256), 5 * n, 1)) for n in range(19)]
+    detect = Detector.__call__
+
+    def cramped(detector, fitted):
+        if len(fitted) > 4:
+            raise torch.OutOfMemoryError
+        return detect(detector, fitted)
+
+    def boxes(batch_frames):
+        encoder._batches.size = batch_frames
+        return torch.cat([window.box for window, _ in encoder.windows(frames)])
+
+    monkeypatch.setattr(Detector, "__call__", cramped)
+    torch.testing.assert_close(boxes(16), boxes(1), atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])

@@ -55,6 +55,35 @@ def test_an_answer_depends_on_neither_the_cache_nor_other_queries(bikes, result)
     assert ground(bikes, ["a parked van", CYCLIST]).results[1] == result.results[0]
 
 
+def test_a_range_keeps_the_sources_clock_and_threshold_and_top_apply(bikes, result, tmp_path):
+    (tmp_path / "queries.txt").write_text(f"{ABSENT}\n")
+    options = "--start", "0:04", "--end", 6.5, "--threshold", 0, "--top", 2, "--no-video"
+    done = run("ground", bikes, CYCLIST, "--queries", "queries.txt", *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    part = Result.load(tmp_path / "artstvg-out/bikes.json")
+    assert (part.examined_s, part.video.duration, part.status) == ((4, 6.5), 10, "complete")
+    assert [len(answer.tubes) for answer in part.results] == [2, 2]
+    assert all(4 <= hit.tube.start < hit.tube.end <= 6.5 for hit in part.hits)
+    ours, whole = (r.results[0].tubes[0].boxes_at(4.7) for r in (part, result))
+    assert ours == pytest.approx(whole, abs=30)
+
+
+@pytest.mark.parametrize("quality", ["fast", "best"])
+def test_each_quality_finds_the_cyclist(bikes, result, quality):
+    top = ground(bikes, CYCLIST, quality=quality, start=4, end=6).results[0].tubes[0]
+    assert top.boxes_at(4.7) == pytest.approx(result.results[0].tubes[0].boxes_at(4.7), abs=40)
+
+
+def test_the_example_with_its_own_frames_finds_him_too(bikes, tmp_path):
+    ffmpeg("-ss", 4, "-i", bikes, "-t", 2, tmp_path / "part.mp4")
+    script = ROOT / "examples/own_frames.py"
+    out = subprocess.check_output(
+        [sys.executable, script, tmp_path / "part.mp4", CYCLIST], text=True
+    )
+    start_s, _, end_s = out.split()[:3]
+    assert float(start_s) < 0.5 and 1 < float(end_s) < 1.8
+
+
 def test_the_trained_decoders_decide_the_output(bikes, result):
     prior = ground(bikes, CYCLIST, model="prior").results[0]
     untrained, trained = (prior.tubes or [prior.best_rejected])[0], result.results[0].tubes[0]
@@ -117,8 +146,16 @@ def test_eval_runs_the_model(bikes, first_run, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_no_process_and_no_file(bikes, tmp_path, number):
-    ffmpeg("-stream_loop", "20", "-i", bikes, "-c", "copy", tmp_path / "long.mp4")
+def test_an_interrupt_leaves_no_process_and_only_the_cache(bikes, tmp_path, number):
+    ffmpeg(
+        "-i",
+        bikes,
+        "-vf",
+        "trim=end_frame=1,tpad=stop=9000:stop_mode=clone,scale=160:-2",
+        "-preset",
+        "ultrafast",
+        tmp_path / "long.mp4",
+    )
     process = subprocess.Popen(
         [*ARTSTVG, "ground", "long.mp4", CYCLIST],
         cwd=tmp_path,
@@ -127,7 +164,7 @@ def test_an_interrupt_leaves_no_process_and_no_file(bikes, tmp_path, number):
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # CI may ignore it
     )
-    while not list(tmp_path.glob("cache/*/*/*.safetensors")):
+    while not list(tmp_path.glob("cache/*/*/*.chunk")):
         assert process.poll() is None
         time.sleep(0.1)
     process.send_signal(number)  # to Python alone: it has to stop ffmpeg itself
@@ -135,7 +172,7 @@ def test_an_interrupt_leaves_no_process_and_no_file(bikes, tmp_path, number):
     assert process.returncode == 128 + number
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
-    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["long.mp4"]
+    assert {path.suffix for path in tmp_path.glob("*/**/*") if path.is_file()} == {".chunk"}
 
 
 def test_a_wheel_runs_the_example_offline_from_a_backbone_folder(

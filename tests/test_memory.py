@@ -18,9 +18,9 @@ def stream(seed, frames=90):
     return queries[None], (torch.rand(frames) < 0.02)[None]
 
 
-def recalled(rule, queries, chunk):
+def recalled(rule, bank, queries, chunk):
     """For each frame, the numbers of the frames that it recalls."""
-    bank, result = None, []
+    result = []
     for start in range(0, queries.shape[1], chunk):
         pool, selected, bank = rule(bank, slice(start, start + chunk))
         for row in selected[0]:
@@ -43,7 +43,7 @@ def test_bounded_spatial_bank_selects_the_top_n_of_all_time(seed, chunk):
     def rule(bank, at):
         return memory.recall_most_like_text(bank, queries[:, at], text[:, at], reset[:, at], 5)
 
-    found, bank = recalled(rule, queries, chunk)
+    found, bank = recalled(rule, memory.Bank.empty(queries, 5, 5), queries, chunk)
     assert found == expected
     assert bank.memories.shape[1] == 5
 
@@ -69,20 +69,21 @@ def test_bounded_temporal_bank_selects_the_latest_event(seed, chunk):
     def rule(bank, at):
         return memory.recall_latest_event(bank, queries[:, at], reset[:, at], CONFIG)
 
-    found, bank = recalled(rule, queries, chunk)
+    found, bank = recalled(rule, memory.Bank.empty(queries, 12, 4), queries, chunk)
     assert dips and found == expected
     assert bank.memories.shape[1] == 12
 
 
 def test_an_event_ends_where_the_queries_turn():
     queries = torch.eye(2)[[0] * 6 + [1] * 3][None]
-    selected = memory.recall_latest_event(None, queries, torch.zeros(1, 9).bool(), CONFIG).selected
+    bank = memory.Bank.empty(queries, 12, 4)
+    selected = memory.recall_latest_event(bank, queries, torch.zeros(1, 9).bool(), CONFIG).selected
     assert selected[0].sum(-1).tolist() == [1, 2, 3, 4, 5, 6, 1, 2, 3]
 
 
 def test_the_first_partition_of_zeros_is_harmless():
     zeros, reset = torch.zeros(1, 20, 4), torch.zeros(1, 20).bool()
-    spatial = memory.recall_most_like_text(None, zeros, zeros, reset, 5)
-    temporal = memory.recall_latest_event(None, zeros, reset, CONFIG)
+    spatial = memory.recall_most_like_text(memory.Bank.empty(zeros, 5, 5), zeros, zeros, reset, 5)
+    temporal = memory.recall_latest_event(memory.Bank.empty(zeros, 12, 4), zeros, reset, CONFIG)
     assert (spatial.selected[0, -1].sum(), temporal.selected[0, -1].sum()) == (5, 12)
     assert spatial.bank.notes.isfinite().all() and temporal.bank.notes.isfinite().all()

@@ -19,10 +19,11 @@ from artstvg_cli.model.paper.config import AppearanceConfig
 from artstvg_cli.model.paper.fusion import FusionLayer, grid_cells, sine_positions
 from artstvg_cli.model.paper.network import PaperNetwork, token_ids
 from artstvg_cli.pipeline import paper
+from artstvg_cli.queries import Search
 from artstvg_cli.settings import configure, override
 from artstvg_cli.training.paper.recipe import Recipe
-from artstvg_cli.tubes import most_likely_tube
-from artstvg_cli.video import probe
+from artstvg_cli.tubes import most_likely_answer
+from artstvg_cli.video import open_footage
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "paper"
 SMALL = override(Recipe(), tomllib.loads(TINY)).model
@@ -109,9 +110,9 @@ def test_one_frame_at_a_time_gives_what_batches_do(numbered, monkeypatch, cascad
     config = replace(SMALL, threshold=0, decoder=replace(SMALL.decoder, cascade=cascade))
     model = PaperModel(network(config), TOKENIZER, 1)
     grounder = paper.PaperGrounder(model, Runtime(torch.device("cpu"), torch.float32))
-    batched = grounder.ground(probe(numbered), ["the car"]).results[0].tubes[0]
+    batched = grounder.ground(open_footage(numbered), Search(("the car",))).results[0].tubes[0]
     monkeypatch.setattr(paper, "_MAX_BATCH_FRAMES", 1)
-    streamed = grounder.ground(probe(numbered), ["the car"]).results[0].tubes[0]
+    streamed = grounder.ground(open_footage(numbered), Search(("the car",))).results[0].tubes[0]
     assert (streamed.start, streamed.end) == (batched.start, batched.end)
     np.testing.assert_allclose(streamed.boxes_at(range(6)), batched.boxes_at(range(6)), atol=0.11)
 
@@ -120,7 +121,9 @@ def test_one_frame_at_a_time_gives_what_batches_do(numbered, monkeypatch, cascad
 def test_the_span_is_the_best_of_all_pairs(seed):
     timing = np.random.default_rng(seed).normal(size=(12, 3))
     pairs = [(timing[s, 0] + timing[e, 1], s, e) for e in range(12) for s in range(e + 1)]
-    tube = most_likely_tube(np.zeros((12, 4)), timing, (9, 9), list(range(13)))
+    (tube,) = most_likely_answer(
+        "", np.pad(timing, ((0, 0), (4, 0))), np.arange(12.0), 12, (9, 9), 0
+    ).tubes
     assert (tube.boxes[0].time, tube.boxes[-1].time) == max(pairs)[1:]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from artstvg_cli.model.backbones.text import pieces_that_fit
 from artstvg_cli.model.encoders.phrases import split_query
-from artstvg_cli.model.encoders.text import pieces_that_fit
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from helpers import FRAMES, RATE, assert_refused, ffmpeg, number_of, read_all, result_for, run, tube
 
 from artstvg_cli import ArtstvgError, render
+from artstvg_cli.files import sha256
 from artstvg_cli.outputs.clock import clock
 from artstvg_cli.video import probe
 
@@ -16,20 +18,24 @@ def is_marked(pixel):
 
 
 @pytest.mark.parametrize(("suffix", "codec"), [("mp4", "aac"), ("ts", "mp2"), ("mov", "pcm_mulaw")])
-def test_the_spans_come_out_frame_exact_with_their_sound(numbered, tmp_path, suffix, codec):
+@pytest.mark.parametrize("early", [[tube(1, 1.5), tube(1.2, 2)], []])
+def test_the_spans_come_out_frame_exact_with_their_sound(numbered, tmp_path, suffix, codec, early):
     source, out = tmp_path / f"source.{suffix}", tmp_path / "out.mp4"
     ffmpeg("-i", numbered, *BEEP, "-c:v", "copy", "-c:a", codec, source)
-    render(result_for(source, tube(4, 5), tube(1, 1.5), tube(1.2, 2)), out)
+    render(result_for(source, tube(4, 5), *early), out)
 
     frames = read_all(out)
-    assert [number_of(frame.rgb) for frame in frames] == [*range(25, 50), *range(100, 125)]
+    assert [number_of(frame.rgb) for frame in frames] == [
+        *range(25, 50 if early else 0),
+        *range(100, 125),
+    ]
     assert probe(out).rate == RATE
     assert all(is_marked(f.rgb[200, 150]) and not is_marked(f.rgb[150, 150]) for f in frames)
     sound = np.frombuffer(
         ffmpeg("-i", out, "-f", "s16le", "-ac", "1", "-ar", "8000", "-"), np.int16
     )
     loud_s = np.flatnonzero(np.abs(sound) > 8000) / 8000
-    assert (loud_s[0], loud_s[-1]) == pytest.approx((1.4, 1.8), abs=0.04)
+    assert (loud_s[0], loud_s[-1]) == pytest.approx(np.add((0.4, 0.8), bool(early)), abs=0.04)
 
 
 def test_the_file_is_one_that_browsers_play(numbered, tmp_path):
@@ -86,6 +92,16 @@ def test_the_command_takes_the_newest_result_and_loads_no_torch(numbered, tmp_pa
     assert "a.b-2.mp4" in done.stdout and "torch" not in done.stderr
     assert number_of(read_all(folder / "a.b-2.mp4")[0].rgb) == 50
     assert (folder / "a.b.mp4").read_text() == "taken"
+
+
+def test_another_video_is_noticed_and_a_moved_one_is_taken(numbered, tmp_path):
+    result = result_for(tmp_path / "was_here.mp4", tube(1, 2))
+    replace(result, video=replace(result.video, sha256=sha256(numbered))).save(tmp_path / "r.json")
+    assert_refused(run("render", tmp_path / "r.json"), 1, "was_here.mp4", "--video")
+    ffmpeg("-i", numbered, "-vf", "hflip", tmp_path / "was_here.mp4")
+    assert_refused(run("render", tmp_path / "r.json"), 1, "another video")
+    assert run("render", tmp_path / "r.json", "--video", numbered).returncode == 0
+    assert number_of(read_all(tmp_path / "r.mp4")[0].rgb) == 25
 
 
 def test_clock_carries_when_it_rounds():

@@ -74,12 +74,3 @@ def test_a_new_exposure_or_a_pan_is_no_cut():
     assert change.is_cut(scene, other, gist_likeness=0.6)
     assert not change.is_cut(scene, scene // 2, gist_likeness=0.6)
     assert not change.is_cut(scene, np.roll(scene, 8, 1), gist_likeness=0.95)
-
-
-def test_a_small_mover_is_a_change_and_noise_is_not():
-    still = np.full((720, 1280, 3), 120, np.uint8)
-    noisy = (still + np.random.default_rng(0).normal(0, 6, still.shape)).astype(np.uint8)
-    mover = still.copy()
-    mover[300:320, 600:608] = 40
-    assert change.is_unchanged(change.thumbnail(still), change.thumbnail(noisy))
-    assert not change.is_unchanged(change.thumbnail(still), change.thumbnail(mover))

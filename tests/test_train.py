@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -109,3 +111,14 @@ def test_training_learns_its_labels_and_ground_takes_the_checkpoint(bikes, tmp_p
     before, after = (ground(bikes, label.query, model=m).results[0] for m in ("prior", checkpoint))
     assert after.tubes
     assert best_overlap(after, label)[0] > best_overlap(before, label)[0] + 0.03
+
+
+@pytest.mark.usefixtures("backbones")
+def test_the_fine_tuning_example_starts_from_the_shipped_weights_and_learns(tmp_path):
+    script = Path(__file__).parents[1] / "examples/fine_tune.py"
+    lines = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True).splitlines()
+    before, after = (float(line.split()[-1]) for line in lines[-2:])
+    assert after > before
+    shipped, mine = (load_model(name) for name in ("open", tmp_path / "mine.safetensors"))
+    assert mine.config == shipped.config
+    assert 0 < (mine.network.norm.weight - shipped.network.norm.weight).abs().max() < 0.05

@@ -1,3 +1,4 @@
+import pickle
 from itertools import groupby, product
 
 import numpy as np
@@ -21,8 +22,9 @@ def answer(*tracks, cuts=(), chunk=16, **options):
     scores = FrameScores(time * STEP_S, np.isin(time, cuts), track, track >= 0, box, timing)
     builder = TubeBuilder(0.5, **options)
     for start in range(0, FRAMES, chunk):
-        builder.add(FrameScores(*(x[start : start + chunk] for x in scores)))
-    return builder.finish("query", (100, 100), FRAMES * STEP_S)
+        builder.add(FrameScores(*(x[start : start + chunk] for x in scores)), (100, 100))
+    builder.end((100, 100), FRAMES * STEP_S)
+    return builder.answer("query")
 
 
 def spans(result):
@@ -81,6 +83,38 @@ def test_a_part_of_the_target_is_no_second_hit():
     assert len(answer((range(8, 40), LEFT, 3), (range(10, 30), upper_body, 2)).tubes) == 1
 
 
+def endless(builder, windows, inside_at):
+    """Two tracks that never end. Yields each hit, and the time at which it was told."""
+    for number in range(windows):
+        time_s, timing = (16 * number + np.arange(16)) * STEP_S, np.zeros((16, 2, 3))
+        timing[..., 2] = inside_at(time_s)
+        track, box = np.tile([0, 1], (16, 1)), np.tile([LEFT, RIGHT], (16, 1, 1))
+        scores = FrameScores(time_s, time_s < 0, track, track >= 0, box, timing)
+        yield from ((hit, time_s[-1]) for hit in builder.add(scores, (100, 100)))
+
+
+def test_a_hit_is_told_soon_after_it_ends_though_another_match_stays():
+    def inside_at(time_s):
+        return np.column_stack([np.where(time_s % 60 // 10 == 2, 3, -4), np.full(16, 3)])
+
+    builder = TubeBuilder(0.5)
+    told = list(endless(builder, 600, inside_at))
+    assert [hit.start for hit, _ in told] == [19.875 + 60 * n for n in range(40)]
+    assert max(at_s - hit.end for hit, at_s in told) < 7
+    assert [(hit.start, hit.end) for hit in builder.end((100, 100), 2400)] == [(0, 2400)]
+    timeline = builder.answer("query").timeline
+    assert (timeline.step, len(timeline.scores), min(timeline.scores)) == (8, 300, 0.95)
+
+
+def test_what_a_builder_holds_does_not_grow_while_nothing_is_found():
+    def held_bytes(windows):
+        builder = TubeBuilder(0.5)
+        assert not list(endless(builder, windows, lambda time_s: -3))
+        return len(pickle.dumps(builder))
+
+    assert held_bytes(128 * 9 + 1) < 1.1 * held_bytes(128 * 3 + 1)
+
+
 def test_steadying_damps_jitter_without_lag():
     frame = np.array([0, 1, 2, 5, 6, 7, 8, 9])
     line = frame[:, None] * np.ones(4)
@@ -95,7 +129,7 @@ def test_the_linear_search_finds_what_trying_everything_does(seed):
     inside = np.repeat(rng.normal(0, 5, 4), 3)
     start, end = rng.normal(2, 2, (2, 12))
     peak = np.convolve(1 / (1 + np.exp(-inside)), np.ones(5) / 5, "valid").max()
-    level = search._PEAK_SHARE * peak
+    level = search.PEAK_SHARE * peak
     gain = np.clip(inside - np.log(level / (1 - level)), -2, 2)
     enter, leave = (search._SWITCH_COST + np.logaddexp(0, -x).clip(max=4) for x in (start, end))
     enter[0] = leave[-1] = 0

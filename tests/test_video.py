@@ -1,3 +1,4 @@
+import os
 import shutil
 import threading
 from fractions import Fraction
@@ -7,9 +8,28 @@ import pytest
 from helpers import FRAMES, HEIGHT, RATE, WIDTH, ffmpeg, number_of, read_all
 
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.video import FrameReader, probe
+from artstvg_cli.video import FrameReader, open_footage, probe, process
 
 TONE = ["-f", "lavfi", "-i", "sine=duration=6"]
+STILL = ["-f", "lavfi", "-i", "color=red:s=64x64:d=0.04"]
+
+
+def hdr(transfer):
+    """With white at 203 nits, as phones record it."""
+    source = "min=bt709:pin=bt709:tin=bt709"
+    convert = f"zscale={source}:m=bt2020nc:p=bt2020:t={transfer}:npl=203,format=yuv420p10le"
+    return [
+        "-vf",
+        convert,
+        "-colorspace",
+        "bt2020nc",
+        "-color_primaries",
+        "bt2020",
+        "-color_trc",
+        transfer,
+    ]
+
+
 FORMS = {
     "offset.ts": ["-c", "copy", "-output_ts_offset", "3600"],
     "wrap.ts": ["-c", "copy", "-output_ts_offset", "95440"],
@@ -18,6 +38,25 @@ FORMS = {
     "anamorphic.mp4": ["-vf", "setsar=1,scale=160:240"],
     "variable.mp4": ["-vf", "select='lt(n,50)+not(mod(n,7))'", "-fps_mode", "passthrough"],
     "late.mkv": [*TONE, "-vf", "trim=start_frame=10", "-fps_mode", "passthrough", "-c:a", "flac"],
+    "variable.webm": ["-c:v", "libvpx", "-deadline", "realtime", "-b:v", "1M", "-live", "1"],
+    "fragmented.mp4": ["-bf", "0", "-movflags", "frag_keyframe+empty_moov"],
+    "ten_bit.mp4": ["-pix_fmt", "yuv420p10le"],
+    "full_range.avi": ["-c:v", "mjpeg", "-pix_fmt", "yuvj420p"],
+    "interlaced.mts": ["-vf", "setfield=tff", "-flags", "+ildct+ilme", "-f", "mpegts"],
+    "sound_first.mov": [*TONE, "-map", "1", "-map", "0", "-c:v", "copy", "-c:a", "pcm_mulaw"],
+    "still_first.mkv": [
+        *STILL,
+        "-map",
+        "1",
+        "-map",
+        "0",
+        "-disposition:v:0",
+        "0",
+        "-disposition:v:1",
+        "default",
+    ],
+    "gap.ts": ["-vf", "select='not(between(n,40,70))'", "-fps_mode", "passthrough"],
+    **{f"hdr_{name}.mp4": hdr(name) for name in ("arib-std-b67", "smpte2084")},
     "late.ts": [*TONE, "-vf", "trim=start_frame=25", "-fps_mode", "passthrough"],
 }
 
@@ -38,6 +77,7 @@ def test_times_and_shape_are_a_players(numbered, tmp_path, name):
     for frame in frames:
         assert frame.rgb.shape == (HEIGHT, WIDTH, 3)
         assert frame.time_s == pytest.approx(number_of(frame.rgb) / RATE, abs=0.015)
+        assert frame.rgb[150, 150] == pytest.approx([110] * 3, abs=8)
 
 
 def test_a_rotated_video_is_read_upright(numbered, tmp_path):
@@ -68,7 +108,76 @@ def test_a_single_frame_is_read(numbered, tmp_path):
     assert [frame.time_s for frame in read_all(tmp_path / "one.mp4", 3.2)] == [0]
 
 
-@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_a_change_of_size_midway_keeps_the_first(numbered, tmp_path):
+    options = (
+        "-bf",
+        0,
+        "-fps_mode",
+        "passthrough",
+        "-f",
+        "mpegts",
+        "-mpegts_flags",
+        "initial_discontinuity",
+        "-",
+    )
+    halves = "trim=end_frame=75", "trim=start_frame=75,scale=160:120"
+    (tmp_path / "a.ts").write_bytes(
+        b"".join(ffmpeg("-i", numbered, "-vf", f, *options) for f in halves)
+    )
+    frames = read_all(tmp_path / "a.ts", 1)
+    assert [(f.time_s, number_of(f.rgb)) for f in frames] == [(s, s * RATE) for s in range(6)]
+
+
+def test_8k_is_read_and_a_picture_past_the_limit_is_refused(tmp_path):
+    for size in "7680x4320", "16400x16":
+        ffmpeg(
+            "-f", "lavfi", "-i", f"color=s={size}:d=0.04", "-c:v", "mjpeg", tmp_path / f"{size}.avi"
+        )
+    (frame,) = FrameReader(probe(tmp_path / "7680x4320.avi"), 3.2, 1280).frames()
+    assert frame.rgb.shape == (720, 1280, 3)
+    with pytest.raises(ArtstvgError, match="over the limit"):
+        probe(tmp_path / "16400x16.avi")
+
+
+@pytest.mark.parametrize("name", ["offset.ts", "plain.mkv", "late.mkv", "variable.mp4", "raw.h264"])
+def test_a_range_is_in_the_players_clock(numbered, tmp_path, name):
+    ffmpeg("-i", numbered, *FORMS[name], tmp_path / name)
+    frames = list(FrameReader(probe(tmp_path / name, (1.4, 3)), 3.2).frames())
+    assert 1.4 <= frames[0].time_s < 1.75 and 2.5 < frames[-1].time_s < 3
+    assert all(f.time_s == pytest.approx(number_of(f.rgb) / RATE, abs=0.015) for f in frames)
+    with pytest.raises(ArtstvgError, match="ends before 60 s"):
+        list(open_footage(tmp_path / name, (60, 70)).frames(3.2, max))
+
+
+def test_damage_in_the_middle_is_read_past_and_its_seconds_are_counted(numbered, tmp_path):
+    data = bytearray(ffmpeg("-i", numbered, "-g", 5, "-f", "mpegts", "-"))
+    fifth = len(data) // 188 // 5 * 188
+    data[2 * fifth : 3 * fifth] = bytes(fifth)
+    (tmp_path / "a.ts").write_bytes(data)
+    reader = FrameReader(probe(tmp_path / "a.ts"))
+    frames = list(reader.frames())
+    assert reader.damage and reader.end_s == pytest.approx(6)
+    assert reader.end_s - reader.lost_s == pytest.approx(len(frames) / RATE, abs=0.2)
+
+
+def test_a_stalled_ffmpeg_is_an_error(numbered, tmp_path, monkeypatch):
+    info, stalled = probe(numbered), tmp_path / "ffmpeg"
+    stalled.write_text("#!/bin/sh\nexec sleep 100\n")
+    stalled.chmod(0o755)
+    monkeypatch.setattr(process, "ffmpeg_path", lambda: str(stalled))
+    monkeypatch.setattr(process, "STALL_TIMEOUT_S", 0.3)
+    for attempt in lambda: probe(numbered), lambda: list(FrameReader(info).frames()):
+        with pytest.raises(ArtstvgError, match="gave no frame"):
+            attempt()
+
+
+def test_asking_for_nvdec_gives_the_same_frames_with_or_without_it(numbered):
+    footage = open_footage(numbered)
+    numbers = [number_of(frame.rgb) for frame in footage.frames(1, max, on_cuda=True)]
+    assert (numbers, footage.damage) == (list(range(0, FRAMES, RATE)), None)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi", "flv"])
 def test_a_truncated_file_is_not_taken_for_whole(numbered, tmp_path, suffix):
     path = tmp_path / f"cut.{suffix}"
     ffmpeg("-i", numbered, "-g", "12", "-movflags", "+faststart", path)
@@ -84,7 +193,27 @@ def test_what_is_not_a_video_is_refused(numbered, tmp_path):
     (tmp_path / "notes.txt").write_text("This is not a video.\n" * 200)
     shutil.copy(numbered, tmp_path / "other.mp4")
     (tmp_path / "playlist.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
+    hls = "#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXTINF:6,\nother.mp4\n#EXT-X-ENDLIST\n"
+    (tmp_path / "hls.mp4").write_text(hls)
+    ffmpeg(
+        *TONE,
+        *STILL,
+        "-map",
+        0,
+        "-map",
+        1,
+        "-c:v",
+        "mjpeg",
+        "-disposition:v",
+        "attached_pic",
+        tmp_path / "cover.mp4",
+    )
+    ffmpeg("-i", numbered, "-c", "copy", tmp_path / "unfinished.mp4")
+    os.truncate(tmp_path / "unfinished.mp4", 2000)
     reasons = {
+        "hls.mp4": "not a video",
+        "cover.mp4": "no video stream",
+        "unfinished.mp4": "no index",
         "sound.mp4": "no video stream",
         "empty.mp4": "empty",
         "notes.txt": "not a video",

@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from artstvg_cli.cli import convert, dataset, evaluate, ground, info, render, train
+from artstvg_cli.cli import (
+    cache,
+    convert,
+    dataset,
+    evaluate,
+    export,
+    ground,
+    info,
+    render,
+    report,
+    train,
+)
 from artstvg_cli.cli.terminal import tell
 from artstvg_cli.errors import ArtstvgError, UsageError
 
@@ -17,16 +28,22 @@ app = typer.Typer(
 )
 app.command("ground")(ground.ground)
 app.command("render")(render.render)
+app.command("report")(report.report)
+app.command("export")(export.export)
+app.command("index")(cache.index)
 app.command("eval")(evaluate.evaluate)
 app.command("train")(train.train)
 app.command("info")(info.info)
 app.command("convert")(convert.convert)
+app.add_typer(cache.app, name="cache")
 app.add_typer(dataset.app, name="dataset")
 
 
 def main() -> None:
     # Unwinding, as for Ctrl-C, is what stops ffmpeg and removes unfinished files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # A console or a redirection on Windows may not hold every letter of a query.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="artstvg")
     except (ArtstvgError, OSError) as error:

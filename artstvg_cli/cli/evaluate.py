@@ -50,6 +50,7 @@ def evaluate(
     ] = None,
     as_json: options.Json = False,
     no_cache: options.NoCache = False,
+    quality: options.Quality = "balanced",
     model: options.Model = "open",
     device: options.Device = "auto",
 ) -> None:
@@ -72,7 +73,7 @@ def evaluate(
             answers = saved_answers(labelled, predictions)
         else:
             answers, predictions = run_and_save(
-                labelled, model, device, not no_cache, output, team, update
+                labelled, model, device, not no_cache, quality, output, team, update
             )
     if not team.leads:
         return

@@ -1,79 +1,62 @@
-"""`artstvg ground`."""
+"""`artstvg ground`: its arguments. The work is in `one_video` and `folder`."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from artstvg_cli.cli import options
-from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, printable, tell, video_progress
-from artstvg_cli.files import require_writable
-from artstvg_cli.model.locate import locate_checkpoint
-from artstvg_cli.outputs.clock import clock
-from artstvg_cli.outputs.names import DEFAULT_FOLDER, fresh_path
-from artstvg_cli.queries import check_queries
-
-if TYPE_CHECKING:
-    from artstvg_cli.results import Result
+from artstvg_cli.outputs.names import DEFAULT_FOLDER
+from artstvg_cli.queries import Search, read_queries, span_between
 
 
 def ground(
-    video: Annotated[Path, typer.Argument(metavar="VIDEO", help="The file to search.")],
-    queries: Annotated[
-        list[str], typer.Argument(metavar="QUERY...", help="What to find, each in its own quotes.")
+    video: Annotated[
+        str,
+        typer.Argument(metavar="VIDEO", help="A file, a folder, a stream's URL, or - for a pipe."),
     ],
+    queries: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="QUERY...", help="What to find, each in its own quotes."),
+    ] = None,
+    queries_file: Annotated[
+        Path | None, typer.Option("--queries", metavar="FILE", help="More queries, one a line.")
+    ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="Where the JSON and MP4 go.")
     ] = DEFAULT_FOLDER,
+    start: options.Start = None,
+    end: options.End = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="0..1", help="The score that a hit needs. Default: the model's."),
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(metavar="N", help="Keep a query's N best hits in each video.")
+    ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Print each hit as a JSON line soon after it ends.")
+    ] = False,
     as_json: options.Json = False,
     no_video: Annotated[bool, typer.Option("--no-video", help="Write no MP4.")] = False,
     no_cache: options.NoCache = False,
+    quality: options.Quality = "balanced",
     model: options.Model = "open",
     device: options.Device = "auto",
 ) -> None:
     """Find each QUERY in VIDEO; write the result as JSON and an annotated MP4."""
-    from artstvg_cli.outputs.annotated import write_annotated
-    from artstvg_cli.pipeline import load_grounder
-    from artstvg_cli.video import probe
+    asked = *(queries or ()), *(read_queries(queries_file) if queries_file else ())
+    search, span_s = Search(asked, threshold, top), span_between(start, end)
+    from artstvg_cli.cli.folder import ground_folder
+    from artstvg_cli.cli.job import Job
+    from artstvg_cli.cli.one_video import ground_one
+    from artstvg_cli.distributed import joined
 
-    check_queries(queries)
-    info = probe(video)
-    locate_checkpoint(model)
-    require_writable(output)
-    grounder = load_grounder(model, device, use_cache=not no_cache)
-    with video_progress("Searching") as update:
-        result = grounder.ground(info, queries, lambda s: update(s, info.header_duration_s))
-    with fresh_path(output, video.stem, ".json", ".mp4") as json_path:
-        result.save(json_path)
-
-    say = tell if as_json else lambda line: print(printable(line))
-    if as_json:
-        print(result.to_json(), flush=True)
-    else:
-        print_table(("Query", "Start", "End", "Score", ""), _rows(result))
-    if result.damage:
-        tell(
-            f"artstvg: {video}: partial result; the file is damaged ({result.damage}) "
-            f"and was read up to {clock(result.video.duration)}"
-        )
-    say(f"Result: {json_path}")
-    if not any(answer.tubes for answer in result.results):
-        say("Nothing was found, so there is no video.")
-    elif not no_video:
-        with video_progress("Rendering") as update:
-            write_annotated(result, json_path.with_suffix(".mp4"), False, update)
-        say(f"Video:  {json_path.with_suffix('.mp4')}")
-    if result.damage:
-        raise typer.Exit(EXIT_PARTIAL)
-
-
-def _rows(result: "Result") -> Iterator[tuple[str, ...]]:
-    for answer in result.results:
-        for rank, tube in enumerate(answer.tubes):
-            query = "" if rank else answer.query
-            yield query, clock(tube.start), clock(tube.end), f"{tube.score:.2f}", "found"
-        if not answer.tubes:
-            miss = answer.best_rejected
-            closest = f" (closest: {miss.score:.2f} at {clock(miss.start)})" if miss else ""
-            yield answer.query, "", "", "", f"not found{closest}"
+    job = Job(
+        search, span_s, output, live, as_json, not no_video, not no_cache, quality, model, device
+    )
+    with joined() as team:
+        if video not in ("", "-") and Path(video).is_dir():
+            ground_folder(Path(video), job, team)
+        elif team.leads:
+            ground_one(video, job)

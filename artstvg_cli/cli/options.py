@@ -5,12 +5,21 @@ from typing import Annotated
 
 import typer
 
+from artstvg_cli.model import config
+
 Model = Annotated[
     str, typer.Option("--model", metavar="NAME|FILE", help="open, prior, or a trained checkpoint.")
 ]
 Device = Annotated[
     str, typer.Option("--device", metavar="D", help="auto (CUDA, MPS, then CPU), cpu, mps, cuda:N.")
 ]
+Quality = Annotated[
+    config.Quality, typer.Option("--quality", help="fast looks less often, and best more closely.")
+]
+Start = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Search from here: seconds, or hh:mm:ss.")
+]
+End = Annotated[str | None, typer.Option(metavar="TIME", help="Search up to here.")]
 DataRoot = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Holds named data sets. Default: $ARTSTVG_DATA or ./data."),

@@ -1,13 +1,16 @@
 """Messages, tables and progress. Users' text is never read as markup or control codes."""
 
-import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
+import typer
+
+from artstvg_cli.errors import UnreadableError
 from artstvg_cli.outputs.clock import clock
+from artstvg_cli.outputs.names import one_line
 
 EXIT_PARTIAL = 3
 _LOG_EVERY_S = 30.0
@@ -15,11 +18,34 @@ _MAX_NAMED = 20
 
 
 def printable(text: object) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", str(text))
+    return one_line(str(text))
 
 
 def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+class Faults:
+    """For a command on several videos: a bad one is named, and the others go on."""
+
+    def __init__(self) -> None:
+        self.done = self._failed = 0
+
+    def add(self, fault: object) -> None:
+        tell(f"artstvg: {fault}")
+        self._failed += 1
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        try:
+            yield
+            self.done += 1
+        except UnreadableError as error:
+            self.add(error)
+
+    def exit(self) -> None:
+        if self._failed:
+            raise typer.Exit(EXIT_PARTIAL if self.done else 1)
 
 
 def tell_unreadable(unreadable: Mapping[str, str]) -> None:
@@ -31,7 +57,9 @@ def tell_unreadable(unreadable: Mapping[str, str]) -> None:
         tell(f"  and {len(unreadable) - _MAX_NAMED} more, which --json lists")
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], stderr: bool = False
+) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -40,11 +68,13 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     table = Table(*(Column(name, overflow="fold") for name in headings), box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console().print(table)
+    Console(stderr=stderr).print(table)
 
 
 @contextmanager
-def video_progress(label: str) -> Iterator[Callable[[float, float | None], None]]:
+def video_progress(
+    label: str, from_s: float = 0
+) -> Iterator[Callable[[float, float | None], None]]:
     """Yields a function to tell the seconds of video done and due.
 
     A terminal gets a bar, from the first call on, so that it does not draw over a download's.
@@ -53,14 +83,20 @@ def video_progress(label: str) -> Iterator[Callable[[float, float | None], None]
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-    console = Console(stderr=True)
+    console = Console(stderr=True, soft_wrap=True)
     columns = (
-        TextColumn(label),
+        TextColumn(printable(label).replace("{", "{{").replace("}", "}}"), markup=False),
         BarColumn(),
         TextColumn("{task.description}"),
         TimeRemainingColumn(),
     )
-    bar = Progress(*columns, console=console, transient=True, speed_estimate_period=120)
+    bar = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        speed_estimate_period=120,
+    )
     task = bar.add_task("", total=None)
     logged_s = time.monotonic()
 
@@ -69,7 +105,12 @@ def video_progress(label: str) -> Iterator[Callable[[float, float | None], None]
         speed, left_s = bar.tasks[0].speed, bar.tasks[0].time_remaining
         text = clock(done_s) + (f" of {clock(due_s)}" if due_s else "")
         text += f", {speed:.1f}x real time" if speed else ""
-        bar.update(task, completed=done_s, total=due_s or None, description=text)
+        bar.update(
+            task,
+            completed=done_s - from_s,
+            total=due_s - from_s if due_s else None,
+            description=text,
+        )
         if console.is_terminal:
             bar.start()
         elif time.monotonic() - logged_s > _LOG_EVERY_S:

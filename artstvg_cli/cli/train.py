@@ -10,7 +10,6 @@ from artstvg_cli.cli import options
 from artstvg_cli.cli.terminal import print_table, printable, tell, tell_unreadable
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.files import require_writable
-from artstvg_cli.model.config import DecoderConfig
 from artstvg_cli.outputs.names import DEFAULT_FOLDER
 
 _OPEN, _PAPER = "The open preset", "The paper preset"
@@ -53,16 +52,17 @@ def train(
         typer.Option(metavar="NAME", help="Default: hcstvg-v2.", rich_help_panel=_PAPER),
     ] = None,
     init: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="Weights to start from.", rich_help_panel=_PAPER),
+        list[str] | None,
+        typer.Option(metavar="open|FILE", help="Weights to start from; open fine-tunes ours."),
     ] = None,
     data_root: options.DataRoot = None,
 ) -> None:
     """Train the open preset's decoders, or the paper's whole model."""
     if dataset and Path(dataset).suffix:
         manifests, dataset = [*(manifests or ()), Path(dataset)], None
-    wants_paper = bool(config or pairs or dataset or init)
-    model = model or ("paper" if wants_paper else "open")
+    inits = init or []
+    wants_paper = bool(config or pairs or dataset or inits[1:])
+    model = model or ("paper" if wants_paper or inits not in ([], ["open"]) else "open")
     if model not in ("open", "paper"):
         raise UsageError(f"--model is open or paper, not {model!r}; a file goes with --init")
     if wants_paper if model == "open" else scenes is not None or backdrop:
@@ -74,12 +74,14 @@ def train(
         raise ArtstvgError(f"{output}: already exists; remove it, or give another name with -o")
     if model == "open":
         report = _train_open(
-            manifests or [], output, scenes, backdrop or [], epochs, seed or 0, device
+            manifests or [], output, scenes, backdrop or [], epochs, seed or 0, device, *inits
         )
     else:
         flags = {"training.epochs": epochs, "training.seed": seed, "dataset": dataset}
         pairs = [*(pairs or ()), *(f"{k}={v}" for k, v in flags.items() if v is not None)]
-        report = _train_paper(manifests, output, config or [], pairs, init or [], data_root, device)
+        report = _train_paper(
+            manifests, output, config or [], pairs, [*map(Path, inits)], data_root, device
+        )
     if report is not None:
         _show(report | {"checkpoint": str(output)}, as_json)
 
@@ -92,6 +94,7 @@ def _train_open(
     epochs: int | None,
     seed: int,
     device: str,
+    init: str | None = None,
 ) -> dict[str, Any] | None:
     from artstvg_cli.datasets.manifest import read_training_set
     from artstvg_cli.video import probe
@@ -100,12 +103,14 @@ def _train_open(
     for video in dict.fromkeys([*(sample.video for sample in samples), *backdrops]):
         probe(video)
     require_writable(output.parent)
+    from artstvg_cli.model.checkpoint import load_model
     from artstvg_cli.training import run
 
+    start = load_model(init) if init else None
     material = run.prepare(
-        samples, backdrops, run.SCENES if scenes is None else scenes, seed, device
+        samples, backdrops, run.SCENES if scenes is None else scenes, seed, device, start
     )
-    return run.train(material, DecoderConfig(), epochs or run.EPOCHS, seed, output)
+    return run.train(material, epochs or run.EPOCHS, seed, output)
 
 
 def _train_paper(
@@ -144,7 +149,7 @@ def _show(report: dict[str, Any], as_json: bool) -> None:
         rows = [
             (name, report["prior"].get(name), value) for name, value in report["trained"].items()
         ]
-        print_table(("On held-out videos", "Prior", "Trained"), rows)
+        print_table(("On held-out videos", "Before", "Trained"), rows)
     elif not report.get("validation"):
         print("No videos were held out, so the model is not validated.")
     if "curves" in report:

@@ -4,7 +4,6 @@ import hashlib
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 
 from artstvg_cli.datasets.check import require_whole
@@ -13,12 +12,14 @@ from artstvg_cli.datasets.samples import Dataset, Sample, by_input
 from artstvg_cli.distributed import Team
 from artstvg_cli.errors import ArtstvgError, UnreadableError
 from artstvg_cli.evaluation.official import read_submission
-from artstvg_cli.files import require_writable, sha256
-from artstvg_cli.model.locate import locate_checkpoint
+from artstvg_cli.files import require_writable
+from artstvg_cli.model.config import Quality
+from artstvg_cli.model.locate import identity
 from artstvg_cli.outputs.names import fresh_path
 from artstvg_cli.pipeline import Grounder, load_grounder
+from artstvg_cli.queries import Search
 from artstvg_cli.results import QueryResult, TimedBox, Tube
-from artstvg_cli.video import probe
+from artstvg_cli.video import FileFootage, probe
 
 OnProgress = Callable[[int, int], None]  # told the videos done and due
 
@@ -59,14 +60,14 @@ def run_and_save(
     model: str,
     device: str,
     use_cache: bool,
+    quality: Quality,
     folder: Path,
     team: Team,
     on_progress: OnProgress,
 ) -> tuple[Predictions, Path | None]:
     """The answers, and for the team's leader the file in `folder` that it saved them to."""
-    weights = sha256(locate_checkpoint(model)), model == "prior", version("artstvg")
-    grounder = load_grounder(model, device, use_cache)
-    journal = Journal(folder, f"{dataset.name} {dataset.sha256} {weights}")
+    grounder = load_grounder(model, device, use_cache, quality)
+    journal = Journal(folder, f"{dataset.name} {dataset.sha256} {identity(model)} {quality}")
     answers = model_answers(dataset.samples, grounder, team, journal, on_progress)
     if not team.leads:
         return answers, None
@@ -108,8 +109,8 @@ def model_answers(
 
 def _answer(grounder: Grounder, group: Sequence[Sample]) -> Predictions:
     info = probe(group[0].video, group[0].span_s)
-    result = grounder.ground(info, [sample.query for sample in group])
-    require_whole(group, result.video.duration, result.damage)
+    result = grounder.ground(FileFootage(info), Search(tuple(sample.query for sample in group)))
+    require_whole(group, result.examined_s[1], result.damage)
     # Copies of the benchmarks circulate at other sizes than were labelled.
     width, height = group[0].labels.size_px if group[0].labels else (info.width, info.height)
     scale = (width / info.width, height / info.height) * 2

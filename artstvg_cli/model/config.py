@@ -1,9 +1,10 @@
 """Every setting that shapes the model. A checkpoint stores all of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 MemoryMode = Literal["none", "all", "selected"]
+Quality = Literal["fast", "balanced", "best"]
 
 
 def require(holds: bool, rule: str) -> None:
@@ -30,9 +31,7 @@ class EncoderConfig:
         "microsoft/xclip-base-patch32", "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963"
     )
     fps: float = 3.2
-    max_side_px: int = (
-        1280  # frames are decoded this large, so that crops of small things are sharp
-    )
+    max_side_px: int = 1280  # frames are decoded this large, so that small things crop sharply
     min_patches: int = 108  # the detector's input follows the picture's size, within these bounds
     max_patches: int = 256
     hypotheses: int = 24  # tracks followed at once
@@ -41,6 +40,14 @@ class EncoderConfig:
     appearance_px: int = 192
     motion_clips: int = 2
     motion_px: int = 160
+    reuse: bool = True  # of what the backbones saw, wherever the picture has not changed
+
+    def at(self, quality: Quality) -> "EncoderConfig":
+        if quality == "fast":
+            return replace(self, fps=2.0, max_patches=176, appearance_crops=4, motion_clips=1)
+        if quality == "best":
+            return replace(self, reuse=False, max_patches=384, appearance_crops=10, motion_clips=3)
+        return self
 
     @property
     def backbones(self) -> tuple[Backbone, Backbone, Backbone]:

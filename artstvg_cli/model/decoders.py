@@ -10,7 +10,7 @@ from artstvg_cli.model import memory
 from artstvg_cli.model.config import DecoderConfig
 from artstvg_cli.model.memory import Bank
 
-Banks = tuple[Bank | None, ...]  # a partition for each block; None before the first frame
+Banks = tuple[Bank, ...]  # a partition for each block
 
 
 class CrossAttention(nn.Module):
@@ -46,6 +46,13 @@ class Decoder(nn.Module):
         self.read_memory = nn.ModuleList(CrossAttention(config) for _ in range(remembering))
         self.read_frame = nn.ModuleList(CrossAttention(config) for _ in range(config.blocks))
 
+    def empty_banks(self, like: Tensor) -> Banks:
+        """For queries `like` [B, T, C]."""
+        top_n = self.config.spatial_top_n
+        sizes = (top_n, top_n) if self.kind == "spatial" else (self.config.event_memories, 4)
+        sizes = sizes if self.mode == "selected" else (0, 0)
+        return tuple(Bank.empty(like, *sizes) for _ in self.read_frame)
+
     def forward(
         self, tokens: Tensor, keys: Tensor, valid: Tensor, text: Tensor, reset: Tensor, banks: Banks
     ) -> tuple[Tensor, Banks]:
@@ -64,9 +71,7 @@ class Decoder(nn.Module):
             queries.append(query)
         return torch.stack(queries), tuple(updated)
 
-    def _recall(
-        self, bank: Bank | None, query: Tensor, text: Tensor, reset: Tensor
-    ) -> memory.Recall:
+    def _recall(self, bank: Bank, query: Tensor, text: Tensor, reset: Tensor) -> memory.Recall:
         if self.mode == "all":
             return memory.recall_all(bank, query, reset)
         if self.kind == "spatial":

@@ -6,19 +6,28 @@ from dataclasses import dataclass
 import torch
 
 from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.model.config import Quality
 
 
 @dataclass(frozen=True)
 class Runtime:
     device: torch.device
-    dtype: torch.dtype  # of the image backbones; text and the decoders are small, and stay fp32
+    dtype: torch.dtype  # of the backbones; the decoders are small, and stay fp32
+    int8: bool = False  # the large layers of the `open` backbones are in int8 instead
+
+    @property
+    def precision(self) -> str:
+        return "int8" if self.int8 else str(self.dtype).removeprefix("torch.")
 
     def autocast(self) -> torch.autocast:
         is_reduced = self.dtype != torch.float32
         return torch.autocast(self.device.type, self.dtype if is_reduced else None, is_reduced)
 
 
-def choose_runtime(name: str = "auto") -> Runtime:
+PLAIN = Runtime(torch.device("cpu"), torch.float32)
+
+
+def choose_runtime(name: str = "auto", quality: Quality = "balanced") -> Runtime:
     gpus = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     if name == "auto":
         name = next((kind for kind, count in gpus.items() if count), "cpu")
@@ -32,7 +41,11 @@ def choose_runtime(name: str = "auto") -> Runtime:
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) % gpus["cuda"])
     if device.type == "cuda" and device.index is not None:
         torch.cuda.set_device(device)
-    return Runtime(device, _fastest_dtype(device))
+    dtype = _fastest_dtype(device)
+    has_int8 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    # bf16 is nearly as fast as int8, and nearer to fp32.
+    wants_int8 = quality == "fast" or (quality == "balanced" and dtype == torch.float32)
+    return Runtime(device, dtype, has_int8 and wants_int8)
 
 
 def _fastest_dtype(device: torch.device) -> torch.dtype:

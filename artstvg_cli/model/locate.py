@@ -1,8 +1,10 @@
 """Turning `--model NAME|FILE` into a file, without importing torch."""
 
+from importlib.metadata import version
 from pathlib import Path
 
 from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.files import sha256
 
 NAMES = ("open", "prior")  # the prior is the shipped model without its trained weights
 
@@ -23,3 +25,8 @@ def locate_checkpoint(name: str | Path) -> Path:
             f"{name}: no such checkpoint file; the named models are {', '.join(NAMES)}"
         )
     return Path(name)
+
+
+def identity(name: str | Path) -> str:
+    """It differs whenever the model's answers might."""
+    return f"{sha256(locate_checkpoint(name))} {name == 'prior'} {version('artstvg')}"

@@ -37,21 +37,19 @@ class Recall(NamedTuple):
     bank: Bank  # after the last frame
 
 
-def recall_all(bank: Bank | None, queries: Tensor, reset: Tensor) -> Recall:
+def recall_all(bank: Bank, queries: Tensor, reset: Tensor) -> Recall:
     """No selection, as in the paper's ablations. This bank does grow without bound."""
-    bank = bank or Bank.empty(queries, 0, 0)
     pool, visible = torch.cat([bank.memories, queries], 1), _visible(bank.filled, reset)
     return Recall(pool, visible, Bank(pool, visible[:, -1], bank.notes))
 
 
 def recall_most_like_text(
-    bank: Bank | None, queries: Tensor, text: Tensor, reset: Tensor, top_n: int
+    bank: Bank, queries: Tensor, text: Tensor, reset: Tensor, top_n: int
 ) -> Recall:
     """Spatial selection: the N memories most like the text [B, T, C] of their own frame.
 
     A memory is scored once, on insertion, so a running top N is exact. Ties go to the older.
     """
-    bank = bank or Bank.empty(queries, top_n, top_n)
     pool = torch.cat([bank.memories, queries], 1)
     scores = torch.cat([bank.notes, F.cosine_similarity(queries, text, dim=-1).detach()], 1)
     order = scores.argsort(dim=1, descending=True, stable=True)  # [B, N + T]
@@ -67,11 +65,10 @@ def recall_most_like_text(
 
 
 def recall_latest_event(
-    bank: Bank | None, queries: Tensor, reset: Tensor, config: DecoderConfig
+    bank: Bank, queries: Tensor, reset: Tensor, config: DecoderConfig
 ) -> Recall:
     """Temporal selection: the memories since the latest event boundary, up to a limit."""
     limit = config.event_memories
-    bank = bank or Bank.empty(queries, limit, 4)
     pool = torch.cat([bank.memories, queries], 1)
     similarity = F.cosine_similarity(queries, pool[:, limit - 1 : -1], dim=-1).detach()  # [B, T]
     is_first = torch.cat([reset[:, :1] | ~bank.filled[:, -1:], reset[:, 1:]], 1)

@@ -46,6 +46,11 @@ class Cascade(nn.Module):
         self.spatial, self.temporal = Decoder(config, "spatial"), Decoder(config, "temporal")
         self.spatial_head, self.temporal_head = spatial_head, temporal_head
 
+    def empty_state(self, hypotheses: int, device: torch.device) -> StreamState:
+        """Its tensors have the shapes of every later state's, unless a memory mode is "all"."""
+        like = torch.zeros(hypotheses, 0, self.config.width, device=device)
+        return StreamState(self.spatial.empty_banks(like), self.temporal.empty_banks(like))
+
     def step(
         self,
         x: Tokens,
@@ -58,7 +63,7 @@ class Cascade(nn.Module):
         `position` [A, C] is added to the regions' keys. With `every_block`, for auxiliary losses,
         the prediction's tensors start with a dimension of K blocks.
         """
-        state = state or StreamState(*[(None,) * self.config.blocks] * 2)
+        state = state or self.empty_state(len(x.reset), x.reset.device)
         text = (x.text * x.text_valid[..., None]).sum(2) / x.text_valid.sum(2, keepdim=True)
 
         def decode(

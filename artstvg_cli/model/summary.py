@@ -1,7 +1,7 @@
 """A model's facts, for `artstvg info`. Sizes are counted on empty tensors, with no download."""
 
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ def summarise(name: str | Path) -> dict[str, Any]:
         "parts": parts,
         "threshold": config["threshold"],
         "device": str(runtime.device),
-        "precision": str(runtime.dtype).removeprefix("torch."),
+        "precision": replace(runtime, int8=runtime.int8 and preset == "open").precision,
         "config": config,
     }
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.outputs.clock import clock
+from artstvg_cli.outputs.names import one_line
 
 Colour = tuple[int, int, int]
 _PALETTE: tuple[Colour, ...] = (
@@ -36,7 +37,7 @@ def annotate(rgb: NDArray[np.uint8], time_s: float, marks: Sequence[Mark]) -> ND
         cv2.rectangle(picture, (x1, y1), (x2, y2), _colour(mark), max(2, text_px // 7))
     for mark in marks:
         columns = max(8, min(60, round(width_px / text_px * 1.7) - 6))
-        query = textwrap.wrap(mark.query, columns - 1) or [""]
+        query = textwrap.wrap(one_line(mark.query), columns - 1) or [""]
         text = f"{query[0]}{'…' * (len(query) > 1)}  {mark.score:.2f}"
         corner = round(mark.box[0]), round(mark.box[1])
         _label(picture, text, corner, text_px, _colour(mark), taken)

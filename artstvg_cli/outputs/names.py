@@ -1,8 +1,10 @@
-"""Where results go."""
+"""Where results go, and what they are called."""
 
-from collections.abc import Iterator
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from artstvg_cli.errors import ArtstvgError
@@ -18,6 +20,7 @@ def fresh_path(folder: Path, stem: str, suffix: str, *companions: str) -> Iterat
     It is held by an empty file meanwhile, so that two runs at once cannot both take it.
     """
     stem = stem.encode(errors="replace")[:_MAX_STEM_BYTES].decode(errors="ignore")
+    stem = stem.lstrip(".") or "video"  # or it would be hidden
     for number in count(1):
         path = folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}"
         if any(path.with_suffix(other).exists() for other in companions):
@@ -34,8 +37,32 @@ def fresh_path(folder: Path, stem: str, suffix: str, *companions: str) -> Iterat
             path.unlink()
 
 
+def results_in(folder: Path) -> list[Path]:
+    """An empty file is only a name that a run was holding."""
+    paths = sorted(p for p in folder.glob("[!.]*.json") if p.stat().st_size)
+    if not paths:
+        raise ArtstvgError(f"{folder}: no result here; run `artstvg ground`, or name one")
+    return paths
+
+
 def newest_result() -> Path:
-    results = list(DEFAULT_FOLDER.glob("*.json"))
-    if not results:
-        raise ArtstvgError(f"{DEFAULT_FOLDER}: no result here; run `artstvg ground`, or name one")
-    return max(results, key=lambda path: path.stat().st_mtime_ns)
+    return max(results_in(DEFAULT_FOLDER), key=lambda path: path.stat().st_mtime_ns)
+
+
+def one_line(text: str) -> str:
+    """With no line break, control code or broken character."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", " ", text)
+
+
+def slug(query: str) -> str:
+    """A query as part of a file's name: its letters and digits, of any script."""
+    kept = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in query)
+    return "-".join(kept.split())[:40]
+
+
+def short_names(paths: Iterable[str]) -> dict[str, str]:
+    """Each without the folders that all of them share."""
+    parts = {path: Path(path).parts for path in paths}
+    levels = zip(*(own[:-1] for own in parts.values()), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return {path: str(Path(*own[shared:])) for path, own in parts.items()}

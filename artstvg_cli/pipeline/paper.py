@@ -1,8 +1,7 @@
 """The `paper` preset on a video: a box for every frame, and the one most likely span."""
 
-from collections.abc import Iterable, Sequence
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import torch
@@ -10,62 +9,61 @@ import torch
 from artstvg_cli.model.device import Runtime
 from artstvg_cli.model.paper.checkpoint import PaperModel
 from artstvg_cli.model.paper.network import token_ids
-from artstvg_cli.model.step import StreamState
-from artstvg_cli.pipeline import OnProgress
-from artstvg_cli.results import QueryResult, Result, Video
-from artstvg_cli.tubes import most_likely_tube
-from artstvg_cli.video import FrameReader, VideoInfo
+from artstvg_cli.model.paper.stream import Compiled, PaperStream
+from artstvg_cli.pipeline.grounder import Grounder, Listener
+from artstvg_cli.queries import Search
+from artstvg_cli.results import QueryResult
+from artstvg_cli.tubes import most_likely_answer
+from artstvg_cli.video import Footage
 
-# The encoder reads no memory, so it takes several frames at once; the decoders' masks keep order.
 _BATCH_PIXELS = {"cpu": 1 << 20, "mps": 1 << 21, "cuda": 5 << 20}
 _MAX_BATCH_FRAMES = 64
+_COMPILE_FROM_S = 1800  # a shorter video is over before compiling would be
 
 
-class PaperGrounder:
+class PaperGrounder(Grounder):
     def __init__(self, model: PaperModel, runtime: Runtime) -> None:
         self.network, self.tokenizer = model.network.to(runtime.device), model.tokenizer
         self.runtime = runtime
+        self._compiled: tuple[Compiled, Compiled] | None = None
 
-    def prepare(self, queries: Iterable[str]) -> None:
-        """The text model stays loaded, so there is nothing to gain."""
-
-    @torch.no_grad()
-    def ground(
-        self, info: VideoInfo, queries: Sequence[str], on_progress: OnProgress | None = None
-    ) -> Result:
-        network, config, device = self.network, self.network.config, self.runtime.device
-        size_px = info.width, info.height
-        reader = FrameReader(info, config.fps, config.longer_side_px(size_px), enlarge=True)
-        batch = _BATCH_PIXELS[device.type] // (reader.width * reader.height)
-        states: list[StreamState | None] = [None] * len(queries)
-        rows: list[list[torch.Tensor]] = [[] for _ in queries]  # [T, 7] box and timing
+    def _answer(self, footage: Footage, search: Search, listener: Listener) -> list[QueryResult]:
+        config, on_cuda = self.network.config, self.runtime.device.type == "cuda"
+        rows: list[torch.Tensor] = []  # [T, queries, 7] box and timing
         times_s: list[float] = []
-        before = None
-        with closing(reader.frames()) as frames, self.runtime.autocast():
-            sentences = [
-                network.read(token_ids(self.tokenizer, [query], config.text.tokens).to(device))
-                for query in queries
-            ]
-            while chunk := list(islice(frames, max(1, min(batch, _MAX_BATCH_FRAMES)))):
-                rgb = np.stack([frame.rgb for frame in (before or chunk[0], *chunk)])
-                maps = network.see(torch.from_numpy(rgb).to(device))
-                for index, words in enumerate(sentences):
-                    prediction, states[index] = network.step(maps, words, states[index])
-                    rows[index].append(torch.cat([prediction.box, prediction.timing], -1)[0].cpu())
-                times_s += [frame.time_s for frame in chunk]
-                before = chunk[-1]
-                if on_progress:
-                    on_progress(times_s[-1])
-        reader.require_frames()
-        answers = []
-        for query, own in zip(queries, rows, strict=True):
-            box, timing = (x.numpy() for x in torch.cat(own).double().split([4, 3], 1))
-            tube = most_likely_tube(box, timing, size_px, [*times_s, reader.end_s])
-            is_found = tube.score >= config.threshold
-            answers.append(QueryResult(query, (tube,) * is_found, None if is_found else tube))
-        return Result(
-            Video(str(info.path.absolute()), *size_px, round(reader.end_s, 3)),
-            "partial" if reader.damage else "complete",
-            tuple(answers),
-            reader.damage,
+        with closing(footage.frames(config.fps, config.longer_side_px, on_cuda)) as frames:
+            first = next(frames)
+            stream = self._stream(footage, search, first.rgb[..., 0].size)
+            rest = chain([first], frames)
+            while batch := list(islice(rest, stream.batches.size)):
+                rows.append(torch.stack(stream.add([frame.rgb for frame in batch])).cpu())
+                times_s += [frame.time_s for frame in batch]
+                listener.on_progress(times_s[-1])
+        threshold = config.threshold if search.threshold is None else search.threshold
+        by_query = torch.cat(rows).transpose(0, 1).double().numpy()
+        answers = [
+            most_likely_answer(
+                query, own, np.array(times_s), footage.end_s, footage.size_px, threshold
+            )
+            for query, own in zip(search.queries, by_query, strict=True)
+        ]
+        for answer in answers:
+            for tube in answer.tubes:
+                listener.on_hit(answer.query, tube)
+        return answers
+
+    def _stream(self, footage: Footage, search: Search, pixels: int) -> PaperStream:
+        network, device = self.network, self.runtime.device.type
+        config = network.config
+        sentences = [token_ids(self.tokenizer, [q], config.text.tokens) for q in search.queries]
+        # A power of two, so that halving it after running out of memory leaves whole batches.
+        fitting = min(max(1, _BATCH_PIXELS[device] // pixels), _MAX_BATCH_FRAMES)
+        length_s = (footage.due_s or 0) - footage.span_s[0]
+        grows = "all" in (config.decoder.spatial_memory, config.decoder.temporal_memory)
+        compiled = None
+        if device == "cuda" and length_s >= _COMPILE_FROM_S and not grows:
+            compiled = self._compiled or (Compiled(network.see), Compiled(network.step))
+            self._compiled = compiled
+        return PaperStream(
+            network, self.runtime, sentences, 1 << fitting.bit_length() - 1, compiled
         )

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from artstvg_cli.datasets.manifest import read_manifest, write_manifest
 from artstvg_cli.datasets.samples import Sample, by_video
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.features import Coverage, FeatureSource
+from artstvg_cli.features import FeatureSource
 from artstvg_cli.files import cache_folder, require_writable
 from artstvg_cli.model.encoders.evidence import SENTENCE
 from artstvg_cli.model.encoders.text import Query, References
@@ -21,7 +21,7 @@ from artstvg_cli.model.encoders.window import Window
 from artstvg_cli.training.compose import compose_scene, compose_stay
 from artstvg_cli.training.examples import Example, TrainingVideo
 from artstvg_cli.training.questions import STAY, Question, as_written, rewrites
-from artstvg_cli.video import probe
+from artstvg_cli.video import FileFootage, probe
 
 _SCENE = "scene"
 _FOREIGN_SENTENCES = 6
@@ -62,11 +62,11 @@ def composed_samples(
 def encode(samples: Sequence[Sample], source: FeatureSource) -> list[LabelledVideo]:
     videos = []
     for path, group in tqdm(by_video(samples).items(), "encoding", disable=None):
-        info, coverage = probe(path), Coverage()
-        windows = list(source.windows(info, coverage))
-        if coverage.damage:
-            raise ArtstvgError(f"{path}: the video is damaged ({coverage.damage})")
-        videos.append(LabelledVideo(group, windows, (info.width, info.height), coverage.end_s))
+        footage = FileFootage(probe(path))
+        windows = list(source.windows(footage))
+        if footage.damage:
+            raise ArtstvgError(f"{path}: the video is damaged ({footage.damage})")
+        videos.append(LabelledVideo(group, windows, footage.size_px, footage.end_s))
     return videos
 
 

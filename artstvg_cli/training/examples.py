@@ -9,7 +9,7 @@ from torch import Tensor
 
 from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.model import boxes
-from artstvg_cli.model.encoders.detector import detector_logits
+from artstvg_cli.model.backbones.detector import detector_logits
 from artstvg_cli.model.encoders.evidence import Evidence, Scene
 from artstvg_cli.model.encoders.text import Query, References
 from artstvg_cli.model.encoders.window import Window

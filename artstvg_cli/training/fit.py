@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from copy import deepcopy
 
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
@@ -15,22 +16,30 @@ from artstvg_cli.training.losses import WEIGHTS, losses
 
 _FRAMES_PER_BATCH = 768
 _LEARNING_RATE = 2e-3
+_FINE_TUNING_RATE = 5e-4
 _NOISE = 0.3
 _STILL_SHARE = 0.4
 
 
-def fit(config: DecoderConfig, examples: Sequence[Example], epochs: int, seed: int) -> OpenNetwork:
-    """Train from the prior; return a moving average of the weights."""
+def fit(
+    config: DecoderConfig,
+    examples: Sequence[Example],
+    epochs: int,
+    seed: int,
+    start: OpenNetwork | None = None,
+) -> OpenNetwork:
+    """Train from the prior, or more gently from `start`; return a moving average of the weights."""
     torch.manual_seed(seed)
     rng = random.Random(seed)
-    network = OpenNetwork(config)
+    network = deepcopy(start).train() if start else OpenNetwork(config)
+    rate = _FINE_TUNING_RATE if start else _LEARNING_RATE
     data = batches(examples, _FRAMES_PER_BATCH, rng)
     order = [batch for _ in range(epochs) for batch in rng.sample(data, len(data))]
     averaged = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(max(0, 1 - 8 / len(order))))
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     for step, (evidence, targets) in enumerate(bar := tqdm(order, "training", disable=None)):
         done = (step + 1) / len(order)
-        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(done / 0.05, 1.05 - done)
+        optimiser.param_groups[0]["lr"] = rate * min(done / 0.05, 1.05 - done)
         prediction, _ = network.step(_jitter(evidence))
         terms = losses(prediction, targets, evidence)
         total = torch.stack([WEIGHTS[name] * value for name, value in terms.items()]).sum()

@@ -29,12 +29,18 @@ class Material:
     references: References
     examples: list[Example]
     held_out: Asker | None
+    start: Model | None = None  # to fine-tune
 
 
 def prepare(
-    samples: Sequence[Sample], backdrops: Sequence[Path], scenes: int, seed: int, device: str
+    samples: Sequence[Sample],
+    backdrops: Sequence[Path],
+    scenes: int,
+    seed: int,
+    device: str,
+    start: Model | None = None,
 ) -> Material:
-    runtime, config = choose_runtime(device), EncoderConfig()
+    runtime, config = choose_runtime(device), start.config.encoder if start else EncoderConfig()
     held_out = set(list(by_video(samples))[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY])
     fitting = [sample for sample in samples if sample.video not in held_out]
     checking = [sample for sample in samples if sample.video in held_out]
@@ -42,9 +48,9 @@ def prepare(
     fitting += composed_samples(fitting, backdrops, scenes - checking_scenes)
     checking += composed_samples(checking, backdrops, checking_scenes)
 
-    references = embed_references(config)
+    references = start.references if start else embed_references(config)
     texts = sorted({*texts_to_embed(fitting), *(sample.query for sample in checking)})
-    queries = dict(zip(texts, embed_queries(config, texts), strict=True))
+    queries = dict(zip(texts, embed_queries(config, texts, runtime), strict=True))
     source = FeatureSource(config, references, runtime, use_cache=True)
     examples = Asker(encode(fitting, source), queries, seed).examples(references)
     if not any(example.targets.has_box.any() for example in examples):
@@ -52,24 +58,27 @@ def prepare(
             "nothing was detected under any labelled box; are they x1, y1, x2, y2 in pixels?"
         )
     checker = Asker(encode(checking, source), queries, seed) if checking else None
-    return Material(references, examples, checker)
+    return Material(references, examples, checker, start)
 
 
 def train_decoders(
     material: Material, decoder: DecoderConfig, epochs: int, seed: int
 ) -> tuple[Model, dict[str, float]]:
-    """With no epochs this is the prior, calibrated. The figures are of the held-out videos."""
-    network = fit(decoder, material.examples, epochs, seed) if epochs else OpenNetwork(decoder)
-    model = Model(ModelConfig(decoder=decoder), network.eval(), material.references)
+    """With no epochs this is the start, calibrated. The figures are of the held-out videos."""
+    start = material.start
+    network = start.network if start else OpenNetwork(decoder)
+    if epochs:
+        network = fit(decoder, material.examples, epochs, seed, start and start.network)
+    config = start.config if start else ModelConfig(decoder=decoder)
+    model = Model(config, network.eval(), material.references)
     config, figures = (
         validate(model, material.held_out) if material.held_out else (model.config, {})
     )
     return replace(model, config=config), figures
 
 
-def train(
-    material: Material, decoder: DecoderConfig, epochs: int, seed: int, output: Path
-) -> dict[str, Any]:
+def train(material: Material, epochs: int, seed: int, output: Path) -> dict[str, Any]:
+    decoder = material.start.config.decoder if material.start else DecoderConfig()
     model, figures = train_decoders(material, decoder, epochs, seed)
     save_model(model, output)
     report: dict[str, Any] = {"tracks": len(material.examples)}

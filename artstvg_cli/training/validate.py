@@ -7,7 +7,7 @@ import numpy as np
 from artstvg_cli.evaluation.metrics import best_overlap, is_right
 from artstvg_cli.model.checkpoint import Model
 from artstvg_cli.model.config import ModelConfig
-from artstvg_cli.pipeline.open import decode
+from artstvg_cli.pipeline.open import Decoding
 from artstvg_cli.results import QueryResult
 from artstvg_cli.training.corpus import Asker, LabelledVideo
 from artstvg_cli.training.questions import as_written
@@ -84,10 +84,11 @@ def _groups(asker: Asker) -> list[list[LabelledVideo]]:
 def _ask(
     model: Model, video: LabelledVideo, texts: list[str], asker: Asker
 ) -> dict[str, QueryResult]:
-    builders = decode(model, video.windows, [asker.query(text, video) for text in texts])
-    return {
-        t: b.finish(t, video.size_px, video.end_s) for t, b in zip(texts, builders, strict=True)
-    }
+    decoding = Decoding(model, [asker.query(text, video) for text in texts])
+    for window in video.windows:
+        decoding.add(window, video.size_px)
+    decoding.end(video.size_px, video.end_s)
+    return {answer.query: answer for answer in decoding.answers(texts)}
 
 
 def _score(answer: QueryResult) -> float:

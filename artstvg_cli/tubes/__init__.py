@@ -2,6 +2,6 @@
 
 from artstvg_cli.tubes.builder import FrameScores, TubeBuilder
 from artstvg_cli.tubes.calibration import Calibration
-from artstvg_cli.tubes.spans import most_likely_tube
+from artstvg_cli.tubes.paper import most_likely_answer
 
-__all__ = ["Calibration", "FrameScores", "TubeBuilder", "most_likely_tube"]
+__all__ = ["Calibration", "FrameScores", "TubeBuilder", "most_likely_answer"]

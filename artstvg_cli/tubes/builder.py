@@ -1,10 +1,10 @@
-"""The `open` preset's tracks to tubes.
+"""The `open` preset's tracks to tubes, as the video goes by.
 
 Each track is cut into pieces when it ends. Pieces that continue one another are joined, and of
-those that cover the same thing the best is kept.
+those that cover the same thing the best is kept. A piece becomes a tube once no live track could
+still continue or replace it, so that files and live streams take one path.
 """
 
-import bisect
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,14 +13,24 @@ from numpy.typing import NDArray
 
 from artstvg_cli.results import QueryResult, Tube
 from artstvg_cli.tubes.calibration import Calibration
-from artstvg_cli.tubes.pieces import Array, Piece, sigmoid, steady, to_tube, without_doubles
-from artstvg_cli.tubes.spans import best_spans, moments
+from artstvg_cli.tubes.pieces import (
+    Array,
+    Piece,
+    is_near,
+    sigmoid,
+    steady,
+    to_tube,
+    without_doubles,
+)
+from artstvg_cli.tubes.spans import PEAK_SHARE, best_spans, moments
+from artstvg_cli.tubes.timeline import TimelineBuilder
 
 _AS_IS = Calibration()
 _KEEP_SHARE = 0.25  # weaker pieces than this share of a hit can neither be one nor extend one
 _JOIN_GAP_S = 2.5
 _JOIN_SHARE = 0.75  # the weaker of two joined pieces has this share of the other's probability
-_JOIN_REACH = 0.6  # in box sizes
+_OVER_FRAMES = 8  # a hit whose track has scored next to nothing for this long is over
+_MAX_TRACK_FRAMES = 2048  # a track that never ends is taken in parts, which are joined again
 
 
 class FrameScores(NamedTuple):
@@ -35,88 +45,135 @@ class FrameScores(NamedTuple):
 
 
 class TubeBuilder:
-    """Collects one query's scores as they come. It keeps only live tracks and plausible pieces."""
+    """One query's. It holds live tracks, unsettled pieces, what it found and the closest miss."""
 
     def __init__(
         self, threshold: float, calibration: Calibration = _AS_IS, is_brief: bool = False
     ) -> None:
         self.threshold, self.calibration, self.is_brief = threshold, calibration, is_brief
-        self._times_s: list[float] = []
-        self._cut_frames: list[int] = []
-        self._live: dict[int, list[Array]] = {}  # rows of frame, box and timing
+        self._raw_threshold = calibration.raw(threshold)
+        self._frames = self._shots = 0
+        self._times_s: dict[int, float] = {}  # by frame, as far back as is needed
+        self._live: dict[int, Array] = {}  # rows of frame, shot, box and timing
         self._pieces: list[Piece] = []
         self._best_score = 0.0
+        self._found: list[Tube] = []
+        self._miss: Tube | None = None
+        self._timeline = TimelineBuilder()
 
-    def add(self, scores: FrameScores) -> None:
-        frame = len(self._times_s) + np.arange(len(scores.time_s))
-        self._times_s += scores.time_s.tolist()
-        self._cut_frames += frame[scores.after_cut].tolist()
+    def add(self, scores: FrameScores, size_px: tuple[int, int]) -> list[Tube]:
+        """Returns the hits that have just become final."""
+        frame = self._frames + np.arange(len(scores.time_s))
+        shot = self._shots + scores.after_cut.cumsum()
+        self._frames, self._shots = int(frame[-1]) + 1, int(shot[-1])
+        self._times_s.update(zip(frame.tolist(), scores.time_s.tolist(), strict=True))
+        inside = sigmoid(scores.timing[..., 2].astype(np.float64))
+        self._timeline.add(scores.time_s, (inside * scores.seen).max(1))
         for track in np.unique(scores.track[scores.seen]).tolist():
             t, slot = np.nonzero((scores.track == track) & scores.seen)
-            rows = np.column_stack([frame[t], scores.box[t, slot], scores.timing[t, slot]])
-            self._live.setdefault(track, []).append(rows)
-        for track in sorted(self._live.keys() - set(scores.track[-1].tolist())):
-            self._close(track)
+            rows = np.column_stack([frame[t], shot[t], scores.box[t, slot], scores.timing[t, slot]])
+            self._live[track] = np.concatenate([self._live.get(track, rows[:0]), rows])
+        alive = set(scores.track[-1].tolist())
+        self._close([t for t, rows in self._live.items() if t not in alive or self._is_over(rows)])
 
-    def finish(self, query: str, size_px: tuple[int, int], end_s: float) -> QueryResult:
-        for track in sorted(self._live):
-            self._close(track)
-        pieces = self._join(without_doubles([p for p in self._pieces if p.score >= self._floor]))
-        if self.is_brief:
-            pieces = [moment for piece in pieces for moment in moments(piece)]
-        times_s = [*self._times_s, end_s]
-        found: list[Tube] = []
-        for piece in sorted(pieces, key=lambda piece: -piece.score):
-            tube = to_tube(replace(piece, box=steady(piece.frame, piece.box)), size_px, times_s)
-            tube = replace(tube, score=round(self.calibration.score(piece.score), 4))
-            if tube.score < self.threshold:
-                return QueryResult(query, tuple(found), None if found else tube)
-            found.append(tube)
-        return QueryResult(query, tuple(found), None)
+        live = [_whole(rows) for rows in self._live.values()]
+        hits = self._accept([p for p in self._pieces if self._is_settled(p, live)], size_px)
+        needed = min((int(p.frame[0]) for p in (*live, *self._pieces)), default=self._frames)
+        for old in range(next(iter(self._times_s)), needed - 1):
+            del self._times_s[old]
+        return hits
+
+    def end(self, size_px: tuple[int, int], end_s: float) -> list[Tube]:
+        """The video is over. Returns the last hits."""
+        self._close(list(self._live))
+        self._times_s[self._frames] = 2 * end_s - self._times_s[self._frames - 1]  # see `to_tube`
+        return self._accept(self._pieces, size_px)
+
+    def answer(self, query: str) -> QueryResult:
+        found = tuple(sorted(self._found, key=lambda tube: (-tube.score, tube.start)))
+        timeline = self._timeline.finish(self.calibration)
+        return QueryResult(query, found, None if found else self._miss, timeline)
 
     @property
     def _floor(self) -> float:
-        return _KEEP_SHARE * min(self.calibration.raw(self.threshold), self._best_score)
+        return _KEEP_SHARE * min(self._raw_threshold, self._best_score)
 
-    def _close(self, track: int) -> None:
-        rows = np.concatenate(self._live.pop(track))
-        whole = Piece(rows[:, 0].astype(np.int64), rows[:, 1:5], sigmoid(rows[:, 7]))
-        if whole.probability.max() < self._floor:
-            return
-        for first, last in best_spans(*rows[:, 5:].T):
-            piece = whole.part(slice(first, last + 1))
-            self._best_score = max(self._best_score, piece.score)
-            if piece.score >= self._floor:
-                self._pieces.append(piece)
+    def _is_over(self, rows: Array) -> bool:
+        whole = _whole(rows)
+        has_faded = whole.probability[-_OVER_FRAMES:].max() < PEAK_SHARE * whole.score
+        return len(rows) >= _MAX_TRACK_FRAMES or (has_faded and whole.score >= self._raw_threshold)
+
+    def _close(self, tracks: list[int]) -> None:
+        new: list[Piece] = []
+        for rows in map(self._live.pop, sorted(tracks)):
+            whole = _whole(rows)
+            if whole.probability.max() >= self._floor:
+                new += (whole.part(slice(a, b + 1)) for a, b in best_spans(*rows[:, 6:].T))
+        if new:
+            self._best_score = max(self._best_score, *(piece.score for piece in new))
+            plausible = [piece for piece in self._pieces + new if piece.score >= self._floor]
+            self._pieces = self._join(without_doubles(plausible))
+
+    def _is_settled(self, piece: Piece, live: list[Piece]) -> bool:
+        last, last_s = int(piece.frame[-1]), self._times_s[piece.frame[-1]]
+        if last + 1 == self._frames:  # its end lies before a frame that has not come yet
+            return False
+        if piece.score < self._raw_threshold and len(piece.frame) >= _MAX_TRACK_FRAMES:
+            return True  # a miss, which need not grow all day
+        if piece.shot == self._shots and self._times_s[self._frames - 1] < last_s + _JOIN_GAP_S:
+            return False
+
+        def is_rival(track: Piece) -> bool:
+            at = min(int(track.frame.searchsorted(last)), len(track.frame) - 1)
+            return (
+                track.shot == piece.shot
+                and self._times_s[track.frame[0]] <= last_s + _JOIN_GAP_S
+                and track.probability.max() >= min(piece.score / 2, self._raw_threshold)
+                and is_near(piece.box[-1], track.box[at], abs(int(track.frame[at]) - last))
+            )
+
+        return not any(map(is_rival, live))
+
+    def _accept(self, settled: list[Piece], size_px: tuple[int, int]) -> list[Tube]:
+        self._pieces = [piece for piece in self._pieces if piece not in settled]
+        if self.is_brief:
+            settled = [moment for piece in settled for moment in moments(piece)]
+        hits = []
+        for piece in sorted(settled, key=lambda piece: -piece.score):
+            score = round(self.calibration.score(piece.score), 4)
+            if score < self.threshold and self._miss and score <= self._miss.score:
+                break
+            steadied = replace(piece, box=steady(piece.frame, piece.box))
+            tube = replace(to_tube(steadied, size_px, self._times_s), score=score)
+            if score >= self.threshold:
+                hits.append(tube)
+            else:
+                self._miss = tube
+        self._found += hits
+        return sorted(hits, key=lambda tube: tube.end)
 
     def _join(self, pieces: list[Piece]) -> list[Piece]:
         """Mend the tracker's breaks: a piece takes up where a like one left off."""
-        done: list[Piece] = []
-        recent: list[Piece] = []
+        joined: list[Piece] = []
         for piece in sorted(pieces, key=lambda p: p.frame[0]):
-            since_s = self._times_s[piece.frame[0]] - _JOIN_GAP_S
-            done += [p for p in recent if self._times_s[p.frame[-1]] < since_s]
-            recent = [p for p in recent if self._times_s[p.frame[-1]] >= since_s]
-            earlier = [p for p in recent if self._continues(p, piece)]
-            if earlier:
+            if earlier := [head for head in joined if self._continues(head, piece)]:
                 head = max(earlier, key=lambda p: p.score)
-                tail = piece.part(piece.frame > head.frame[-1])
-                head.frame = np.concatenate([head.frame, tail.frame])
-                head.box = np.concatenate([head.box, tail.box])
-                head.probability = np.concatenate([head.probability, tail.probability])
+                joined[joined.index(head)] = head.followed_by(piece)
             else:
-                recent.append(piece)
-        return done + recent
+                joined.append(piece)
+        return joined
 
     def _continues(self, head: Piece, tail: Piece) -> bool:
         last, first = int(head.frame[-1]), int(tail.frame[0])
-        shots = {bisect.bisect(self._cut_frames, frame) for frame in (last, first)}
-        if len(shots) > 1 or first < last - 2 or tail.frame[-1] <= last:
+        if head.shot != tail.shot or first < last - 2 or tail.frame[-1] <= last:
             return False
-        a, b = head.box[-1].reshape(2, 2), tail.box[0].reshape(2, 2)
-        extent = np.maximum(a[1] - a[0], b[1] - b[0])
-        is_near = (
-            np.abs(a.mean(0) - b.mean(0)) < extent * (_JOIN_REACH + 0.2 * abs(first - last))
-        ).all()
         weaker, stronger = sorted(p.probability.mean() for p in (head, tail))
-        return bool(is_near and weaker > _JOIN_SHARE * stronger)
+        return bool(
+            self._times_s[first] - self._times_s[last] <= _JOIN_GAP_S
+            and weaker > _JOIN_SHARE * stronger
+            and is_near(head.box[-1], tail.box[0], abs(first - last))
+        )
+
+
+def _whole(rows: Array) -> Piece:
+    return Piece(rows[:, 0].astype(np.int64), rows[:, 2:6], sigmoid(rows[:, 8]), int(rows[0, 1]))

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.results import Tube
-from artstvg_cli.tubes.pieces import Array, Piece, logit, sigmoid, to_tube
+from artstvg_cli.tubes.pieces import Array, Piece, logit, sigmoid
 
 _SMOOTH_FRAMES = 5
-_PEAK_SHARE = 0.15  # a span lasts while its track keeps this share of its peak probability
+PEAK_SHARE = 0.15  # a span lasts while its track keeps this share of its peak probability
 _SWITCH_COST = 2.0  # in logits, to begin or end in mid-track, on top of what the heads charge
 _MOMENT_FRAMES = 9  # about the shortest that people mark an action
 _MOMENT_LEAD = 0.3  # in logits: a peak that stands less above the track's median is no moment
@@ -24,7 +23,7 @@ def best_spans(start: Array, end: Array, inside: Array) -> Iterator[tuple[int, i
     match has a sensible span. Beginning or ending with the track is free.
     """
     width = min(_SMOOTH_FRAMES, len(inside))
-    level = _PEAK_SHARE * np.convolve(sigmoid(inside), np.ones(width) / width, "valid").max()
+    level = PEAK_SHARE * np.convolve(sigmoid(inside), np.ones(width) / width, "valid").max()
     gains = np.clip(inside - math.log(level / (1 - level)), -2, 2).tolist()
     enter, leave = ((_SWITCH_COST + np.logaddexp(0, -x).clip(max=4)).tolist() for x in (start, end))
     enter[0] = leave[-1] = 0.0
@@ -71,16 +70,3 @@ def moments(piece: Piece) -> list[Piece]:
 def _runs(flags: NDArray[np.bool_]) -> list[slice]:
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return [slice(first, stop) for first, stop in edges.reshape(-1, 2).tolist()]
-
-
-def most_likely_tube(
-    box: Array, timing: Array, size_px: tuple[int, int], times_s: list[float]
-) -> Tube:
-    """The paper's one answer, from every frame's box [T, 4] and logits [T, 3].
-
-    It is the start and the end, no earlier, whose probabilities have the greatest product.
-    """
-    start, end, inside = timing.T
-    last = int((np.maximum.accumulate(start) + end).argmax())
-    frame = np.arange(start[: last + 1].argmax(), last + 1)
-    return to_tube(Piece(frame, box[frame].clip(0, 1), sigmoid(inside[frame])), size_px, times_s)

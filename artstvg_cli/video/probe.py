@@ -8,7 +8,8 @@ from fractions import Fraction
 from pathlib import Path
 
 from artstvg_cli.errors import UnreadableError
-from artstvg_cli.video.process import first_error, open_input, running
+from artstvg_cli.video import process
+from artstvg_cli.video.process import first_error, open_input
 
 Span = tuple[float, float]  # seconds in the player's clock; the end is exclusive
 WHOLE: Span = (0.0, math.inf)
@@ -18,7 +19,6 @@ VIDEO_SUFFIXES = {
     *(".rm", ".rmvb", ".dav", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".y4m"),
 }
 MAX_SIDE_PX = 16384
-_TIMEOUT_S = 120
 _STREAM = re.compile(r"^\[info\]\s+Stream #0:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE)
 _FIRST_FRAME = re.compile(r" n: *0 pts: *(\S+) .* sar:(\d+)/(\d+) s:(\d+)x(\d+) ")
 
@@ -37,6 +37,7 @@ class VideoInfo:
     is_hdr: bool
     seeks_exactly: bool
     span_s: Span = WHOLE  # the part that a reader yields
+    timecode: str | None = None  # of the first frame, if the camera wrote one
 
 
 def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
@@ -49,7 +50,7 @@ def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
     header = re.split(r"Stream mapping:|Output #0", log)[0]
     container = re.search(r"Input #0, (\S+), from", header)
     if not container:
-        reason = "unknown format" if "not on whitelist" in log else first_error(log)
+        reason = why_unreadable(log).removeprefix(f"{process.file_url(path)}: ")
         raise UnreadableError(f"{path}: not a video that can be read ({reason})")
     videos = _streams(header, "Video")
     if not videos:
@@ -60,11 +61,7 @@ def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
     frame = _FIRST_FRAME.search(log)
     if not frame:
         raise UnreadableError(f"{path}: no picture could be decoded ({first_error(log)})")
-    width, height = _displayed_size(*map(int, frame.groups()[1:]))
-    if max(width, height) > MAX_SIDE_PX:
-        raise UnreadableError(
-            f"{path}: {width}x{height} is over the limit of {MAX_SIDE_PX} px a side"
-        )
+    width, height = check_size(str(path), displayed_size(*map(int, frame.groups()[1:])))
     start = re.search(r"Duration: .*, start: (-?[\d.]+)", header)
     start_s = float(start[1]) if start else 0.0
     length = re.search(r"\] +Duration: (\d+):(\d+):([\d.]+)", header)
@@ -73,7 +70,7 @@ def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
         path=path,
         width=width,
         height=height,
-        rate=_rate(videos[index]),
+        rate=frame_rate(videos[index]),
         header_duration_s=length and int(length[1]) * 3600 + int(length[2]) * 60 + float(length[3]),
         container_start_s=start_s,
         first_frame_s=max(0.0, int(frame[1]) / 1e6 - start_s) if start else 0.0,
@@ -82,18 +79,49 @@ def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
         is_hdr=bool(re.search("smpte2084|arib-std-b67", videos[index])),
         seeks_exactly=container[1].startswith(("mov", "matroska")) and length is not None,
         span_s=span_s,
+        timecode=next(iter(re.findall(r" timecode *: (\d+:\d+:\d+[:;]\d+)", header)), None),
     )
 
 
-def _first_frame_log(path: Path, stream: str) -> str:
-    graph = open_input(path, copyts=None)[stream].output(
+def check_size(name: str, size_px: tuple[int, int]) -> tuple[int, int]:
+    if max(size_px) > MAX_SIDE_PX:
+        width, height = size_px
+        raise UnreadableError(
+            f"{name}: {width}x{height} is over the limit of {MAX_SIDE_PX} px a side"
+        )
+    return size_px
+
+
+def scaled_size(size_px: tuple[int, int], longer_side_px: int) -> tuple[int, int]:
+    width, height = (max(1, round(side * (longer_side_px / max(size_px)))) for side in size_px)
+    return width, height
+
+
+def why_unreadable(log: str) -> str:
+    if "not on whitelist" in log:
+        return "unknown format"
+    if "moov atom not found" in log:
+        return "it has no index, as when a recording or a copy is cut short"
+    return first_error(log)
+
+
+def can_accelerate(info: VideoInfo, hwaccel: str) -> bool:
+    """Whether this ffmpeg, driver and codec decode a picture that way. Only a trial can tell."""
+    log = _first_frame_log(info.path, str(info.video_stream), hwaccel=hwaccel)
+    return bool(_FIRST_FRAME.search(log)) and not any(map(process.error_in, log.splitlines()))
+
+
+def _first_frame_log(path: Path, stream: str, **options: str) -> str:
+    graph = open_input(path, copyts=None, **options)[stream].output(
         "-", f="null", vf="settb=AVTB,showinfo=checksum=0", vframes=1
     )
-    with running(graph) as process:
+    with process.running(graph) as ffmpeg:
         try:
-            return process.communicate(timeout=_TIMEOUT_S)[1].decode(errors="replace")
+            return ffmpeg.communicate(timeout=process.STALL_TIMEOUT_S)[1].decode(errors="replace")
         except subprocess.TimeoutExpired as error:
-            raise UnreadableError(f"{path}: no picture after {_TIMEOUT_S} s of reading") from error
+            raise UnreadableError(
+                f"{path}: ffmpeg gave no frame for {error.timeout:.0f} s"
+            ) from error
 
 
 def _streams(header: str, kind: str) -> dict[int, str]:
@@ -106,13 +134,13 @@ def _preferred(streams: dict[int, str]) -> int:
     return min(streams, key=lambda index: ("(default)" not in streams[index], index))
 
 
-def _displayed_size(sar_num: int, sar_den: int, width: int, height: int) -> tuple[int, int]:
+def displayed_size(sar_num: int, sar_den: int, width: int, height: int) -> tuple[int, int]:
     """Stretch the squeezed side, as browsers do. The arguments come after ffmpeg's rotation."""
     aspect = Fraction(sar_num, sar_den) if sar_num and sar_den else Fraction(1)
     return (round(width * aspect), height) if aspect >= 1 else (width, round(height / aspect))
 
 
-def _rate(description: str) -> Fraction:
+def frame_rate(description: str) -> Fraction:
     match = re.search(r"([\d.]+) (?:fps|tbr)", description)
     rate = Fraction(match[1]) if match and float(match[1]) > 0 else Fraction(25)
     # The log rounds 30000/1001 to 29.97.

@@ -19,6 +19,7 @@ FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,nut,dv,rm,wtv,dhav,ifv,gif,apng,"
     "h264,hevc,m4v,ivf,obu,av1,vc1,mjpeg,yuv4mpegpipe"
 )
+STALL_TIMEOUT_S = 60.0
 _ERROR_LINE = re.compile(r"\[(?:error|fatal|panic)\] (.*)")
 
 
@@ -39,14 +40,17 @@ def file_url(path: Path) -> str:
     return f"file:{path.absolute()}"
 
 
+def limited_to(protocols: str, more_formats: str = "") -> dict[str, Any]:
+    """The options of every input that a user names."""
+    return {
+        "protocol_whitelist": protocols,
+        "format_whitelist": FORMATS + more_formats,
+        "dts_delta_threshold": 3600,  # by default a gap of over 10 s in MPEG-TS is closed silently
+    }
+
+
 def open_input(path: Path, **options: Any) -> Any:
-    return ffmpeg.input(
-        file_url(path),
-        protocol_whitelist="file",
-        format_whitelist=FORMATS,
-        dts_delta_threshold=3600,  # by default a gap of over 10 s in MPEG-TS is closed silently
-        **options,
-    )
+    return ffmpeg.input(file_url(path), **limited_to("file"), **options)
 
 
 def error_in(log_line: str) -> str | None:

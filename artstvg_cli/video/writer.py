@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.files import atomic_path
+from artstvg_cli.files import atomic_path, remove_leftovers
 from artstvg_cli.video.probe import VideoInfo
 from artstvg_cli.video.process import file_url, first_error, open_input, running
 
@@ -23,13 +23,15 @@ _PCM = {"f": "s16le", "ar": _SAMPLE_RATE_HZ, "ac": 2}
 
 def extract_sound(info: VideoInfo, spans_s: Sequence[tuple[float, float]], pcm_path: Path) -> None:
     """Join the sound of ordered, disjoint spans into a raw file; silence fills what is missing."""
-    to_player_clock = f"asetpts=PTS-({info.container_start_s})/TB,aresample=async=1:first_pts=0"
-    graph = open_input(info.path, copyts=None)[str(info.audio_stream)].output(
-        "pipe:", af=to_player_clock, **_PCM
-    )
+    seek_s = max(0, int(spans_s[0][0]) - 2) if info.seeks_exactly else 0
+    zero_s = info.container_start_s + seek_s
+    to_player_clock = f"asetpts=PTS-({zero_s})/TB,aresample=async=1:first_pts=0"
+    graph = open_input(info.path, copyts=None, **{"ss": seek_s} if seek_s else {})[
+        str(info.audio_stream)
+    ].output("pipe:", af=to_player_clock, **_PCM)
     with running(graph, stderr=subprocess.DEVNULL) as process, pcm_path.open("wb") as pcm:
         assert process.stdout
-        position = 0  # in samples
+        position = seek_s * _SAMPLE_RATE_HZ  # in samples
         for start_s, end_s in spans_s:
             for until_s, keep in ((start_s, False), (end_s, True)):
                 while (
@@ -53,6 +55,7 @@ def write_mp4(
     streams = [ffmpeg.input("pipe:", **raw)]
     if pcm_path:
         streams.append(ffmpeg.input(file_url(pcm_path), **_PCM))
+    remove_leftovers(path)
     with atomic_path(path) as scratch, tempfile.TemporaryFile() as log:
         graph = ffmpeg.output(
             *streams,

@@ -6,18 +6,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from artstvg_cli.model.encoders.detector import resize
+from artstvg_cli.model.backbones.pictures import resize
 
 Thumbnail = NDArray[np.uint8]  # [72, 96, 3]
 
 
 def thumbnail(rgb: NDArray[np.uint8]) -> Thumbnail:
     return resize(rgb, 96, 72)
-
-
-def is_unchanged(before: Thumbnail, after: Thumbnail) -> bool:
-    """No single cell may differ by more than noise, so that a small, distant mover counts."""
-    return bool(cv2.absdiff(before, after).max() <= 12)
 
 
 def is_cut(before: Thumbnail, after: Thumbnail, gist_likeness: float) -> bool:

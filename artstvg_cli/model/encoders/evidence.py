@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from artstvg_cli.model import boxes
-from artstvg_cli.model.encoders.detector import detector_logits
+from artstvg_cli.model.backbones.detector import detector_logits
 from artstvg_cli.model.encoders.lexicon import COLOURS
 from artstvg_cli.model.encoders.relations import Rivals
 from artstvg_cli.model.encoders.text import Query, References

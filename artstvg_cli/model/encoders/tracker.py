@@ -1,6 +1,6 @@
 """Linking each frame's boxes into tracks, without the query. A track is one hypothesis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from artstvg_cli.model import boxes
+from artstvg_cli.model.backbones.detector import Patches, detector_logits
 from artstvg_cli.model.encoders.colours import colour_shares
-from artstvg_cli.model.encoders.detector import Patches, detector_logits
 from artstvg_cli.model.encoders.text import References
+from artstvg_cli.model.storage import prefixed, under
 
 MAX_LOST_FRAMES = 8
 _MAX_LINK_COST = 5.0
 _PROPOSALS = 96
-_MIN_OBJECTNESS = -4.6  # a logit; 1%
+MIN_OBJECTNESS = -4.6  # a logit; 1%
 _SAME_BOX_IOU = 0.55
 
 
@@ -32,16 +33,21 @@ class Candidates(NamedTuple):
     colours: Tensor  # [N, 2, colours]
 
 
+def noun_logits(patches: Patches, references: References) -> Tensor:
+    """[P, nouns]"""
+    return detector_logits(patches.embedding, patches.calibration, references.nouns.detector)
+
+
 def find_candidates(
     patches: Patches, rgb: NDArray[np.uint8], references: References, limit: int
 ) -> Candidates:
     """The most thing-like boxes, each averaged with the proposals that it suppresses."""
-    logits = detector_logits(patches.embedding, patches.calibration, references.nouns.detector)
+    logits = noun_logits(patches, references)
     objectness, order = logits.amax(-1).topk(min(_PROPOSALS, len(logits)))
     overlap = boxes.iou(patches.box[order, None], patches.box[order])  # [P, P]
     clashes = (overlap > _SAME_BOX_IOU).numpy()
     kept = [0]
-    for index in range(1, int((objectness > _MIN_OBJECTNESS).sum())):
+    for index in range(1, int((objectness > MIN_OBJECTNESS).sum())):
         if len(kept) < limit and not clashes[index, kept].any():
             kept.append(index)
     votes = (
@@ -80,6 +86,18 @@ class Tracks:
         lost, seen, cost = torch.zeros(3, slots)
         velocity = torch.zeros(slots, 2)
         return cls(torch.full((slots,), -1), lost, seen, velocity, cost, latest, usual)
+
+    def saved(self) -> dict[str, Tensor]:
+        tensors = {name: x for name, x in vars(self).items() if isinstance(x, Tensor)}
+        tensors |= prefixed("latest.", self.latest._asdict())
+        tensors |= prefixed("usual.", self.usual._asdict())
+        return tensors | {"next_id": torch.tensor(self.next_id)}
+
+    @classmethod
+    def restored(cls, saved: dict[str, Tensor]) -> "Tracks":
+        plain = (saved[field.name] for field in fields(cls)[:5])
+        boxed = (Candidates(**under(name, saved)) for name in ("latest.", "usual."))
+        return cls(*plain, *boxed, int(saved["next_id"]))  # type: ignore[arg-type, call-arg]
 
     def update(self, found: Candidates, is_cut: bool, aspect: float) -> None:
         """Take in a frame whose width is `aspect` times its height. A cut ends every track."""

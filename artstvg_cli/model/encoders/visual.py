@@ -1,111 +1,150 @@
 """The query-free half of the `open` encoder: frames in, windows of described tracks out."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
 from torch import Tensor
 
-from artstvg_cli.model import boxes
+from artstvg_cli.model.backbones.crops import AppearanceModel, MotionModel
+from artstvg_cli.model.backbones.detector import Detector, Patches
+from artstvg_cli.model.backbones.pictures import Picture
+from artstvg_cli.model.batches import Batches, padded
 from artstvg_cli.model.config import EncoderConfig
 from artstvg_cli.model.device import Runtime
 from artstvg_cli.model.encoders import change
-from artstvg_cli.model.encoders.crops import AppearanceModel, MotionModel
-from artstvg_cli.model.encoders.detector import Detector
+from artstvg_cli.model.encoders.looks import Looks
+from artstvg_cli.model.encoders.reuse import PatchReuse
 from artstvg_cli.model.encoders.text import References
-from artstvg_cli.model.encoders.tracker import Candidates, Tracks, find_candidates
-from artstvg_cli.model.encoders.window import Window, pack
+from artstvg_cli.model.encoders.tracker import Tracks, find_candidates
+from artstvg_cli.model.encoders.window import Bookmark, Window, pack
+from artstvg_cli.model.storage import prefixed, under
 
-TimedPicture = tuple[float, NDArray[np.uint8]]
-_MIN_SALIENCE = 0.004
+TimedPicture = tuple[float, Picture]
+BOOKMARK_FRAMES = 64  # at least this far apart: the next frame has to be run whole
 
 
 class _Detected(NamedTuple):
     time_s: float
-    rgb: NDArray[np.uint8]
-    small: change.Thumbnail
-    found: Candidates
-    gist: Tensor  # [D] the mean of the frame's patch embeddings
-
-
-@dataclass
-class _Looks:
-    """The latest close look at each live track by one model, and the window it was taken in."""
-
-    model: AppearanceModel | MotionModel
-    per_window: int
-    width: int
-    by_track: dict[int, tuple[Tensor, int]] = field(default_factory=dict)
+    rgb: Picture
+    patches: Patches
+    is_whole: bool  # it depends on no earlier frame
 
 
 class VisualEncoder:
+    """The three image backbones, for any number of streams."""
+
     def __init__(self, config: EncoderConfig, references: References, runtime: Runtime) -> None:
         self.config, self.references = config, references
         self.detector = Detector(config, runtime)
         self.appearance = AppearanceModel(config, runtime)
         self.motion = MotionModel(config, runtime)
-        self.batch_frames = 2 if runtime.device.type == "cpu" else config.window_frames
+        # A GPU gains more from full batches than from fewer patches.
+        is_cpu = runtime.device.type == "cpu"
+        self._reuses_patches = config.reuse and is_cpu
+        self._batches = Batches(1 if is_cpu else config.window_frames)
 
     @torch.no_grad()
-    def windows(self, frames: Iterable[TimedPicture]) -> Iterator[Window]:
-        """Encode one stream of frames. A window comes out when it is full, or at a cut."""
-        nouns = self.references.nouns
-        looks = (
-            _Looks(self.appearance, self.config.appearance_crops, nouns.appearance.shape[1]),
-            _Looks(self.motion, self.config.motion_clips, nouns.motion.shape[1]),
-        )
-        for number, group in enumerate(self._groups(frames)):
-            pictures, rows = zip(*group, strict=True)
-            tracked = {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
-            described = [x for one in looks for x in _look(one, tracked, list(pictures), number)]
-            yield Window(**tracked, **dict(zip(Window._fields[-4:], described, strict=True)))
+    def windows(
+        self, frames: Iterable[TimedPicture], resume: Bookmark | None = None
+    ) -> Iterator[tuple[Window, Bookmark | None]]:
+        """A window comes out when it is full, or at a cut.
 
-    def _groups(
-        self, frames: Iterable[TimedPicture]
-    ) -> Iterator[list[tuple[NDArray[np.uint8], dict[str, Tensor]]]]:
-        """Track through the frames, and bundle them by window, each with its row of a Window."""
-        group: list[tuple[NDArray[np.uint8], dict[str, Tensor]]] = []
-        tracks, before = None, None
-        for now in self._detect(frames):
-            before = before or now
-            after_cut = change.is_cut(before.small, now.small, float(before.gist @ now.gist))
-            if group and (after_cut or len(group) == self.config.window_frames):
-                yield group
-                group = []
-            tracks = tracks or Tracks.empty(self.config.hypotheses, now.found)
-            expected = tracks.latest.box + tracks.velocity.repeat(1, 2)
-            tracks.update(now.found, after_cut, aspect=now.rgb.shape[1] / now.rgb.shape[0])
-            row = _snapshot(tracks, expected)
-            row["time_s"] = torch.tensor(now.time_s, dtype=torch.float64)
-            row["after_cut"] = torch.tensor(after_cut)
-            earlier = now.small if after_cut else before.small
-            row["change"] = change.change_in_boxes(earlier, now.small, row["box"])
-            group.append((now.rgb, row))
-            before = now
-        if group:
-            yield group
+        Now and then it has a bookmark. Given that and the frames after the window, another call
+        yields exactly what the rest of this one would.
+        """
+        stream, reuse = _Stream(self, resume), PatchReuse(self.detector, self.references)
+        detected: Iterator[_Detected]
+        if self._reuses_patches:
+            detected = (_Detected(time_s, rgb, *reuse(rgb)) for time_s, rgb in frames)
+        else:
+            detected = self._in_batches(iter(frames))
+        for now in detected:
+            small = change.thumbnail(now.rgb)
+            gist = F.normalize(now.patches.embedding.mean(0), dim=0)
+            after_cut = stream.is_cut(small, gist)
+            if stream.rows and after_cut:
+                yield stream.window(), stream.bookmark() if now.is_whole else None
+            stream.add(now, small, gist, after_cut)
+            if len(stream.rows) == self.config.window_frames:
+                window, bookmark = stream.window(), stream.bookmark()
+                if bookmark:
+                    reuse.forget()
+                yield window, bookmark
+        if stream.rows:
+            yield stream.window(), None
 
-    def _detect(self, frames: Iterable[TimedPicture]) -> Iterator[_Detected]:
-        """Run the detector in batches, on those frames that differ from the last one it saw."""
-        stream, anchor = iter(frames), None
-        while batch := list(islice(stream, self.batch_frames)):
-            smalls, fresh = [change.thumbnail(rgb) for _, rgb in batch], []
-            for index, small in enumerate(smalls):
-                if anchor is None or not change.is_unchanged(anchor, small):
-                    anchor = small
-                    fresh.append(index)
-            detected = iter(self.detector([batch[index][1] for index in fresh]) if fresh else [])
-            for index, (time_s, rgb) in enumerate(batch):
-                if index in fresh:
-                    patches = next(detected)
-                    found = find_candidates(patches, rgb, self.references, self.config.hypotheses)
-                    gist = F.normalize(patches.embedding.mean(0), dim=0)
-                yield _Detected(time_s, rgb, smalls[index], found, gist)
+    def _in_batches(self, frames: Iterator[TimedPicture]) -> Iterator[_Detected]:
+        def detect(fitted: Sequence[Picture]) -> list[Patches]:
+            return self.detector(padded(fitted, self._batches.size))[: len(fitted)]
+
+        while batch := list(islice(frames, self._batches.size)):
+            found = self._batches.run(detect, [self.detector.fit(rgb) for _, rgb in batch])
+            for (time_s, rgb), patches in zip(batch, found, strict=True):
+                yield _Detected(time_s, rgb, patches, True)
+
+
+class _Stream:
+    """The window being filled, and what earlier ones left."""
+
+    def __init__(self, encoder: VisualEncoder, resume: Bookmark | None) -> None:
+        config, nouns = encoder.config, encoder.references.nouns
+        self.config, self.references = config, encoder.references
+        self.looks = {
+            name: Looks(model, count, text.shape[1], config.reuse)
+            for name, model, count, text in (
+                ("appearance", encoder.appearance, config.appearance_crops, nouns.appearance),
+                ("motion", encoder.motion, config.motion_clips, nouns.motion),
+            )
+        }
+        self.pictures: list[Picture] = []
+        self.rows: list[dict[str, Tensor]] = []  # of a Window
+        self.unmarked_frames = 0
+        self.tracks: Tracks | None = None
+        if resume:
+            self.tracks = Tracks.restored(under("tracks.", resume))
+            self.small, self.gist = resume["small"].numpy(), resume["gist"]
+            for name, looks in self.looks.items():
+                looks.restore(under(f"{name}.", resume))
+
+    def is_cut(self, small: change.Thumbnail, gist: Tensor) -> bool:
+        """`gist` [D] is the mean of the frame's patch embeddings."""
+        return bool(self.tracks) and change.is_cut(self.small, small, float(self.gist @ gist))
+
+    def add(self, now: _Detected, small: change.Thumbnail, gist: Tensor, after_cut: bool) -> None:
+        found = find_candidates(now.patches, now.rgb, self.references, self.config.hypotheses)
+        earlier = self.small if self.tracks and not after_cut else small
+        self.tracks = tracks = self.tracks or Tracks.empty(self.config.hypotheses, found)
+        expected = tracks.latest.box + tracks.velocity.repeat(1, 2)
+        tracks.update(found, after_cut, aspect=now.rgb.shape[1] / now.rgb.shape[0])
+        row = _snapshot(tracks, expected)
+        row["time_s"] = torch.tensor(now.time_s, dtype=torch.float64)
+        row["after_cut"] = torch.tensor(after_cut)
+        row["change"] = change.change_in_boxes(earlier, small, row["box"])
+        self.rows.append(row)
+        self.pictures.append(now.rgb)
+        self.small, self.gist = small, gist
+        self.unmarked_frames += 1
+
+    def window(self) -> Window:
+        tracked = {name: torch.stack([row[name] for row in self.rows]) for name in self.rows[0]}
+        for name, looks in self.looks.items():
+            tracked[name], tracked[f"{name}_row"] = looks.take(tracked, self.pictures)
+        self.rows, self.pictures = [], []
+        return Window(**tracked)
+
+    def bookmark(self) -> Bookmark | None:
+        """Between windows, if one is due."""
+        if not self.tracks or self.unmarked_frames < BOOKMARK_FRAMES:
+            return None
+        self.unmarked_frames = 0
+        saved = prefixed("tracks.", self.tracks.saved())
+        for name, looks in self.looks.items():
+            saved |= prefixed(f"{name}.", looks.saved())
+        saved |= {"small": torch.tensor(self.small), "gist": self.gist}
+        return {name: x.clone() for name, x in saved.items()}
 
 
 def _snapshot(tracks: Tracks, expected_box: Tensor) -> dict[str, Tensor]:
@@ -121,57 +160,3 @@ def _snapshot(tracks: Tracks, expected_box: Tensor) -> dict[str, Tensor]:
         "embedding": pack(tracks.latest.embedding),
     }
     return {name: value.clone() for name, value in row.items()}
-
-
-def _look(
-    looks: _Looks, tracked: dict[str, Tensor], pictures: list[NDArray[np.uint8]], number: int
-) -> tuple[Tensor, Tensor]:
-    """Spend a window's budget on its most salient tracks. The others keep an earlier look, if any.
-
-    Returns the embeddings [N, D] and each slot's row in them [T, H].
-    """
-    track, box = tracked["track"], tracked["box"]
-    salience, clarity = _salience(tracked), _clarity(tracked)
-    ids = track[track >= 0].unique().tolist()
-    looks.by_track = {i: looks.by_track[i] for i in ids if i in looks.by_track}
-
-    def priority(track_id: int) -> float:
-        age = number - looks.by_track[track_id][1] if track_id in looks.by_track else 4
-        return float(salience[track == track_id].sum()) / 16 * min(age, 4) / 4
-
-    ranked = sorted(((priority(i), i) for i in ids), reverse=True)[: looks.per_window]
-    chosen = [i for worth, i in ranked if worth > max(_MIN_SALIENCE, 0.05 * ranked[0][0])]
-    views = []
-    for track_id in chosen:
-        where = (track == track_id) & tracked["seen"]
-        shown = [pictures[t] for t in where.nonzero()[:, 0].tolist()]
-        views.append(looks.model.view(shown, box[where], int(clarity[where].argmax())))
-    if views:
-        for track_id, embedding in zip(chosen, looks.model(torch.stack(views)), strict=True):
-            looks.by_track[track_id] = embedding, number
-
-    table = torch.zeros(len(looks.by_track), looks.width, dtype=torch.half)
-    rows = torch.full_like(track, -1)
-    for row, (track_id, (embedding, _)) in enumerate(looks.by_track.items()):
-        table[row], rows[track == track_id] = embedding, row
-    return table, rows
-
-
-def _salience(tracked: dict[str, Tensor]) -> Tensor:
-    """[T, H]: how likely a box is to be asked about. Sure, large, living and moving ones lead."""
-    sureness = tracked["objectness"].sigmoid() / 3 + tracked["moverness"].sigmoid()
-    extent = boxes.area(tracked["box"]) ** 0.25
-    return tracked["seen"] * sureness * extent * (0.25 + tracked["change"].sqrt())
-
-
-def _clarity(tracked: dict[str, Tensor]) -> Tensor:
-    """[T, H]: highest where a box is sure, whole, not covered by a mover and mid-window."""
-    box = tracked["box"]
-    covered = boxes.intersection(box[:, :, None], box[:, None]) / (
-        boxes.area(box)[..., None] + 1e-9
-    )
-    cover = covered * (tracked["seen"] * tracked["moverness"].sigmoid())[:, None]  # [T, H, H]
-    cover = cover.masked_fill(torch.eye(box.shape[1], dtype=torch.bool), 0).amax(-1)
-    at_edge = ((box < 0.01) | (box > 0.99)).sum(-1)
-    off_centre = torch.linspace(-1, 1, len(box)).abs()[:, None]
-    return tracked["objectness"] - 4 * cover - 0.5 * at_edge - 0.3 * off_centre

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+Bookmark = dict[str, Tensor]  # the encoder's state between two windows
+
 
 class Window(NamedTuple):
     """T frames without a cut, by H slots. A track out of sight keeps its last values."""

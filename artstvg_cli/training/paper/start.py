@@ -7,7 +7,9 @@ import torch
 from tokenizers import Tokenizer
 
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.model.encoders.hub import backbone_folder, load_backbone
+from artstvg_cli.model.backbones.hub import backbone_folder
+from artstvg_cli.model.backbones.weights import opened
+from artstvg_cli.model.device import PLAIN
 from artstvg_cli.model.paper.backbones import learn_tokenizer
 from artstvg_cli.model.paper.checkpoint import PaperModel, stored_tokenizer
 from artstvg_cli.model.paper.config import ROBERTA
@@ -25,8 +27,9 @@ def starting_model(
     network = PaperNetwork(config)
     if config.text.pretrained:
         tokenizer = Tokenizer.from_file(str(backbone_folder(ROBERTA) / "tokenizer.json"))
-        published = load_backbone("RobertaForMaskedLM", ROBERTA, without=())
-        network.text.load_state_dict(published.roberta.state_dict())
+        with opened(ROBERTA, PLAIN) as published:
+            names = network.text.state_dict()
+            network.text.load_state_dict({n: published.mapped(f"roberta.{n}") for n in names})
     else:
         tokenizer = learn_tokenizer(sentences, config.text.vocabulary)
     shapes, given = {name: x.shape for name, x in network.state_dict().items()}, set()

@@ -1,0 +1,77 @@
+"""The steps of `ground` that one video and a folder share."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+from artstvg_cli.cli.terminal import printable, tell, video_progress
+from artstvg_cli.errors import UsageError
+from artstvg_cli.model.config import Quality
+from artstvg_cli.model.locate import identity, locate_checkpoint
+from artstvg_cli.outputs.annotated import write_annotated
+from artstvg_cli.outputs.clock import clock
+from artstvg_cli.pipeline import Grounder, Listener, load_grounder
+from artstvg_cli.queries import Search
+from artstvg_cli.results import SCHEMA, Result, Tube
+from artstvg_cli.video import Footage, Span
+
+HIT_HEADINGS = "Query", "Start", "End", "Score"
+
+
+@dataclass(frozen=True)
+class Job:
+    search: Search
+    span_s: Span
+    output: Path
+    is_live: bool
+    as_json: bool
+    wants_video: bool
+    use_cache: bool
+    quality: Quality
+    model: str
+    device: str
+
+    def __post_init__(self) -> None:
+        locate_checkpoint(self.model)
+        if self.is_live and self.search.top:
+            raise UsageError("--top cannot go with --live, which does not wait for better hits")
+
+    @property
+    def settings(self) -> str:
+        return f"{self.search} {self.span_s} {self.quality} {identity(self.model)}"
+
+    @property
+    def prints_json(self) -> bool:
+        return self.as_json or self.is_live
+
+    @cached_property
+    def grounder(self) -> Grounder:
+        """Loaded once, and not at all if everything was done before."""
+        return load_grounder(self.model, self.device, self.use_cache, self.quality)
+
+    def say(self, line: str) -> None:
+        """For people, so it keeps out of the JSON's way."""
+        if self.prints_json:
+            tell(line)
+        else:
+            print(printable(line), flush=True)
+
+    def run(self, footage: Footage, label: str = "Searching") -> Result:
+        def on_hit(query: str, tube: Tube) -> None:
+            if self.is_live:
+                event = {"schema": SCHEMA, "video": footage.name, "query": query, **asdict(tube)}
+                print(json.dumps(event), flush=True)
+
+        grounder = self.grounder
+        with video_progress(label, footage.span_s[0]) as update:
+            listener = Listener(lambda time_s: update(time_s, footage.due_s), on_hit)
+            return grounder.ground(footage, self.search, listener)
+
+    def render(self, result: Result, path: Path) -> None:
+        with video_progress("Rendering") as update:
+            write_annotated(result, path, False, None, update)
+
+
+def hit_cells(query: str, tube: Tube) -> tuple[str, ...]:
+    return query, clock(tube.start), clock(tube.end), f"{tube.score:.2f}"

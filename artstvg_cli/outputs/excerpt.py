@@ -1,0 +1,94 @@
+"""Stretches of a result's video, joined into an MP4 at the source's frame rate, with its sound."""
+
+import math
+import tempfile
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.errors import ArtstvgError, UnreadableError
+from artstvg_cli.files import require_writable, sha256
+from artstvg_cli.results import Result
+from artstvg_cli.video import FrameReader, VideoInfo, extract_sound, probe, write_mp4
+
+Picture = NDArray[np.uint8]
+OnProgress = Callable[[float, float], None]  # told the seconds done and due
+_MAX_SIDE_PX = 4096  # browsers do not play larger H.264
+_SEEK_AHEAD_S = 2.0  # the frame on screen at a span's start may have come well before it
+
+
+def source_of(result: Result, moved: Path | None) -> VideoInfo:
+    """The video that `result` is of. One from a stream can only be told by its picture size."""
+    video = result.video
+    if not moved and not Path(video.path).is_file():
+        raise UnreadableError(f"{video.path}: no such file; name the video with --video")
+    info = probe(moved or Path(video.path))
+    if (info.width, info.height) != (video.width, video.height):
+        raise UnreadableError(
+            f"{info.path}: the result is of another video, of another picture size"
+        )
+    if video.sha256 and video.sha256 != sha256(info.path):
+        raise UnreadableError(
+            f"{info.path}: the result is of another video, or this one has changed"
+        )
+    return info
+
+
+def frame_span(start_s: float, end_s: float, rate: Fraction) -> range:
+    """The frames, at a constant rate, that begin within a span; at least one."""
+    first, stop = (math.ceil(max(0, time_s * rate) - 0.02) for time_s in (start_s, end_s))
+    return range(first, max(stop, first + 1))
+
+
+def frame_spans(spans_s: Iterable[tuple[float, float]], rate: Fraction) -> list[range]:
+    """Ordered and disjoint."""
+    runs: list[range] = []
+    for span in (frame_span(*span_s, rate) for span_s in sorted(spans_s)):
+        if runs and span.start <= runs[-1].stop:
+            runs[-1] = range(runs[-1].start, max(span.stop, runs[-1].stop))
+        else:
+            runs.append(span)
+    return runs
+
+
+def write_excerpt(
+    info: VideoInfo,
+    spans: list[range],
+    path: Path,
+    draw: Callable[[Picture, float], Picture],
+    on_progress: OnProgress | None = None,
+    max_side_px: int = _MAX_SIDE_PX,
+) -> None:
+    """`draw` is given each picture and its time in the source."""
+    if path.is_dir() or (path.exists() and path.samefile(info.path)):
+        what = "a folder" if path.is_dir() else "the source video"
+        raise ArtstvgError(f"{path}: this is {what}; give another name for the output")
+    require_writable(path.parent)
+    # A reader for each span where seeking is exact; otherwise one pass over them all.
+    groups = [[span] for span in spans] if info.seeks_exactly else [spans]
+    readers = [
+        FrameReader(info, None, max_side_px, float(group[0].start / info.rate) - _SEEK_AHEAD_S)
+        for group in groups
+    ]
+
+    def pictures() -> Generator[Picture, None, None]:
+        done, due_s = 0, float(sum(map(len, spans)) / info.rate)
+        for reader, group in zip(readers, groups, strict=True):
+            times_s = (float(frame / info.rate) for span in group for frame in span)
+            with closing(reader.on_screen(times_s)) as shown:
+                for time_s, rgb in shown:
+                    yield draw(rgb, time_s)
+                    done += 1
+                    if on_progress:
+                        on_progress(float(done / info.rate), due_s)
+
+    with tempfile.TemporaryDirectory() as scratch, closing(pictures()) as drawn:
+        pcm_path = None if info.audio_stream is None else Path(scratch, "sound.pcm")
+        if pcm_path:
+            heard_s = [(float(s.start / info.rate), float(s.stop / info.rate)) for s in spans]
+            extract_sound(info, heard_s, pcm_path)
+        write_mp4(path, drawn, (readers[0].width, readers[0].height), info.rate, pcm_path)

@@ -1,0 +1,1 @@
+"""Results in other tools' formats; a small writer for each."""

@@ -1,0 +1,40 @@
+"""A table for spreadsheets, and subtitles for players. Neither needs the video."""
+
+import csv
+import html
+import io
+from collections.abc import Sequence
+
+from artstvg_cli.outputs.clock import clock
+from artstvg_cli.outputs.names import one_line
+from artstvg_cli.results import Result
+
+_COLUMNS = "video", "query", "score", "start", "end", "x1", "y1", "x2", "y2", "status"
+
+
+def to_csv(results: Sequence[Result]) -> str:
+    """A row for each hit, best first, with its box halfway through."""
+    text = io.StringIO()
+    text.write("\ufeff")  # without it, Excel takes UTF-8 for the local code page
+    table = csv.writer(text)
+    table.writerow(_COLUMNS)
+    hits = [(result, hit) for result in results for hit in result.hits]
+    for result, (_, query, tube) in sorted(hits, key=lambda pair: -pair[1].tube.score):
+        box = tube.boxes_at(tube.middle).round(1).tolist() if tube.boxes else [""] * 4
+        words = map(_cell, (result.video.path, query))
+        table.writerow([*words, tube.score, tube.start, tube.end, *box, result.status])
+    return text.getvalue()
+
+
+def _cell(text: str) -> str:
+    """A spreadsheet would run what begins like a formula."""
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def to_webvtt(result: Result) -> str:
+    cues = (
+        f"{number}\n{clock(tube.start, 3)} --> {clock(tube.end, 3)}\n"
+        f"{html.escape(one_line(query), quote=False)} ({tube.score:.2f})\n"
+        for number, (_, query, tube) in enumerate(result.hits, 1)
+    )
+    return "\n".join(["WEBVTT\n", *cues])

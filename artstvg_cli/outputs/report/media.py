@@ -1,0 +1,91 @@
+"""A report's pictures and video. Browsers play few of the formats that cameras write, so each
+source's hits are cut into an MP4 of the report's own.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from artstvg_cli.outputs.excerpt import OnProgress, Picture, frame_spans, write_excerpt
+from artstvg_cli.results import Result, Tube
+from artstvg_cli.video import VideoInfo
+
+MAX_HITS, MAX_MISSES = 100, 3  # for each query, over all videos
+_LEAD_S = 1.0
+_MAX_PLAYED_S = 120.0
+_VIDEO_PX, _THUMBNAIL_PX = 1280, 360
+
+
+@dataclass
+class Card:
+    """A hit or a near miss. `cut_media` fills in the rest."""
+
+    result: Result
+    query: str
+    tube: Tube
+    is_hit: bool
+    jpeg: bytes = b""
+    media: Path | None = None
+    shift_s: float = 0.0  # the time in the source, less the time in `media`
+
+    @property
+    def played_s(self) -> tuple[float, float]:
+        end_s = min(self.tube.end, self.tube.start + _MAX_PLAYED_S) + _LEAD_S
+        return max(0.0, self.tube.start - _LEAD_S), min(end_s, self.result.examined_s[1])
+
+
+def pick_cards(results: Sequence[Result]) -> list[Card]:
+    groups: dict[tuple[str, bool], list[Card]] = defaultdict(list)
+    for result in results:
+        for answer in result.results:
+            is_hit = bool(answer.tubes)
+            for tube in filter(None, answer.tubes or [answer.best_rejected]):
+                groups[answer.query, is_hit].append(Card(result, answer.query, tube, is_hit))
+    return [
+        card
+        for (_, is_hit), cards in groups.items()
+        for card in sorted(cards, key=lambda c: -c.tube.score)[: MAX_HITS if is_hit else MAX_MISSES]
+    ]
+
+
+def cut_media(cards: Sequence[Card], info: VideoInfo, path: Path, on_progress: OnProgress) -> None:
+    """The cards of one video, in one pass over it."""
+    spans, jpegs = frame_spans((card.played_s for card in cards), info.rate), dict[int, bytes]()
+
+    def draw(rgb: Picture, time_s: float) -> Picture:
+        for number, card in enumerate(cards):
+            due_s = (card.tube.start + min(card.tube.end, card.played_s[1])) / 2
+            if number not in jpegs and time_s + 1 / info.rate > due_s:
+                jpegs[number] = _thumbnail(rgb, card, time_s)
+        return rgb
+
+    write_excerpt(info, spans, path, draw, on_progress, _VIDEO_PX)
+    for number, card in enumerate(cards):
+        before = [span for span in spans if span.start - 1 <= card.played_s[0] * info.rate]
+        skipped_frames = before[-1].start - sum(map(len, before[:-1]))
+        card.jpeg, card.media = jpegs.get(number, b""), path
+        card.shift_s = float(skipped_frames / info.rate)
+
+
+def _thumbnail(rgb: Picture, card: Card, time_s: float) -> bytes:
+    """Closer in on a small target, which could not be judged otherwise."""
+    height_px, width_px = rgb.shape[:2]
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    if card.tube.boxes:
+        x1, y1, x2, y2 = card.tube.boxes_at(time_s) * width_px / card.result.video.width
+        share = min(1.0, max(0.25, 2 * (x2 - x1) / width_px, 2 * (y2 - y1) / height_px))
+        colour = (10, 214, 255) if card.is_hit else (200, 200, 200)
+        line_px = max(1, round(share * max(rgb.shape) / 150))
+        cv2.rectangle(bgr, (round(x1), round(y1)), (round(x2), round(y2)), colour, line_px)
+        size_px = max(1, round(share * width_px)), max(1, round(share * height_px))
+        left = round(min(max((x1 + x2 - size_px[0]) / 2, 0), width_px - size_px[0]))
+        top = round(min(max((y1 + y2 - size_px[1]) / 2, 0), height_px - size_px[1]))
+        bgr = bgr[top : top + size_px[1], left : left + size_px[0]]
+    width, height = (
+        max(1, side * _THUMBNAIL_PX // max(bgr.shape[:2])) for side in bgr.shape[1::-1]
+    )
+    small = cv2.resize(bgr, (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

@@ -1,0 +1,84 @@
+"""Each format, read back by something other than its writer."""
+
+import csv
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import opentimelineio as otio
+import pytest
+from helpers import assert_refused, ffmpeg, number_of, read_all, result_for, run, tube
+
+from artstvg_cli.results import TimedBox, Tube
+
+NASTY = '=cmd|" <script>alert(1)</script> --> 100% a/b\n红色, & car'
+MOVING = Tube(1, 2, 0.6, (TimedBox(1, (10, 20, 60, 120)), TimedBox(2, (110, 20, 160, 120))))
+
+
+def export(video, folder, *options):
+    result_for(video, tube(4, 4.52), MOVING, query=NASTY).save(folder / "r.json")
+    done = run("export", "r.json", *options, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return [folder / line for line in done.stdout.splitlines()]
+
+
+def test_csv_is_ranked_and_holds_no_formula(numbered, tmp_path):
+    with export(numbered, tmp_path)[0].open(encoding="utf-8-sig", newline="") as file:
+        best, second = csv.DictReader(file)
+    assert (best["query"], best["video"], best["start"]) == ("'" + NASTY, str(numbered), "4.0")
+    assert [second[name] for name in ("score", "x1", "y2")] == ["0.6", "60.0", "120.0"]
+
+
+def test_webvtt_keeps_its_text_and_times(numbered, tmp_path):
+    srt = ffmpeg("-i", export(numbered, tmp_path, "-o", "a.vtt")[0], "-f", "srt", "-").decode()
+    assert "00:00:01,000 --> 00:00:02,000" in srt and "00:00:04,000 --> 00:00:04,520" in srt
+    assert srt.count(NASTY.replace("\n", " ")) == 2
+
+
+def test_mot_counts_the_frames_that_the_file_really_has(numbered, tmp_path):
+    varied = tmp_path / "varied.mp4"
+    ffmpeg("-i", numbered, "-vf", "select='gte(n,25)+not(mod(n,5))'", "-fps_mode", "vfr", varied)
+    (path,) = export(varied, tmp_path, "-f", "mot")
+    table, frames = np.loadtxt(path, delimiter=","), read_all(varied)
+    shown = [number_of(frames[int(row) - 1].rgb) for row in table[:, 0]]
+    assert shown == [*range(25, 50), *range(100, 113)]
+    assert table[5, 1:].tolist() == [1, 30, 20, 50, 100, 0.6, 1, 1] and table[-1, 1] == 2
+    with zipfile.ZipFile(export(varied, tmp_path, "-f", "cvat")[0]) as archive:
+        assert archive.read("gt/gt.txt") == path.read_bytes()
+        assert len(archive.read("gt/labels.txt").splitlines()) == 1
+
+
+@pytest.mark.parametrize("kind", ["otio", "edl"])
+@pytest.mark.parametrize(
+    ("rate", "timecode", "frames"),
+    [(25, None, [(25, 25), (100, 13)]), (30000 / 1001, "01:03:00;02", [(30, 30), (120, 16)])],
+)
+def test_cut_lists_are_frame_exact(numbered, tmp_path, kind, rate, timecode, frames):
+    video = tmp_path / "my clip.mov"
+    ffmpeg("-i", numbered, "-r", rate, *(["-timecode", timecode] if timecode else []), video)
+    (path,) = export(video, tmp_path, "-f", kind)
+    timeline = otio.adapters.read_from_file(str(path), **{"rate": rate} if kind == "edl" else {})
+    first = otio.opentime.from_timecode(timecode, rate).value if timecode else 0
+    ranges = [clip.source_range for clip in timeline.find_clips()]
+    assert [(r.start_time.value - first, r.duration.value) for r in ranges] == frames
+    assert timeline.duration().value == sum(count for _, count in frames)
+
+
+def test_each_hit_becomes_a_clip_with_a_safe_name(numbered, tmp_path):
+    clips = export(numbered, tmp_path, "-f", "clips", "-o", "clips")
+    assert clips == sorted((tmp_path / "clips").iterdir())
+    assert clips[0].name == "r-00.00.01-cmd-script-alert-1-script-100-a-b-红色-car.mp4"
+    numbers = [[number_of(frame.rgb) for frame in read_all(clip)] for clip in clips]
+    assert numbers == [[*range(25, 50)], [*range(100, 113)]]
+
+
+def test_a_folder_of_results_goes_on_past_a_missing_video(numbered, tmp_path):
+    result_for(tmp_path / "gone.mp4", tube(1, 2)).save(tmp_path / "a.json")
+    replace(result_for(numbered, tube(1, 2)), status="partial").save(tmp_path / "b.json")
+    done = run("export", tmp_path, "-f", "edl", "-o", tmp_path / "lists")
+    assert done.returncode == 3 and "gone.mp4" in done.stderr and "partial" in done.stderr
+    assert [path.name for path in (tmp_path / "lists").iterdir()] == ["b.edl"]
+    assert run("export", tmp_path).returncode == 0
+    assert len((tmp_path / "hits.csv").read_text().splitlines()) == 3
+    itself = run("export", tmp_path / "a.json", "-f", "csv", "-o", tmp_path / "a.json")
+    assert_refused(itself, 1, "another name")

@@ -1,0 +1,88 @@
+"""A mixed folder, searched with the real models."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+from helpers import ARTSTVG, assert_refused, ffmpeg, read_all, result_for, run, torchrun
+
+from artstvg_cli import Result
+from artstvg_cli.archive import Ledger, list_videos
+
+CYCLIST = "a cyclist in a helmet"
+GOOD = ["a/clip.mp4", "b/clip.mp4", "c [x] {0}.MOV"]
+
+
+@pytest.fixture(scope="module")
+def footage(backbones, bikes, tmp_path_factory):
+    root = tmp_path_factory.mktemp("footage")
+    for name, start_s in zip(GOOD, (4.2, 8, 4.4), strict=True):
+        (root / name).parent.mkdir(exist_ok=True)
+        ffmpeg("-ss", start_s, "-i", bikes, "-t", 1.2, root / name)
+    (root / "a/broken.mp4").write_text("not a video")
+    (root / "notes.txt").write_text("nor this")
+    return root
+
+
+def test_a_killed_run_is_finished_by_the_next_and_nothing_is_done_twice(footage, tmp_path):
+    arguments = "ground", footage, CYCLIST, "-o", tmp_path
+    first = subprocess.Popen([*ARTSTVG, *arguments], stderr=subprocess.PIPE, start_new_session=True)
+    assert any(b"a-clip.json" in line for line in first.stderr)
+    os.killpg(first.pid, signal.SIGKILL)
+    first.wait()
+    (tmp_path / "a-clip.mp4").unlink()  # as if it had been killed while rendering
+
+    second = run(*arguments, COLUMNS="200")
+    assert second.returncode == 3 and "a/broken.mp4: not a video" in second.stderr
+    assert "a-clip.json (done before)" in second.stderr and "1 .txt" in second.stderr
+    results = {path.stem: Result.load(path) for path in tmp_path.glob("*.json")}
+    assert sorted(r.video.path for r in results.values()) == [str(footage / name) for name in GOOD]
+    assert [stem for stem in sorted(results) if results[stem].hits] == ["a-clip", "c [x] {0}"]
+    assert read_all(tmp_path / "a-clip.mp4") and not list(tmp_path.glob(".*.part"))
+    scores = [line.split()[7] for line in second.stdout.splitlines() if CYCLIST in line]
+    assert len(scores) >= 2 and scores == sorted(scores, reverse=True)
+
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("*.*") if path.is_file()}
+    third = run(*arguments, "--json", PYTHONPROFILEIMPORTTIME="1")
+    assert len([json.loads(line) for line in third.stdout.splitlines()]) == 3
+    assert " torch\n" not in third.stderr
+    assert {path: path.stat().st_mtime_ns for path in before} == before
+
+
+def test_two_processes_share_the_files(footage, tmp_path):
+    clean = shutil.copytree(footage, tmp_path / "clean", ignore=shutil.ignore_patterns("broken*"))
+    done = torchrun("ground", clean, CYCLIST, "-o", tmp_path / "out", "--json", "--no-video")
+    assert done.returncode == 0, done.stderr
+    printed = [json.loads(line)["video"]["path"] for line in done.stdout.splitlines()]
+    assert printed == [str(clean / name) for name in GOOD]
+    assert len(list(tmp_path.glob("out/*.json"))) == 3 and "done before" not in done.stderr
+    assert done.stderr.count("3 of 3 videos searched") == 1
+
+
+def test_work_is_redone_when_its_video_settings_or_result_change(numbered, tmp_path):
+    video, ledger = shutil.copy(numbered, tmp_path / "v.mp4"), Ledger(tmp_path, "settings")
+    path = ledger.save(ledger.key(video), result_for(video), "v")
+    assert path.name == "v-2.json" and ledger.find(ledger.key(video)) == (result_for(video), path)
+    assert not ledger.find(Ledger(tmp_path, "others").key(video))
+    key = ledger.key(video)
+    os.utime(video, (0, 0))
+    assert not ledger.find(ledger.key(video))
+    result_for(video, query="another").save(path)
+    assert not ledger.find(key)
+
+
+def test_the_walk_leaves_out_results_and_hidden_files_and_survives_a_loop(tmp_path):
+    names = "x.MTS", "._x.MTS", ".Trash/y.mp4", "out/x.mp4", "artstvg-out/x.mp4", "sub/y.dav"
+    for name in (*names, "old/.finished/1", "old/x.mp4"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "sub/loop").symlink_to(tmp_path)
+    assert list_videos(tmp_path, tmp_path / "out").videos == [
+        tmp_path / "x.MTS",
+        tmp_path / "sub/y.dav",
+    ]
+    assert_refused(run("ground", tmp_path, "a car", "-o", tmp_path), 2, "-o")
+    assert_refused(run("ground", tmp_path / "old/.finished", "a car"), 1, "no video")
