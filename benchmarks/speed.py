@@ -4,7 +4,7 @@ usage: speed.py --baseline BASELINE.py VIDEO QUERY [VIDEO QUERY ...]
 
 The baseline is run as `python BASELINE.py VIDEO QUERY`. The first video is also looped to 6 and to
 60 minutes, and the first two are searched at each quality. Needs Linux or macOS, and an idle
-machine. cuda.py has the GPU's rows.
+machine. gpu.py has the GPU's rows.
 """
 
 import argparse

@@ -1,5 +1,6 @@
 """The command line: arguments in, messages out. Heavy imports wait until a command runs."""
 
+import gc
 import signal
 import sys
 
@@ -49,3 +50,5 @@ def main() -> None:
     except (ArtstvgError, OSError) as error:
         tell(f"artstvg: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        gc.freeze()  # or the exit spends a second collecting torch's objects

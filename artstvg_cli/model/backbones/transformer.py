@@ -20,8 +20,9 @@ _SIGLIP_HEADS = 12  # its configuration leaves out what has the default value
 
 def _heavy(weights: Weights, weight: Tensor, bias: Tensor) -> Layer:
     """The layers that take nearly all the time."""
-    runtime = weights.runtime
-    return Int8Linear(weight, bias.clone()) if runtime.int8 else dense(weight, bias, runtime)
+    if weights.runtime.int8 and weights.allows_int8:
+        return Int8Linear(weight, bias)
+    return dense(weight, bias, weights.runtime)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, heads: int, is_causal: bool = False) -> Tensor:

@@ -27,6 +27,7 @@ class Weights:
     config: dict[str, Any]
     runtime: Runtime
     prefix: str = ""
+    allows_int8: bool = True
 
     def __truediv__(self, name: str) -> "Weights":
         return replace(self, prefix=f"{self.prefix}{name}.")
@@ -35,7 +36,8 @@ class Weights:
         return self.prefix + name in self.file.keys()  # noqa: SIM118 (the file is no dict)
 
     def without_int8(self) -> "Weights":
-        return replace(self, runtime=replace(self.runtime, int8=False))
+        """For layers that see too few tokens to calibrate on."""
+        return replace(self, allows_int8=False)
 
     def mapped(self, name: str) -> Tensor:
         """Not read until it is used; the file stays mapped while the tensor lives."""
@@ -60,12 +62,16 @@ class Weights:
 
 def dense(weight: Tensor, bias: Tensor, runtime: Runtime) -> Layer:
     """A linear layer that takes any float type, and gives the runtime's."""
-    weight, bias = (x.to(runtime.device, runtime.dtype, copy=True) for x in (weight, bias))
+    # Beside int8 layers, a tensor left in the file would keep their fp32 originals in memory too.
+    weight, bias = (x.to(runtime.device, runtime.dtype, copy=runtime.int8) for x in (weight, bias))
     return lambda x: F.linear(x.to(runtime.dtype), weight, bias)
 
 
 @contextmanager
 def opened(backbone: Backbone, runtime: Runtime) -> Iterator[Weights]:
+    # Having freed so large a block, glibc keeps smaller ones for reuse, where it would have given
+    # each layer's output back to the system and faulted it in again (mallopt(3): dynamic threshold).
+    torch.empty(31 << 20, dtype=torch.uint8)
     folder = backbone_folder(backbone)
     try:
         with safe_open(folder / "model.safetensors", "pt") as file:

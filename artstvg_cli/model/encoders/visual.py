@@ -46,7 +46,7 @@ class VisualEncoder:
         self._reuses_patches = config.reuse and is_cpu
         self._batches = Batches(1 if is_cpu else config.window_frames)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def windows(
         self, frames: Iterable[TimedPicture], resume: Bookmark | None = None
     ) -> Iterator[tuple[Window, Bookmark | None]]:

@@ -1,6 +1,6 @@
 """The CUDA rows of docs/speed.md. Weights are random and frames generated: nothing is downloaded.
 
-usage: cuda.py [--device cuda] [--frames 64] [--seconds 300]
+usage: gpu.py [--device cuda] [--frames 64] [--seconds 300]
 """
 
 import argparse
