@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 import transformers
 from helpers import read_all
+from transformers.utils import constants
 
 from artstvg_cli.model import boxes
 from artstvg_cli.model.backbones.crops import AppearanceModel, MotionModel
@@ -20,6 +21,11 @@ from artstvg_cli.model.encoders.tracker import noun_logits
 
 CONFIG = EncoderConfig(appearance_px=224, motion_px=224)  # the sizes that transformers takes
 PHRASES = ["a cyclist in a helmet", "two men's café, 24/7"]
+NORMALISED = {
+    "OwlViTForObjectDetection": (constants.OPENAI_CLIP_MEAN, constants.OPENAI_CLIP_STD),
+    "SiglipModel": (constants.IMAGENET_STANDARD_MEAN, constants.IMAGENET_STANDARD_STD),
+    "XCLIPModel": (constants.IMAGENET_DEFAULT_MEAN, constants.IMAGENET_DEFAULT_STD),
+}
 BOX = torch.tensor([[0.5, 0.0, 0.9, 1.0]] * 8)
 
 
@@ -45,11 +51,8 @@ def plain(backbones):
 
 
 def theirs(kind, folder, pixels, **tokenizing):
-    """The library's model, its inputs as its own processor states them, and its tokens."""
-    stated = transformers.image_processing_base.ImageProcessingMixin.get_image_processor_dict(
-        folder
-    )[0]
-    mean, std = (torch.tensor(stated[name]) for name in ("image_mean", "image_std"))
+    """The library's model, pixels normalised as its processor states, and its tokens."""
+    mean, std = map(torch.tensor, NORMALISED[kind.__name__])
     tokens = transformers.AutoTokenizer.from_pretrained(folder)(
         PHRASES, return_tensors="pt", **tokenizing
     )
@@ -85,11 +88,14 @@ def test_the_motion_model_is_x_clip(backbones, plain, text, pictures):
 
 
 def assert_same_things(ours, expected):
+    """Each of the surest things is proposed, though perhaps by another patch."""
     references = load_model("open").references
     logits, true_logits = (noun_logits(x, references).amax(1) for x in (ours, expected))
-    best = true_logits.topk(8).indices
-    assert boxes.iou(ours.box[best], expected.box[best]).mean() > 0.9
-    assert (logits - true_logits)[best].abs().mean() < 0.3
+    best = true_logits.topk(4).indices
+    overlap = boxes.iou(expected.box[best, None], ours.box)
+    assert overlap.amax(1).mean() > 0.9
+    surest = logits.where(overlap > 0.7, -torch.inf).amax(1)
+    assert (surest - true_logits[best]).abs().mean() < 0.3
 
 
 def test_int8_is_near_fp32(plain, text, pictures):

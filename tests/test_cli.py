@@ -24,7 +24,7 @@ def test_help_loads_nothing_heavy(command):
     done = run(*command, "--help", PYTHONPROFILEIMPORTTIME="1")
     assert done.returncode == 0 and "Usage" in done.stdout
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in loaded and not loaded & {"torch", "numpy", "cv2", "pydantic", "ffmpeg"}
+    assert "typer" in loaded and not loaded & {"torch", "numpy", "cv2", "safetensors", "ffmpeg"}
 
 
 def test_bad_input_is_refused_in_one_line_before_torch_loads(numbered, tmp_path, no_torch):

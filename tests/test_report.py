@@ -16,7 +16,7 @@ from artstvg_cli.results import QueryResult, Timeline
 NASTY = "\"></h2><script>document.title='hacked'</script> <img src=x> 100% 红色"
 FRAME_NUMBER = """
     const video = document.querySelector("video"), canvas = document.createElement("canvas");
-    const context = canvas.getContext("2d");
+    const context = canvas.getContext("2d", { willReadFrequently: true });
     context.drawImage(video, 0, 0, 80, 60);
     const bits = [...Array(8).keys()].map(i => context.getImageData(10 * i + 5, 4, 1, 1).data[0]);
     return bits.reduce((sum, level, i) => sum + ((level > 128) << i), 0);

@@ -121,12 +121,14 @@ def test_live_prints_a_hit_while_the_pipe_is_open_and_ctrl_c_keeps_it(backbones,
         stderr=subprocess.PIPE,
         start_new_session=True,
     )
-    search.stdin.write(ffmpeg("-i", bikes, "-c", "copy", "-f", "mpegts", "-"))
+    search.stdin.write(
+        ffmpeg("-stream_loop", 1, "-i", bikes, "-t", 14, "-f", "mpegts", "-c", "copy", "-")
+    )
     search.stdin.flush()
     event = json.loads(search.stdout.readline())
     os.killpg(search.pid, signal.SIGINT)  # as a terminal sends it: to ffmpeg too
     assert search.wait(60) == 130 and b"Traceback" not in search.stderr.read()
     result = Result.load(tmp_path / "stream.json")
     assert result.status == "partial" and "stopped" in result.damage
-    assert 2.8 <= event["start"] <= 4.4 and event["end"] <= 5.7 <= result.examined.end <= 10
-    assert result.results[0].tubes[0].score == event["score"]
+    assert 2.8 <= event["start"] <= 4.4 and event["end"] <= 5.7 <= result.examined.end <= 14.2
+    assert result.hits[0].tube.score == event["score"]

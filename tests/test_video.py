@@ -122,7 +122,7 @@ def test_a_change_of_size_midway_keeps_the_first(numbered, tmp_path):
     )
     halves = "trim=end_frame=75", "trim=start_frame=75,scale=160:120"
     (tmp_path / "a.ts").write_bytes(
-        b"".join(ffmpeg("-i", numbered, "-vf", f, *options) for f in halves)
+        b"".join(ffmpeg("-i", numbered, "-vf", f, "-c:v", "libx264", *options) for f in halves)
     )
     frames = read_all(tmp_path / "a.ts", 1)
     assert [(f.time_s, number_of(f.rgb)) for f in frames] == [(s, s * RATE) for s in range(6)]

@@ -1,5 +1,6 @@
 """The cascade of paper §3.2: spatial decoder → box → RoI → temporal decoder → heads."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -64,16 +65,7 @@ class Cascade(nn.Module):
         the prediction's tensors start with a dimension of K blocks.
         """
         state = state or self.empty_state(len(x.reset), x.reset.device)
-        text = (x.text * x.text_valid[..., None]).sum(2) / x.text_valid.sum(2, keepdim=True)
-
-        def decode(
-            decoder: Decoder, visual: Tensor, place: Tensor | None, valid: Tensor, banks: Banks
-        ) -> tuple[Tensor, Banks]:
-            tokens, valid = torch.cat([visual, x.text], 2), torch.cat([valid, x.text_valid], 2)
-            keys = tokens if place is None else torch.cat([visual + place, x.text], 2)
-            queries, banks = decoder(tokens, keys, valid, text, x.reset, banks)
-            return queries if every_block else queries[-1], banks
-
+        decode = partial(_decode, x, every_block)
         valid = x.region_valid
         query, spatial = decode(self.spatial, x.appearance, position, valid, state.spatial)
         box, pointer = self.spatial_head(query, x.appearance, x.regions, valid)
@@ -85,3 +77,20 @@ class Cascade(nn.Module):
         query, temporal = decode(self.temporal, motion, position, valid, state.temporal)
         timing = self.temporal_head(query) + F.pad(x.inside_prior[..., None], (2, 0))
         return Prediction(box, pointer, timing), StreamState(spatial, temporal)
+
+
+def _decode(
+    x: Tokens,
+    every_block: bool,
+    decoder: Decoder,
+    visual: Tensor,
+    place: Tensor | None,
+    valid: Tensor,
+    banks: Banks,
+) -> tuple[Tensor, Banks]:
+    """One decoder reads some `visual` tokens, and the text."""
+    text = (x.text * x.text_valid[..., None]).sum(2) / x.text_valid.sum(2, keepdim=True)
+    tokens, valid = torch.cat([visual, x.text], 2), torch.cat([valid, x.text_valid], 2)
+    keys = tokens if place is None else torch.cat([visual + place, x.text], 2)
+    queries, banks = decoder(tokens, keys, valid, text, x.reset, banks)
+    return queries if every_block else queries[-1], banks

@@ -99,9 +99,10 @@ class TubeBuilder:
         return _KEEP_SHARE * min(self._raw_threshold, self._best_score)
 
     def _is_over(self, rows: Array) -> bool:
-        whole = _whole(rows)
-        has_faded = whole.probability[-_OVER_FRAMES:].max() < PEAK_SHARE * whole.score
-        return len(rows) >= _MAX_TRACK_FRAMES or (has_faded and whole.score >= self._raw_threshold)
+        probability = _whole(rows).probability
+        peak = np.sort(probability)[-_OVER_FRAMES:].mean()
+        has_faded = probability[-_OVER_FRAMES:].max() < PEAK_SHARE * peak
+        return len(rows) >= _MAX_TRACK_FRAMES or (has_faded and peak >= self._raw_threshold)
 
     def _close(self, tracks: list[int]) -> None:
         new: list[Piece] = []

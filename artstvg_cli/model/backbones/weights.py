@@ -70,7 +70,7 @@ def dense(weight: Tensor, bias: Tensor, runtime: Runtime) -> Layer:
 @contextmanager
 def opened(backbone: Backbone, runtime: Runtime) -> Iterator[Weights]:
     # Having freed so large a block, glibc keeps smaller ones for reuse, where it would have given
-    # each layer's output back to the system and faulted it in again (mallopt(3): dynamic threshold).
+    # each layer's output back to the system and faulted it in again (see mallopt(3)).
     torch.empty(31 << 20, dtype=torch.uint8)
     folder = backbone_folder(backbone)
     try:
