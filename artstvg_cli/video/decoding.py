@@ -1,5 +1,6 @@
 """Frames out of ffmpeg, with their true times, read ahead on a thread behind a bounded queue."""
 
+import math
 import queue
 import re
 import subprocess
@@ -19,7 +20,7 @@ from artstvg_cli.video import process
 from artstvg_cli.video.probe import Span
 
 ROUNDING_S = 1e-3  # Matroska keeps times to this
-_QUEUE_FRAMES = 16
+_QUEUE_BYTES = 48 << 20
 # settb=AVTB makes pts whole microseconds; pts_time has only six significant digits.
 _SHOWINFO = re.compile(
     r"\[(?:showinfo@)?(every|kept) @ [^\]]*\] \[info\] n: *\d+ pts: *(-?\d+) "
@@ -39,8 +40,9 @@ class Frame:
 class Decoding(ABC):
     """One pass of ffmpeg over a source. After it, the attributes say how much could be read."""
 
-    def __init__(self, name: str, span_s: Span, frame_s: float) -> None:
-        self.name, self.span_s = name, span_s
+    def __init__(self, url: str, name: str, span_s: Span, frame_s: float) -> None:
+        """ffmpeg opens `url`, which may hold a password; messages say `name`."""
+        self.url, self.name, self.span_s = url, name, span_s
         self.end_s = 0.0  # when the last frame decoded so far leaves the screen
         self.damage: str | None = None  # ffmpeg's first complaint about the data
         self.lost_s = 0.0  # the gaps that damage left before `end_s`
@@ -61,7 +63,7 @@ class Decoding(ABC):
     def frames(self) -> Generator[Frame, None, None]:
         """Closing the generator stops ffmpeg."""
         kept: queue.Queue[tuple[float, int, int] | None] = queue.Queue()
-        frames: queue.Queue[Frame | None] = queue.Queue(_QUEUE_FRAMES)
+        frames: queue.Queue[Frame | None] = queue.Queue()
         with self._running() as ffmpeg:
             threads = [
                 threading.Thread(target=self._read_log, args=(ffmpeg.stderr, kept), daemon=True),
@@ -119,7 +121,9 @@ class Decoding(ABC):
                 elif last_s is None or time_s > last_s:
                     self._advance(time_s, last_s)
                     last_s = time_s
-            elif last_s is None:  # complaints here are normal for a recording begun mid-GOP
+                continue
+            line = line.replace(self.url, self.name)
+            if last_s is None:  # complaints here are normal for a recording begun mid-GOP
                 self._early_log = [*self._early_log[-200:], line]
             elif self.damage is None and not _HARMLESS.search(line):
                 is_corrupt = _CORRUPT.search(line)
@@ -142,8 +146,10 @@ class Decoding(ABC):
         last_s, shape = -1.0, None
         for time_s, width, height in iter(kept.get, None):
             shape = shape or (height, width, 3)  # ffmpeg scales later pictures to the first's size
-            data = np.frombuffer(pipe.read(int(np.prod(shape))), np.uint8)
-            if len(data) < np.prod(shape):
+            size_bytes = math.prod(shape)
+            frames.maxsize = max(2, _QUEUE_BYTES // size_bytes)
+            data = np.frombuffer(pipe.read(size_bytes), np.uint8)
+            if len(data) < size_bytes:
                 break
             if time_s > last_s and self.span_s[0] <= time_s + ROUNDING_S < self.span_s[1]:
                 frames.put(Frame(time_s, data.reshape(shape)))

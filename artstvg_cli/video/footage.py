@@ -1,6 +1,7 @@
 """What a search reads: a file, a stream, or frames from the caller."""
 
 import math
+import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable
@@ -148,6 +149,8 @@ class OwnFootage(Footage):
 
 def open_footage(source: str | Path, span_s: Span = WHOLE) -> Footage:
     """A file's name, `-` for stdin, or a URL."""
+    if source == "-" and os.isatty(0):
+        raise UsageError("- reads a video from a pipe, and nothing is piped in")
     if is_stream(str(source)):
         return StreamFootage(str(source), span_s)
     return FileFootage(probe(Path(source), span_s))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.video.decoding import ROUNDING_S, Decoding, rgb_output
 from artstvg_cli.video.probe import VideoInfo, scaled_size
-from artstvg_cli.video.process import open_input, running
+from artstvg_cli.video.process import file_url, open_input, running
 
 _TO_SDR = (
     "zscale=t=linear:npl=203,format=gbrpf32le,zscale=p=bt709,"
@@ -36,7 +36,7 @@ class FrameReader(Decoding):
         enlarge: bool = False,
         hwaccel: str | None = None,
     ) -> None:
-        super().__init__(str(info.path), info.span_s, 1 / float(info.rate))
+        super().__init__(file_url(info.path), str(info.path), info.span_s, 1 / float(info.rate))
         self.info, self.fps, self.hwaccel = info, fps, hwaccel
         own_px = max(info.width, info.height)
         side_px = max_side_px if max_side_px and (enlarge or max_side_px < own_px) else own_px

@@ -36,13 +36,13 @@ class StreamReader(Decoding):
     """`size_px`, of the displayed picture, is known from the first frame on."""
 
     def __init__(self, source: str, span_s: Span, fps: float, max_side_px: int) -> None:
-        super().__init__(public_name(source), span_s, 0.0)
-        self.source, self.fps, self.max_side_px = source, fps, max_side_px
+        super().__init__(source, public_name(source), span_s, 0.0)
+        self.fps, self.max_side_px = fps, max_side_px
         self.size_px = 0, 0
 
     def require_frames(self) -> None:
         if not any(self.size_px):
-            reason = why_unreadable("".join(self._early_log)).replace(self.source, self.name)
+            reason = why_unreadable("".join(self._early_log))
             raise UnreadableError(f"{self.name}: no video could be read from it ({reason})")
         super().require_frames()
 
@@ -53,14 +53,14 @@ class StreamReader(Decoding):
 
     @contextmanager
     def _running(self) -> Iterator["subprocess.Popen[bytes]"]:
-        if _URL.match(self.source):
+        if _URL.match(self.url):
             # A playlist is followed only if the user asked for one.
-            is_hls = urlsplit(self.source).path.endswith(".m3u8")
+            is_hls = urlsplit(self.url).path.endswith(".m3u8")
             formats = ",rtsp,rtp,mpjpeg,live_flv" + ",hls" * is_hls
-            with process.running(self._graph(self.source, _NETWORK, formats)) as running:
+            with process.running(self._graph(self.url, _NETWORK, formats)) as running:
                 yield running
             return
-        pipe = os.dup(0) if self.source == "-" else os.open(self.source, os.O_RDONLY)
+        pipe = os.dup(0) if self.url == "-" else os.open(self.url, os.O_RDONLY)
         head = b""
         while len(head) < _HEAD_BYTES and (more := os.read(pipe, _HEAD_BYTES)):
             head += more
