@@ -25,4 +25,4 @@ subprocess.run([sys.executable, "-m", "artstvg_cli", *train.split()], check=True
 for model in ("open", "mine.safetensors"):
     answer = ground(CLIP, QUERY, model=model).results[0]
     best = answer.tubes[0] if answer.tubes else answer.best_rejected
-    print(f"{model}: {best.start:.1f} to {best.end:.1f} s, score {best.score:.2f}")
+    print(f"{model}: at 4.7 s the box is {best.boxes_at(4.7).round().tolist()}")

@@ -52,10 +52,13 @@ def plain(backbones):
 
 def theirs(kind, folder, pixels, **tokenizing):
     """The library's model, pixels normalised as its processor states, and its tokens."""
+    if kind is transformers.SiglipModel:  # its own class needs files that we do not download
+        file = str(folder / "tokenizer.json")
+        tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=file, pad_token="</s>")
+    else:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     mean, std = map(torch.tensor, NORMALISED[kind.__name__])
-    tokens = transformers.AutoTokenizer.from_pretrained(folder)(
-        PHRASES, return_tensors="pt", **tokenizing
-    )
+    tokens = tokenizer(PHRASES, return_tensors="pt", **tokenizing)
     return kind.from_pretrained(folder), ((pixels / 255 - mean) / std).movedim(-1, -3), tokens
 
 
@@ -72,7 +75,9 @@ def test_the_detector_is_owl_vit(backbones, plain, text, pictures):
 
 def test_the_appearance_model_is_siglip(backbones, plain, text, pictures):
     view, folder = plain[1].view(pictures, BOX, 0)[None], backbones[CONFIG.appearance.repo]
-    model, pixels, tokens = theirs(transformers.SiglipModel, folder, view, padding="max_length")
+    model, pixels, tokens = theirs(
+        transformers.SiglipModel, folder, view, padding="max_length", max_length=64
+    )
     expected = model(tokens.input_ids, pixels)
     torch.testing.assert_close(plain[1](view), expected.image_embeds, atol=1e-4, rtol=0)
     torch.testing.assert_close(text.appearance, expected.text_embeds, atol=1e-4, rtol=0)

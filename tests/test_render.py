@@ -8,6 +8,7 @@ from helpers import FRAMES, RATE, assert_refused, ffmpeg, number_of, read_all, r
 from artstvg_cli import ArtstvgError, render
 from artstvg_cli.files import sha256
 from artstvg_cli.outputs.clock import clock
+from artstvg_cli.outputs.drawing import Mark, annotate
 from artstvg_cli.video import probe
 
 BEEP = ["-f", "lavfi", "-i", "aevalsrc='sin(3000*t)*between(t,4.4,4.8)':d=6"]
@@ -60,6 +61,13 @@ def test_full_covers_everything_and_marks_only_the_span(numbered, tmp_path):
 def test_any_text_can_be_a_caption(numbered, tmp_path, query):
     out = render(result_for(numbered, tube(1, 1.1), query=query), tmp_path / "out.mp4")
     assert (read_all(out)[0].rgb[84:98, 104:150].max(-1) < 70).any()  # black letters
+
+
+@pytest.mark.parametrize("letters", ["红车", "あア", "한글", "Жщ", "λξ", "אש", "سع"])
+def test_other_scripts_get_their_own_letters(letters):
+    blank, box = np.zeros((480, 640, 3), np.uint8), np.array([100.0, 100, 200, 200])
+    drawn = {annotate(blank, 0, [Mark(0, text, 1, box)]).tobytes() for text in (*letters, "?")}
+    assert len(drawn) == 3
 
 
 def test_nothing_found_writes_nothing(numbered, tmp_path):

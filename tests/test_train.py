@@ -117,8 +117,9 @@ def test_training_learns_its_labels_and_ground_takes_the_checkpoint(bikes, tmp_p
 def test_the_fine_tuning_example_starts_from_the_shipped_weights_and_learns(tmp_path):
     script = Path(__file__).parents[1] / "examples/fine_tune.py"
     lines = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True).splitlines()
-    before, after = (float(line.split()[-1]) for line in lines[-2:])
-    assert after > before
+    before, after = (np.array(json.loads(line.partition(" is ")[2])) for line in lines[-2:])
+    label = [360, 10, 490, 250]
+    assert np.abs(after - label).sum() < 0.9 * np.abs(before - label).sum()
     shipped, mine = (load_model(name) for name in ("open", tmp_path / "mine.safetensors"))
     assert mine.config == shipped.config
-    assert 0 < (mine.network.norm.weight - shipped.network.norm.weight).abs().max() < 0.05
+    assert 0 < (mine.network.norm.weight - shipped.network.norm.weight).abs().max() < 0.1

@@ -98,9 +98,10 @@ def test_names_stay_names(numbered, tmp_path, monkeypatch, name):
     assert len(read_all((tmp_path / name).relative_to(tmp_path), 1)) == 6
 
 
-def test_ntsc_rates_stay_fractions(numbered, tmp_path):
-    ffmpeg("-i", numbered, "-r", "30000/1001", tmp_path / "ntsc.mp4")
-    assert probe(tmp_path / "ntsc.mp4").rate == Fraction(30000, 1001)
+@pytest.mark.parametrize("name", ["ntsc.mp4", "raw.h264"])
+def test_ntsc_rates_stay_fractions(numbered, tmp_path, name):
+    ffmpeg("-i", numbered, "-r", "30000/1001", tmp_path / name)
+    assert probe(tmp_path / name).rate == Fraction(30000, 1001)
 
 
 def test_a_single_frame_is_read(numbered, tmp_path):
@@ -193,6 +194,7 @@ def test_what_is_not_a_video_is_refused(numbered, tmp_path):
     (tmp_path / "notes.txt").write_text("This is not a video.\n" * 200)
     shutil.copy(numbered, tmp_path / "other.mp4")
     (tmp_path / "playlist.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
+    (tmp_path / "text.mp4").write_text("This is not a video.")
     hls = "#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXTINF:6,\nother.mp4\n#EXT-X-ENDLIST\n"
     (tmp_path / "hls.mp4").write_text(hls)
     ffmpeg(
@@ -211,6 +213,7 @@ def test_what_is_not_a_video_is_refused(numbered, tmp_path):
     ffmpeg("-i", numbered, "-c", "copy", tmp_path / "unfinished.mp4")
     os.truncate(tmp_path / "unfinished.mp4", 2000)
     reasons = {
+        "text.mp4": "unknown format",
         "hls.mp4": "not a video",
         "cover.mp4": "no video stream",
         "unfinished.mp4": "no index",

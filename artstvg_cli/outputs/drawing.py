@@ -3,7 +3,9 @@
 import textwrap
 from collections.abc import Sequence
 from functools import cache
+from importlib.metadata import files
 from typing import NamedTuple
+from unicodedata import east_asian_width
 
 import cv2
 import numpy as np
@@ -37,6 +39,8 @@ def annotate(rgb: NDArray[np.uint8], time_s: float, marks: Sequence[Mark]) -> ND
         cv2.rectangle(picture, (x1, y1), (x2, y2), _colour(mark), max(2, text_px // 7))
     for mark in marks:
         columns = max(8, min(60, round(width_px / text_px * 1.7) - 6))
+        if any(east_asian_width(c) == "W" for c in mark.query):
+            columns = columns // 2 + 1
         query = textwrap.wrap(one_line(mark.query), columns - 1) or [""]
         text = f"{query[0]}{'…' * (len(query) > 1)}  {mark.score:.2f}"
         corner = round(mark.box[0]), round(mark.box[1])
@@ -48,9 +52,18 @@ def _colour(mark: Mark) -> Colour:
     return _PALETTE[mark.query_number % len(_PALETTE)]
 
 
+def _font(text: str) -> cv2.FontFace:
+    """OpenCV's own has Latin, Cyrillic, Hebrew and Arabic letters."""
+    needs_noto = any(east_asian_width(c) in ("W", "F") or "Α" <= c <= "ω" for c in text)  # noqa: RUF001
+    return _load_font(needs_noto)
+
+
 @cache
-def _font() -> cv2.FontFace:
-    return cv2.FontFace("sans")
+def _load_font(is_noto: bool) -> cv2.FontFace:
+    if not is_noto:
+        return cv2.FontFace("sans")
+    packaged = files("noto-cjk-sans-jp-regular") or ()
+    return cv2.FontFace(next(str(file.locate()) for file in packaged if file.suffix == ".otf"))
 
 
 def _label(
@@ -63,7 +76,7 @@ def _label(
 ) -> None:
     """Black text on a plate, moved to lie inside the picture and below any plate in `taken`."""
     pad = text_px // 3
-    width = cv2.getTextSize((0, 0), text, (0, 0), _font(), text_px)[2] + 2 * pad
+    width = cv2.getTextSize((0, 0), text, (0, 0), _font(text), text_px)[2] + 2 * pad
     height = text_px + 2 * pad
     left = max(0, min(bottom_left[0], picture.shape[1] - width))
     top = max(0, bottom_left[1] - height)
@@ -73,4 +86,4 @@ def _label(
     taken.append((left, top, left + width, top + height))
     cv2.rectangle(picture, (left, top), (left + width, top + height), colour, cv2.FILLED)
     baseline = left + pad, top + pad + round(0.82 * text_px)
-    cv2.putText(picture, text, baseline, (0, 0, 0), _font(), text_px)
+    cv2.putText(picture, text, baseline, (0, 0, 0), _font(text), text_px)

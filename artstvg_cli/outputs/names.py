@@ -65,4 +65,4 @@ def short_names(paths: Iterable[str]) -> dict[str, str]:
     parts = {path: Path(path).parts for path in paths}
     levels = zip(*(own[:-1] for own in parts.values()), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    return {path: str(Path(*own[shared:])) for path, own in parts.items()}
+    return {path: str(Path(*own[shared:])) if shared > 1 else path for path, own in parts.items()}

@@ -65,12 +65,15 @@ def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
     start = re.search(r"Duration: .*, start: (-?[\d.]+)", header)
     start_s = float(start[1]) if start else 0.0
     length = re.search(r"\] +Duration: (\d+):(\d+):([\d.]+)", header)
-    sounds = _streams(header, "Audio")
+    sounds, rate = _streams(header, "Audio"), frame_rate(videos[index])
+    shown = re.search(r" n: *0 pts: .* duration_time:(0\.\d*[1-9])", log)
+    if shown and container[1] in ("h264", "hevc"):  # ffmpeg 9 says 25 fps of any raw stream
+        rate = frame_rate(f"{1 / float(shown[1]):.2f} fps")
     return VideoInfo(
         path=path,
         width=width,
         height=height,
-        rate=frame_rate(videos[index]),
+        rate=rate,
         header_duration_s=length and int(length[1]) * 3600 + int(length[2]) * 60 + float(length[3]),
         container_start_s=start_s,
         first_frame_s=max(0.0, int(frame[1]) / 1e6 - start_s) if start else 0.0,
@@ -99,6 +102,8 @@ def scaled_size(size_px: tuple[int, int], longer_side_px: int) -> tuple[int, int
 
 def why_unreadable(log: str) -> str:
     if "not on whitelist" in log:
+        return "unknown format"
+    if "low score" in log:  # only its suffix looked like a video's
         return "unknown format"
     if "moov atom not found" in log:
         return "it has no index, as when a recording or a copy is cut short"

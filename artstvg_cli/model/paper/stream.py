@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,9 @@ class Compiled:
         if self._fast is not self._eager:
             try:
                 torch.compiler.cudagraph_mark_step_begin()
-                # The next replay writes over these outputs.
-                return tree_map_only(Tensor, torch.clone, self._fast(*arguments))
+                # The next replay writes over these outputs, and other strides would recompile.
+                copy = partial(torch.clone, memory_format=torch.contiguous_format)
+                return tree_map_only(Tensor, copy, self._fast(*arguments))
             except torch.OutOfMemoryError:
                 raise
             except Exception as error:  # a compiler, a driver or a capture can fail in any way
