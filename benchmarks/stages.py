@@ -17,7 +17,7 @@ STAGES = {
         "model.backbones.text:TextTower.__init__",
     ],
     "Text": ["pipeline.open:OpenGrounder.prepare"],
-    "Waiting for frames": ["video.decoding:Decoding._next"],
+    "Waiting for frames": ["video.raw:RawReader._next"],
     "Detector": [
         "model.encoders.reuse:PatchReuse.__call__",
         "model.backbones.detector:Detector.__call__",

@@ -43,6 +43,7 @@ def test_auto_follows_the_hardware(monkeypatch, gpus, mps, bf16, capability, exp
     runtime = choose_runtime()
     assert (runtime.device.type, runtime.dtype) == expected
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     in_int8 = [choose_runtime("auto", quality).int8 for quality in ("fast", "balanced", "best")]
     assert in_int8 == [expected[0] == "cpu", expected == ("cpu", torch.float32), False]
 

@@ -161,6 +161,18 @@ def test_damage_in_the_middle_is_read_past_and_its_seconds_are_counted(numbered,
     assert reader.end_s - reader.lost_s == pytest.approx(len(frames) / RATE, abs=0.2)
 
 
+@pytest.mark.parametrize("container", ["mpegts", "matroska"])
+def test_recordings_joined_end_to_end_are_read_whole_or_called_partial(
+    numbered, tmp_path, container
+):
+    (tmp_path / "twice").write_bytes(
+        2 * ffmpeg("-i", numbered, "-bf", 0, "-c:v", "libx264", "-f", container, "-")
+    )
+    reader = FrameReader(probe(tmp_path / "twice"))
+    frames = list(reader.frames())
+    assert len(frames) == 2 * FRAMES or (container == "matroska" and reader.damage)
+
+
 def test_a_stalled_ffmpeg_is_an_error(numbered, tmp_path, monkeypatch):
     info, stalled = probe(numbered), tmp_path / "ffmpeg"
     stalled.write_text("#!/bin/sh\nexec sleep 100\n")

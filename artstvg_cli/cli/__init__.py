@@ -13,6 +13,7 @@ from artstvg_cli.cli import (
     evaluate,
     export,
     ground,
+    index,
     info,
     render,
     report,
@@ -31,7 +32,7 @@ app.command("ground")(ground.ground)
 app.command("render")(render.render)
 app.command("report")(report.report)
 app.command("export")(export.export)
-app.command("index")(cache.index)
+app.command("index")(index.index)
 app.command("eval")(evaluate.evaluate)
 app.command("train")(train.train)
 app.command("info")(info.info)

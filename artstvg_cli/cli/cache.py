@@ -1,18 +1,13 @@
-"""`artstvg index` and `artstvg cache`."""
+"""`artstvg cache`."""
 
 import json
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from artstvg_cli import cache
 from artstvg_cli.cli import options
-from artstvg_cli.cli.terminal import Faults, printable, tell, video_progress
-from artstvg_cli.errors import ArtstvgError, UnreadableError, UsageError
-from artstvg_cli.files import require_writable
-from artstvg_cli.outputs.clock import clock, counted
-from artstvg_cli.queries import span_between
+from artstvg_cli.cli.terminal import printable
+from artstvg_cli.outputs.clock import counted
 
 app = typer.Typer(help="See or empty the feature cache.", no_args_is_help=True)
 
@@ -23,11 +18,8 @@ def info(as_json: options.Json = False) -> None:
     entries, size_bytes = cache.usage()
     folder, cap_bytes = str(cache.folder()), cache.cap_bytes()
     if as_json:
-        print(
-            json.dumps(
-                {"folder": folder, "videos": entries, "bytes": size_bytes, "cap_bytes": cap_bytes}
-            )
-        )
+        facts = {"folder": folder, "videos": entries, "bytes": size_bytes, "cap_bytes": cap_bytes}
+        print(json.dumps(facts))
     else:
         size = f"{size_bytes / 1e6:,.1f} MB of {cap_bytes / 1e9:g} GB"
         print(printable(f"{folder}: {counted(entries, 'video')}, {size}"))
@@ -39,54 +31,3 @@ def clear() -> None:
     entries, size_bytes = cache.usage()
     cache.clear()
     print(f"Removed the features of {counted(entries, 'video')}, {size_bytes / 1e6:,.1f} MB.")
-
-
-def index(
-    videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Files or folders.")],
-    start: options.Start = None,
-    end: options.End = None,
-    quality: options.Quality = "balanced",
-    model: options.Model = "open",
-    device: options.Device = "auto",
-) -> None:
-    """Fill the cache ahead of time, so that a search with the same options is quick."""
-    from artstvg_cli.archive import list_videos
-    from artstvg_cli.distributed import joined
-    from artstvg_cli.pipeline import load_grounder
-    from artstvg_cli.pipeline.open import OpenGrounder
-    from artstvg_cli.video import FileFootage, probe
-
-    span_s, faults, files = span_between(start, end), Faults(), []
-    for path in videos:
-        listing = list_videos(path) if path.is_dir() else None
-        files += listing.videos if listing else [path]
-        for fault in listing.faults if listing else ():
-            faults.add(fault)
-    require_writable(cache.folder())
-    grounder = load_grounder(model, device, True, quality)
-    if not isinstance(grounder, OpenGrounder):
-        raise UsageError(f"{model}: a model of the paper preset uses no cache")
-    with joined() as team:
-        for path in team.share(files):
-            with faults.noted():
-                footage = FileFootage(probe(path, span_s))
-                with video_progress(path.name, span_s[0]) as update:
-                    for window in grounder.features.windows(footage):
-                        update(float(window.time_s[-1]), footage.due_s)
-                if footage.damage:
-                    faults.done += 1
-                    raise UnreadableError(
-                        f"{path}: indexed only up to its damage ({footage.damage})"
-                    )
-                if not grounder.features.is_cached(footage):
-                    raise ArtstvgError(
-                        f"{path}: its features could not be stored in {cache.folder()}; "
-                        f"free some space, or raise {cache.CAP_VARIABLE}"
-                    )
-                print(printable(f"{path}: indexed, to {clock(footage.end_s)}"), flush=True)
-        team.gather(None)  # torchrun would end the others when one exits with a fault
-    if cache.usage().size_bytes > 0.95 * cache.cap_bytes():
-        tell(
-            f"artstvg: the cache is full, so older videos have left it; raise {cache.CAP_VARIABLE}"
-        )
-    faults.exit()

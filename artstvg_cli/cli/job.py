@@ -1,7 +1,7 @@
 """The steps of `ground` that one video and a folder share."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -69,8 +69,10 @@ class Job:
             return grounder.ground(footage, self.search, listener)
 
     def render(self, result: Result, path: Path) -> None:
+        # It is of this file for certain, though a recording may have grown since.
+        unchecked = replace(result, video=replace(result.video, sha256=None))
         with video_progress("Rendering") as update:
-            write_annotated(result, path, False, None, update)
+            write_annotated(unchecked, path, False, None, update)
 
 
 def hit_cells(query: str, tube: Tube) -> tuple[str, ...]:

@@ -42,7 +42,8 @@ def choose_runtime(name: str = "auto", quality: Quality = "balanced") -> Runtime
     if device.type == "cuda" and device.index is not None:
         torch.cuda.set_device(device)
     dtype = _fastest_dtype(device)
-    has_int8 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    has_int8 = device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
     # bf16 is nearly as fast as int8, and nearer to fp32.
     wants_int8 = quality == "fast" or (quality == "balanced" and dtype == torch.float32)
     return Runtime(device, dtype, has_int8 and wants_int8)

@@ -1,8 +1,8 @@
 """The only code that knows ffmpeg."""
 
-from artstvg_cli.video.decoding import Frame
 from artstvg_cli.video.footage import FileFootage, Footage, OwnFootage, open_footage
 from artstvg_cli.video.probe import VIDEO_SUFFIXES, WHOLE, Span, VideoInfo, probe
+from artstvg_cli.video.raw import Frame
 from artstvg_cli.video.reader import FrameReader
 from artstvg_cli.video.writer import extract_sound, write_mp4
 

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from artstvg_cli.errors import UnreadableError, UsageError
 from artstvg_cli.files import sha256
-from artstvg_cli.video.decoding import Decoding, Frame
 from artstvg_cli.video.probe import (
     WHOLE,
     Span,
@@ -25,6 +24,7 @@ from artstvg_cli.video.probe import (
     probe,
     scaled_size,
 )
+from artstvg_cli.video.raw import Frame, RawReader
 from artstvg_cli.video.reader import FrameReader
 from artstvg_cli.video.stream import StreamReader, is_stream, public_name
 
@@ -61,7 +61,7 @@ class Footage(ABC):
     def frames(self, fps: float, side_for: SideFor, on_cuda: bool = False) -> Frames:
         """Raises UnreadableError if there is none."""
 
-    def _follow(self, reader: Decoding, fps: float) -> Frames:
+    def _follow(self, reader: RawReader, fps: float) -> Frames:
         reader.stop = self.stop
         try:
             with closing(reader.frames()) as frames:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.errors import UnreadableError
-from artstvg_cli.video.decoding import ROUNDING_S, Decoding, rgb_output
 from artstvg_cli.video.probe import VideoInfo, scaled_size
 from artstvg_cli.video.process import file_url, open_input, running
+from artstvg_cli.video.raw import ROUNDING_S, RawReader, rgb_output
 
 _TO_SDR = (
     "zscale=t=linear:npl=203,format=gbrpf32le,zscale=p=bt709,"
@@ -19,7 +19,7 @@ _TO_SDR = (
 )
 
 
-class FrameReader(Decoding):
+class FrameReader(RawReader):
     """`fps` keeps the first frame of each 1/fps interval; None keeps every frame.
 
     `seek_s` is a hint: reading starts up to a second before it, or where the container cannot

@@ -15,8 +15,8 @@ import ffmpeg
 
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.video import process
-from artstvg_cli.video.decoding import Decoding, rgb_output
 from artstvg_cli.video.probe import Span, displayed_size, frame_rate, why_unreadable
+from artstvg_cli.video.raw import RawReader, rgb_output
 
 _URL = re.compile(r"(https?|rtsps?|rtmps?|srt|tcp|udp|rtp)://", re.IGNORECASE)
 _NETWORK = "http,https,httpproxy,rtmp,rtmps,srt,tcp,udp,rtp,tls,crypto"  # never file
@@ -32,7 +32,7 @@ def public_name(source: str) -> str:
     return re.sub(r"(?<=://).*@", "", source).partition("?")[0] if _URL.match(source) else source
 
 
-class StreamReader(Decoding):
+class StreamReader(RawReader):
     """`size_px`, of the displayed picture, is known from the first frame on."""
 
     def __init__(self, source: str, span_s: Span, fps: float, max_side_px: int) -> None:

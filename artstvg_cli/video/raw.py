@@ -37,7 +37,7 @@ class Frame:
     rgb: NDArray[np.uint8]  # [H, W, 3]
 
 
-class Decoding(ABC):
+class RawReader(ABC):
     """One pass of ffmpeg over a source. After it, the attributes say how much could be read."""
 
     def __init__(self, url: str, name: str, span_s: Span, frame_s: float) -> None:
@@ -121,6 +121,8 @@ class Decoding(ABC):
                 elif last_s is None or time_s > last_s:
                     self._advance(time_s, last_s)
                     last_s = time_s
+                elif time_s < last_s - 1:  # such frames have no place in the result, and are lost
+                    self.damage = self.damage or "its clock jumps back"
                 continue
             line = line.replace(self.url, self.name)
             if last_s is None:  # complaints here are normal for a recording begun mid-GOP
