@@ -200,6 +200,18 @@ def test_a_truncated_file_is_not_taken_for_whole(numbered, tmp_path, suffix):
     assert reader.damage and reader.end_s < 5
 
 
+@pytest.mark.parametrize("suffix", ["avi", "flv"])
+def test_a_cut_between_two_packets_is_noticed_too(numbered, tmp_path, suffix):
+    whole, half = (tmp_path / f"{name}.{suffix}" for name in ("whole", "half"))
+    ffmpeg("-i", numbered, whole)
+    ffmpeg("-i", whole, "-t", 3, "-c", "copy", half)
+    data, size = whole.read_bytes(), half.stat().st_size
+    half.write_bytes(data[: data.index(b"00dc", size) if suffix == "avi" else size])
+    readers = [FrameReader(probe(path)) for path in (whole, half)]
+    assert [len(list(reader.frames())) == FRAMES for reader in readers] == [True, False]
+    assert [reader.damage for reader in readers] == [None, "it ends sooner than its header says"]
+
+
 def test_what_is_not_a_video_is_refused(numbered, tmp_path):
     ffmpeg(*TONE, tmp_path / "sound.mp4")
     (tmp_path / "empty.mp4").touch()

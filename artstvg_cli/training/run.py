@@ -68,7 +68,7 @@ def train_decoders(
     start = material.start
     network = start.network if start else OpenNetwork(decoder)
     if epochs:
-        network = fit(decoder, material.examples, epochs, seed, start and start.network)
+        network = fit(decoder, material.examples, epochs, seed, network if start else None)
     config = start.config if start else ModelConfig(decoder=decoder)
     model = Model(config, network.eval(), material.references)
     config, figures = (

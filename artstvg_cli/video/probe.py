@@ -38,6 +38,7 @@ class VideoInfo:
     seeks_exactly: bool
     span_s: Span = WHOLE  # the part that a reader yields
     timecode: str | None = None  # of the first frame, if the camera wrote one
+    promised_s: float = 0.0  # pictures that end sooner were cut short, whatever ffmpeg says
 
 
 def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
@@ -69,12 +70,13 @@ def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
     shown = re.search(r" n: *0 pts: .* duration_time:(0\.\d*[1-9])", log)
     if shown and container[1] in ("h264", "hevc"):  # ffmpeg 9 says 25 fps of any raw stream
         rate = frame_rate(f"{1 / float(shown[1]):.2f} fps")
+    duration_s = length and int(length[1]) * 3600 + int(length[2]) * 60 + float(length[3])
     return VideoInfo(
         path=path,
         width=width,
         height=height,
         rate=rate,
-        header_duration_s=length and int(length[1]) * 3600 + int(length[2]) * 60 + float(length[3]),
+        header_duration_s=duration_s,
         container_start_s=start_s,
         first_frame_s=max(0.0, int(frame[1]) / 1e6 - start_s) if start else 0.0,
         video_stream=index,
@@ -82,8 +84,18 @@ def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
         is_hdr=bool(re.search("smpte2084|arib-std-b67", videos[index])),
         seeks_exactly=container[1].startswith(("mov", "matroska")) and length is not None,
         span_s=span_s,
+        promised_s=_promised_s(path, container[1], duration_s or 0),
         timecode=next(iter(re.findall(r" timecode *: (\d+:\d+:\d+[:;]\d+)", header)), None),
     )
+
+
+def _promised_s(path: Path, container: str, duration_s: float) -> float:
+    """ffmpeg is silent when these containers are cut between two packets, as by a power cut."""
+    if container == "avi":  # it scales the duration to what is left, but the size stays
+        with path.open("rb") as file:
+            stated_bytes = int.from_bytes(file.read(8)[4:], "little")
+        return math.inf if path.stat().st_size < stated_bytes < 0xFFFFFFFF else 0.0
+    return duration_s - 2 if container in ("flv", "asf") else 0.0  # the sound may last longer
 
 
 def check_size(name: str, size_px: tuple[int, int]) -> tuple[int, int]:

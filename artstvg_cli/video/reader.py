@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.video.probe import VideoInfo, scaled_size
 from artstvg_cli.video.process import file_url, open_input, running
-from artstvg_cli.video.raw import ROUNDING_S, RawReader, rgb_output
+from artstvg_cli.video.raw import ROUNDING_S, Frame, RawReader, rgb_output
 
 _TO_SDR = (
     "zscale=t=linear:npl=203,format=gbrpf32le,zscale=p=bt709,"
@@ -45,6 +45,11 @@ class FrameReader(RawReader):
         # Whole seconds are exact in any time base, so the sampling does not slip.
         self._shift_s = max(0, math.floor(seek_s - start_s)) if info.seeks_exactly else 0
         self._seek_s = start_s + self._shift_s
+
+    def frames(self) -> Generator[Frame, None, None]:
+        yield from super().frames()
+        if self.end_s < min(self.info.promised_s, self.span_s[1]):
+            self.damage = self.damage or "it ends sooner than its header says"
 
     def on_screen(
         self, times_s: Iterable[float]
