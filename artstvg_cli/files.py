@@ -29,6 +29,12 @@ def require_writable(folder: Path) -> None:
         raise ArtstvgError(f"{folder}: cannot write to this folder ({error.strerror})") from error
 
 
+def require_new(path: Path) -> None:
+    """For an output that took long to make, or that could be one of the inputs."""
+    if path.exists():
+        raise ArtstvgError(f"{path}: already exists; remove it, or give another name")
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` if the block finishes, and vanishes if not."""

@@ -9,8 +9,7 @@ import typer
 
 from artstvg_cli.cli import options
 from artstvg_cli.cli.terminal import EXIT_PARTIAL, printable, tell
-from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.files import require_writable
+from artstvg_cli.files import require_new, require_writable
 from artstvg_cli.outputs.names import DEFAULT_FOLDER
 
 
@@ -24,8 +23,7 @@ def convert(
     as_json: options.Json = False,
 ) -> None:
     """Turn the published checkpoints that the paper starts from into safetensors."""
-    if output.exists():
-        raise ArtstvgError(f"{output}: already exists; remove it, or give another name with -o")
+    require_new(output)
     require_writable(output.parent)
     from artstvg_cli.model.paper.convert import convert as run
 

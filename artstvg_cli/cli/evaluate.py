@@ -16,7 +16,7 @@ from artstvg_cli.cli.terminal import (
     tell_unreadable,
 )
 from artstvg_cli.errors import UsageError
-from artstvg_cli.files import require_writable, write_text
+from artstvg_cli.files import require_new, require_writable, write_text
 from artstvg_cli.outputs.names import DEFAULT_FOLDER
 
 _MEASURES = {
@@ -65,8 +65,7 @@ def evaluate(
     if submission:
         if not labelled.samples[0].labels:
             raise UsageError("--submission counts frames, so it needs a data set by name")
-        if submission.exists():
-            raise UsageError(f"{submission}: already exists; remove it, or give another name")
+        require_new(submission)
         require_writable(submission.parent)
     with joined() as team, count_progress("Searching", "videos", team.leads) as update:
         if predictions:

@@ -9,7 +9,7 @@ import typer
 from artstvg_cli.cli import options
 from artstvg_cli.cli.terminal import print_table, printable, tell, tell_unreadable
 from artstvg_cli.errors import ArtstvgError, UsageError
-from artstvg_cli.files import require_writable
+from artstvg_cli.files import require_new, require_writable
 from artstvg_cli.outputs.names import DEFAULT_FOLDER
 
 _OPEN, _PAPER = "The open preset", "The paper preset"
@@ -70,8 +70,7 @@ def train(
     if (manifests and dataset) or (model == "open" and not manifests):
         raise UsageError("give either manifests to train on, or --dataset NAME")
     output = output or DEFAULT_FOLDER / f"{'decoders' if model == 'open' else 'paper'}.safetensors"
-    if output.exists():
-        raise ArtstvgError(f"{output}: already exists; remove it, or give another name with -o")
+    require_new(output)
     if model == "open":
         report = _train_open(
             manifests or [], output, scenes, backdrop or [], epochs, seed or 0, device, *inits

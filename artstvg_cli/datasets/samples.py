@@ -34,7 +34,7 @@ class Sample:
     events: tuple[Tube, ...]  # none: the target is absent. An event may have no boxes.
     labels: FrameLabels | None = None  # of the one event, in a benchmark
     span_s: Span = WHOLE  # the part of the video that is searched
-    kind: str | None = None  # samples of each kind are also scored apart
+    kind: str | None = None  # a group that is also scored apart, or trained on differently
 
     @property
     def has_boxes(self) -> bool:
