@@ -14,7 +14,7 @@ from artstvg_cli.evaluation.metrics import score
 from artstvg_cli.evaluation.run import model_answers
 from artstvg_cli.pipeline import load_grounder
 
-SETS = ("reels-1min", "scenes", "objects")
+SETS = ("reels-1min", "scenes", "objects", "actions")
 
 
 def main(data: Path) -> None:
@@ -24,7 +24,7 @@ def main(data: Path) -> None:
         answers = model_answers(everything, load_grounder("open", "auto", True, quality), ALONE)
         figures = [score(samples, answers) for samples in (*sets, everything)]
         rows.append([quality, *map(both, figures), f"{figures[-1]['balanced_accuracy']:.0f}"])
-    print_table(["Quality", *SETS, "All three", "Found/absent"], rows)
+    print_table(["Quality", *SETS, "Together", "Found/absent"], rows)
 
 
 if __name__ == "__main__":
