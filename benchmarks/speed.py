@@ -116,9 +116,13 @@ def against_baseline(cases, script) -> None:
 
 
 def by_quality(cases) -> None:
+    """The faster of two rounds, since a busy minute can outweigh what the qualities differ by."""
+    times_s = {quality: [] for quality in ("fast", "balanced", "best")}
+    for quality in 2 * list(times_s):
+        times_s[quality].append([ground(*case, "--quality", quality).wall_s for case in cases])
     rows = [
-        [quality, *(f"{ground(*case, '--quality', quality).wall_s:.0f} s" for case in cases)]
-        for quality in ("fast", "balanced", "best")
+        [quality, *(f"{min(own):.0f} s" for own in zip(*rounds, strict=True))]
+        for quality, rounds in times_s.items()
     ]
     print_table(["Quality", *(Path(video).stem for video, _ in cases)], rows)
 
@@ -128,18 +132,8 @@ def by_length(video, query) -> None:
     for minutes in (6, 60):
         with tempfile.TemporaryDirectory() as scratch:
             looped = Path(scratch, "looped.mp4")
-            loop = [
-                "-stream_loop",
-                "-1",
-                "-i",
-                video,
-                "-t",
-                f"{minutes * 60}",
-                "-c",
-                "copy",
-                looped,
-            ]
-            measure([ffmpeg_path(), "-nostdin", *loop])
+            loop = ["-stream_loop", "-1", "-i", video, "-t", f"{minutes * 60}", "-c", "copy"]
+            measure([ffmpeg_path(), "-nostdin", *loop, looped])
             runs[f"{minutes} min"] = ground(looped, query)
     rows = [
         [n, f"{r.wall_s:.0f} s", f"{r.peak_gb:.2f} GB", f"{r.cache_mb:.0f} MB"]
