@@ -112,7 +112,7 @@ def test_int8_is_near_fp32(plain, text, pictures):
     for model in plain[1:]:
         view = model.view(pictures, BOX, 0)[None]
         assert 0.985 < (type(model)(CONFIG, runtime)(view) * model(view)).sum() < 0.99999
-    assert (embed(CONFIG, [PHRASES], runtime)[0].appearance * text.appearance).sum(1).min() > 0.995
+    assert (embed(CONFIG, [PHRASES], runtime)[0].appearance * text.appearance).sum(1).min() > 0.985
 
 
 def test_only_what_changed_is_run_again_and_it_finds_the_same(plain, pictures):

@@ -51,11 +51,11 @@ class Fixed:
     def prepare(self, queries):
         pass
 
-    def ground(self, info, queries):
+    def ground(self, footage, search):
         self.calls += 1
         if self.calls == self.fails_at:
             raise KeyboardInterrupt
-        return result_for(info.path, tube(1, 2, BOX))
+        return result_for(footage.info.path, tube(1, 2, BOX))
 
 
 def test_unreadable_items_are_named_and_not_scored(numbered, tmp_path):

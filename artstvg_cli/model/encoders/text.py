@@ -55,9 +55,8 @@ def embed(
 
     Each group runs alone, so that not even its rounding depends on what else was asked.
     """
-    small = replace(
-        runtime, int8=False
-    )  # CLIP's towers run for less time than int8 takes to set up
+    # CLIP's towers run for less time than int8 takes to set up.
+    small = replace(runtime, int8=False)
     by_tower = [
         list(map(TextTower(config.detector, "clip", "owlvit.", small), groups)),
         list(map(TextTower(config.appearance, "siglip", "", runtime), groups)),
