@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: install  ## ground a real clip
 	$(BIN)/artstvg ground "$$($(BIN)/python examples/sample_clip.py)" "a cyclist in a helmet"
 
+# Two workers share the cores, so torch's idle threads must sleep instead of spinning.
 test: install
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
 
 check: install
 	$(BIN)/ruff check .
