@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import mean
 from typing import NamedTuple
 
 from stages import STAGES, START_UP
@@ -128,21 +129,21 @@ def by_quality(cases) -> None:
 
 
 def by_length(video, query) -> None:
-    runs = {}
-    for minutes in (6, 60):
+    """The short run comes before and after the long one, so that a machine's drift cancels."""
+    runs, rows = [], []
+    for minutes in (6, 60, 6):
         with tempfile.TemporaryDirectory() as scratch:
             looped = Path(scratch, "looped.mp4")
             loop = ["-stream_loop", "-1", "-i", video, "-t", f"{minutes * 60}", "-c", "copy"]
             measure([ffmpeg_path(), "-nostdin", *loop, looped])
-            runs[f"{minutes} min"] = ground(looped, query)
-    rows = [
-        [n, f"{r.wall_s:.0f} s", f"{r.peak_gb:.2f} GB", f"{r.cache_mb:.0f} MB"]
-        for n, r in runs.items()
-    ]
-    short, long = runs.values()
-    rows += [
-        ["Ratio", f"{long.wall_s / short.wall_s:.1f}x", f"{long.peak_gb / short.peak_gb:.2f}x", ""]
-    ]
+            run = ground(looped, query)
+        runs.append(run)
+        figures = f"{run.wall_s:.0f} s", f"{run.peak_gb:.2f} GB", f"{run.cache_mb:.0f} MB"
+        rows.append([f"{minutes} min", *figures])
+    before, long, after = runs
+    time_ratio = long.wall_s / mean([before.wall_s, after.wall_s])
+    memory_ratio = long.peak_gb / mean([before.peak_gb, after.peak_gb])
+    rows.append(["Ratio to the mean", f"{time_ratio:.1f}x", f"{memory_ratio:.2f}x", ""])
     print_table([f"{Path(video).stem}, looped", "Time", "Peak memory", "Cache"], rows)
 
 
