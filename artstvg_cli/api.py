@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.model.config import Quality
+from artstvg_cli.models import load_grounder
 from artstvg_cli.outputs.annotated import write_annotated
-from artstvg_cli.pipeline import load_grounder
-from artstvg_cli.queries import Search, span_between
+from artstvg_cli.queries import Quality, Search, span_between
 from artstvg_cli.results import Result
 from artstvg_cli.video import OwnFootage, open_footage
 

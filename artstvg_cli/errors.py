@@ -11,3 +11,9 @@ class UsageError(ArtstvgError):
 
 class UnreadableError(ArtstvgError):
     """A fault of one video, after which a job can go on to the next."""
+
+
+def require(holds: bool, rule: str) -> None:
+    """For a config's `__post_init__`. Whoever read the settings names the file."""
+    if not holds:
+        raise ValueError(rule)

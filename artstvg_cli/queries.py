@@ -4,10 +4,12 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.files import read_text
 
+Quality = Literal["fast", "balanced", "best"]
 MAX_QUERY_CHARACTERS = 2000
 MAX_QUERIES = 1000
 _CLOCK = re.compile(r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d+\.?\d*|\.\d+)")

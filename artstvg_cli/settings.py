@@ -30,7 +30,7 @@ def configure(defaults: T, files: Sequence[Path], pairs: Sequence[str]) -> T:
 
 def override(settings: T, changes: dict[str, Any]) -> T:
     """Raises a one-line ValueError that names the setting at fault."""
-    merged = _merge(asdict(settings), changes)  # type: ignore[call-overload]
+    merged = merge(asdict(settings), changes)  # type: ignore[call-overload]
     try:
         return TypeAdapter(type(settings)).validate_python(merged, extra="forbid")
     except ValidationError as error:
@@ -40,10 +40,11 @@ def override(settings: T, changes: dict[str, Any]) -> T:
         raise ValueError(f"{'.'.join(map(str, fault['loc']))}: {reason}") from error
 
 
-def _merge(base: Any, changes: Any) -> Any:
+def merge(base: Any, changes: Any) -> Any:
+    """Nested dictionaries, key by key."""
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
-    return base | {key: _merge(base.get(key), value) for key, value in changes.items()}
+    return base | {key: merge(base.get(key), value) for key, value in changes.items()}
 
 
 def _as_toml(pair: str) -> str:

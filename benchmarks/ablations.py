@@ -13,14 +13,14 @@ from pathlib import Path
 import numpy as np
 from tables import print_table
 
+from artstvg_cli.cascade.config import DecoderConfig
 from artstvg_cli.datasets.manifest import read_manifest, read_training_set
-from artstvg_cli.distributed import ALONE
 from artstvg_cli.evaluation.metrics import best_overlap, interval
 from artstvg_cli.evaluation.run import model_answers
-from artstvg_cli.model.checkpoint import load_model, save_model
-from artstvg_cli.model.config import DecoderConfig
-from artstvg_cli.pipeline import load_grounder
-from artstvg_cli.training import run
+from artstvg_cli.models import load_grounder
+from artstvg_cli.open.checkpoint import load_model, save_model
+from artstvg_cli.open.training import run
+from artstvg_cli.runtime.distributed import ALONE
 
 SETS = ("reels-1min", "reels-3min", "scenes", "objects", "actions")
 VARIANTS = {

@@ -12,10 +12,10 @@ import numpy as np
 from tables import both, print_table
 
 from artstvg_cli.datasets.manifest import read_manifest, read_predictions
-from artstvg_cli.distributed import ALONE
 from artstvg_cli.evaluation.metrics import best_overlap, score
 from artstvg_cli.evaluation.run import model_answers
-from artstvg_cli.pipeline import load_grounder
+from artstvg_cli.models import load_grounder
+from artstvg_cli.runtime.distributed import ALONE
 
 SETS = ("reels-1min", "reels-3min", "scenes", "objects", "actions")
 EXTRAS = ("balanced_accuracy", "calibration_error", "repeat_recall")

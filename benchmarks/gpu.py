@@ -17,17 +17,17 @@ import transformers
 from tables import print_table
 
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.features import FeatureSource
-from artstvg_cli.model.backbones.hub import FOLDER_VARIABLE
-from artstvg_cli.model.backbones.pictures import calibration_card, resize
-from artstvg_cli.model.checkpoint import load_model
-from artstvg_cli.model.device import Runtime, choose_runtime
-from artstvg_cli.model.encoders.phrases import split_query
-from artstvg_cli.model.encoders.text import Embeddings, Query
-from artstvg_cli.model.paper.config import PaperConfig
-from artstvg_cli.model.paper.network import PaperNetwork
-from artstvg_cli.model.paper.stream import Compiled, PaperStream
-from artstvg_cli.pipeline.open import Decoding
+from artstvg_cli.open.backbones.pictures import calibration_card, resize
+from artstvg_cli.open.checkpoint import load_model
+from artstvg_cli.open.query.embedding import Embeddings, Query
+from artstvg_cli.open.query.phrases import split_query
+from artstvg_cli.open.search import search
+from artstvg_cli.open.tracks.index import Index
+from artstvg_cli.paper.config import PaperConfig
+from artstvg_cli.paper.network import PaperNetwork
+from artstvg_cli.paper.stream import Compiled, PaperStream
+from artstvg_cli.runtime.device import Runtime, choose_runtime
+from artstvg_cli.runtime.hub import FOLDER_VARIABLE
 from artstvg_cli.video import WHOLE, OwnFootage, open_footage, write_mp4
 
 BATCH_FRAMES = 16  # what a search takes at this picture size
@@ -72,18 +72,17 @@ def open_row(runtime, seconds, scratch):
         network.save_pretrained(folder)
         (folder / "tokenizer.json").touch()
     os.environ[FOLDER_VARIABLE] = str(scratch)
-    source = FeatureSource(model.config.encoder, model.references, runtime, use_cache=False)
+    config, nouns = model.config, model.references.for_detector
+    index = Index(config.encoder, config.tracks, nouns, runtime, use_cache=False)
     phrases = split_query("a woman in a red jacket")
     rows = 4 + len(phrases.foils)
     noise = (F.normalize(torch.randn(rows, x.shape[1])) for x in model.references.nouns)
-    query = Query(phrases, Embeddings(*noise))
+    query = Query(phrases.sentence, phrases, Embeddings(*noise))
 
-    def search(footage):
-        decoding = Decoding(model, [query])
-        for window in source.windows(footage):
-            decoding.add(window, footage.size_px)
+    def ask(footage):
+        search(model, index, footage, [query], config.threshold)
 
-    search(OwnFootage(enumerate(pan(1280, 720, 16)), WHOLE))  # loads the backbones
+    ask(OwnFootage(enumerate(pan(1280, 720, 16)), WHOLE))  # loads the backbones
     try:
         write_mp4(scratch / "pan.mp4", pan(1280, 720, 25 * seconds), (1280, 720), Fraction(25))
         footage, how = open_footage(scratch / "pan.mp4"), "decoding included"
@@ -91,7 +90,7 @@ def open_row(runtime, seconds, scratch):
         timed = ((n / 3.2, rgb) for n, rgb in enumerate(pan(1280, 720, round(3.2 * seconds))))
         footage, how = OwnFootage(timed, WHOLE), "NO decoding, as there is no ffmpeg"
     started_s = time.perf_counter()
-    search(footage)
+    ask(footage)
     return [
         f"`open`, 720p, {how}",
         f"{seconds / (time.perf_counter() - started_s):.1f}x real time",

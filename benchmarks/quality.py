@@ -9,10 +9,10 @@ from pathlib import Path
 from tables import both, print_table
 
 from artstvg_cli.datasets.manifest import read_manifest
-from artstvg_cli.distributed import ALONE
 from artstvg_cli.evaluation.metrics import score
 from artstvg_cli.evaluation.run import model_answers
-from artstvg_cli.pipeline import load_grounder
+from artstvg_cli.models import load_grounder
+from artstvg_cli.runtime.distributed import ALONE
 
 SETS = ("reels-1min", "scenes", "objects", "actions")
 

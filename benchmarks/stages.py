@@ -13,18 +13,23 @@ from pkgutil import resolve_name
 START_UP = "Start-up"
 STAGES = {
     START_UP: [
-        "model.encoders.visual:VisualEncoder.__init__",
-        "model.backbones.text:TextTower.__init__",
+        "open.tracks.encoder:Encoder.__init__",
+        "open.backbones.text:TextTower.__init__",
     ],
-    "Text": ["pipeline.open:OpenGrounder.prepare"],
+    "Text": ["open.grounder:OpenGrounder.prepare"],
     "Waiting for frames": ["video.raw:RawReader._next"],
     "Detector": [
-        "model.encoders.reuse:PatchReuse.__call__",
-        "model.backbones.detector:Detector.__call__",
+        "open.backbones.reuse:PatchReuse.__call__",
+        "open.backbones.detector:Detector.__call__",
     ],
-    "Close looks": ["model.encoders.looks:Looks.take"],
-    "Tracker and cache": ["pipeline.open:OpenGrounder._answer"],  # all of it that is left
-    "Decoders": ["pipeline.open:Decoding.add"],
+    "Close looks": ["open.tracks.looks:Looks.take"],
+    "Tracker and cache": ["open.grounder:OpenGrounder._answer"],  # all of it that is left
+    "Decoders": [
+        "open.scoring.scene:Scene.__init__",
+        "open.scoring.match:Match.__init__",
+        "open.scoring.network:OpenNetwork.step",
+        "open.spans.builder:TubeBuilder.add",
+    ],
     "MP4": ["cli.job:Job.render"],
 }
 _WHOLE = START_UP, "MP4"  # their parts are not split off

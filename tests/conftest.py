@@ -39,21 +39,21 @@ def hcstvg(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def backbones():
-    from artstvg_cli.model.config import EncoderConfig
+    from artstvg_cli.open.config import ModelConfig
 
-    return {b.repo: downloaded(b) for b in EncoderConfig().backbones}
+    return {b.repo: downloaded(b) for b in ModelConfig().backbones}
 
 
 @pytest.fixture(scope="session")
 def roberta():
-    from artstvg_cli.model.paper.config import ROBERTA
+    from artstvg_cli.paper.config import ROBERTA
 
     return downloaded(ROBERTA)
 
 
 def downloaded(backbone):
     """A real model's folder. Only a refusal by the hub skips; any other failure fails."""
-    from artstvg_cli.model.backbones.hub import BackboneUnavailableError, backbone_folder
+    from artstvg_cli.runtime.hub import BackboneUnavailableError, backbone_folder
 
     try:
         return backbone_folder(backbone)

@@ -4,10 +4,10 @@ import json
 
 import typer
 
-from artstvg_cli import cache
 from artstvg_cli.cli import options
 from artstvg_cli.cli.terminal import printable
 from artstvg_cli.outputs.clock import counted
+from artstvg_cli.runtime import cache
 
 app = typer.Typer(help="See or empty the feature cache.", no_args_is_help=True)
 

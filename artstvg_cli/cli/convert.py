@@ -25,7 +25,7 @@ def convert(
     """Turn the published checkpoints that the paper starts from into safetensors."""
     require_new(output)
     require_writable(output.parent)
-    from artstvg_cli.model.paper.convert import convert as run
+    from artstvg_cli.paper.convert import convert as run
 
     conversions = run(files, output)
     if as_json:

@@ -56,10 +56,12 @@ def evaluate(
 ) -> None:
     """Score the model, or saved predictions, on labelled video. A stopped run resumes."""
     from artstvg_cli.datasets.catalog import load_dataset
-    from artstvg_cli.distributed import joined
     from artstvg_cli.evaluation.official import to_submission
     from artstvg_cli.evaluation.report import report
     from artstvg_cli.evaluation.run import run_and_save, saved_answers
+    from artstvg_cli.models import load_grounder
+    from artstvg_cli.runtime.distributed import joined
+    from artstvg_cli.runtime.locate import identity
 
     labelled = load_dataset(dataset, data_root, split)
     if submission:
@@ -71,9 +73,9 @@ def evaluate(
         if predictions:
             answers = saved_answers(labelled, predictions)
         else:
-            answers, predictions = run_and_save(
-                labelled, model, device, not no_cache, quality, output, team, update
-            )
+            grounder = load_grounder(model, device, not no_cache, quality)
+            settings = f"{identity(model)} {quality}"
+            answers, predictions = run_and_save(labelled, grounder, settings, output, team, update)
     if not team.leads:
         return
     figures = report(labelled, answers)

@@ -9,10 +9,10 @@ import typer
 from artstvg_cli.archive import Ledger, Listing, list_videos
 from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells
 from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, tell
-from artstvg_cli.distributed import Team
 from artstvg_cli.errors import UnreadableError, UsageError
 from artstvg_cli.outputs.clock import counted
 from artstvg_cli.results import Result, Tube
+from artstvg_cli.runtime.distributed import Team
 from artstvg_cli.video import FileFootage, probe
 
 _SHOWN_HITS = 30
@@ -35,7 +35,7 @@ def ground_folder(root: Path, job: Job, team: Team) -> None:
     if job.output.resolve() == root.resolve():
         raise UsageError(f"{root}: a rerun would search its own MP4s; give -o another folder")
     listing = list_videos(root, job.output)
-    ledger, outcomes = Ledger(job.output, job.settings), []
+    ledger, outcomes = Ledger(job.output, job.settings), {}
     for number, video in team.share(list(enumerate(listing.videos, 1))):
         outcome = _Outcome(str(video.relative_to(root)))
         label = f"[{number}/{len(listing.videos)}] {outcome.name}"
@@ -53,10 +53,10 @@ def ground_folder(root: Path, job: Job, team: Team) -> None:
         except UnreadableError as error:
             outcome.fault = str(error)
             tell(f"{label}: failed: {outcome.fault.removeprefix(f'{video}: ')}")
-        outcomes.append(outcome)
-    everyone = [outcome for share in team.gather(outcomes) for outcome in share]
+        outcomes[outcome.name] = outcome
+    everyone = team.merged(outcomes)
     if team.leads:
-        _summarise(sorted(everyone, key=lambda outcome: outcome.name), listing, job)
+        _summarise([everyone[name] for name in sorted(everyone)], listing, job)
 
 
 def _result(

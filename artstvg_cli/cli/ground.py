@@ -50,7 +50,7 @@ def ground(
     from artstvg_cli.cli.folder import ground_folder
     from artstvg_cli.cli.job import Job
     from artstvg_cli.cli.one_video import ground_one
-    from artstvg_cli.distributed import joined
+    from artstvg_cli.runtime.distributed import joined
 
     job = Job(
         search, span_s, output, live, as_json, not no_video, not no_cache, quality, model, device

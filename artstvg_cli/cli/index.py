@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from artstvg_cli import cache
 from artstvg_cli.cli import options
 from artstvg_cli.cli.terminal import Faults, printable, tell, video_progress
 from artstvg_cli.errors import ArtstvgError, UnreadableError, UsageError
 from artstvg_cli.files import require_writable
 from artstvg_cli.outputs.clock import clock
 from artstvg_cli.queries import span_between
+from artstvg_cli.runtime import cache
 
 
 def index(
@@ -24,9 +24,9 @@ def index(
 ) -> None:
     """Fill the cache ahead of time, so that a search with the same options is quick."""
     from artstvg_cli.archive import list_videos
-    from artstvg_cli.distributed import joined
-    from artstvg_cli.pipeline import load_grounder
-    from artstvg_cli.pipeline.open import OpenGrounder
+    from artstvg_cli.models import load_grounder
+    from artstvg_cli.open.grounder import OpenGrounder
+    from artstvg_cli.runtime.distributed import joined
     from artstvg_cli.video import FileFootage, probe
 
     span_s, faults, files = span_between(start, end), Faults(), []
@@ -44,19 +44,17 @@ def index(
             with faults.noted():
                 footage = FileFootage(probe(path, span_s))
                 with video_progress(path.name, span_s[0]) as update:
-                    for window in grounder.features.windows(footage):
+                    for window in (reading := grounder.index.read(footage)):
                         update(float(window.time_s[-1]), footage.due_s)
-                if footage.damage:
+                if damage := reading.extent.damage:
                     faults.done += 1
-                    raise UnreadableError(
-                        f"{path}: indexed only up to its damage ({footage.damage})"
-                    )
-                if not grounder.features.is_cached(footage):
+                    raise UnreadableError(f"{path}: indexed only up to its damage ({damage})")
+                if not grounder.index.is_cached(footage):
                     raise ArtstvgError(
                         f"{path}: its features could not be stored in {cache.folder()}; "
                         f"free some space, or raise {cache.CAP_VARIABLE}"
                     )
-                print(printable(f"{path}: indexed, to {clock(footage.end_s)}"), flush=True)
+                print(printable(f"{path}: indexed, to {clock(reading.extent.end_s)}"), flush=True)
         team.gather(None)  # torchrun would end the others when one exits with a fault
     if cache.usage().size_bytes > 0.95 * cache.cap_bytes():
         tell(f"artstvg: the cache is full, so older videos leave it; raise {cache.CAP_VARIABLE}")

@@ -1,19 +1,20 @@
 """The steps of `ground` that one video and a folder share."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from artstvg_cli.cli.terminal import printable, tell, video_progress
 from artstvg_cli.errors import UsageError
-from artstvg_cli.model.config import Quality
-from artstvg_cli.model.locate import identity, locate_checkpoint
+from artstvg_cli.grounder import Grounder, Listener
+from artstvg_cli.models import load_grounder
 from artstvg_cli.outputs.annotated import write_annotated
 from artstvg_cli.outputs.clock import clock
-from artstvg_cli.pipeline import Grounder, Listener, load_grounder
-from artstvg_cli.queries import Search
+from artstvg_cli.queries import Quality, Search
 from artstvg_cli.results import SCHEMA, Result, Tube
+from artstvg_cli.runtime.locate import identity, locate_checkpoint
 from artstvg_cli.video import Footage, Span
 
 HIT_HEADINGS = "Query", "Start", "End", "Score"
@@ -57,7 +58,12 @@ class Job:
         else:
             print(printable(line), flush=True)
 
-    def run(self, footage: Footage, label: str = "Searching") -> Result:
+    def run(
+        self,
+        footage: Footage,
+        label: str = "Searching",
+        on_begun: Callable[[], None] = lambda: None,
+    ) -> Result:
         def on_hit(query: str, tube: Tube) -> None:
             if self.is_live:
                 event = {"schema": SCHEMA, "video": footage.name, "query": query, **asdict(tube)}
@@ -65,8 +71,12 @@ class Job:
 
         grounder = self.grounder
         with video_progress(label, footage.span_s[0]) as update:
-            listener = Listener(lambda time_s: update(time_s, footage.due_s), on_hit)
-            return grounder.ground(footage, self.search, listener)
+
+            def on_progress(time_s: float) -> None:
+                on_begun()
+                update(time_s, footage.due_s)
+
+            return grounder.ground(footage, self.search, Listener(on_progress, on_hit))
 
     def render(self, result: Result, path: Path) -> None:
         # It is of this file for certain, though a recording may have grown since.

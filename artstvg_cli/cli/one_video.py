@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,9 +22,10 @@ def ground_one(video: str, job: Job) -> None:
     footage = open_footage(video, job.span_s)
     is_file = isinstance(footage, FileFootage)
     require_writable(job.output)
+    begun = threading.Event()
     # A file's search resumes from the cache, but what a stream showed will not come again.
-    with _stopping_gently(footage, job.is_live or not is_file) as signals:
-        result = job.run(footage)
+    with _stopping_gently(footage, begun, job.is_live or not is_file) as signals:
+        result = job.run(footage, on_begun=begun.set)
         with fresh_path(
             job.output, Path(video).stem if is_file else "stream", ".json", ".mp4"
         ) as path:
@@ -48,12 +50,14 @@ def ground_one(video: str, job: Job) -> None:
 
 
 @contextmanager
-def _stopping_gently(footage: Footage, is_wanted: bool) -> Iterator[list[int]]:
+def _stopping_gently(
+    footage: Footage, begun: threading.Event, is_wanted: bool
+) -> Iterator[list[int]]:
     """The first Ctrl-C or SIGTERM ends the footage instead of the program, and is noted."""
     received: list[int] = []
 
     def stop(number: int, _: object) -> None:
-        if received or footage.latest_s < 0:
+        if received or not (begun.is_set() or footage.latest_s >= 0):  # there is nothing to keep
             sys.exit(128 + number)
         received.append(number)
         footage.stop.set()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from artstvg_cli.model import config
+from artstvg_cli import queries
 
 Model = Annotated[
     str, typer.Option("--model", metavar="NAME|FILE", help="open, prior, or a trained checkpoint.")
@@ -14,7 +14,7 @@ Device = Annotated[
     str, typer.Option("--device", metavar="D", help="auto (CUDA, MPS, then CPU), cpu, mps, cuda:N.")
 ]
 Quality = Annotated[
-    config.Quality, typer.Option("--quality", help="fast looks less often, and best more closely.")
+    queries.Quality, typer.Option("--quality", help="fast looks less often, and best more closely.")
 ]
 Start = Annotated[
     str | None, typer.Option(metavar="TIME", help="Search from here: seconds, or hh:mm:ss.")

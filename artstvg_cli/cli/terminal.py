@@ -71,6 +71,18 @@ def print_table(
     Console(stderr=stderr).print(table)
 
 
+class _Log:
+    """Progress where stderr is no terminal: a line now and then."""
+
+    def __init__(self) -> None:
+        self._told_s = time.monotonic()
+
+    def offer(self, line: str) -> None:
+        if time.monotonic() - self._told_s > _LOG_EVERY_S:
+            self._told_s = time.monotonic()
+            tell(line)
+
+
 @contextmanager
 def video_progress(
     label: str, from_s: float = 0
@@ -97,11 +109,9 @@ def video_progress(
         redirect_stdout=sys.stdout.isatty(),
         speed_estimate_period=120,
     )
-    task = bar.add_task("", total=None)
-    logged_s = time.monotonic()
+    task, log = bar.add_task("", total=None), _Log()
 
     def update(done_s: float, due_s: float | None) -> None:
-        nonlocal logged_s
         speed, left_s = bar.tasks[0].speed, bar.tasks[0].time_remaining
         text = clock(done_s) + (f" of {clock(due_s)}" if due_s else "")
         text += f", {speed:.1f}x real time" if speed else ""
@@ -113,9 +123,8 @@ def video_progress(
         )
         if console.is_terminal:
             bar.start()
-        elif time.monotonic() - logged_s > _LOG_EVERY_S:
-            logged_s = time.monotonic()
-            tell(f"{label} {text}" + (f", {clock(left_s)[:-2]} left" if left_s else ""))
+        else:
+            log.offer(f"{label} {text}" + (f", {clock(left_s)[:-2]} left" if left_s else ""))
 
     try:
         yield update
@@ -129,16 +138,15 @@ def count_progress(label: str, unit: str, shown: bool) -> Iterator[Callable[[int
     """Like `video_progress`, for a count of things done and due."""
     from tqdm import tqdm
 
-    bar, logged_s = None, time.monotonic()
+    bar, log = None, _Log()
 
     def update(done: int, due: int) -> None:
-        nonlocal bar, logged_s
+        nonlocal bar
         if shown and sys.stderr.isatty():
             bar = tqdm(desc=label, total=due, unit=f" {unit}", leave=False) if bar is None else bar
             bar.update(done - bar.n)
-        elif shown and time.monotonic() - logged_s > _LOG_EVERY_S:
-            logged_s = time.monotonic()
-            tell(f"{label}: {done} of {due} {unit}")
+        elif shown:
+            log.offer(f"{label}: {done} of {due} {unit}")
 
     try:
         yield update

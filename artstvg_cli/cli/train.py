@@ -61,28 +61,34 @@ def train(
     if dataset and Path(dataset).suffix:
         manifests, dataset = [*(manifests or ()), Path(dataset)], None
     inits = init or []
-    wants_paper = bool(config or pairs or dataset or inits[1:])
-    model = model or ("paper" if wants_paper or inits not in ([], ["open"]) else "open")
-    if model not in ("open", "paper"):
-        raise UsageError(f"--model is open or paper, not {model!r}; a file goes with --init")
-    if wants_paper if model == "open" else scenes is not None or backdrop:
-        raise UsageError(f"an option does not belong to the {model} preset; see `train --help`")
-    if (manifests and dataset) or (model == "open" and not manifests):
-        raise UsageError("give either manifests to train on, or --dataset NAME")
-    output = output or DEFAULT_FOLDER / f"{'decoders' if model == 'open' else 'paper'}.safetensors"
-    require_new(output)
+    has_open_options = scenes is not None or bool(backdrop)
+    has_paper_options = bool(config or pairs or dataset or inits[1:])
+    model = model or ("paper" if has_paper_options or inits not in ([], ["open"]) else "open")
     if model == "open":
+        _check(model, has_paper_options, has_one_source=bool(manifests))
+        output = output or DEFAULT_FOLDER / "decoders.safetensors"
         report = _train_open(
             manifests or [], output, scenes, backdrop or [], epochs, seed or 0, device, *inits
         )
-    else:
+        _show(report, output, as_json)
+    elif model == "paper":
+        _check(model, has_open_options, has_one_source=not (manifests and dataset))
+        output = output or DEFAULT_FOLDER / "paper.safetensors"
         flags = {"training.epochs": epochs, "training.seed": seed, "dataset": dataset}
         pairs = [*(pairs or ()), *(f"{k}={v}" for k, v in flags.items() if v is not None)]
-        report = _train_paper(
+        if leaders := _train_paper(
             manifests, output, config or [], pairs, [*map(Path, inits)], data_root, device
-        )
-    if report is not None:
-        _show(report | {"checkpoint": str(output)}, as_json)
+        ):
+            _show(leaders, output, as_json)
+    else:
+        raise UsageError(f"--model is open or paper, not {model!r}; a file goes with --init")
+
+
+def _check(preset: str, has_foreign_options: bool, has_one_source: bool) -> None:
+    if has_foreign_options:
+        raise UsageError(f"an option does not belong to the {preset} preset; see `train --help`")
+    if not has_one_source:
+        raise UsageError("give either manifests to train on, or --dataset NAME")
 
 
 def _train_open(
@@ -94,16 +100,17 @@ def _train_open(
     seed: int,
     device: str,
     init: str | None = None,
-) -> dict[str, Any] | None:
+) -> dict[str, Any]:
     from artstvg_cli.datasets.manifest import read_training_set
     from artstvg_cli.video import probe
 
+    require_new(output)
     samples = read_training_set(manifests)
     for video in dict.fromkeys([*(sample.video for sample in samples), *backdrops]):
         probe(video)
     require_writable(output.parent)
-    from artstvg_cli.model.checkpoint import load_model
-    from artstvg_cli.training import run
+    from artstvg_cli.open.checkpoint import load_model
+    from artstvg_cli.open.training import run
 
     start = load_model(init) if init else None
     material = run.prepare(
@@ -123,15 +130,16 @@ def _train_paper(
 ) -> dict[str, Any] | None:
     """None in every process but the leader."""
     from artstvg_cli.datasets.catalog import training_sets
-    from artstvg_cli.distributed import joined
+    from artstvg_cli.paper.training.recipe import Recipe
+    from artstvg_cli.runtime.distributed import joined
     from artstvg_cli.settings import configure
-    from artstvg_cli.training.paper.recipe import Recipe
 
+    require_new(output)
     recipe = configure(Recipe(), configs, pairs)
     if missing := [path for path in inits if not path.is_file()]:
         raise ArtstvgError(f"{missing[0]}: no such file")
     sets = training_sets(manifests or recipe.dataset, data_root)
-    from artstvg_cli.training.paper.run import train as run
+    from artstvg_cli.paper.training.run import train as run
 
     with joined() as team:
         say = tell if team.leads else lambda _: None
@@ -139,10 +147,10 @@ def _train_paper(
     return report if team.leads else None
 
 
-def _show(report: dict[str, Any], as_json: bool) -> None:
+def _show(report: dict[str, Any], output: Path, as_json: bool) -> None:
     tell_unreadable(report.get("unreadable", {}))
     if as_json:
-        print(json.dumps(report))
+        print(json.dumps(report | {"checkpoint": str(output)}))
         return
     if "trained" in report:
         rows = [
@@ -153,4 +161,4 @@ def _show(report: dict[str, Any], as_json: bool) -> None:
         print("No videos were held out, so the model is not validated.")
     if "curves" in report:
         print(printable(f"TensorBoard: {report['curves']}"))
-    print(printable(f"Checkpoint: {report['checkpoint']}"))
+    print(printable(f"Checkpoint: {output}"))

@@ -9,16 +9,14 @@ from pathlib import Path
 from artstvg_cli.datasets.check import require_whole
 from artstvg_cli.datasets.manifest import Predictions, read_predictions, write_predictions
 from artstvg_cli.datasets.samples import Dataset, Sample, by_input
-from artstvg_cli.distributed import Team
 from artstvg_cli.errors import ArtstvgError, UnreadableError
 from artstvg_cli.evaluation.official import read_submission
 from artstvg_cli.files import require_writable
-from artstvg_cli.model.config import Quality
-from artstvg_cli.model.locate import identity
+from artstvg_cli.grounder import Grounder
 from artstvg_cli.outputs.names import fresh_path
-from artstvg_cli.pipeline import Grounder, load_grounder
 from artstvg_cli.queries import Search
 from artstvg_cli.results import QueryResult, TimedBox, Tube
+from artstvg_cli.runtime.distributed import Team
 from artstvg_cli.video import FileFootage, probe
 
 OnProgress = Callable[[int, int], None]  # told the videos done and due
@@ -57,17 +55,17 @@ def saved_answers(dataset: Dataset, path: Path) -> Predictions:
 
 def run_and_save(
     dataset: Dataset,
-    model: str,
-    device: str,
-    use_cache: bool,
-    quality: Quality,
+    grounder: Grounder,
+    settings: str,
     folder: Path,
     team: Team,
     on_progress: OnProgress,
 ) -> tuple[Predictions, Path | None]:
-    """The answers, and for the team's leader the file in `folder` that it saved them to."""
-    grounder = load_grounder(model, device, use_cache, quality)
-    journal = Journal(folder, f"{dataset.name} {dataset.sha256} {identity(model)} {quality}")
+    """The answers, and for the team's leader the file in `folder` that it saved them to.
+
+    `settings` stands for all that the `grounder`'s answers depend on.
+    """
+    journal = Journal(folder, f"{dataset.name} {dataset.sha256} {settings}")
     answers = model_answers(dataset.samples, grounder, team, journal, on_progress)
     if not team.leads:
         return answers, None
@@ -103,7 +101,7 @@ def model_answers(
         own |= answers
         if journal:
             write_predictions(journal.path(group), answers)
-    everyone = {key: value for share in team.gather(own) for key, value in share.items()}
+    everyone = team.merged(own)
     return {sample.id: everyone[sample.id] for sample in samples}
 
 

@@ -6,6 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -33,16 +34,23 @@ SideFor = Callable[[tuple[int, int]], int]  # the longer side wanted, for a pict
 _STREAM_SIDE_PX = 1280
 
 
+@dataclass(frozen=True)
+class Extent:
+    """How much of some footage was read."""
+
+    end_s: float = 0.0
+    lost_s: float = 0.0  # the gaps that damage left before `end_s`
+    damage: str | None = None
+    is_cut_short: bool = False  # by `Footage.stop`
+
+
 class Footage(ABC):
-    """The attributes fill in while it is read."""
+    """It fills in these attributes itself, while it is read."""
 
     size_px = 0, 0  # of the displayed picture
     header_duration_s: float | None = None
-    end_s = 0.0
     latest_s = -1.0  # of the frames given out so far
-    damage: str | None = None
-    lost_s = 0.0
-    is_cut_short = False  # by `stop`
+    extent = Extent()
 
     def __init__(self, name: str, span_s: Span) -> None:
         self.name, self.span_s = name, span_s
@@ -54,25 +62,26 @@ class Footage(ABC):
         due_s = min(self.header_duration_s or math.inf, self.span_s[1])
         return due_s if due_s < math.inf else None
 
-    def cut_short(self, fps: float) -> None:
-        self.is_cut_short, self.end_s = True, min(self.latest_s + 1 / fps, self.span_s[1])
+    def stopped_at(self, latest_s: float, fps: float) -> Extent:
+        end_s = min(latest_s + 1 / fps, self.span_s[1])
+        return replace(self.extent, end_s=end_s, is_cut_short=True)
 
     @abstractmethod
     def frames(self, fps: float, side_for: SideFor, on_cuda: bool = False) -> Frames:
         """Raises UnreadableError if there is none."""
 
-    def _follow(self, reader: RawReader, fps: float) -> Frames:
-        reader.stop = self.stop
+    def _follow(self, reader: RawReader, fps: float, after_s: float = -1.0) -> Frames:
+        reader.stop, self.latest_s = self.stop, after_s
         try:
             with closing(reader.frames()) as frames:
                 for frame in frames:
-                    if frame.time_s > self.latest_s + 1e-4:  # else it came from the cache
-                        self.latest_s, self.damage = frame.time_s, reader.damage
+                    if frame.time_s > self.latest_s + 1e-4:
+                        self.latest_s, self.extent = frame.time_s, Extent(damage=reader.damage)
                         yield frame
         finally:
-            self.end_s, self.damage, self.lost_s = reader.end_s, reader.damage, reader.lost_s
+            self.extent = Extent(reader.end_s, reader.lost_s, reader.damage)
         if self.stop.is_set():
-            self.cut_short(fps)
+            self.extent = self.stopped_at(self.latest_s, fps)
         else:
             reader.require_frames()
 
@@ -90,10 +99,13 @@ class FileFootage(Footage):
         except OSError as error:
             raise UnreadableError(f"{self.info.path}: {error.strerror}") from error
 
-    def frames(self, fps: float, side_for: SideFor, on_cuda: bool = False) -> Frames:
+    def frames(
+        self, fps: float, side_for: SideFor, on_cuda: bool = False, after_s: float = -1.0
+    ) -> Frames:
+        """With `after_s`, only those that a whole pass gives later than that."""
         hwaccel = "cuda" if on_cuda and can_accelerate(self.info, "cuda") else None
-        reader = FrameReader(self.info, fps, side_for(self.size_px), self.latest_s, True, hwaccel)
-        return self._follow(reader, fps)
+        reader = FrameReader(self.info, fps, side_for(self.size_px), after_s, True, hwaccel)
+        return self._follow(reader, fps, after_s)
 
 
 class StreamFootage(Footage):
@@ -111,7 +123,8 @@ class StreamFootage(Footage):
         except UnreadableError:
             if not any(self.size_px):
                 raise
-            self.damage = "the stream stalled"  # it cannot be read again, so keep what it gave
+            # It cannot be read again, so keep what it gave.
+            self.extent = replace(self.extent, damage="the stream stalled")
 
 
 class OwnFootage(Footage):
@@ -126,7 +139,7 @@ class OwnFootage(Footage):
         for time_s, rgb in self._pairs:
             self._check(time_s, last_s, rgb)
             frame_s = 1 / fps if last_s is None else time_s - last_s
-            self.end_s, last_s = min(time_s + frame_s, self.span_s[1]), time_s
+            self.extent, last_s = Extent(min(time_s + frame_s, self.span_s[1])), time_s
             if time_s >= self.span_s[1]:
                 break
             slot = math.floor(time_s * fps + 1e-6)

@@ -1,0 +1,45 @@
+"""What the two models have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from artstvg_cli.queries import Search
+from artstvg_cli.results import STOPPED, Examined, QueryResult, Result, Tube, Video
+from artstvg_cli.video import Extent, FileFootage, Footage
+
+
+@dataclass(frozen=True)
+class Listener:
+    on_progress: Callable[[float], None] = lambda time_s: None
+    on_hit: Callable[[str, Tube], None] = lambda query, tube: None  # as soon as it is final
+
+
+SILENT = Listener()
+
+
+class Grounder(ABC):
+    """A loaded model, ready for any number of videos."""
+
+    def prepare(self, queries: Iterable[str]) -> None:  # noqa: B027 (it is optional)
+        """Say which queries will come, in case they are cheaper to read together."""
+
+    @abstractmethod
+    def _answer(
+        self, footage: Footage, search: Search, listener: Listener, /
+    ) -> tuple[list[QueryResult], Extent]: ...
+
+    def ground(self, footage: Footage, search: Search, listener: Listener = SILENT) -> Result:
+        answers, extent = self._answer(footage, search, listener)
+        (start_s, limit_s), end_s = footage.span_s, extent.end_s
+        duration_s = max(end_s, footage.header_duration_s or 0) if end_s >= limit_s else end_s
+        sha256 = footage.sha256 if isinstance(footage, FileFootage) else None
+        damage = STOPPED if extent.is_cut_short else extent.damage
+        examined_s = start_s, end_s, end_s - start_s - extent.lost_s
+        return Result(
+            Video(footage.name, *footage.size_px, round(duration_s, 3), sha256),
+            "partial" if damage else "complete",
+            tuple(replace(answer, tubes=answer.tubes[: search.top]) for answer in answers),
+            damage,
+            Examined(*(round(time_s, 3) for time_s in examined_s)),
+        )

@@ -1,1 +1,0 @@
-"""The network. It knows neither video files nor the terminal, and keeps no stream state."""

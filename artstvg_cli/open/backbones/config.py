@@ -1,0 +1,51 @@
+"""Which frozen models are run, and how much they are shown."""
+
+from dataclasses import dataclass, field
+
+from artstvg_cli.errors import require
+from artstvg_cli.runtime.hub import Backbone
+from artstvg_cli.sampled import frames_in
+
+OWL_VIT = Backbone("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72")
+SIGLIP = Backbone("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed")
+X_CLIP = Backbone("microsoft/xclip-base-patch32", "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963")
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How a box is cut out of its picture."""
+
+    margin: float  # the crop's sides over the box's
+    max_aspect: float  # a narrower crop is widened, so that making it square distorts it less
+    min_side_px: int = 8
+
+
+@dataclass(frozen=True)
+class EncoderConfig:
+    detector: Backbone = OWL_VIT
+    appearance: Backbone = SIGLIP
+    motion: Backbone = X_CLIP
+    fps: float = 3.2
+    max_side_px: int = 1280  # frames are decoded this large, so that small things crop sharply
+    min_patches: int = 108  # the detector's input follows the picture's size, within these bounds
+    max_patches: int = 256
+    hypotheses: int = 24  # tracks followed at once
+    window_s: float = 5.0  # the stretch of a track that one crop or clip stands for
+    appearance_crops: int = 6  # at most, in a window
+    appearance_px: int = 192
+    appearance_framing: Framing = field(default_factory=lambda: Framing(1.15, 1.5))
+    motion_clips: int = 2
+    motion_px: int = 160
+    motion_framing: Framing = field(default_factory=lambda: Framing(1.25, 1.0))
+    reuse: bool = True  # of what the backbones saw, wherever the picture has not changed
+
+    def __post_init__(self) -> None:
+        require(min(self.fps, self.window_s, self.hypotheses) > 0, "sizes must be positive")
+
+    @property
+    def window_frames(self) -> int:
+        return frames_in(self.window_s, self.fps)
+
+    @property
+    def backbones(self) -> tuple[Backbone, Backbone, Backbone]:
+        return self.detector, self.appearance, self.motion

@@ -1,0 +1,104 @@
+"""The three text towers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
+from torch import Tensor
+
+from artstvg_cli.open.backbones import transformer
+from artstvg_cli.open.backbones.transformer import SIGLIP_EPS, Family
+from artstvg_cli.open.backbones.weights import opened
+from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.runtime.hub import Backbone, backbone_folder, damaged
+
+_BATCH_PIECES = 16
+_CALIBRATION = ["a photo of something", "two people walk past a parked van and look around"]
+_CLIP_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
+
+
+class TextTower:
+    def __init__(self, backbone: Backbone, family: Family, root: str, runtime: Runtime) -> None:
+        """`root` is what the names of its tensors begin with."""
+        self.is_clip, self.device = family == "clip", runtime.device
+        with opened(backbone, runtime) as weights:
+            text = weights / f"{root}text_model"
+            self.words = text.mapped("embeddings.token_embedding.weight")
+            self.positions = text.tensor("embeddings.position_embedding.weight")
+            self.blocks = transformer.blocks_of(text, family, transformer.heads_of(weights, "text"))
+            self.norm = text.norm("final_layer_norm", 1e-5 if self.is_clip else SIGLIP_EPS)
+            self.project = weights.linear(
+                f"{root}text_projection" if self.is_clip else "text_model.head"
+            )
+        try:
+            self.tokenizer = (_clip_tokenizer if self.is_clip else _tokenizer)(
+                backbone_folder(backbone)
+            )
+        except Exception as error:  # tokenizers raises nothing narrower
+            raise damaged(backbone) from error
+        if runtime.int8:
+            self(_CALIBRATION)
+
+    def __call__(self, phrases: Sequence[str]) -> Tensor:
+        """Unit embeddings [N, D]. A phrase that is too long is the mean of its pieces."""
+        distinct = list(dict.fromkeys(phrases))
+        owned = [
+            (number, ids)
+            for number, phrase in enumerate(distinct)
+            for ids in pieces_that_fit(phrase, self.tokenize, len(self.positions))
+        ]
+        owners, pieces = zip(*owned, strict=True)
+        batches = (pieces[at : at + _BATCH_PIECES] for at in range(0, len(pieces), _BATCH_PIECES))
+        embedded = torch.cat([self._embed(batch) for batch in batches])
+        weighted = embedded * torch.tensor([len(ids) for ids in pieces])[:, None]
+        total = torch.zeros(len(distinct), embedded.shape[1])
+        total.index_add_(0, torch.tensor(owners), weighted)
+        return F.normalize(total)[[distinct.index(phrase) for phrase in phrases]]
+
+    def tokenize(self, phrase: str) -> list[int]:
+        return list(self.tokenizer.encode(phrase).ids)
+
+    def _embed(self, pieces: Sequence[list[int]]) -> Tensor:
+        # CLIP reads its end token, and looks only back. SigLIP reads its last position, and was
+        # trained on text padded with its end token.
+        length = max(map(len, pieces)) if self.is_clip else len(self.positions)
+        ids = torch.tensor([ids + ids[-1:] * (length - len(ids)) for ids in pieces])
+        x = self.words[ids].to(self.device) + self.positions[:length]
+        x = transformer.through(self.blocks, x, is_causal=self.is_clip)
+        read = [len(ids) - 1 if self.is_clip else -1 for ids in pieces]
+        return F.normalize(self.project(self.norm(x[range(len(x)), read])).float()).cpu()
+
+
+def pieces_that_fit(
+    phrase: str, tokenize: Callable[[str], list[int]], limit: int
+) -> Iterator[list[int]]:
+    """Token ids of `phrase`, halved between words until each piece fits, so no tail is dropped."""
+    ids, words = tokenize(phrase), phrase.split()
+    if len(ids) <= limit or len(words) < 2:
+        yield [*ids[:-1][: limit - 1], ids[-1]]
+        return
+    for half in (words[: len(words) // 2], words[len(words) // 2 :]):
+        yield from pieces_that_fit(" ".join(half), tokenize, limit)
+
+
+def _tokenizer(folder: Path) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
+
+
+def _clip_tokenizer(folder: Path) -> Tokenizer:
+    """OWL-ViT comes with only a vocabulary and its merges."""
+    files = (str(folder / name) for name in ("vocab.json", "merges.txt"))
+    tokenizer = Tokenizer(models.BPE.from_file(*files, end_of_word_suffix="</w>"))
+    tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
+    words = pre_tokenizers.Split(Regex(_CLIP_WORDS), "removed", invert=True)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [words, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
+    )
+    marks = [(mark, tokenizer.get_vocab()[mark]) for mark in ("<|endoftext|>", "<|startoftext|>")]
+    tokenizer.post_processor = processors.BertProcessing(*marks)
+    return tokenizer

@@ -1,0 +1,1 @@
+"""A sentence to its parts, and their embeddings."""

@@ -1,0 +1,93 @@
+"""How well each box of a scene fits one query, by each backbone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from artstvg_cli import boxes
+from artstvg_cli.open.query.embedding import FOILS, OTHER, PHRASES, SUBJECT, Query
+from artstvg_cli.open.scoring.scene import Scene
+from artstvg_cli.open.tracks.colours import COLOURS
+
+MEASURES = ("over_mean", "over_best", "plain")  # of a match, on a last axis
+OVER_MEAN, OVER_BEST, PLAIN = range(len(MEASURES))
+
+
+@dataclass(frozen=True)
+class MatchConfig:
+    """What brings each measure near unit scale."""
+
+    logit_shift: float = 3.0
+    cosine_gain: float = 20.0
+    squash_unit: float = 6.0
+    squash_bound: float = 3.0  # so that an unusual query cannot leave the trained range
+    lead_range: tuple[float, float] = (-3.0, 1.0)
+    whole_colour_parts: tuple[float, float] = (0.6, 0.4)  # upper and lower, with no garment named
+    colour_gain: float = 2.0  # on the root of a colour's share of the box
+    colour_shift: float = 0.9
+    foil_cosine_gain: float = 50.0
+    foil_gain: float = 2.0
+
+
+class Colour(NamedTuple):
+    """How each box [T, H] bears out the query's colours; zero without any."""
+
+    is_named: Tensor
+    pixels_mean: Tensor  # the share of the box in each named colour
+    pixels_least: Tensor
+    crop_over_foils: Tensor  # how much better the subject fits than it does in other colours
+    crop_over_best_foil: Tensor
+    detector_over_best_foil: Tensor
+
+
+class Match:
+    """`detected`, `look` and `clip` are [T, H, PHRASES, MEASURES]."""
+
+    def __init__(self, scene: Scene, query: Query, config: MatchConfig) -> None:
+        self.scene, self.phrases, self.config = scene, query.phrases, config
+        text, own = query.embeddings, slice(len(PHRASES))
+        self.logits = logits = scene.logits(text.detector[own])  # [T, H, PHRASES]
+        plain = logits[..., None] + config.logit_shift
+        self.detected = torch.cat([scene.yardstick.measure(logits), plain], -1)
+        self.look = scene.look.match(text.appearance[own], config.cosine_gain)
+        self.clip = scene.clip.match(text.motion[own], config.cosine_gain)
+
+        sign = ("right" in self.phrases.ranks) - ("left" in self.phrases.ranks)
+        self.side = sign * (2 * boxes.centre(scene.window.box)[..., 0] - 1)  # [T, H], -1 to 1
+        self.colour = self._colour(query)
+        self.beside = torch.zeros_like(self.side)  # how near a box is to the query's other thing
+        if self.phrases.other:
+            self.beside = scene.rivals.beside(scene.logits(text.detector[[OTHER]])[..., 0])
+
+    def squash(self, value: Tensor) -> Tensor:
+        return self.config.squash_bound * (value / self.config.squash_unit).tanh()
+
+    def lead(self, score: Tensor) -> Tensor:
+        """[T, H, N]: how far a box is ahead of the best other one in its frame."""
+        is_rival = self.scene.window.seen[:, None, :, None] & ~self.scene.is_self[..., None]
+        best = torch.where(is_rival, score[:, None], -torch.inf).amax(2)
+        return (score - best).clamp(*self.config.lead_range)
+
+    def _colour(self, query: Query) -> Colour:
+        c, scene, colours = self.config, self.scene, self.phrases.colours
+        if not colours:
+            return Colour(*torch.zeros(len(Colour._fields), *self.side.shape))
+        weights = {"upper": (1.0, 0.0), "lower": (0.0, 1.0), "whole": c.whole_colour_parts}
+        parts = torch.tensor([weights[part] for _, part in colours])
+        named = scene.window.colours[..., [COLOURS.index(colour) for colour, _ in colours]]
+        shares = c.colour_gain * (named * parts.T).sum(2).sqrt() - c.colour_shift
+        cosine = (scene.look.table @ query.embeddings.appearance.T)[scene.look.row]
+        crop_lead, detector_lead = (
+            c.foil_gain * self.squash(score[..., [SUBJECT]] - score[..., FOILS:])
+            for score in (c.foil_cosine_gain * cosine, scene.logits(query.embeddings.detector))
+        )
+        return Colour(
+            is_named=torch.ones_like(self.side),
+            pixels_mean=shares.mean(-1),
+            pixels_least=shares.amin(-1),
+            crop_over_foils=crop_lead.mean(-1),
+            crop_over_best_foil=crop_lead.amin(-1),
+            detector_over_best_foil=detector_lead.amin(-1),
+        )

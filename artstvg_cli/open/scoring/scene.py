@@ -1,0 +1,138 @@
+"""A window of tracks, with all that its queries share worked out once."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from artstvg_cli import boxes
+from artstvg_cli.open.backbones.detector import detector_logits
+from artstvg_cli.open.query.embedding import References
+from artstvg_cli.open.scoring.relations import RelationConfig, Rivals
+from artstvg_cli.open.tracks.window import Window, unpack
+
+
+@dataclass(frozen=True)
+class SceneConfig:
+    """Which boxes a hypothesis may point at, and what brings each measure near unit scale."""
+
+    regions: int = 3  # its own box, and those that overlap it most
+    min_region_iou: float = 0.15
+    offset_gain: float = 4.0
+    max_offset: float = 2.0
+    offset_size_floor: float = 0.02
+    size_floor: float = 0.01
+    log_size_unit: float = 2.0
+    log_size_shift: float = 0.5
+    edge_share: float = 0.01  # a side this near the picture's is at its edge
+    logit_unit: float = 2.0
+    logit_shift: float = 1.0
+    min_logit: float = -8.0
+    link_cost_unit: float = 3.0
+    speed_s: float = 0.9375  # speed is the box's own sizes travelled in this time
+    reshaping_s: float = 2.5
+    max_movement: float = 1.5
+    on_spot_gain: float = 2.0
+    on_spot_fading: float = 3.0  # with speed
+
+
+class Yardstick(NamedTuple):
+    """How each box scores on the references, [..., PHRASES] each."""
+
+    mean: Tensor
+    deviation: Tensor
+    best: Tensor
+
+    @classmethod
+    def of(cls, on_nouns: Tensor, on_sentences: Tensor) -> "Yardstick":
+        nouns, sentences = (
+            (x.mean(-1), x.std(-1, correction=0) + 1e-6, x.amax(-1))
+            for x in (on_nouns, on_sentences)
+        )
+        return cls(*(torch.stack([n, s, s], -1) for n, s in zip(nouns, sentences, strict=True)))
+
+    def measure(self, score: Tensor) -> Tensor:
+        """[..., PHRASES, 2]: deviations above the average reference, and above the best."""
+        return torch.stack([score - self.mean, score - self.best], -1) / self.deviation[..., None]
+
+
+class CloseLook:
+    """One crop model's embeddings of the tracks that it saw."""
+
+    def __init__(self, table: Tensor, row: Tensor, nouns: Tensor, sentences: Tensor) -> None:
+        # Row -1 lands on this blank, whose every feature comes out as zero.
+        self.table = torch.cat([table.float(), torch.zeros(1, table.shape[1])])
+        self.row, self.taken = row, row >= 0
+        self.yardstick = Yardstick.of(self.table @ nouns.T, self.table @ sentences.T)
+
+    def match(self, text: Tensor, cosine_gain: float) -> Tensor:
+        """[T, H, PHRASES, 3]: the two measures of `Yardstick`, and the plain cosine."""
+        cosine = self.table @ text.T
+        measures = self.yardstick.measure(cosine), cosine_gain * cosine[..., None]
+        return torch.cat(measures, -1)[self.row]
+
+
+class Scene:
+    """Tensors are [T, H, ...], and those about a hypothesis's R regions [T, H, R, ...]."""
+
+    def __init__(
+        self,
+        window: Window,
+        references: References,
+        fps: float,
+        config: SceneConfig,
+        relations: RelationConfig,
+    ) -> None:
+        self.window, self.config = w, c = window, config
+        nouns, sentences = references.nouns, references.sentences
+        self.embedding = unpack(w.embedding)
+        self.yardstick = Yardstick.of(self.logits(nouns.detector), self.logits(sentences.detector))
+        self.look = CloseLook(
+            w.appearance, w.appearance_row, nouns.appearance, sentences.appearance
+        )
+        self.clip = CloseLook(w.motion, w.motion_row, nouns.motion, sentences.motion)
+        self.rivals = Rivals(w.box, w.seen, relations)
+
+        self.is_self = torch.eye(w.box.shape[1], dtype=torch.bool)
+        overlap = boxes.iou(w.box[:, :, None], w.box[:, None]) * w.seen[:, None] * w.seen[..., None]
+        overlap, self.near = overlap.masked_fill(self.is_self, 2).topk(c.regions)
+        self.valid = overlap > c.min_region_iou
+        self.regions = self.of_regions(w.box)
+        self.from_box, self.from_previous_box = map(self._offset, (w.box, w.previous_box))
+        self.likeness = (self.embedding @ self.embedding.mT).gather(2, self.near)
+        self.is_own = (torch.arange(c.regions) == 0).expand_as(self.near)
+
+        extent = boxes.area(w.box).sqrt() + c.size_floor
+        self.log_extent = self._log(extent)
+        self.log_size = self._log(boxes.size(w.box) + c.size_floor)
+        self.at_edge = torch.cat(
+            [w.box[..., :2] < c.edge_share, w.box[..., 2:] > 1 - c.edge_share], -1
+        )
+        self.objectness = w.objectness / c.logit_unit + c.logit_shift
+        self.moverness = w.moverness.clamp(c.min_logit) / c.logit_unit + c.logit_shift
+        self.link_cost = w.link_cost / c.link_cost_unit
+
+        self.speed = (c.speed_s * fps * w.velocity.norm(dim=-1) / extent).clamp(max=c.max_movement)
+        # Moving on the spot, as most actions do.
+        self.on_spot = c.on_spot_gain * w.change.sqrt() * (-c.on_spot_fading * self.speed).exp()
+        reshaped = (boxes.size(w.box) - boxes.size(w.previous_box)).norm(dim=-1) / extent
+        self.reshaping = (c.reshaping_s * fps * reshaped).clamp(max=c.max_movement)
+
+    def logits(self, text: Tensor) -> Tensor:
+        """The detector's, [T, H, N], for phrases [N, D]."""
+        return detector_logits(self.embedding, self.window.calibration, text)
+
+    def of_regions(self, by_slot: Tensor) -> Tensor:
+        """[T, H, ...] to [T, H, R, ...]."""
+        return by_slot[torch.arange(len(by_slot))[:, None, None], self.near]
+
+    def _offset(self, box: Tensor) -> Tensor:
+        """[T, H, R, 5]: how each region's four edges lie to a box [T, H, 4], and their IoU."""
+        c, box = self.config, box[:, :, None]
+        scale = boxes.size(self.regions).tile(2) + c.offset_size_floor
+        edges = (c.offset_gain * (box - self.regions) / scale).clamp(-c.max_offset, c.max_offset)
+        return torch.cat([edges, boxes.iou(box, self.regions)[..., None]], -1)
+
+    def _log(self, size: Tensor) -> Tensor:
+        return size.log() / self.config.log_size_unit + self.config.log_size_shift

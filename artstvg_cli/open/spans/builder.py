@@ -1,0 +1,200 @@
+"""Scored tracks to tubes, as the video goes by.
+
+Each track is cut into pieces when it ends. Pieces that continue one another are joined, and of
+those that cover the same thing the best is kept. A piece becomes a tube once no live track could
+still continue or replace it, so that files and live streams take one path.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.open.spans.calibration import Calibration
+from artstvg_cli.open.spans.cutting import CutConfig, best_spans, moments
+from artstvg_cli.open.spans.pieces import Piece, PieceConfig, is_near, steady, without_doubles
+from artstvg_cli.results import QueryResult, Tube
+from artstvg_cli.sampled import Array, Rating, TimelineBuilder, frames_in, sigmoid, to_tube
+
+
+@dataclass(frozen=True)
+class SpansConfig:
+    cutting: CutConfig = field(default_factory=CutConfig)
+    pieces: PieceConfig = field(default_factory=PieceConfig)
+    rating: Rating = field(default_factory=Rating)
+    keep_share: float = 0.25  # a piece with less of a hit's score can neither be nor extend one
+    join_gap_s: float = 2.5
+    join_overlap_s: float = 0.625
+    join_share: float = 0.75  # the weaker of two joined pieces has this much of the other's mean
+    rival_share: float = 0.5  # a piece waits for a live track nearby with this much of its score
+    over_s: float = 2.5  # a hit whose track has scored next to nothing for this long is over
+    max_track_s: float = 640.0  # a track that never ends is taken in parts, which are joined again
+
+
+class FrameScores(NamedTuple):
+    """The decoders' output for T frames and H hypotheses."""
+
+    time_s: Array  # [T]
+    after_cut: NDArray[np.bool_]  # [T]
+    track: NDArray[np.int64]  # [T, H] ids, -1 where there is none
+    seen: NDArray[np.bool_]  # [T, H]
+    box: NDArray[np.float32]  # [T, H, 4] corners, as fractions of the picture
+    timing: NDArray[np.float32]  # [T, H, 3] start, end and inside logits
+
+
+class TubeBuilder:
+    """One query's. It holds live tracks, unsettled pieces, what it found and the closest miss."""
+
+    def __init__(
+        self,
+        config: SpansConfig,
+        fps: float,
+        threshold: float,
+        calibration: Calibration,
+        is_brief: bool,
+    ) -> None:
+        self.config, self.fps = config, fps
+        self._max_frames = frames_in(config.max_track_s, fps)
+        self.threshold, self.calibration, self.is_brief = threshold, calibration, is_brief
+        self._raw_threshold = calibration.raw(threshold)
+        self._frames = self._shots = 0
+        self._times_s: dict[int, float] = {}  # by frame, as far back as is needed
+        self._live: dict[int, Array] = {}  # rows of frame, shot, box and timing
+        self._pieces: list[Piece] = []
+        self._best_score = 0.0
+        self._found: list[Tube] = []
+        self._miss: Tube | None = None
+        self._timeline = TimelineBuilder()
+
+    def add(self, scores: FrameScores, size_px: tuple[int, int]) -> list[Tube]:
+        """Returns the hits that have just become final."""
+        frame = self._frames + np.arange(len(scores.time_s))
+        shot = self._shots + scores.after_cut.cumsum()
+        self._frames, self._shots = int(frame[-1]) + 1, int(shot[-1])
+        self._times_s.update(zip(frame.tolist(), scores.time_s.tolist(), strict=True))
+        inside = sigmoid(scores.timing[..., 2].astype(np.float64))
+        self._timeline.add(scores.time_s, (inside * scores.seen).max(1))
+        for track in np.unique(scores.track[scores.seen]).tolist():
+            t, slot = np.nonzero((scores.track == track) & scores.seen)
+            rows = np.column_stack([frame[t], shot[t], scores.box[t, slot], scores.timing[t, slot]])
+            self._live[track] = np.concatenate([self._live.get(track, rows[:0]), rows])
+        alive = set(scores.track[-1].tolist())
+        self._close([t for t, rows in self._live.items() if t not in alive or self._is_over(rows)])
+
+        live = [self._whole(rows) for rows in self._live.values()]
+        hits = self._accept([p for p in self._pieces if self._is_settled(p, live)], size_px)
+        needed = min((int(p.frame[0]) for p in (*live, *self._pieces)), default=self._frames)
+        for old in range(next(iter(self._times_s)), needed - 1):
+            del self._times_s[old]
+        return hits
+
+    def end(self, size_px: tuple[int, int], end_s: float) -> list[Tube]:
+        """The video is over. Returns the last hits."""
+        self._close(list(self._live))
+        self._times_s[self._frames] = 2 * end_s - self._times_s[self._frames - 1]  # see `to_tube`
+        return self._accept(self._pieces, size_px)
+
+    def answer(self, query: str) -> QueryResult:
+        found = tuple(sorted(self._found, key=lambda tube: (-tube.score, tube.start)))
+        timeline = self._timeline.finish(self.calibration.score)
+        return QueryResult(query, found, None if found else self._miss, timeline)
+
+    @property
+    def _floor(self) -> float:
+        return self.config.keep_share * min(self._raw_threshold, self._best_score)
+
+    def _is_over(self, rows: Array) -> bool:
+        probability, over = self._whole(rows).probability, frames_in(self.config.over_s, self.fps)
+        peak = np.sort(probability)[-over:].mean()
+        has_faded = probability[-over:].max() < self.config.cutting.peak_share * peak
+        return len(rows) >= self._max_frames or (has_faded and peak >= self._raw_threshold)
+
+    def _close(self, tracks: list[int]) -> None:
+        new: list[Piece] = []
+        for rows in map(self._live.pop, sorted(tracks)):
+            whole = self._whole(rows)
+            if whole.probability.max() >= self._floor:
+                start, end, inside = rows[:, 6:].T
+                spans = best_spans(start, end, inside, self.fps, self.config.cutting)
+                new += (whole.part(slice(first, last + 1)) for first, last in spans)
+        if new:
+            self._best_score = max(self._best_score, *(piece.score for piece in new))
+            plausible = [piece for piece in self._pieces + new if piece.score >= self._floor]
+            self._pieces = self._join(without_doubles(plausible, self.config.pieces))
+
+    def _is_settled(self, piece: Piece, live: list[Piece]) -> bool:
+        last, last_s = int(piece.frame[-1]), self._times_s[piece.frame[-1]]
+        if last + 1 == self._frames:  # its end lies before a frame that has not come yet
+            return False
+        if piece.score < self._raw_threshold and len(piece.frame) >= self._max_frames:
+            return True  # a miss, which need not grow all day
+        joinable_s = last_s + self.config.join_gap_s
+        if piece.shot == self._shots and self._times_s[self._frames - 1] < joinable_s:
+            return False
+
+        bar = min(self.config.rival_share * piece.score, self._raw_threshold)
+
+        def is_rival(track: Piece) -> bool:
+            at = min(int(track.frame.searchsorted(last)), len(track.frame) - 1)
+            return (
+                track.shot == piece.shot
+                and self._times_s[track.frame[0]] <= joinable_s
+                and track.probability.max() >= bar
+                and self._leads_to(piece, track, at)
+            )
+
+        return not any(map(is_rival, live))
+
+    def _accept(self, settled: list[Piece], size_px: tuple[int, int]) -> list[Tube]:
+        self._pieces = [piece for piece in self._pieces if piece not in settled]
+        if self.is_brief:
+            settled = [
+                m for piece in settled for m in moments(piece, self.fps, self.config.cutting)
+            ]
+        hits = []
+        for piece in sorted(settled, key=lambda piece: -piece.score):
+            score = round(self.calibration.score(piece.score), 4)
+            if score < self.threshold and self._miss and score <= self._miss.score:
+                break
+            box = steady(piece.frame, piece.box, self.config.pieces)
+            tube = to_tube(piece.frame, box, score, size_px, self._times_s)
+            if score >= self.threshold:
+                hits.append(tube)
+            else:
+                self._miss = tube
+        self._found += hits
+        return sorted(hits, key=lambda tube: tube.end)
+
+    def _join(self, pieces: list[Piece]) -> list[Piece]:
+        """Mend the tracker's breaks: a piece takes up where a like one left off."""
+        joined: list[Piece] = []
+        for piece in sorted(pieces, key=lambda p: p.frame[0]):
+            if earlier := [head for head in joined if self._continues(head, piece)]:
+                head = max(earlier, key=lambda p: p.score)
+                joined[joined.index(head)] = head.followed_by(piece)
+            else:
+                joined.append(piece)
+        return joined
+
+    def _continues(self, head: Piece, tail: Piece) -> bool:
+        last, first = int(head.frame[-1]), int(tail.frame[0])
+        overlap = frames_in(self.config.join_overlap_s, self.fps)
+        if head.shot != tail.shot or first < last - overlap or tail.frame[-1] <= last:
+            return False
+        weaker, stronger = sorted(p.probability.mean() for p in (head, tail))
+        return bool(
+            self._times_s[first] - self._times_s[last] <= self.config.join_gap_s
+            and weaker > self.config.join_share * stronger
+            and self._leads_to(head, tail, 0)
+        )
+
+    def _leads_to(self, head: Piece, other: Piece, at: int) -> bool:
+        """Whether the thing that `head` ends on could be in the `other`'s box number `at`."""
+        apart_s = abs(int(other.frame[at] - head.frame[-1])) / self.fps
+        return is_near(head.box[-1], other.box[at], apart_s, self.config.pieces)
+
+    def _whole(self, rows: Array) -> Piece:
+        frame, rate = rows[:, 0].astype(np.int64), partial(self.config.rating.score, fps=self.fps)
+        return Piece(frame, rows[:, 2:6], sigmoid(rows[:, 8]), int(rows[0, 1]), rate)

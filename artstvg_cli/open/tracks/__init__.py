@@ -1,0 +1,1 @@
+"""Frames to described tracks, with no query. This is what the cache holds."""

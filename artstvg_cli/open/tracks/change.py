@@ -1,0 +1,64 @@
+"""What changed between two frames, judged on thumbnails."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from artstvg_cli.open.backbones.pictures import resize
+
+Thumbnail = NDArray[np.uint8]  # [height, width, 3]
+
+
+@dataclass(frozen=True)
+class ChangeConfig:
+    thumbnail_px: tuple[int, int] = (96, 72)
+    noise_levels: int = 15  # of 255: a pixel that differs by more has changed
+    # The bounds of a cut are from the known cuts of the training reels.
+    cut_px: tuple[int, int] = (32, 24)
+    cut_min_changed: float = 0.85
+    cut_min_beyond_exposure: float = 0.6
+    cut_max_likeness: float = 0.85
+    black_levels: int = 5  # added before exposures are compared, since black has none
+
+
+def thumbnail(rgb: NDArray[np.uint8], config: ChangeConfig) -> Thumbnail:
+    return resize(rgb, *config.thumbnail_px)
+
+
+def is_cut(before: Thumbnail, after: Thumbnail, gist_likeness: float, config: ChangeConfig) -> bool:
+    """Nearly every pixel changed, beyond a new exposure, and so did what the detector sees.
+
+    A pan changes the pixels alone.
+    """
+    a, b = (resize(picture, *config.cut_px).astype(np.float32) for picture in (before, after))
+    gain = np.median((a.mean(-1) + config.black_levels) / (b.mean(-1) + config.black_levels))
+    changed, beyond_exposure = (
+        (np.abs(a - x).max(-1) > config.noise_levels).mean() for x in (b, gain * b)
+    )
+    return bool(
+        changed > config.cut_min_changed
+        and beyond_exposure > config.cut_min_beyond_exposure
+        and gist_likeness < config.cut_max_likeness
+    )
+
+
+def change_in_boxes(
+    before: Thumbnail, after: Thumbnail, box: Tensor, config: ChangeConfig
+) -> Tensor:
+    """[N, 4] to the share [N] of each box that changed."""
+    differs = cv2.absdiff(before, after).max(-1) > config.noise_levels
+    changed = torch.from_numpy(differs).float()  # [rows, columns]
+    rows, columns = (
+        (cells + 1 > box[:, axis, None] * len(cells))
+        & (cells <= box[:, axis + 2, None] * len(cells))
+        for axis, cells in (
+            (1, torch.arange(changed.shape[0])),
+            (0, torch.arange(changed.shape[1])),
+        )
+    )
+    total = ((rows.float() @ changed) * columns).sum(-1)
+    return total / (rows.sum(-1) * columns.sum(-1)).clamp(min=1)

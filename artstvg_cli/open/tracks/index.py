@@ -1,0 +1,114 @@
+"""A video's windows: from the cache as far as it has them, and then decoded and encoded."""
+
+import hashlib
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from safetensors.torch import load, save
+
+from artstvg_cli.open.backbones.config import EncoderConfig
+from artstvg_cli.open.backbones.proposals import Nouns
+from artstvg_cli.open.tracks.encoder import Encoder, TracksConfig
+from artstvg_cli.open.tracks.window import Bookmark, Window
+from artstvg_cli.runtime.cache import Entry
+from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.runtime.storage import prefixed, under
+from artstvg_cli.video import Extent, FileFootage, Footage, Frames
+
+_VERSION = 3  # raise it whenever the encoder's output changes for the same settings
+_Pass = Generator[Window, None, Extent]
+
+
+class Reading:
+    """One pass's windows. After the last, `extent` is what the pass returned."""
+
+    def __init__(self, windows: _Pass) -> None:
+        self._windows, self.close = windows, windows.close
+
+    def __iter__(self) -> Iterator[Window]:
+        self.extent = yield from self._windows
+
+
+@dataclass
+class Index:
+    config: EncoderConfig
+    tracking: TracksConfig
+    nouns: Nouns
+    runtime: Runtime
+    use_cache: bool
+
+    def read(self, footage: Footage) -> Reading:
+        if self.use_cache and isinstance(footage, FileFootage):
+            return Reading(self._through_cache(footage))
+        return Reading(self._afresh(footage))
+
+    def is_cached(self, footage: FileFootage) -> bool:
+        return any("end_s" in load(chunk) for chunk in self._entry(footage).read())
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        """Loaded on first need, which with a warm cache is never."""
+        return Encoder(self.config, self.tracking, self.nouns, self.runtime)
+
+    def _afresh(self, footage: Footage) -> _Pass:
+        frames = footage.frames(self.config.fps, self._side_px, self._on_cuda)
+        with closing(self._encode(frames, None)) as encoded:
+            yield from (window for window, _ in encoded)
+        return footage.extent
+
+    def _through_cache(self, footage: FileFootage) -> _Pass:
+        """A chunk holds some windows, and then either a bookmark or the video's end."""
+        entry, resume, latest_s = self._entry(footage), None, -1.0
+        for chunk in map(load, entry.read()):
+            for number in range(int(chunk["windows"])):
+                window = Window(**under(f"{number}.", chunk))
+                latest_s = float(window.time_s[-1])
+                yield window
+            if "end_s" in chunk:
+                return Extent(float(chunk["end_s"]))
+            if footage.stop.is_set():
+                return footage.stopped_at(latest_s, self.config.fps)
+            resume = under("bookmark.", chunk)
+
+        unsaved: list[Window] = []
+
+        def store(ending: dict[str, torch.Tensor]) -> None:
+            # Nothing is kept from damage on: its cause may pass, like an unplugged drive.
+            if footage.extent.damage is None and not footage.extent.is_cut_short:
+                for number, window in enumerate(unsaved):
+                    ending |= prefixed(f"{number}.", window._asdict())
+                entry.append(save(ending | {"windows": torch.tensor(len(unsaved))}))
+            unsaved.clear()
+
+        frames = footage.frames(self.config.fps, self._side_px, self._on_cuda, after_s=latest_s)
+        with closing(self._encode(frames, resume)) as encoded:
+            for window, bookmark in encoded:
+                unsaved.append(window)
+                if bookmark:
+                    store(prefixed("bookmark.", bookmark))
+                yield window
+        store({"end_s": torch.tensor(footage.extent.end_s, dtype=torch.float64)})
+        return footage.extent
+
+    def _entry(self, footage: FileFootage) -> Entry:
+        nouns = hashlib.sha256(b"".join(x.numpy().tobytes() for x in self.nouns)).hexdigest()
+        runtime = self.runtime.device.type, self.runtime.dtype, self.runtime.int8
+        span_s = [float(time_s) for time_s in footage.span_s]
+        settings = self.config, self.tracking, runtime, nouns
+        return Entry(f"{_VERSION} {footage.sha256} {span_s} {settings}")
+
+    def _encode(
+        self, frames: Frames, resume: Bookmark | None
+    ) -> Generator[tuple[Window, Bookmark | None], None, None]:
+        with closing(frames):
+            yield from self._encoder.windows(((f.time_s, f.rgb) for f in frames), resume)
+
+    def _side_px(self, size_px: tuple[int, int]) -> int:
+        return min(max(size_px), self.config.max_side_px)
+
+    @property
+    def _on_cuda(self) -> bool:
+        return self.runtime.device.type == "cuda"

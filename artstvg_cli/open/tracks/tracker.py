@@ -1,0 +1,170 @@
+"""Linking each frame's detections into tracks. It knows neither the detector nor the query."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from artstvg_cli import boxes
+from artstvg_cli.sampled import frames_in
+
+
+class Detections(Protocol):
+    """N boxes in one frame, from any detector."""
+
+    @property
+    def box(self) -> Tensor:
+        """[N, 4] corners, as fractions of the picture."""
+
+    @property
+    def score(self) -> Tensor:
+        """[N] logits."""
+
+    @property
+    def embedding(self) -> Tensor:
+        """[N, D] of unit length."""
+
+    @property
+    def colours(self) -> Tensor:
+        """[N, parts, bins]: for each part of a box, a histogram that sums to one."""
+
+
+@dataclass(frozen=True)
+class TrackerConfig:
+    max_lost_s: float = 2.5  # a track outlives this long out of sight
+    velocity_memory_s: float = 0.78125  # the running means forget over about this long
+    look_memory_s: float = 1.25
+
+    # A link's cost is roughly a negative log-likelihood.
+    max_cost: float = 5.0
+    doubt: float = 0.2  # a box this many of its own sizes from where it was expected costs 1
+    doubt_per_s: float = 0.192  # more, by the time since it was seen
+    doubt_when_new: float = 0.2  # and more, over the number of times that it was
+    size_floor: float = 0.01  # added to sizes, since those of tiny boxes are noise
+    resize_cost: float = 1.2
+    embedding_cost: float = 4.0
+    colour_cost: float = 6.0
+    score_cost: float = 0.4
+    lost_cost_per_s: float = 0.8
+
+    # An established or sure track chooses before a stray double of it.
+    established_s: float = 1.5625
+    established_lead: float = 1.0
+    score_lead: float = 0.3
+    fading_per_s: float = 0.64  # what a lost track's score loses, against a newcomer's for its slot
+
+
+class Tracks(NamedTuple):
+    """The state of H slots, each empty or holding one track. The caller owns it."""
+
+    ids: Tensor  # [H] -1 where empty
+    next_id: Tensor  # []
+    lost_frames: Tensor  # [H] 0 where seen in the latest frame
+    seen_frames: Tensor  # [H]
+    box: Tensor  # [H, 4] as last seen
+    velocity: Tensor  # [H, 2] picture fractions a frame
+    link_cost: Tensor  # [H] how poorly the latest box fitted its track
+    score: Tensor  # [H] these three are running means, which a passing occlusion does not wipe out
+    embedding: Tensor  # [H, D]
+    colours: Tensor  # [H, parts, bins]
+
+    @classmethod
+    def empty(cls, slots: int, like: Detections) -> "Tracks":
+        shapes = (), (), (4,), (2,), (), (), like.embedding.shape[1:], like.colours.shape[1:]
+        zeros = (torch.zeros(slots, *shape) for shape in shapes)
+        return cls._make([torch.full((slots,), -1), torch.tensor(0), *zeros])
+
+
+@dataclass(frozen=True)
+class Tracker:
+    config: TrackerConfig
+    fps: float
+
+    def update(
+        self, tracks: Tracks, found: Detections, is_cut: bool, aspect: float
+    ) -> dict[int, int]:
+        """Take in a frame whose width is `aspect` times its height. A cut ends every track.
+
+        Changes `tracks` in place, and returns the row of `found` that each seen slot took.
+        """
+        tracks.lost_frames.add_(1)
+        tracks.ids[(tracks.lost_frames > frames_in(self.config.max_lost_s, self.fps)) | is_cut] = -1
+        cost = self._link_costs(tracks, found, aspect)
+        links = self._match(tracks, cost)
+        slots, rows = list(links), list(links.values())
+        tracks.link_cost[slots] = cost[slots, rows]
+        step = boxes.centre(found.box[rows]) - boxes.centre(tracks.box[slots])
+        trust = self._rate(tracks.seen_frames[slots, None], self.config.velocity_memory_s)
+        tracks.velocity[slots] += trust * (
+            step / tracks.lost_frames[slots, None] - tracks.velocity[slots]
+        )
+        self._see(tracks, slots, found, rows)
+        for row in sorted(set(range(len(found.box))) - set(rows)):
+            if (slot := self._begin(tracks, found, row)) is not None:
+                links[slot] = row
+        return links
+
+    def _link_costs(self, tracks: Tracks, found: Detections, aspect: float) -> Tensor:
+        """[H, N]"""
+        c, gap = self.config, tracks.lost_frames[:, None]
+        square = torch.tensor([aspect, 1.0])
+        was, now = boxes.size(tracks.box)[:, None] * square, boxes.size(found.box) * square
+        expected = boxes.centre(tracks.box) + tracks.velocity * gap
+        miss = ((boxes.centre(found.box) - expected[:, None]) * square).norm(dim=-1)
+        reach = torch.maximum(was.prod(-1), now.prod(-1)).sqrt() + c.size_floor
+        when_new = c.doubt_when_new / tracks.seen_frames[:, None].clamp(min=1)
+        doubt = c.doubt + c.doubt_per_s / self.fps * gap + when_new
+        resized = ((now + c.size_floor) / (was + c.size_floor)).log().abs().sum(-1)
+        unlike = 1 - F.normalize(tracks.embedding) @ found.embedding.T
+        shared_colour = (tracks.colours[:, None] * found.colours).sqrt().sum(-1).mean(-1)
+        cost: Tensor = (
+            miss / (reach * doubt)
+            + c.resize_cost * resized
+            + c.embedding_cost * unlike
+            + c.colour_cost * (1 - shared_colour)
+            + c.score_cost * (tracks.score[:, None] - found.score).abs()
+            + c.lost_cost_per_s / self.fps * (gap - 1)
+        )
+        return cost.masked_fill(tracks.ids[:, None] < 0, torch.inf)
+
+    def _match(self, tracks: Tracks, cost: Tensor) -> dict[int, int]:
+        """Cheapest links first."""
+        c, established = self.config, frames_in(self.config.established_s, self.fps)
+        standing = tracks.seen_frames.clamp(max=established) * (c.established_lead / established)
+        standing = standing + c.score_lead * tracks.score
+        allowed = (cost < c.max_cost).nonzero()
+        rank = (cost - standing[:, None])[allowed.unbind(1)].argsort(stable=True)
+        links: dict[int, int] = {}
+        for slot, row in allowed[rank].tolist():
+            if slot not in links and row not in links.values():
+                links[slot] = row
+        return links
+
+    def _begin(self, tracks: Tracks, found: Detections, row: int) -> int | None:
+        """Start a track in an empty slot, or in place of a weaker track that is out of sight."""
+        worth = tracks.score - self.config.fading_per_s / self.fps * tracks.lost_frames
+        worth = worth.masked_fill(tracks.lost_frames == 0, torch.inf)
+        worth = worth.masked_fill(tracks.ids < 0, -torch.inf)
+        slot = int(worth.argmin())
+        if not worth[slot] < found.score[row]:
+            return None
+        tracks.ids[slot] = tracks.next_id
+        tracks.next_id.add_(1)
+        tracks.seen_frames[slot] = tracks.velocity[slot] = tracks.link_cost[slot] = 0
+        self._see(tracks, [slot], found, [row])
+        return slot
+
+    def _see(self, tracks: Tracks, slots: list[int], found: Detections, rows: list[int]) -> None:
+        tracks.lost_frames[slots] = 0
+        tracks.seen_frames[slots] += 1
+        tracks.box[slots] = found.box[rows]
+        rate = self._rate(tracks.seen_frames[slots], self.config.look_memory_s)
+        for name in ("score", "embedding", "colours"):
+            usual, new = getattr(tracks, name), getattr(found, name)[rows]
+            usual[slots] = usual[slots].lerp(new, rate.view(-1, *[1] * (new.dim() - 1)))
+
+    def _rate(self, seen_frames: Tensor, memory_s: float) -> Tensor:
+        """Of a running mean: a plain mean at first, and later one that forgets."""
+        return (1 / seen_frames).clamp(min=min(1, 1 / (memory_s * self.fps)))

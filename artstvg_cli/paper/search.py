@@ -1,0 +1,73 @@
+"""The `paper` preset on a video: a box for every frame, and the one most likely span."""
+
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+import torch
+
+from artstvg_cli.grounder import Grounder, Listener
+from artstvg_cli.paper.checkpoint import PaperModel
+from artstvg_cli.paper.network import token_ids
+from artstvg_cli.paper.span import most_likely_answer
+from artstvg_cli.paper.stream import Compiled, PaperStream
+from artstvg_cli.queries import Search
+from artstvg_cli.results import QueryResult
+from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.video import Extent, Footage
+
+_BATCH_PIXELS = {"cpu": 1 << 20, "mps": 1 << 21, "cuda": 5 << 20}
+_MAX_BATCH_FRAMES = 64
+_COMPILE_FROM_S = 1800  # a shorter video is over before compiling would be
+
+
+class PaperGrounder(Grounder):
+    def __init__(self, model: PaperModel, runtime: Runtime) -> None:
+        self.network, self.tokenizer = model.network.to(runtime.device), model.tokenizer
+        self.runtime = runtime
+        self._compiled: tuple[Compiled, Compiled] | None = None
+
+    def _answer(
+        self, footage: Footage, search: Search, listener: Listener
+    ) -> tuple[list[QueryResult], Extent]:
+        config, on_cuda = self.network.config, self.runtime.device.type == "cuda"
+        rows: list[torch.Tensor] = []  # [T, queries, 7] box and timing
+        times_s: list[float] = []
+        with closing(footage.frames(config.fps, config.longer_side_px, on_cuda)) as frames:
+            first = next(frames)
+            stream = self._stream(footage, search, first.rgb[..., 0].size)
+            rest = chain([first], frames)
+            while batch := list(islice(rest, stream.batches.size)):
+                rows.append(torch.stack(stream.add([frame.rgb for frame in batch])).cpu())
+                times_s += [frame.time_s for frame in batch]
+                listener.on_progress(times_s[-1])
+        if search.threshold is not None:
+            config = replace(config, threshold=search.threshold)
+        by_query = torch.cat(rows).transpose(0, 1).double().numpy()
+        answers = [
+            most_likely_answer(
+                query, own, np.array(times_s), footage.extent.end_s, footage.size_px, config
+            )
+            for query, own in zip(search.queries, by_query, strict=True)
+        ]
+        for answer in answers:
+            for tube in answer.tubes:
+                listener.on_hit(answer.query, tube)
+        return answers, footage.extent
+
+    def _stream(self, footage: Footage, search: Search, pixels: int) -> PaperStream:
+        network, device = self.network, self.runtime.device.type
+        config = network.config
+        sentences = [token_ids(self.tokenizer, [q], config.text.tokens) for q in search.queries]
+        # A power of two, so that halving it after running out of memory leaves whole batches.
+        fitting = min(max(1, _BATCH_PIXELS[device] // pixels), _MAX_BATCH_FRAMES)
+        length_s = (footage.due_s or 0) - footage.span_s[0]
+        grows = "all" in (config.decoder.spatial_memory, config.decoder.temporal_memory)
+        compiled = None
+        if device == "cuda" and length_s >= _COMPILE_FROM_S and not grows:
+            compiled = self._compiled or (Compiled(network.see), Compiled(network.step))
+            self._compiled = compiled
+        return PaperStream(
+            network, self.runtime, sentences, 1 << fitting.bit_length() - 1, compiled
+        )

@@ -1,0 +1,82 @@
+"""A clip's loss (paper §3.5)."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from artstvg_cli import boxes
+from artstvg_cli.boundaries import boundary_bumps, boundary_kl
+from artstvg_cli.paper.fusion import grid_cells
+from artstvg_cli.paper.network import PaperNetwork, Words
+from artstvg_cli.paper.training.recipe import LossConfig, Recipe
+
+TERMS = ("kl", "l1", "iou", "inside", "alignment")
+_RARE_LOGIT = -3.0  # few cells are on the target
+
+
+class Objective(nn.Module):
+    """A module, because DistributedDataParallel follows a whole `forward`."""
+
+    def __init__(self, network: PaperNetwork, recipe: Recipe) -> None:
+        super().__init__()
+        self.network, self.recipe = network, recipe
+
+    def forward(self, rgb: Tensor, ids: Tensor, inside: Tensor, box: Tensor) -> Tensor:
+        """A `Clip` with its sentences' token ids, to the weighted TERMS [5]."""
+        network, config = self.network, self.recipe.loss
+        words = network.read(ids)
+
+        def encode(rgb: Tensor, features: Tensor) -> Tensor:
+            return network.fuse(network.see(rgb), Words(features, words.valid))
+
+        if size := self.recipe.run.checkpoint_frames:
+            pieces = (rgb[t : t + size + 1] for t in range(0, len(rgb) - 1, size))
+            fused = torch.cat(
+                [checkpoint(encode, x, words.features, use_reentrant=False) for x in pieces], 1
+            )
+        else:
+            fused = encode(rgb, words.features)
+        stride_px = network.config.appearance.stride_px
+        grid = -(-rgb.shape[1] // stride_px), -(-rgb.shape[2] // stride_px)
+        guess, _ = network.decode(fused, grid, words, every_block=True)
+        blocks = slice(None) if config.every_block else slice(-1, None)
+        with torch.autocast(rgb.device.type, enabled=False):
+            outputs = zip(guess.box[blocks], guess.timing[blocks], strict=True)
+            terms = torch.stack([loss_terms(*x, inside, box, config) for x in outputs]).sum(0)
+            alignment = alignment_loss(fused.float(), grid, words.valid, inside, box)
+            return torch.cat([terms, config.alignment * alignment[None]])
+
+
+def loss_terms(
+    box: Tensor, timing: Tensor, inside: Tensor, true_box: Tensor, config: LossConfig
+) -> Tensor:
+    """One block's `box` [B, T, 4] and `timing` [B, T, 3], to the first four TERMS, weighted."""
+    guess, truth = box[inside], true_box[inside]  # boxes are labelled only during the event
+    said, due = (torch.cat([boxes.centre(x), boxes.size(x)], -1) for x in (guess, truth))
+    overlap = boxes.generalised_iou if config.generalised_iou else boxes.iou
+    is_target_first = config.kl_form == "target_first"
+    terms = (
+        boundary_kl(
+            timing[..., :2], boundary_bumps(inside), torch.ones_like(inside), is_target_first
+        ),
+        F.smooth_l1_loss(said, due, reduction="none", beta=config.l1_beta).sum(-1).mean(),
+        (1 - overlap(guess, truth)).mean(),
+        F.binary_cross_entropy_with_logits(timing[..., 2], inside.float()),
+    )
+    return torch.stack([getattr(config, name) * x for name, x in zip(TERMS, terms, strict=False)])
+
+
+def alignment_loss(
+    fused: Tensor, grid: tuple[int, int], is_word: Tensor, inside: Tensor, box: Tensor
+) -> Tensor:
+    """Asks a visual token to resemble the sentence as far as the target covers its cell.
+
+    It adds no parameter. From scratch, the box losses alone take very long to tie words to things.
+    """
+    cells = grid_cells(*grid, fused.device)
+    visual, text = fused.split([2 * len(cells), is_word.shape[1]], 2)  # [B, T, 2A or N, C]
+    sentence = torch.einsum("btnc,bn->btc", text, is_word / is_word.sum(1, keepdim=True))
+    logits = torch.einsum("btac,btc->bta", visual, sentence) / fused.shape[-1] ** 0.5
+    covered = boxes.intersection(box[:, :, None], cells) / boxes.area(cells) * inside[..., None]
+    return F.binary_cross_entropy_with_logits(logits + _RARE_LOGIT, covered.tile(2))

@@ -1,0 +1,94 @@
+"""Finding and downloading the frozen backbones."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from artstvg_cli.errors import ArtstvgError
+
+FOLDER_VARIABLE = "ARTSTVG_BACKBONES"
+_FILES = ["*.json", "merges.txt", "model.safetensors"]  # never the pickled weights
+
+
+class BackboneUnavailableError(ArtstvgError):
+    """A backbone is neither on this machine nor to be had from the hub."""
+
+
+@dataclass(frozen=True)
+class Backbone:
+    repo: str  # on the model hub
+    revision: str
+
+
+def local_folder(backbone: Backbone) -> Path | None:
+    """The user's folder if one is set, else the hub's cache; None unless it is all there."""
+    if not (folder := _users_folder(backbone)):
+        from huggingface_hub import try_to_load_from_cache
+
+        file = try_to_load_from_cache(
+            backbone.repo, "model.safetensors", revision=backbone.revision
+        )
+        folder = Path(file).parent if isinstance(file, str) else None
+    return folder if folder and _is_complete(folder) else None
+
+
+def backbone_folder(backbone: Backbone) -> Path:
+    """The first call downloads it."""
+    if folder := local_folder(backbone):
+        return folder
+    if folder := _users_folder(backbone):
+        raise ArtstvgError(f"{folder}: {FOLDER_VARIABLE} is set, but {backbone.repo} is not here")
+    from huggingface_hub import snapshot_download
+
+    try:
+        folder = Path(
+            snapshot_download(backbone.repo, revision=backbone.revision, allow_patterns=_FILES)
+        )
+        if not _is_complete(folder):  # offline, the hub hands back a half-finished download
+            raise FileNotFoundError(folder)
+    except Exception as error:  # the hub's errors share no base class with its HTTP library's
+        raise BackboneUnavailableError(
+            f"{backbone.repo} could not be downloaded ({type(error).__name__}); go online once, "
+            f"or set {FOLDER_VARIABLE} to a folder that holds it"
+        ) from error
+    return folder
+
+
+@contextmanager
+def weights_file(backbone: Backbone) -> Iterator[Any]:
+    try:
+        with safe_open(backbone_folder(backbone) / "model.safetensors", "pt") as file:
+            yield file
+    except (SafetensorError, KeyError) as error:
+        raise damaged(backbone) from error
+
+
+def count_parameters(backbone: Backbone) -> int:
+    """From the file's header. Tensors of integers are positions, not parameters."""
+    with weights_file(backbone) as file:
+        tensors = map(file.get_slice, file.keys())
+        return sum(math.prod(x.get_shape()) for x in tensors if "F" in x.get_dtype())
+
+
+def _users_folder(backbone: Backbone) -> Path | None:
+    root = os.environ.get(FOLDER_VARIABLE)
+    return Path(root, backbone.repo.rpartition("/")[2]) if root else None
+
+
+def _is_complete(folder: Path) -> bool:
+    names = {path.name for path in folder.glob("*")}
+    has_tokenizer = "tokenizer.json" in names or {"vocab.json", "merges.txt"} <= names
+    return has_tokenizer and {"config.json", "model.safetensors"} <= names
+
+
+def damaged(backbone: Backbone) -> ArtstvgError:
+    folder = backbone_folder(backbone)
+    return ArtstvgError(
+        f"{folder}: not a whole copy of {backbone.repo}; delete it and fetch it again"
+    )

@@ -1,0 +1,101 @@
+"""What the command does before any backbone is needed."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+from helpers import assert_refused, run
+from safetensors.torch import save_file
+
+from artstvg_cli import ArtstvgError
+from artstvg_cli.open.checkpoint import load_model, save_model
+from artstvg_cli.open.summary import PINNED_PARAMETERS
+from artstvg_cli.runtime.hub import Backbone, count_parameters
+from artstvg_cli.runtime.locate import locate_checkpoint
+
+
+@pytest.fixture
+def no_torch(tmp_path):
+    """An environment in which importing torch is a crash."""
+    (tmp_path / "torch.py").write_text("raise SystemExit('torch was imported')")
+    return {"PYTHONPATH": str(tmp_path)}
+
+
+@pytest.mark.parametrize("command", [[], ["ground"], ["export"], ["train"], ["dataset", "build"]])
+def test_help_loads_nothing_heavy(command):
+    done = run(*command, "--help", PYTHONPROFILEIMPORTTIME="1")
+    assert done.returncode == 0 and "Usage" in done.stdout
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded and not loaded & {"torch", "numpy", "cv2", "safetensors", "ffmpeg"}
+
+
+def test_bad_input_is_refused_in_one_line_before_torch_loads(numbered, tmp_path, no_torch):
+    text = tmp_path / "text.mp4"
+    text.write_text("not a video")
+    (tmp_path / "none").mkdir()
+    cases = [
+        (["missing.mp4", "a car"], 1, "missing.mp4"),
+        ([text, "a car"], 1, text),
+        ([tmp_path / "none", "a car"], 1, "no video"),
+        ([numbered, "a car", " "], 2, "empty"),
+        ([numbered], 2, "between 1 and"),
+        ([numbered, *["a car"] * 1001], 2, "between 1 and"),
+        ([numbered, "--queries", "none.txt"], 1, "none.txt"),
+        ([numbered, "a car", "--start", "5", "--end", "0:03"], 2, "no time between"),
+        ([numbered, "a car", "--threshold", "50"], 2, "0 to 1"),
+        ([numbered, "a car", "--top", "0"], 2, "top"),
+        ([numbered, "car " * 600], 2, "limit"),
+        ([numbered, "a car", "--model", "nothing.safetensors"], 1, "nothing.safetensors"),
+        ([numbered, "a car", "-o", text / "out"], 1, text / "out"),
+    ]
+    for arguments, status, cause in cases:
+        assert_refused(run("ground", *arguments, cwd=tmp_path, **no_torch), status, cause)
+    assert not (tmp_path / "artstvg-out").exists()
+
+
+def test_a_bad_checkpoint_is_named(numbered, tmp_path):
+    paths = [tmp_path / f"{name}.safetensors" for name in ("cut", "pickled", "foreign")]
+    paths[0].write_bytes(locate_checkpoint("open").read_bytes()[:-100])
+    torch.save({"weight": torch.ones(1)}, paths[1])
+    save_file({"weight": torch.ones(1)}, paths[2])
+    for path in paths:
+        with pytest.raises(ArtstvgError, match=f"{path.name}: not an artstvg checkpoint"):
+            load_model(path)
+    assert_refused(run("ground", numbered, "a car", "--model", paths[0], cwd=tmp_path), 1, paths[0])
+
+
+def test_offline_without_backbones_says_what_to_do(numbered, tmp_path):
+    empty = str(tmp_path / "hub")
+    done = run("ground", numbered, "a car", cwd=tmp_path, HF_HUB_CACHE=empty, HF_HUB_OFFLINE="1")
+    assert_refused(done, 1, "owlvit", "ARTSTVG_BACKBONES")
+    assert not list((tmp_path / "artstvg-out").iterdir())
+
+
+def test_info_needs_no_download(tmp_path):
+    done = run("info", "--json", HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1")
+    facts = json.loads(done.stdout)
+    trained = sum(p.numel() for p in load_model("open").network.parameters())
+    assert facts["trainable"] == trained
+    assert facts["parameters"] == sum(facts["parts"].values()) > 500e6
+    assert locate_checkpoint("open").stat().st_size < 20e6
+    assert facts["config"]["encoder"]["window_frames"] == 16
+
+
+def test_info_counts_the_backbones_that_the_checkpoint_names(tmp_path):
+    model, path = load_model("open"), tmp_path / "other.safetensors"
+    others = {"detector": Backbone("some/here", "1"), "motion": Backbone("some/absent", "1")}
+    model.config = replace(model.config, encoder=replace(model.config.encoder, **others))
+    save_model(model, path)
+    (tmp_path / "here").mkdir()
+    for name in ("config.json", "tokenizer.json"):
+        (tmp_path / "here" / name).write_text("{}")
+    tensors = {"weight": torch.ones(3, 4).half(), "position_ids": torch.arange(9)}
+    save_file(tensors, tmp_path / "here/model.safetensors")
+    done = run("info", "--json", "--model", path, ARTSTVG_BACKBONES=str(tmp_path))
+    parts = json.loads(done.stdout)["parts"]
+    assert (parts["some/here"], parts["some/absent"]) == (12, None) and "some/absent" in done.stderr
+
+
+def test_the_counts_for_before_a_download_are_the_files(backbones):
+    assert {b: count_parameters(b) for b in PINNED_PARAMETERS} == PINNED_PARAMETERS

@@ -1,0 +1,207 @@
+"""The main job, with the real models, on real footage."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from helpers import ARTSTVG, ffmpeg, read_all, run
+
+from artstvg_cli import Result, ground
+from artstvg_cli.open.checkpoint import load_model, save_model
+
+pytestmark = pytest.mark.usefixtures("backbones")
+ROOT = Path(__file__).parents[2]
+CYCLIST, ABSENT = "a cyclist in a helmet", "an elephant in a river"
+
+
+@pytest.fixture(scope="module")
+def first_run(bikes, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    done = run("ground", bikes, CYCLIST, ABSENT, "--json", "-o", folder)
+    assert done.returncode == 0, done.stderr
+    return done, folder
+
+
+@pytest.fixture(scope="module")
+def result(first_run):
+    return Result.load(first_run[1] / "bikes.json")
+
+
+def test_it_finds_the_cyclist_and_no_elephant(result):
+    cyclist, elephant = result.results
+    top = cyclist.tubes[0]
+    assert 2.8 <= top.start <= 4.4 and 5 <= top.end <= 5.7
+    x1, y1, x2, y2 = top.boxes_at(4.7)
+    assert 330 < x1 < 430 < x2 < 540 and y1 < 60 and y2 > 150  # around his chest, at (430, 90)
+    assert elephant.tubes == () and elephant.best_rejected.score < top.score
+
+
+def test_stdout_is_the_result_alone_and_the_video_shows_its_spans(first_run, result):
+    done, folder = first_run
+    assert done.stdout == (folder / "bikes.json").read_text()
+    assert str(folder / "bikes.mp4") in done.stderr
+    assert (result.status, result.video.width, result.video.duration) == ("complete", 640, 10)
+    shown = sum(any(t.start <= n / 25 < t.end for t in result.results[0].tubes) for n in range(250))
+    assert len(read_all(folder / "bikes.mp4")) == shown
+
+
+def test_an_answer_depends_on_neither_the_cache_nor_other_queries(bikes, result):
+    assert ground(bikes, CYCLIST, cache=False).results[0] == result.results[0]
+    assert ground(bikes, ["a parked van", CYCLIST]).results[1] == result.results[0]
+
+
+def test_a_range_keeps_the_sources_clock_and_threshold_and_top_apply(bikes, result, tmp_path):
+    (tmp_path / "queries.txt").write_text(f"{ABSENT}\n")
+    options = "--start", "0:04", "--end", 6.5, "--threshold", 0, "--top", 2, "--no-video"
+    done = run("ground", bikes, CYCLIST, "--queries", "queries.txt", *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    part = Result.load(tmp_path / "artstvg-out/bikes.json")
+    assert (part.examined_s, part.video.duration, part.status) == ((4, 6.5), 10, "complete")
+    assert [len(answer.tubes) for answer in part.results] == [2, 2]
+    assert all(4 <= hit.tube.start < hit.tube.end <= 6.5 for hit in part.hits)
+    ours, whole = (r.results[0].tubes[0].boxes_at(4.7) for r in (part, result))
+    assert ours == pytest.approx(whole, abs=30)
+
+
+@pytest.mark.parametrize("quality", ["fast", "best"])
+def test_each_quality_finds_the_cyclist(bikes, result, quality):
+    top = ground(bikes, CYCLIST, quality=quality, start=4, end=6).results[0].tubes[0]
+    assert top.boxes_at(4.7) == pytest.approx(result.results[0].tubes[0].boxes_at(4.7), abs=40)
+
+
+def test_the_example_with_its_own_frames_finds_him_too(bikes, tmp_path):
+    ffmpeg("-ss", 4, "-i", bikes, "-t", 2, tmp_path / "part.mp4")
+    script = ROOT / "examples/own_frames.py"
+    out = subprocess.check_output(
+        [sys.executable, script, tmp_path / "part.mp4", CYCLIST], text=True
+    )
+    start_s, _, end_s = out.split()[:3]
+    assert float(start_s) < 0.5 and 1 < float(end_s) < 1.8
+
+
+def test_the_trained_decoders_decide_the_output(bikes, result, tmp_path):
+    model = load_model("open")
+    for head in (model.network.cascade.spatial_head.mlp, model.network.cascade.temporal_head):
+        head[-1].weight.data.zero_(), head[-1].bias.data.zero_()
+    save_model(model, tmp_path / "silenced.safetensors")
+    prior, silenced = (
+        ground(bikes, CYCLIST, model=name, threshold=0).results[0].tubes[0]
+        for name in ("prior", tmp_path / "silenced.safetensors")
+    )
+    assert silenced == prior  # so the heads are all that the two differ by
+    trained = result.results[0].tubes[0]
+    moved_px = abs(trained.boxes_at(4.7) - prior.boxes_at(4.7)).max()
+    assert 1 < moved_px < 40 and abs(trained.score - prior.score) > 0.01
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_place_and_size_words_choose_between_twins(bikes, tmp_path, mirrored):
+    # A van, the cyclist beside it, and some way off a smaller copy of him.
+    twins = (
+        "split[a][b];[a]crop=500:272:0:0,pad=820:272:color=gray[c];"
+        "[b]crop=170:272:330:0,scale=128:204[d];[c][d]overlay=670:68,tpad=stop=60:stop_mode=clone"
+    )
+    filters = "trim=end_frame=1," + twins + ",hflip" * mirrored
+    ffmpeg("-ss", 4.9, "-i", bikes, "-filter_complex", filters, tmp_path / "twins.mp4")
+    near_side, far_side = ("right", "left") if mirrored else ("left", "right")
+    story = "a man in a helmet waits " + "and looks around him " * 7
+    expected_x = {
+        f"the man on the {near_side}": 420,
+        f"THE MAN ON THE {far_side.upper()}.": 735,
+        "the taller man": 420,
+        "the shorter of the two men": 735,
+        "who is next to the car?": 420,
+        f"{story} on the {far_side}": 735,
+    }
+    for answer in ground(tmp_path / "twins.mp4", list(expected_x)).results:
+        (tube,) = answer.tubes  # found, and the twin is not
+        x1, y1, x2, y2 = tube.boxes_at(1)
+        x = 820 - (x1 + x2) / 2 if mirrored else (x1 + x2) / 2
+        assert abs(x - expected_x[answer.query]) < 30, answer.query
+        assert x2 - x1 < 180 and y2 - y1 > 120 and tube.end - tube.start > 2, answer.query
+
+
+def test_not_found_is_a_success_with_a_fresh_name_and_no_video(bikes, first_run, tmp_path):
+    (tmp_path / "bikes.mp4").write_text("someone's file")
+    done = run("ground", bikes, f"[bold]{ABSENT}", "-o", tmp_path)
+    assert done.returncode == 0
+    assert "not found" in done.stdout and "[bold]" in done.stdout and "bikes-2.json" in done.stdout
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bikes-2.json", "bikes.mp4"]
+
+
+def test_a_truncated_video_gives_a_partial_result(bikes, tmp_path):
+    path = tmp_path / "cut.mkv"
+    ffmpeg("-i", bikes, "-c", "copy", path)
+    path.write_bytes(path.read_bytes()[:100_000])
+    done = run("ground", path, CYCLIST, "--json", "--no-video", cwd=tmp_path)
+    data = json.loads(done.stdout)
+    assert (done.returncode, data["status"]) == (3, "partial")
+    assert 0 < data["video"]["duration"] < 5 and "damaged" in done.stderr
+
+
+def test_eval_runs_the_model(bikes, first_run, tmp_path):
+    records = [
+        {"id": "a", "video": str(bikes), "query": CYCLIST, "events": [{"start": 4, "end": 5.3}]},
+        {"id": "b", "video": str(bikes), "query": ABSENT, "events": []},
+    ]
+    (tmp_path / "set.jsonl").write_text("\n".join(map(json.dumps, records)))
+    figures = json.loads(
+        run("eval", "--dataset", tmp_path / "set.jsonl", "--json", cwd=tmp_path).stdout
+    )
+    assert figures["m_tIoU"] > 50 and figures["balanced_accuracy"] == 100
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_no_process_and_only_the_cache(bikes, tmp_path, number):
+    ffmpeg(
+        "-i",
+        bikes,
+        "-vf",
+        "trim=end_frame=1,tpad=stop=9000:stop_mode=clone,scale=160:-2",
+        "-preset",
+        "ultrafast",
+        tmp_path / "long.mp4",
+    )
+    process = subprocess.Popen(
+        [*ARTSTVG, "ground", "long.mp4", CYCLIST],
+        cwd=tmp_path,
+        env=os.environ | {"ARTSTVG_CACHE_DIR": str(tmp_path / "cache")},
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # CI may ignore it
+    )
+    while not list(tmp_path.glob("cache/*/*/*.chunk")):
+        assert process.poll() is None
+        time.sleep(0.1)
+    process.send_signal(number)  # to Python alone: it has to stop ffmpeg itself
+    assert b"Traceback" not in process.communicate(timeout=120)[1]
+    assert process.returncode == 128 + number
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
+    assert {path.suffix for path in tmp_path.glob("*/**/*") if path.is_file()} == {".chunk"}
+
+
+def test_a_wheel_runs_the_example_offline_from_a_backbone_folder(
+    bikes, backbones, result, tmp_path
+):
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
+    subprocess.run([*pip, "--target", tmp_path / "site", ROOT], check=True)
+    assert (tmp_path / "site/artstvg_cli/weights/open.safetensors").is_file()
+    for repo, folder in backbones.items():
+        (tmp_path / repo.split("/")[1]).symlink_to(folder)
+    env = os.environ | {
+        "PYTHONPATH": str(tmp_path / "site"),
+        "ARTSTVG_BACKBONES": str(tmp_path),
+        "HF_HUB_CACHE": str(tmp_path / "none"),
+        "HF_HUB_OFFLINE": "1",
+    }
+    script = shutil.copy(ROOT / "examples/ground_file.py", tmp_path)
+    out = subprocess.check_output([sys.executable, script, bikes, CYCLIST], cwd=tmp_path, env=env)
+    assert f"{CYCLIST}: {result.results[0].tubes[0].start:.1f} to" in out.decode()
+    assert read_all(tmp_path / "hits.mp4")

@@ -1,0 +1,85 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from artstvg_cli.open.tracks.change import ChangeConfig, is_cut
+from artstvg_cli.open.tracks.colours import COLOURS, ColourConfig, colour_shares
+from artstvg_cli.open.tracks.tracker import Tracker, TrackerConfig, Tracks
+
+
+def people(*placed):
+    """Look-alikes, each (x, colour)."""
+    box = torch.tensor([[x - 0.04, 0.3, x + 0.04, 0.6] for x, _ in placed])
+    colours = torch.eye(len(COLOURS))[[COLOURS.index(colour) for _, colour in placed]]
+    ones = torch.ones(len(placed), 2)
+    return SimpleNamespace(
+        box=box, score=-ones[:, 0], embedding=ones / 2**0.5, colours=colours[:, None]
+    )
+
+
+def ids_of_first(frames, cut_at=None, fps=3.2):
+    """The track that each frame's first box lands in."""
+    tracker, tracks, ids = Tracker(TrackerConfig(), fps), Tracks.empty(4, frames[0]), []
+    for number, found in enumerate(frames):
+        links = tracker.update(tracks, found, number == cut_at, aspect=1.5)
+        ids += [int(tracks.ids[slot]) for slot, row in links.items() if row == 0]
+    return ids
+
+
+@pytest.mark.parametrize("fps", [2, 3.2, 10])
+@pytest.mark.parametrize(("hidden_s", "is_kept"), [(2, True), (3, False)])
+def test_a_track_outlives_the_same_seconds_at_any_rate(fps, hidden_s, is_kept):
+    there, hidden = people((0.2, "red"), (0.9, "blue")), people((0.9, "blue"))
+    ids = ids_of_first([there] * 5 + [hidden] * round(hidden_s * fps) + [there], fps=fps)
+    assert (ids[-1] == ids[0]) == is_kept
+
+
+def test_two_who_cross_keep_their_tracks():
+    frames = [people((0.2 + 0.04 * t, "red"), (0.81 - 0.04 * t, "blue")) for t in range(16)]
+    assert set(ids_of_first(frames)) == {0}
+
+
+def test_a_track_survives_a_short_occlusion():
+    frames = [people((0.1 + 0.04 * t, "red"), (0.9, "blue")) for t in range(12)]
+    frames[5:9] = [people((0.9, "blue"))] * 4
+    assert ids_of_first(frames) == [0] * 5 + [1] * 4 + [0] * 3
+
+
+def test_a_cut_ends_a_track():
+    assert ids_of_first([people((0.5, "red"))] * 4, cut_at=2) == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "rgb"),
+    [
+        ("red", (190, 30, 40)),
+        ("blue", (30, 60, 170)),
+        ("green", (40, 140, 60)),
+        ("yellow", (235, 215, 40)),
+        ("brown", (105, 70, 40)),
+        ("white", (240, 238, 235)),
+        ("grey", (125, 125, 130)),
+        ("black", (20, 22, 28)),
+    ],
+)
+def test_colours_get_their_names(name, rgb):
+    picture = np.zeros((100, 100, 3), np.uint8)
+    picture[:52] = rgb
+    shares = colour_shares(picture, torch.tensor([[0.0, 0, 1, 1]]), ColourConfig())
+    upper, lower = shares[0].argmax(-1).tolist()
+    assert (COLOURS[upper], COLOURS[lower]) == (name, "black")
+
+
+def test_a_new_exposure_or_a_pan_is_no_cut():
+    scene, other = (
+        np.random.default_rng(seed)
+        .integers(60, 255, (9, 12, 3), np.uint8)
+        .repeat(8, 0)
+        .repeat(8, 1)
+        for seed in (0, 1)
+    )
+    assert is_cut(scene, other, gist_likeness=0.6, config=ChangeConfig())
+    assert not is_cut(scene, scene // 2, gist_likeness=0.6, config=ChangeConfig())
+    assert not is_cut(scene, np.roll(scene, 8, 1), gist_likeness=0.95, config=ChangeConfig())

@@ -1,0 +1,152 @@
+"""Device choice, and the backbones on each device. Weights are random, so nothing is downloaded."""
+
+import tomllib
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+import transformers
+from helpers import TINY
+
+from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.open.backbones.config import EncoderConfig
+from artstvg_cli.open.backbones.crops import AppearanceModel, MotionModel
+from artstvg_cli.open.backbones.detector import Detector
+from artstvg_cli.open.backbones.pictures import calibration_card
+from artstvg_cli.open.backbones.proposals import Nouns
+from artstvg_cli.open.tracks.encoder import Encoder, TracksConfig
+from artstvg_cli.paper.training.clips import Clip
+from artstvg_cli.paper.training.recipe import Recipe
+from artstvg_cli.paper.training.start import starting_model
+from artstvg_cli.paper.training.trainer import Trainer
+from artstvg_cli.runtime.device import Runtime, choose_runtime
+from artstvg_cli.runtime.distributed import ALONE
+from artstvg_cli.settings import override
+
+
+@pytest.mark.parametrize(
+    ("gpus", "mps", "bf16", "capability", "expected"),
+    [
+        (1, True, False, (9, 0), ("cuda", torch.bfloat16)),
+        (1, False, True, (7, 5), ("cuda", torch.half)),
+        (0, True, False, None, ("mps", torch.half)),
+        (0, False, True, None, ("cpu", torch.bfloat16)),
+        (0, False, False, None, ("cpu", torch.float32)),
+    ],
+)
+def test_auto_follows_the_hardware(monkeypatch, gpus, mps, bf16, capability, expected):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
+    runtime = choose_runtime()
+    assert (runtime.device.type, runtime.dtype) == expected
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    in_int8 = [choose_runtime("auto", quality).int8 for quality in ("fast", "balanced", "best")]
+    assert in_int8 == [expected[0] == "cpu", expected == ("cpu", torch.float32), False]
+
+
+def test_an_impossible_device_is_refused():
+    with pytest.raises(UsageError, match="unknown device"):
+        choose_runtime("gpu")
+    with pytest.raises(ArtstvgError, match="not available"):
+        choose_runtime("cuda:99")
+
+
+@pytest.fixture(scope="module")
+def random_backbones(tmp_path_factory):
+    root = tmp_path_factory.mktemp("backbones")
+    torch.manual_seed(0)
+    small = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2}
+    small["num_attention_heads"] = 4
+    names = "OwlViTForObjectDetection", "SiglipModel", "XCLIPModel"
+    for name, backbone in zip(names, EncoderConfig().backbones, strict=True):
+        kind, folder = getattr(transformers, name), root / backbone.repo.split("/")[1]
+        model = kind(kind.config_class(text_config=small, vision_config=small))
+        for weight in model.parameters():
+            if weight.dim() > 1:
+                torch.nn.init.normal_(weight, std=0.05)
+        model.save_pretrained(folder)
+        (folder / "tokenizer.json").write_text("{}")
+    return root
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
+@torch.no_grad()
+def test_reduced_precision_on_a_device_matches_fp32(random_backbones, monkeypatch, device):
+    monkeypatch.setenv("ARTSTVG_BACKBONES", str(random_backbones))
+    try:
+        fast = choose_runtime(device)
+    except ArtstvgError:
+        pytest.skip(f"no {device} device here")
+    if fast.dtype == torch.float32:
+        fast = Runtime(fast.device, torch.bfloat16)
+    pictures = list(np.random.default_rng(0).integers(0, 255, (3, 240, 400, 3), np.uint8))
+    box = torch.tensor([[0.2, 0.1, 0.6, 0.9]] * 3)
+
+    def encode(runtime):
+        detector = Detector(EncoderConfig(), runtime)
+        patches = detector([detector.fit(picture) for picture in pictures])[-1]
+        models = [kind(EncoderConfig(), runtime) for kind in (AppearanceModel, MotionModel)]
+        return patches.box, patches.embedding, *(m(m.view(pictures, box, 1)[None]) for m in models)
+
+    plain, reduced = encode(Runtime(torch.device("cpu"), torch.float32)), encode(fast)
+    torch.testing.assert_close(reduced[0], plain[0], atol=0.02, rtol=0)
+    for a, b in zip(plain[1:], reduced[1:], strict=True):
+        assert F.cosine_similarity(a, b).min() > 0.995
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
+def test_batches_of_frames_give_the_windows_that_single_ones_do(
+    random_backbones, monkeypatch, device
+):
+    monkeypatch.setenv("ARTSTVG_BACKBONES", str(random_backbones))
+    try:
+        runtime = Runtime(choose_runtime(device).device, torch.float32)
+    except ArtstvgError:
+        pytest.skip(f"no {device} device here")
+    nouns = Nouns(F.normalize(torch.ones(2, 64)), torch.tensor([True, False]))
+    encoder = Encoder(EncoderConfig(reuse=False), TracksConfig(), nouns, runtime)
+    frames = [(n / 3.2, np.roll(calibration_card(256), 5 * n, 1)) for n in range(19)]
+    detect = Detector.__call__
+
+    def cramped(detector, fitted):
+        if len(fitted) > 4:
+            raise torch.OutOfMemoryError
+        return detect(detector, fitted)
+
+    def boxes(batch_frames):
+        encoder._batches.size = batch_frames
+        return torch.cat([window.box for window, _ in encoder.windows(frames)])
+
+    monkeypatch.setattr(Detector, "__call__", cramped)
+    torch.testing.assert_close(boxes(16), boxes(1), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
+def test_a_mixed_precision_step_of_the_paper_preset_matches_fp32(device):
+    try:
+        fast = choose_runtime(device)
+    except ArtstvgError:
+        pytest.skip(f"no {device} device here")
+    recipe = override(
+        override(Recipe(), tomllib.loads(TINY)), {"model": {"decoder": {"dropout": 0}}}
+    )
+    rgb = torch.randint(256, (13, 32, 48, 3), generator=torch.manual_seed(0), dtype=torch.uint8)
+    box = torch.tensor([0.2, 0.2, 0.6, 0.7]).expand(1, 12, 4)
+    clip = Clip(rgb, ["a square"], torch.arange(12)[None] > 6, box, {})
+
+    def losses(runtime):
+        trainer = Trainer(
+            starting_model(recipe, ["a square"], [], print), recipe, 9, runtime, ALONE
+        )
+        return [trainer.step([clip])["loss/total"] for _ in range(3)]
+
+    plain = losses(Runtime(torch.device("cpu"), torch.float32))
+    assert plain[2] < plain[0]
+    reduced = (
+        torch.bfloat16 if device == "cpu" else fast.dtype if device == "cuda" else torch.float32
+    )
+    assert losses(Runtime(fast.device, reduced)) == pytest.approx(plain, rel=0.05)
