@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -31,6 +31,7 @@ class Tube:
     end: float
     score: float
     boxes: tuple[TimedBox, ...]
+    verified: bool = False  # a second look went into its score
 
     @property
     def middle(self) -> float:
@@ -62,6 +63,12 @@ class QueryResult:
     tubes: tuple[Tube, ...]  # best first; empty means "not found"
     best_rejected: Tube | None  # the closest miss, where nothing was found
     timeline: Timeline | None = None
+    possible: tuple[Tube, ...] = ()  # under the threshold, but worth a look; best first
+    warnings: tuple[str, ...] = ()  # what of the query could not be honoured
+
+    @property
+    def top(self) -> Tube | None:
+        return self.tubes[0] if self.tubes else self.best_rejected
 
 
 class Hit(NamedTuple):
@@ -180,7 +187,8 @@ def make_tube(start: Any, end: Any, score: Any, rows: list[Any]) -> Tube:
 def parse_answer(query: Any, data: Any) -> QueryResult:
     def tube(item: Any) -> Tube:
         rows = [[timed["time"], *timed["box"]] for timed in item["boxes"]]
-        return make_tube(item["start"], item["end"], item["score"], rows)
+        made = make_tube(item["start"], item["end"], item["score"], rows)
+        return replace(made, verified=item.get("verified") is True)
 
     def timeline(item: Any) -> Timeline:
         return Timeline(
@@ -193,4 +201,6 @@ def parse_answer(query: Any, data: Any) -> QueryResult:
         tuple(map(tube, data["tubes"])),
         tube(rejected) if rejected else None,
         timeline(scores) if scores else None,
+        tuple(map(tube, data.get("possible") or ())),
+        tuple(map(str, data.get("warnings") or ())),
     )

@@ -19,7 +19,10 @@ from artstvg_cli.errors import UsageError
 from artstvg_cli.files import require_new, require_writable, write_text
 from artstvg_cli.outputs.names import DEFAULT_FOLDER
 
+_TRUST = {"answered": "Answered", "hit_f1": "Hit F1", "top_five": "Top five"}
 _MEASURES = {
+    "listed": "Present targets with a right tube, found or possible: {:.1f}%",
+    "clear": "Absent targets with neither: {:.1f}%",
     "balanced_accuracy": "Found or absent: {:.1f}% balanced accuracy",
     "repeat_recall": "Repeated events: {:.1f}% found",
     "calibration_error": "Scores: {:.1f} points from the share that is right, on average",
@@ -96,17 +99,21 @@ def evaluate(
 def _show(figures: dict[str, Any]) -> None:
     from artstvg_cli.evaluation.metrics import HEADLINE
 
-    def cells(row: dict[str, Any]) -> list[str]:
-        return ["n/a" if row[name] is None else f"{row[name]:.1f}" for name in HEADLINE]
+    def table(columns: dict[str, str], others: dict[str, dict[str, Any]]) -> None:
+        def cells(row: dict[str, Any]) -> list[str]:
+            return ["n/a" if row[name] is None else f"{row[name]:.1f}" for name in columns]
 
-    bounds = (figures.get(f"{name}_interval") or () for name in HEADLINE)
-    rows = [
-        ["This run", *cells(figures)],
-        ["  95% interval", *(" to ".join(f"{x:.1f}" for x in pair) for pair in bounds)],
-        *([f"  {kind}", *cells(row)] for kind, row in figures["kinds"].items()),
-        *([f"{name} (paper)", *cells(row)] for name, row in figures["published"].items()),
-    ]
-    print_table(("", *HEADLINE), rows)
+        bounds = (figures[f"{name}_interval"] or () for name in columns)
+        rows = [
+            ["This run", *cells(figures)],
+            ["  95% interval", *(" to ".join(f"{x:.1f}" for x in pair) for pair in bounds)],
+            *([f"  {kind}", *cells(row)] for kind, row in figures["kinds"].items()),
+            *([f"{name} (paper)", *cells(row)] for name, row in others.items()),
+        ]
+        print_table(("", *columns.values()), rows)
+
+    table({name: name for name in HEADLINE}, figures["published"])
+    table(_TRUST, {})
     name = " ".join(filter(None, (figures["dataset"], figures["split"])))
     lines = [
         f"{name}: {figures['queries']} queries scored, {len(figures['unreadable'])} unreadable; "

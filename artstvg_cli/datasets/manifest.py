@@ -24,7 +24,8 @@ def read_manifest(path: Path) -> list[Sample]:
             for event in record["events"]
         )
         video = path.parent / record["video"].replace("\\", "/")
-        return Sample(str(record["id"]), video, record["query"], events)
+        kind = None if record.get("kind") is None else str(record["kind"])
+        return Sample(str(record["id"]), video, record["query"], events, kind=kind)
 
     return list(_read_records(path, parse).values())
 
@@ -37,7 +38,7 @@ def read_training_set(paths: Iterable[Path]) -> list[Sample]:
         for sample in own:
             if not all(event.boxes for event in sample.events):
                 raise ArtstvgError(f"{path}: {sample.id!r} has an event without boxes to train on")
-            samples.append(replace(sample, id=f"{number}:{sample.id}"))
+            samples.append(replace(sample, id=f"{number}:{sample.id}", kind=None))  # see `composed_samples`
         if not any(sample.events for sample in own):
             raise ArtstvgError(f"{path}: no query has an event to train on")
     return samples

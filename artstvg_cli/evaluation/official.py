@@ -15,10 +15,6 @@ from artstvg_cli.files import read_json
 from artstvg_cli.results import MALFORMED, QueryResult, Tube, explain, make_tube
 
 
-def top_tube(answer: QueryResult) -> Tube | None:
-    return answer.tubes[0] if answer.tubes else answer.best_rejected
-
-
 def frames_of(tube: Tube, rate: float) -> range:
     first = math.floor(tube.start * rate + 0.5)
     return range(first, max(first + 1, math.floor(tube.end * rate + 0.5)))
@@ -47,7 +43,7 @@ def to_submission(samples: Sequence[Sample], answers: Predictions) -> dict[str, 
     submission = {}
     for sample in samples:
         answer = answers[sample.id]
-        tube = None if isinstance(answer, str) else top_tube(answer)
+        tube = None if isinstance(answer, str) else answer.top
         if sample.labels and tube and tube.boxes:
             frames = frames_of(tube, sample.labels.rate)
             boxes = tube.boxes_at(np.array(frames) / sample.labels.rate).round(2).tolist()

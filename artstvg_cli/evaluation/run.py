@@ -121,8 +121,12 @@ def _answer(grounder: Grounder, group: Sequence[Sample]) -> Predictions:
         return replace(tube, boxes=tuple(boxes))
 
     return {
-        sample.id: QueryResult(
-            a.query, tuple(map(scaled, a.tubes)), a.best_rejected and scaled(a.best_rejected)
+        sample.id: replace(
+            a,
+            tubes=tuple(map(scaled, a.tubes)),
+            best_rejected=a.best_rejected and scaled(a.best_rejected),
+            possible=tuple(map(scaled, a.possible)),
+            timeline=None,
         )
         for sample, a in zip(group, result.results, strict=True)
     }

@@ -5,7 +5,8 @@ from helpers import assert_refused, result_for, run, tube
 
 from artstvg_cli import ArtstvgError, Result
 from artstvg_cli.datasets.manifest import read_manifest
-from artstvg_cli.evaluation.metrics import calibration_error, overlap
+from artstvg_cli.evaluation.metrics import calibration_error
+from artstvg_cli.evaluation.overlap import overlap
 from artstvg_cli.results import TimedBox, Tube
 
 BOX, HALF = (0, 0, 10, 10), (0, 0, 10, 5)

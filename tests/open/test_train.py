@@ -13,7 +13,7 @@ from artstvg_cli import ground
 from artstvg_cli.boundaries import boundary_bumps, boundary_kl
 from artstvg_cli.datasets.manifest import read_manifest
 from artstvg_cli.datasets.samples import Sample
-from artstvg_cli.evaluation.metrics import best_overlap
+from artstvg_cli.evaluation.overlap import best_overlap
 from artstvg_cli.open.checkpoint import load_model
 from artstvg_cli.open.training.compose import compose_scene, compose_stay
 from artstvg_cli.open.training.questions import STAY, as_written, rewrites

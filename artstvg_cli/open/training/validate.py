@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from artstvg_cli.evaluation.metrics import best_overlap, is_right
+from artstvg_cli.evaluation.overlap import best_overlap, is_right
 from artstvg_cli.open.checkpoint import Model
 from artstvg_cli.open.config import ModelConfig
 from artstvg_cli.open.search import search

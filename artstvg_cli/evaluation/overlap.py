@@ -1,0 +1,55 @@
+"""How well one tube fits one labelled event. docs/evaluation.md defines the measures."""
+
+import numpy as np
+
+from artstvg_cli.datasets.samples import Sample
+from artstvg_cli.evaluation.official import box_iou, frame_overlap
+from artstvg_cli.results import QueryResult, TimedBox, Tube
+
+_RIGHT_FROM = 0.3
+
+
+def overlap(tube: Tube, event: Tube) -> tuple[float, float]:
+    """(vIoU, tIoU), in the order by which a tube picks its event."""
+    shared_s = max(0.0, min(tube.end, event.end) - max(tube.start, event.start))
+    t_iou = shared_s / (tube.end - tube.start + event.end - event.start - shared_s)
+    return t_iou * _mean_box_iou(tube, _labels_inside(tube, event)), t_iou
+
+
+def best_overlap(answer: QueryResult, sample: Sample) -> tuple[float, float]:
+    if not (top := answer.top):
+        return 0.0, 0.0
+    if sample.labels:
+        return frame_overlap(top, sample.labels)
+    return max(overlap(top, event) for event in sample.events)
+
+
+def right_for(tube: Tube, sample: Sample) -> list[int]:
+    """The events that a person would say this tube shows."""
+    if sample.labels:
+        v_iou, t_iou = frame_overlap(tube, sample.labels)
+        is_placed = not sample.has_boxes or v_iou >= _RIGHT_FROM * t_iou
+        return [0] if t_iou >= _RIGHT_FROM and is_placed else []
+    return [
+        number
+        for number, event in enumerate(sample.events)
+        if overlap(tube, event)[1] >= _RIGHT_FROM
+        if not event.boxes
+        or _mean_box_iou(tube, _labels_inside(tube, event) or event.boxes) >= _RIGHT_FROM
+    ]
+
+
+def is_right(answer: QueryResult, sample: Sample) -> bool:
+    """What the top tube's score is the chance of."""
+    return bool(answer.top and right_for(answer.top, sample))
+
+
+def _labels_inside(tube: Tube, event: Tube) -> tuple[TimedBox, ...]:
+    return tuple(timed for timed in event.boxes if tube.start <= timed.time < tube.end)
+
+
+def _mean_box_iou(tube: Tube, labels: tuple[TimedBox, ...]) -> float:
+    if not labels or not tube.boxes:
+        return 0.0
+    truth = np.array([timed.box for timed in labels])
+    return float(box_iou(truth, tube.boxes_at([timed.time for timed in labels])).mean())
