@@ -26,6 +26,7 @@ def ground(
     end: float | str | None = None,
     threshold: float | None = None,
     top: int | None = None,
+    verifier: str | None = None,
 ) -> Result:
     """Search `video` for each query, in one pass. Raises ArtstvgError on bad input.
 
@@ -37,7 +38,7 @@ def ground(
         footage = open_footage(os.fspath(video), span_s)
     else:
         footage = OwnFootage(video, span_s)
-    return load_grounder(model, device, cache, quality).ground(footage, search)
+    return load_grounder(model, device, cache, quality, verifier).ground(footage, search)
 
 
 def render(

@@ -13,6 +13,9 @@ from artstvg_cli.video import Extent, FileFootage, Footage
 class Listener:
     on_progress: Callable[[float], None] = lambda time_s: None
     on_hit: Callable[[str, Tube], None] = lambda query, tube: None  # as soon as it is final
+    on_checking: Callable[[int, int], None] = lambda done, due: None  # the second look's candidates
+    on_warning: Callable[[str, str], None] = lambda query, warning: None  # may be told one twice
+    is_live: bool = False  # a hit cannot wait for the footage to end
 
 
 SILENT = Listener()
@@ -31,6 +34,9 @@ class Grounder(ABC):
 
     def ground(self, footage: Footage, search: Search, listener: Listener = SILENT) -> Result:
         answers, extent = self._answer(footage, search, listener)
+        for answer in answers:
+            for warning in answer.warnings:
+                listener.on_warning(answer.query, warning)
         (start_s, limit_s), end_s = footage.span_s, extent.end_s
         duration_s = max(end_s, footage.header_duration_s or 0) if end_s >= limit_s else end_s
         sha256 = footage.sha256 if isinstance(footage, FileFootage) else None

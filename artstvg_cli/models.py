@@ -11,7 +11,11 @@ from artstvg_cli.runtime.locate import locate_checkpoint
 
 
 def load_grounder(
-    model: str | Path, device: str, use_cache: bool, quality: Quality = "balanced"
+    model: str | Path,
+    device: str,
+    use_cache: bool,
+    quality: Quality = "balanced",
+    verifier: str | None = None,
 ) -> Grounder:
     """Each preset's libraries take seconds to import, so only its own are."""
     if quality not in get_args(Quality):
@@ -24,6 +28,8 @@ def load_grounder(
     if preset_of(path) == "paper":
         if quality != "balanced":
             raise UsageError(f"{path}: a model of the paper preset has only one quality")
+        if verifier not in (None, "none"):
+            raise UsageError(f"{path}: a model of the paper preset takes no verifier")
         from artstvg_cli.paper.checkpoint import load_paper_model
         from artstvg_cli.paper.search import PaperGrounder
 
@@ -31,7 +37,7 @@ def load_grounder(
     from artstvg_cli.open.checkpoint import load_model
     from artstvg_cli.open.grounder import OpenGrounder
 
-    return OpenGrounder(load_model(model), runtime, use_cache, quality)
+    return OpenGrounder(load_model(model), runtime, use_cache, quality, verifier)
 
 
 def summarise(name: str | Path) -> dict[str, Any]:
@@ -55,7 +61,7 @@ def summarise(name: str | Path) -> dict[str, Any]:
         "parameters": sum(filter(None, parts.values())),
         "trainable": trainable,
         "parts": parts,
-        "threshold": config["threshold"],
+        "threshold": (config.get("second_look") or {}).get("judge", config)["threshold"],
         "device": str(runtime.device),
         "precision": replace(runtime, int8=runtime.int8 and preset == "open").precision,
         "config": config,

@@ -14,6 +14,7 @@ from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.files import read_json, write_text
 
 SCHEMA = 1
+MAX_POSSIBLE = 5
 STOPPED = "the search was stopped"  # a `damage` that is no fault of the video
 
 

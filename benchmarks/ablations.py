@@ -15,7 +15,8 @@ from tables import print_table
 
 from artstvg_cli.cascade.config import DecoderConfig
 from artstvg_cli.datasets.manifest import read_manifest, read_training_set
-from artstvg_cli.evaluation.metrics import best_overlap, interval
+from artstvg_cli.evaluation.metrics import estimate
+from artstvg_cli.evaluation.overlap import best_overlap
 from artstvg_cli.evaluation.run import model_answers
 from artstvg_cli.models import load_grounder
 from artstvg_cli.open.checkpoint import load_model, save_model
@@ -46,22 +47,24 @@ def main(data: Path, folder: Path) -> None:
     models["Training-free prior"] = "prior"
 
     sets = [[s for s in read_manifest(data / f"{name}.jsonl") if s.events] for name in SETS]
-    grounder, scores = load_grounder("open", "auto", True), {}
+    grounder, scores = load_grounder("open", "auto", True, verifier="none"), {}
     for name, model in models.items():
         grounder.model = load_model(model)  # the encoder, and so the queries' embeddings, stay
         answers = model_answers([sample for own in sets for sample in own], grounder, ALONE)
         scores[name] = [
             np.array([best_overlap(answers[s.id], s)[not s.has_boxes] for s in own]) for own in sets
         ]
-    rows = [[name, *map(cell, own, scores["Shipped"])] for name, own in scores.items()]
+    rows = [[name, *map(cell, own, scores["Shipped"], sets)] for name, own in scores.items()]
     print_table(["Decoders", *SETS], rows)
 
 
-def cell(own, shipped) -> str:
-    """The mean; then its interval, or for a variant that of its difference, query by query."""
-    if own is shipped:
-        return "{:.1f} ({:.0f} to {:.0f})".format(100 * own.mean(), *interval(list(own)))
-    return "{:.1f} ({:+.1f} to {:+.1f})".format(100 * own.mean(), *interval(list(own - shipped)))
+def cell(own, shipped, samples) -> str:
+    """The mean; then its interval, or for a variant that of its difference from the shipped."""
+    values, videos = own if own is shipped else own - shipped, [str(s.video) for s in samples]
+    groups = (values[np.array(videos) == video] for video in sorted(set(videos)))
+    _, bounds = estimate([[(group.sum(), len(group))] for group in groups])
+    form = " ({:.0f} to {:.0f})" if own is shipped else " ({:+.1f} to {:+.1f})"
+    return f"{100 * own.mean():.1f}" + (form.format(*bounds) if bounds else "")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""The accuracy tables of docs/evaluation.md: scores beside the baseline's, and errors by cause.
+"""The tables of docs/evaluation.md for the sets that nothing was fitted on.
 
-usage: accuracy.py DATA
+usage: accuracy.py DATA [SET...]
 
 DATA holds SET.jsonl for each set, train.jsonl, and the baseline's predictions in baseline/.
 """
@@ -9,47 +9,54 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from tables import both, print_table
+from tables import both, print_table, with_interval
 
 from artstvg_cli.datasets.manifest import read_manifest, read_predictions
-from artstvg_cli.evaluation.metrics import best_overlap, score
+from artstvg_cli.evaluation.metrics import score
+from artstvg_cli.evaluation.overlap import best_overlap
 from artstvg_cli.evaluation.run import model_answers
 from artstvg_cli.models import load_grounder
 from artstvg_cli.runtime.distributed import ALONE
 
-SETS = ("reels-1min", "reels-3min", "scenes", "objects", "actions")
-EXTRAS = ("balanced_accuracy", "calibration_error", "repeat_recall")
+SETS = ("wild-time", "actions", "scenes", "objects", "reels-1min", "reels-3min")
 
 
-def main(data: Path) -> None:
-    sets = {name: read_manifest(data / f"{name}.jsonl") for name in SETS}
+def main(data: Path, names) -> None:
+    sets = {name: read_manifest(data / f"{name}.jsonl") for name in names}
     baseline = {}
-    for name in SETS:
-        baseline |= read_predictions(data / "baseline" / f"{name}.jsonl")
+    for path in (data / "baseline").glob("*.jsonl"):
+        baseline |= read_predictions(path)
     everything = [sample for samples in sets.values() for sample in samples]
-    answers = model_answers(everything, load_grounder("open", "auto", True), ALONE)
+    grounder = load_grounder("open", "auto", True)
+    answers = model_answers(everything, grounder, ALONE)
+    grounder.look = None
+    first = model_answers(everything, grounder, ALONE)
     met = {sample.query for sample in read_manifest(data / "train.jsonl")}
-    new = [sample for sample in sets["reels-1min"] if sample.query not in met]
+    new = [sample for sample in sets.get("reels-1min", ()) if sample.query not in met]
+    groups = sets | ({"reels-1min, new sentences": new} if new else {})
 
     rows = []
-    for name, samples in (sets | {"reels-1min, new sentences": new, "All": everything}).items():
-        ours = score(samples, answers)
+    for name, samples in groups.items():
+        theirs, before, ours = (score(samples, x) for x in (baseline, first, answers))
         bounds = ours["m_vIoU_interval"] or ours["m_tIoU_interval"]
         rows.append(
             [
                 name,
                 f"{ours['queries']} ({ours['absent']})",
-                both(score(samples, baseline)),
-                both(ours),
-                "{:.0f} to {:.0f}".format(*bounds),
-                *("" if ours[key] is None else f"{ours[key]:.0f}" for key in EXTRAS),
+                *map(both, (theirs, before, ours)),
+                "{:.0f} to {:.0f}".format(*bounds) if bounds else "",
+                *(
+                    ", ".join(f"{x[key]:.0f}" for x in (before, ours) if x[key] is not None)
+                    for key in ("answered", "hit_f1")
+                ),
+                with_interval(ours, "calibration_error"),
             ]
         )
-    headings = "Set", "Queries (absent)", "Baseline", "artstvg", "95% interval"
-    print_table([*headings, "Found/absent", "Calibration error", "Repeats found"], rows)
+    headings = "Set", "Queries (absent)", "Baseline", "First pass", "Both looks", "95% interval"
+    print_table([*headings, "Answered", "Hit F1", "Calibration error"], rows)
     print_table(
         ["Set", "Wrong event", "Wrong person", "Loose box", "Wrong ends"],
-        [[name, *causes(samples, answers)] for name, samples in sets.items() if name != "actions"],
+        [[name, *causes(sets[name], answers)] for name in names if name in SETS[2:]],
     )
 
 
@@ -71,4 +78,4 @@ def causes(samples, answers) -> list[str]:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:] or SETS)

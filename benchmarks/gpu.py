@@ -19,6 +19,7 @@ from tables import print_table
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.open.backbones.pictures import calibration_card, resize
 from artstvg_cli.open.checkpoint import load_model
+from artstvg_cli.open.query.claims import read_claims
 from artstvg_cli.open.query.embedding import Embeddings, Query
 from artstvg_cli.open.query.phrases import split_query
 from artstvg_cli.open.search import search
@@ -77,10 +78,10 @@ def open_row(runtime, seconds, scratch):
     phrases = split_query("a woman in a red jacket")
     rows = 4 + len(phrases.foils)
     noise = (F.normalize(torch.randn(rows, x.shape[1])) for x in model.references.nouns)
-    query = Query(phrases.sentence, phrases, Embeddings(*noise))
+    query = Query(phrases.sentence, read_claims(phrases.sentence), phrases, Embeddings(*noise))
 
     def ask(footage):
-        search(model, index, footage, [query], config.threshold)
+        search(model, index, footage, [query])
 
     ask(OwnFootage(enumerate(pan(1280, 720, 16)), WHOLE))  # loads the backbones
     try:
@@ -92,7 +93,7 @@ def open_row(runtime, seconds, scratch):
     started_s = time.perf_counter()
     ask(footage)
     return [
-        f"`open`, 720p, {how}",
+        f"`open`, first pass, 720p, {how}",
         f"{seconds / (time.perf_counter() - started_s):.1f}x real time",
         "",
     ]

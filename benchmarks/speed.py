@@ -166,6 +166,7 @@ def hardware() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--baseline", required=True)
+    parser.add_argument("--brief", action="store_true", help="only the first two tables")
     parser.add_argument("cases", nargs="+", metavar="VIDEO QUERY")
     args = parser.parse_args()
     cases = list(zip(args.cases[::2], args.cases[1::2], strict=True))
@@ -173,8 +174,9 @@ def main() -> None:
     ground(*cases[0], "--end", "1")  # downloads the models, and has the system cache their files
     help_time()
     against_baseline(cases, args.baseline)
-    by_quality(cases[:2])
-    by_length(*cases[0])
+    if not args.brief:
+        by_quality(cases[:2])
+        by_length(*cases[0])
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ STAGES = {
     START_UP: [
         "open.tracks.encoder:Encoder.__init__",
         "open.backbones.text:TextTower.__init__",
+        "open.backbones.crops:AppearanceModel.__init__",
+        "open.look.verifier:Verifier.__init__",
     ],
     "Text": ["open.grounder:OpenGrounder.prepare"],
     "Waiting for frames": ["video.raw:RawReader._next"],
@@ -30,9 +32,10 @@ STAGES = {
         "open.scoring.network:OpenNetwork.step",
         "open.spans.builder:TubeBuilder.add",
     ],
+    "Second look": ["open.look.second_look:SecondLook.rescore"],
     "MP4": ["cli.job:Job.render"],
 }
-_WHOLE = START_UP, "MP4"  # their parts are not split off
+_WHOLE = START_UP, "Second look", "MP4"  # their parts are not split off
 
 
 def main() -> None:

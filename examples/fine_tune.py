@@ -23,6 +23,6 @@ train = "train labels.jsonl --init open --scenes 0 --epochs 60 -o mine.safetenso
 subprocess.run([sys.executable, "-m", "artstvg_cli", *train.split()], check=True)
 
 for model in ("open", "mine.safetensors"):
-    answer = ground(CLIP, QUERY, model=model).results[0]
+    answer = ground(CLIP, QUERY, model=model, verifier="none").results[0]  # the decoders alone
     best = answer.tubes[0] if answer.tubes else answer.best_rejected
     print(f"{model}: at 4.7 s the box is {best.boxes_at(4.7).round().tolist()}")

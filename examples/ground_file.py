@@ -10,6 +10,8 @@ for answer in result.results:
         box = tube.boxes_at((tube.start + tube.end) / 2).round().tolist()
         print(f"{answer.query}: {tube.start:.1f} to {tube.end:.1f} s, halfway at {box}")
     if not answer.tubes:
-        print(f"{answer.query}: not found")
+        print(f"{answer.query}: not found, {len(answer.possible)} possible")
+    for warning in answer.warnings:
+        print(f"{answer.query}: warning: {warning}")
 if path := render(result, "hits.mp4"):
     print(f"wrote {path}")

@@ -45,6 +45,13 @@ def backbones():
 
 
 @pytest.fixture(scope="session")
+def verifier():
+    from artstvg_cli.open.look.verifier import SMOL_VLM
+
+    return downloaded(SMOL_VLM)
+
+
+@pytest.fixture(scope="session")
 def roberta():
     from artstvg_cli.paper.config import ROBERTA
 

@@ -55,6 +55,7 @@ def evaluate(
     no_cache: options.NoCache = False,
     quality: options.Quality = "balanced",
     model: options.Model = "open",
+    verifier: options.Verifier = None,
     device: options.Device = "auto",
 ) -> None:
     """Score the model, or saved predictions, on labelled video. A stopped run resumes."""
@@ -76,8 +77,8 @@ def evaluate(
         if predictions:
             answers = saved_answers(labelled, predictions)
         else:
-            grounder = load_grounder(model, device, not no_cache, quality)
-            settings = f"{identity(model)} {quality}"
+            grounder = load_grounder(model, device, not no_cache, quality, verifier)
+            settings = f"{identity(model)} {quality} {verifier}"
             answers, predictions = run_and_save(labelled, grounder, settings, output, team, update)
     if not team.leads:
         return
@@ -85,6 +86,8 @@ def evaluate(
     figures["predictions"] = str(predictions)
     if submission:
         write_text(submission, json.dumps(to_submission(labelled.samples, answers)))
+    for warning in figures["warnings"]:
+        tell(f"artstvg: warning: {warning}")
     tell_unreadable(figures["unreadable"])
     if as_json:
         print(json.dumps(figures))

@@ -11,7 +11,7 @@ from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells
 from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, tell
 from artstvg_cli.errors import UnreadableError, UsageError
 from artstvg_cli.outputs.clock import counted
-from artstvg_cli.results import Result, Tube
+from artstvg_cli.results import MAX_POSSIBLE, Result, Tube
 from artstvg_cli.runtime.distributed import Team
 from artstvg_cli.video import FileFootage, probe
 
@@ -26,6 +26,7 @@ class _Outcome:
     is_searched: bool = False
     fault: str | None = None
     hits: list[tuple[str, Tube]] = field(default_factory=list)  # without their boxes
+    possible: list[tuple[str, Tube]] = field(default_factory=list)
     json_line: str | None = None  # kept for the leader, as processes' lines would interleave
 
 
@@ -42,6 +43,9 @@ def ground_folder(root: Path, job: Job, team: Team) -> None:
         try:
             result, path, is_new = _result(video, root, job, ledger, label)
             _note(result, video, outcome)
+            for answer in result.results:  # also those of a video that was done before
+                for warning in answer.warnings:
+                    job.warn(answer.query, warning)
             if job.as_json and team.size == 1:
                 print(result.to_json(), flush=True)
             elif job.as_json:
@@ -73,6 +77,7 @@ def _result(
 def _note(result: Result, video: Path, outcome: _Outcome) -> None:
     outcome.is_searched = True
     outcome.hits = [(query, replace(tube, boxes=())) for _, query, tube in result.hits]
+    outcome.possible = [(a.query, replace(t, boxes=())) for a in result.results for t in a.possible]
     if result.damage:
         outcome.fault = f"{video}: partial result; {result.shortfall}"
 
@@ -85,8 +90,12 @@ def _summarise(outcomes: list[_Outcome], listing: Listing, job: Job) -> None:
     rows, limit = [], job.search.top or _SHOWN_HITS
     for query in dict.fromkeys(job.search.queries):
         own = [(*hit_cells(*hit[:2]), hit[2]) for hit in hits if hit[0] == query]
-        rows += own[:limit] or [(query, "", "", "", "not found")]
+        rows += own[:limit]
         rows += [("", "", "", "", f"and {len(own) - limit} more")] * (len(own) > limit)
+        maybe = [(t, o.name) for o in outcomes for asked, t in o.possible if asked == query]
+        maybe = sorted(maybe, key=lambda pair: -pair[0].score)[:MAX_POSSIBLE]
+        rows += [(*hit_cells(query, tube), f"{name} (possible)") for tube, name in maybe]
+        rows += [] if own or maybe else [(query, "", "", "", "not found")]
     print_table((*HIT_HEADINGS, "Video"), rows, stderr=job.as_json)
 
     faults = [*listing.faults, *filter(None, (outcome.fault for outcome in outcomes))]

@@ -42,6 +42,7 @@ def ground(
     no_cache: options.NoCache = False,
     quality: options.Quality = "balanced",
     model: options.Model = "open",
+    verifier: options.Verifier = None,
     device: options.Device = "auto",
 ) -> None:
     """Find each QUERY in VIDEO; write the result as JSON and an annotated MP4."""
@@ -53,7 +54,17 @@ def ground(
     from artstvg_cli.runtime.distributed import joined
 
     job = Job(
-        search, span_s, output, live, as_json, not no_video, not no_cache, quality, model, device
+        search,
+        span_s,
+        output,
+        live,
+        as_json,
+        not no_video,
+        not no_cache,
+        quality,
+        model,
+        verifier,
+        device,
     )
     with joined() as team:
         if video not in ("", "-") and Path(video).is_dir():

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from artstvg_cli.cli.terminal import printable, tell, video_progress
+from artstvg_cli.cli.terminal import count_progress, printable, tell, video_progress
 from artstvg_cli.errors import UsageError
 from artstvg_cli.grounder import Grounder, Listener
 from artstvg_cli.models import load_grounder
@@ -31,7 +32,9 @@ class Job:
     use_cache: bool
     quality: Quality
     model: str
+    verifier: str | None
     device: str
+    _warned: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         locate_checkpoint(self.model)
@@ -40,7 +43,7 @@ class Job:
 
     @property
     def settings(self) -> str:
-        return f"{self.search} {self.span_s} {self.quality} {identity(self.model)}"
+        return f"{self.search} {self.span_s} {self.quality} {identity(self.model)} {self.verifier}"
 
     @property
     def prints_json(self) -> bool:
@@ -49,7 +52,7 @@ class Job:
     @cached_property
     def grounder(self) -> Grounder:
         """Loaded once, and not at all if everything was done before."""
-        return load_grounder(self.model, self.device, self.use_cache, self.quality)
+        return load_grounder(self.model, self.device, self.use_cache, self.quality, self.verifier)
 
     def say(self, line: str) -> None:
         """For people, so it keeps out of the JSON's way."""
@@ -70,13 +73,27 @@ class Job:
                 print(json.dumps(event), flush=True)
 
         grounder = self.grounder
-        with video_progress(label, footage.span_s[0]) as update:
+        with ExitStack() as bars:
+            searching = bars.enter_context(ExitStack())
+            update = searching.enter_context(video_progress(label, footage.span_s[0]))
+            count = bars.enter_context(count_progress("Looking again", "candidates", True))
 
             def on_progress(time_s: float) -> None:
                 on_begun()
                 update(time_s, footage.due_s)
 
-            return grounder.ground(footage, self.search, Listener(on_progress, on_hit))
+            def on_checking(done: int, due: int) -> None:
+                searching.close()  # a terminal has room for one bar
+                count(done, due)
+
+            listener = Listener(on_progress, on_hit, on_checking, self.warn, self.is_live)
+            return grounder.ground(footage, self.search, listener)
+
+    def warn(self, query: str, warning: str) -> None:
+        """Once, however many videos it holds for."""
+        if (line := f'artstvg: warning for "{query}": {warning}') not in self._warned:
+            self._warned.add(line)
+            tell(line)
 
     def render(self, result: Result, path: Path) -> None:
         # It is of this file for certain, though a recording may have grown since.

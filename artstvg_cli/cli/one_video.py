@@ -72,9 +72,13 @@ def _stopping_gently(
 
 
 def _rows(answer: QueryResult) -> Iterator[tuple[str, ...]]:
-    for rank, tube in enumerate(answer.tubes):
-        yield *hit_cells("" if rank else answer.query, tube), "found"
-    if not answer.tubes:
+    listed = [(tube, "found") for tube in answer.tubes]
+    listed += [(tube, "possible") for tube in answer.possible]
+    is_checked = any(tube.verified for tube, _ in listed)
+    for rank, (tube, verdict) in enumerate(listed):
+        remark = ", not verified" if is_checked and not tube.verified else ""
+        yield *hit_cells("" if rank else answer.query, tube), verdict + remark
+    if not listed:
         miss = answer.best_rejected
         closest = f" (closest: {miss.score:.2f} at {clock(miss.start)})" if miss else ""
         yield answer.query, "", "", "", f"not found{closest}"

@@ -14,7 +14,14 @@ Device = Annotated[
     str, typer.Option("--device", metavar="D", help="auto (CUDA, MPS, then CPU), cpu, mps, cuda:N.")
 ]
 Quality = Annotated[
-    queries.Quality, typer.Option("--quality", help="fast looks less often, and best more closely.")
+    queries.Quality,
+    typer.Option("--quality", help="fast has no second look, and best checks every hit."),
+]
+Verifier = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|DIR|none", help="Another vision-language model for the second look, or none."
+    ),
 ]
 Start = Annotated[
     str | None, typer.Option(metavar="TIME", help="Search from here: seconds, or hh:mm:ss.")

@@ -38,7 +38,9 @@ def read_training_set(paths: Iterable[Path]) -> list[Sample]:
         for sample in own:
             if not all(event.boxes for event in sample.events):
                 raise ArtstvgError(f"{path}: {sample.id!r} has an event without boxes to train on")
-            samples.append(replace(sample, id=f"{number}:{sample.id}", kind=None))  # see `composed_samples`
+            samples.append(
+                replace(sample, id=f"{number}:{sample.id}", kind=None)
+            )  # see `composed_samples`
         if not any(sample.events for sample in own):
             raise ArtstvgError(f"{path}: no query has an event to train on")
     return samples

@@ -23,9 +23,16 @@ def report(dataset: Dataset, predictions: Predictions) -> dict[str, Any]:
         "dataset": dataset.name,
         "split": dataset.split,
         "sha256": dataset.sha256,
+        "warnings": _shared_warnings(predictions),
         "note": dataset.note,
         "unreadable": dataset.unreadable | unreadable,
         "published": {
             name: dict(zip(HEADLINE, row, strict=True)) for name, row in published.items()
         },
     }
+
+
+def _shared_warnings(predictions: Predictions) -> list[str]:
+    """What holds of every answer, such as a missing verifier, holds of the figures too."""
+    warnings = [set(one.warnings) for one in predictions.values() if not isinstance(one, str)]
+    return sorted(set.intersection(*warnings))

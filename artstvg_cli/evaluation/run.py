@@ -15,7 +15,7 @@ from artstvg_cli.files import require_writable
 from artstvg_cli.grounder import Grounder
 from artstvg_cli.outputs.names import fresh_path
 from artstvg_cli.queries import Search
-from artstvg_cli.results import QueryResult, TimedBox, Tube
+from artstvg_cli.results import TimedBox, Tube
 from artstvg_cli.runtime.distributed import Team
 from artstvg_cli.video import FileFootage, probe
 

@@ -1,7 +1,7 @@
 """The default model's file: its settings, its decoders, and the phrases that measure a query."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,9 @@ def load_model(name: str | Path) -> Model:
             raise ArtstvgError(f"{path}: the feature {unknown[0]} needs a newer release of artstvg")
         tensors, config = read_tensors(path), override(ModelConfig(), header["config"])
         network = OpenNetwork(config.decoder, config.pointer).eval()
-        if name != "prior":
+        if name == "prior":
+            config = replace(config, second_look=None)
+        else:
             network.load(under("network.", tensors), read)
         nouns, sentences = (
             Embeddings(**{n: x.float() for n, x in under(f"references.{group}.", tensors).items()})

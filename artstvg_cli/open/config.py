@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from artstvg_cli.cascade.config import DecoderConfig, PointerConfig
 from artstvg_cli.open.backbones.config import EncoderConfig
+from artstvg_cli.open.look.second_look import SecondLookConfig
 from artstvg_cli.open.scoring.features import ScoringConfig
 from artstvg_cli.open.spans.builder import SpansConfig
 from artstvg_cli.open.tracks.encoder import TracksConfig
@@ -39,7 +40,9 @@ class ModelConfig:
     spans: SpansConfig = field(default_factory=SpansConfig)
     # A tube that scores this much is found. The default is the shipped one, before calibration.
     threshold: float = 0.4
+    possible_from: float = 0.2  # a miss that scores this much is worth a look
     calibration: tuple[float, float] = (1.0, 0.0)  # slope and bias: see `Calibration`
+    second_look: SecondLookConfig | None = None  # it has a threshold of its own
 
     def at(self, quality: Quality) -> "ModelConfig":
         if quality == "balanced":
@@ -48,4 +51,5 @@ class ModelConfig:
 
     @property
     def backbones(self) -> tuple[Backbone, ...]:
-        return self.encoder.backbones
+        verifier = [self.second_look.verifier.model] if self.second_look else []
+        return *self.encoder.backbones, *verifier

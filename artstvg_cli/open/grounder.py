@@ -1,21 +1,41 @@
 """The default model, loaded: what lasts from one video to the next."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
 
+from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.grounder import Grounder, Listener
 from artstvg_cli.open.checkpoint import Model
+from artstvg_cli.open.look.examiner import Examiner
+from artstvg_cli.open.look.frames import Buffer, FileRecall, Recall
+from artstvg_cli.open.look.second_look import SecondLook, SecondLookConfig
+from artstvg_cli.open.look.verifier import Verifier
 from artstvg_cli.open.query.embedding import Query, embed_queries
 from artstvg_cli.open.search import search
 from artstvg_cli.open.tracks.index import Index
 from artstvg_cli.queries import Quality, Search
 from artstvg_cli.results import QueryResult
 from artstvg_cli.runtime.device import Runtime
-from artstvg_cli.video import Extent, Footage
+from artstvg_cli.video import Extent, FileFootage, Footage
 
 
 class OpenGrounder(Grounder):
-    def __init__(self, model: Model, runtime: Runtime, use_cache: bool, quality: Quality) -> None:
-        self.model, self.runtime = model, runtime
+    def __init__(
+        self,
+        model: Model,
+        runtime: Runtime,
+        use_cache: bool,
+        quality: Quality,
+        verifier: str | None = None,
+    ) -> None:
+        """`verifier` names another than the model's own, or is "none"."""
+        self.model, self.runtime, self.quality = model, runtime, quality
+        self._verifier_name, self.look = verifier, model.config.second_look
+        if verifier == "none" or (quality == "fast" and not verifier):
+            self.look = None
+        elif verifier:
+            self.look = self.look or SecondLookConfig()
         config, nouns = model.config.at(quality), model.references.for_detector
         self.index = Index(config.encoder, config.tracks, nouns, runtime, use_cache)
         self._queries: dict[str, Query] = {}
@@ -31,5 +51,35 @@ class OpenGrounder(Grounder):
     ) -> tuple[list[QueryResult], Extent]:
         self.prepare(asked.queries)
         queries = [self._queries[text] for text in asked.queries]
-        threshold = self.model.config.threshold if asked.threshold is None else asked.threshold
-        return search(self.model, self.index, footage, queries, threshold, listener)
+        for query in queries:  # before hours are spent on a typo
+            for warning in query.claims.warnings:
+                listener.on_warning(query.text, warning)
+        look = self._second_look(footage)
+        answers, extent = search(
+            self.model, self.index, footage, queries, asked.threshold, look, listener
+        )
+        if self.look and not look:
+            warning = (
+                f"there was no second look, as the verifier is not to be had: {self._verifier}"
+            )
+            answers = [replace(one, warnings=(*one.warnings, warning)) for one in answers]
+        return answers, extent
+
+    @cached_property
+    def _verifier(self) -> Verifier | ArtstvgError:
+        """Tried once, however many videos there are."""
+        assert self.look
+        try:
+            return Verifier(self.look.verifier, self.runtime, self._verifier_name)
+        except ArtstvgError as error:
+            return error
+
+    def _second_look(self, footage: Footage) -> SecondLook | None:
+        if not (config := self.look) or not isinstance(self._verifier, Verifier):
+            return None
+        fps = self.index.config.fps
+        recall: Recall = Buffer(config.buffer_s)
+        if isinstance(footage, FileFootage):
+            recall = FileRecall(footage.info, fps, config.examine.max_side_px)
+        examiner = Examiner(config.examine, self.index.appearance, self._verifier, recall, fps)
+        return SecondLook(config, examiner, self.model.config.threshold, self.quality == "best")

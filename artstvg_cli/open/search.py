@@ -1,5 +1,6 @@
-"""The default model's whole way: frames → tracks → scores → spans → answer."""
+"""The default model's whole way: frames → tracks → scores → spans → second look → answer."""
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -7,7 +8,11 @@ import torch
 
 from artstvg_cli.cascade.step import Prediction, StreamState
 from artstvg_cli.grounder import SILENT, Listener
+from artstvg_cli.open.answers import Answers
 from artstvg_cli.open.checkpoint import Model
+from artstvg_cli.open.config import ModelConfig
+from artstvg_cli.open.look.frames import Buffer
+from artstvg_cli.open.look.second_look import SecondLook
 from artstvg_cli.open.query.embedding import Query
 from artstvg_cli.open.scoring.features import evidence
 from artstvg_cli.open.scoring.scene import Scene
@@ -25,42 +30,51 @@ def search(
     index: Index,
     footage: Footage,
     queries: Sequence[Query],
-    threshold: float,
+    threshold: float | None = None,
+    look: SecondLook | None = None,
     listener: Listener = SILENT,
 ) -> tuple[list[QueryResult], Extent]:
-    """One pass over the footage. Each query has its own state, so none depends on another."""
-    config, fps = model.config, index.config.fps
-    scoring, calibration = config.scoring, Calibration(*config.calibration)
+    """Each query has its own state, so none depends on another."""
+    config, fps, scoring = model.config, index.config.fps, model.config.scoring
+    answers = Answers(config, queries, threshold, look, listener)
+    builders = [_builder(config, fps, answers.first_threshold, query, look) for query in queries]
     memories: list[StreamState | None] = [None] * len(queries)
-    builders = [
-        TubeBuilder(config.spans, fps, threshold, calibration, query.phrases.is_brief)
-        for query in queries
-    ]
+    buffer = look.examiner.recall if look and isinstance(look.examiner.recall, Buffer) else None
 
     # Frames → tracks, a few seconds at a time. A detector proposes boxes, a tracker links them, and
     # crop models embed the most salient (tracks/encoder.py). No query is heard, so it is cached.
-    with closing(index.read(footage)) as reading:
+    with closing(index.read(footage, buffer.add if buffer else None)) as reading:
         for window in reading:
             scene = Scene(window, model.references, fps, scoring.scene, scoring.relations)
             for n, (query, builder) in enumerate(zip(queries, builders, strict=True)):
                 # Tracks → scores. Named similarities and geometry give a training-free prior, and
                 # ART-STVG's cascade corrects it, refines the box, and says where an event ends.
-                guess, memories[n] = model.network.step(
-                    evidence(scene, query, scoring), memories[n]
-                )
+                features = evidence(scene, query, scoring)
+                guess, memories[n] = model.network.step(features, memories[n])
                 # Scores → spans. A track is cut where its score falls, and mended where the tracker
                 # broke it. A span comes out once no live track could continue or replace it.
-                for hit in builder.add(_by_frame(window, guess), footage.size_px):
-                    listener.on_hit(query.text, hit)
+                spans = builder.add(_by_frame(window, guess), footage.size_px)
+                answers.add(n, spans, footage.size_px)
+            if buffer:  # a stream cannot be read again, so its best candidates' frames are kept
+                buffer.keep(float(window.time_s[-1]), answers.frames_wanted_s(builders))
             listener.on_progress(float(window.time_s[-1]))
+    for n, builder in enumerate(builders):
+        answers.add(n, builder.end(footage.size_px, reading.extent.end_s), footage.size_px)
 
-    # Spans → answer: those that reach the threshold, best first, or else the closest miss.
-    answers = []
-    for query, builder in zip(queries, builders, strict=True):
-        for hit in builder.end(footage.size_px, reading.extent.end_s):
-            listener.on_hit(query.text, hit)
-        answers.append(builder.answer(query.text))
-    return answers, reading.extent
+    # Spans → answer. A query's best few get a second look (look/examiner.py): many more crops say
+    # when the action is, and a vision-language model says whether it is what was asked.
+    return answers.finish(builders, footage.size_px), reading.extent
+
+
+def _builder(
+    config: ModelConfig, fps: float, threshold: float, query: Query, look: SecondLook | None
+) -> TubeBuilder:
+    """The second look places an action better, in any stay that its views can cover."""
+    from_s = look.config.examine.when.max_stay_s if look else 0.0
+    narrow_from_s = from_s if query.phrases.is_brief else math.inf
+    return TubeBuilder(
+        config.spans, fps, threshold, Calibration(*config.calibration), narrow_from_s
+    )
 
 
 def _by_frame(window: Window, guess: Prediction) -> FrameScores:

@@ -6,10 +6,16 @@ from typing import Any
 
 from artstvg_cli.open.backbones.config import OWL_VIT, SIGLIP, X_CLIP
 from artstvg_cli.open.checkpoint import load_model
+from artstvg_cli.open.look.verifier import SMOL_VLM
 from artstvg_cli.runtime.hub import count_parameters, local_folder
 
 # Of the pinned files, for before they are downloaded. A test holds these to the files.
-PINNED_PARAMETERS = {OWL_VIT: 153_231_879, SIGLIP: 203_155_970, X_CLIP: 196_585_729}
+PINNED_PARAMETERS = {
+    OWL_VIT: 153_231_879,
+    SIGLIP: 203_155_970,
+    X_CLIP: 196_585_729,
+    SMOL_VLM: 507_482_304,
+}
 
 
 def open_summary(name: str | Path) -> tuple[dict[str, int | None], int, dict[str, Any]]:

@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from helpers import ARTSTVG, assert_refused, ffmpeg, read_all, result_for, run, torchrun
+from helpers import ARTSTVG, FIRST_PASS, assert_refused, ffmpeg, read_all, result_for, run, torchrun
 
 from artstvg_cli import Result
 from artstvg_cli.archive import Ledger, list_videos
@@ -28,7 +28,7 @@ def footage(backbones, bikes, tmp_path_factory):
 
 
 def test_a_killed_run_is_finished_by_the_next_and_nothing_is_done_twice(footage, tmp_path):
-    arguments = "ground", footage, CYCLIST, "-o", tmp_path
+    arguments = "ground", footage, CYCLIST, "-o", tmp_path, *FIRST_PASS
     first = subprocess.Popen([*ARTSTVG, *arguments], stderr=subprocess.PIPE, start_new_session=True)
     assert any(b"a-clip.json" in line for line in first.stderr)
     os.killpg(first.pid, signal.SIGKILL)
@@ -54,7 +54,9 @@ def test_a_killed_run_is_finished_by_the_next_and_nothing_is_done_twice(footage,
 
 def test_two_processes_share_the_files(footage, tmp_path):
     clean = shutil.copytree(footage, tmp_path / "clean", ignore=shutil.ignore_patterns("broken*"))
-    done = torchrun("ground", clean, CYCLIST, "-o", tmp_path / "out", "--json", "--no-video")
+    done = torchrun(
+        "ground", clean, CYCLIST, "-o", tmp_path / "out", "--json", "--no-video", *FIRST_PASS
+    )
     assert done.returncode == 0, done.stderr
     printed = [json.loads(line)["video"]["path"] for line in done.stdout.splitlines()]
     assert printed == [str(clean / name) for name in GOOD]

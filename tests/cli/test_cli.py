@@ -97,5 +97,5 @@ def test_info_counts_the_backbones_that_the_checkpoint_names(tmp_path):
     assert (parts["some/here"], parts["some/absent"]) == (12, None) and "some/absent" in done.stderr
 
 
-def test_the_counts_for_before_a_download_are_the_files(backbones):
+def test_the_counts_for_before_a_download_are_the_files(backbones, verifier):
     assert {b: count_parameters(b) for b in PINNED_PARAMETERS} == PINNED_PARAMETERS

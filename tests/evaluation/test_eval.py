@@ -121,3 +121,29 @@ def test_a_result_in_schema_1_opens(tmp_path):
     path.write_text('{"schema": 2}')
     with pytest.raises(ArtstvgError, match="schema 2"):
         Result.load(path)
+
+
+def test_answered_and_hit_f1_by_kind_with_intervals_over_videos(tmp_path):
+    elsewhere = (50, 50, 60, 60)
+    cases = {  # labels, tubes, possible
+        "right, once too often": ([(0, 9), (20, 29)], [(0, 9), (1, 9), (20, 29)], []),
+        "wrong place": ([(0, 9)], [(0, 9, elsewhere)], []),
+        "only possible": ([(0, 9)], [], [(40, 50), (0, 9)]),
+        "missed": ([(0, 9)], [], []),
+        "refused": ([], [], []),
+        "false": ([], [(0, 9)], []),
+    }
+    dataset, predictions = [], []
+    for number, (name, (events, tubes, possible)) in enumerate(cases.items()):
+        kind = "there" if events else "absent"
+        dataset.append(labelled(name, *events) | {"video": f"{number % 2}.mp4", "kind": kind})
+        tubes, possible = ([predicted(*one) for one in own] for own in (tubes, possible))
+        predictions.append({"id": name, "tubes": tubes, "possible": possible})
+    files = write(tmp_path / "set.jsonl", *dataset), write(tmp_path / "said.jsonl", *predictions)
+    figures = json.loads(
+        run("eval", "--dataset", files[0], "--predictions", files[1], "--json").stdout
+    )
+    expected = {"answered": 37.5, "hit_f1": 40, "listed": 50, "top_five": 50, "clear": 50}
+    assert figures.items() >= expected.items()
+    assert figures["answered_interval"] == [0, 75]  # each video drawn twice
+    assert (figures["kinds"]["there"]["hit_f1"], figures["kinds"]["absent"]["clear"]) == (44.44, 50)

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import ARTSTVG, ffmpeg, read_all, run
+from helpers import ARTSTVG, FIRST_PASS, ffmpeg, read_all, run
 
 from artstvg_cli import Result, ground
 from artstvg_cli.open.checkpoint import load_model, save_model
@@ -21,7 +21,7 @@ CYCLIST, ABSENT = "a cyclist in a helmet", "an elephant in a river"
 
 
 @pytest.fixture(scope="module")
-def first_run(bikes, tmp_path_factory):
+def first_run(verifier, bikes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
     done = run("ground", bikes, CYCLIST, ABSENT, "--json", "-o", folder)
     assert done.returncode == 0, done.stderr
@@ -33,13 +33,19 @@ def result(first_run):
     return Result.load(first_run[1] / "bikes.json")
 
 
+@pytest.fixture(scope="module")
+def first_pass(bikes):
+    return ground(bikes, CYCLIST, verifier="none").results[0].tubes[0]
+
+
 def test_it_finds_the_cyclist_and_no_elephant(result):
     cyclist, elephant = result.results
     top = cyclist.tubes[0]
     assert 2.8 <= top.start <= 4.4 and 5 <= top.end <= 5.7
     x1, y1, x2, y2 = top.boxes_at(4.7)
     assert 330 < x1 < 430 < x2 < 540 and y1 < 60 and y2 > 150  # around his chest, at (430, 90)
-    assert elephant.tubes == () and elephant.best_rejected.score < top.score
+    assert top.verified and cyclist.warnings == ()
+    assert elephant.tubes == elephant.possible == () and elephant.best_rejected.score < top.score
 
 
 def test_stdout_is_the_result_alone_and_the_video_shows_its_spans(first_run, result):
@@ -52,20 +58,30 @@ def test_stdout_is_the_result_alone_and_the_video_shows_its_spans(first_run, res
 
 
 def test_an_answer_depends_on_neither_the_cache_nor_other_queries(bikes, result):
-    assert ground(bikes, CYCLIST, cache=False).results[0] == result.results[0]
-    assert ground(bikes, ["a parked van", CYCLIST]).results[1] == result.results[0]
+    assert ground(bikes, ["a cyclist", CYCLIST], cache=False).results[1] == result.results[0]
 
 
-def test_a_range_keeps_the_sources_clock_and_threshold_and_top_apply(bikes, result, tmp_path):
+def test_a_range_keeps_the_sources_clock_and_threshold_and_top_apply(bikes, first_pass, tmp_path):
     (tmp_path / "queries.txt").write_text(f"{ABSENT}\n")
-    options = "--start", "0:04", "--end", 6.5, "--threshold", 0, "--top", 2, "--no-video"
+    options = (
+        "--start",
+        "0:04",
+        "--end",
+        6.5,
+        "--threshold",
+        0,
+        "--top",
+        2,
+        "--no-video",
+        *FIRST_PASS,
+    )
     done = run("ground", bikes, CYCLIST, "--queries", "queries.txt", *options, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     part = Result.load(tmp_path / "artstvg-out/bikes.json")
     assert (part.examined_s, part.video.duration, part.status) == ((4, 6.5), 10, "complete")
     assert [len(answer.tubes) for answer in part.results] == [2, 2]
     assert all(4 <= hit.tube.start < hit.tube.end <= 6.5 for hit in part.hits)
-    ours, whole = (r.results[0].tubes[0].boxes_at(4.7) for r in (part, result))
+    ours, whole = part.results[0].tubes[0].boxes_at(4.7), first_pass.boxes_at(4.7)
     assert ours == pytest.approx(whole, abs=30)
 
 
@@ -73,6 +89,7 @@ def test_a_range_keeps_the_sources_clock_and_threshold_and_top_apply(bikes, resu
 def test_each_quality_finds_the_cyclist(bikes, result, quality):
     top = ground(bikes, CYCLIST, quality=quality, start=4, end=6).results[0].tubes[0]
     assert top.boxes_at(4.7) == pytest.approx(result.results[0].tubes[0].boxes_at(4.7), abs=40)
+    assert top.verified == (quality == "best")
 
 
 def test_the_example_with_its_own_frames_finds_him_too(bikes, tmp_path):
@@ -85,17 +102,17 @@ def test_the_example_with_its_own_frames_finds_him_too(bikes, tmp_path):
     assert float(start_s) < 0.5 and 1 < float(end_s) < 1.8
 
 
-def test_the_trained_decoders_decide_the_output(bikes, result, tmp_path):
+def test_the_trained_decoders_decide_the_output(bikes, first_pass, tmp_path):
     model = load_model("open")
     for head in (model.network.cascade.spatial_head.mlp, model.network.cascade.temporal_head):
         head[-1].weight.data.zero_(), head[-1].bias.data.zero_()
     save_model(model, tmp_path / "silenced.safetensors")
     prior, silenced = (
-        ground(bikes, CYCLIST, model=name, threshold=0).results[0].tubes[0]
+        ground(bikes, CYCLIST, model=name, threshold=0, verifier="none").results[0].tubes[0]
         for name in ("prior", tmp_path / "silenced.safetensors")
     )
     assert silenced == prior  # so the heads are all that the two differ by
-    trained = result.results[0].tubes[0]
+    trained = first_pass
     moved_px = abs(trained.boxes_at(4.7) - prior.boxes_at(4.7)).max()
     assert 1 < moved_px < 40 and abs(trained.score - prior.score) > 0.01
 
@@ -119,7 +136,7 @@ def test_place_and_size_words_choose_between_twins(bikes, tmp_path, mirrored):
         "who is next to the car?": 420,
         f"{story} on the {far_side}": 735,
     }
-    for answer in ground(tmp_path / "twins.mp4", list(expected_x)).results:
+    for answer in ground(tmp_path / "twins.mp4", list(expected_x), verifier="none").results:
         (tube,) = answer.tubes  # found, and the twin is not
         x1, y1, x2, y2 = tube.boxes_at(1)
         x = 820 - (x1 + x2) / 2 if mirrored else (x1 + x2) / 2
@@ -127,9 +144,9 @@ def test_place_and_size_words_choose_between_twins(bikes, tmp_path, mirrored):
         assert x2 - x1 < 180 and y2 - y1 > 120 and tube.end - tube.start > 2, answer.query
 
 
-def test_not_found_is_a_success_with_a_fresh_name_and_no_video(bikes, first_run, tmp_path):
+def test_not_found_is_a_success_with_a_fresh_name_and_no_video(bikes, tmp_path):
     (tmp_path / "bikes.mp4").write_text("someone's file")
-    done = run("ground", bikes, f"[bold]{ABSENT}", "-o", tmp_path)
+    done = run("ground", bikes, f"[bold]{ABSENT}", "-o", tmp_path, *FIRST_PASS)
     assert done.returncode == 0
     assert "not found" in done.stdout and "[bold]" in done.stdout and "bikes-2.json" in done.stdout
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bikes-2.json", "bikes.mp4"]
@@ -139,20 +156,20 @@ def test_a_truncated_video_gives_a_partial_result(bikes, tmp_path):
     path = tmp_path / "cut.mkv"
     ffmpeg("-i", bikes, "-c", "copy", path)
     path.write_bytes(path.read_bytes()[:100_000])
-    done = run("ground", path, CYCLIST, "--json", "--no-video", cwd=tmp_path)
+    done = run("ground", path, CYCLIST, "--json", "--no-video", *FIRST_PASS, cwd=tmp_path)
     data = json.loads(done.stdout)
     assert (done.returncode, data["status"]) == (3, "partial")
     assert 0 < data["video"]["duration"] < 5 and "damaged" in done.stderr
 
 
-def test_eval_runs_the_model(bikes, first_run, tmp_path):
+def test_eval_runs_the_model(bikes, tmp_path):
     records = [
         {"id": "a", "video": str(bikes), "query": CYCLIST, "events": [{"start": 4, "end": 5.3}]},
         {"id": "b", "video": str(bikes), "query": ABSENT, "events": []},
     ]
     (tmp_path / "set.jsonl").write_text("\n".join(map(json.dumps, records)))
     figures = json.loads(
-        run("eval", "--dataset", tmp_path / "set.jsonl", "--json", cwd=tmp_path).stdout
+        run("eval", "--dataset", tmp_path / "set.jsonl", "--json", *FIRST_PASS, cwd=tmp_path).stdout
     )
     assert figures["m_tIoU"] > 50 and figures["balanced_accuracy"] == 100
 
@@ -169,7 +186,7 @@ def test_an_interrupt_leaves_no_process_and_only_the_cache(bikes, tmp_path, numb
         tmp_path / "long.mp4",
     )
     process = subprocess.Popen(
-        [*ARTSTVG, "ground", "long.mp4", CYCLIST],
+        [*ARTSTVG, "ground", "long.mp4", CYCLIST, *FIRST_PASS],
         cwd=tmp_path,
         env=os.environ | {"ARTSTVG_CACHE_DIR": str(tmp_path / "cache")},
         stderr=subprocess.PIPE,
@@ -188,7 +205,7 @@ def test_an_interrupt_leaves_no_process_and_only_the_cache(bikes, tmp_path, numb
 
 
 def test_a_wheel_runs_the_example_offline_from_a_backbone_folder(
-    bikes, backbones, result, tmp_path
+    bikes, backbones, first_pass, tmp_path
 ):
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
     subprocess.run([*pip, "--target", tmp_path / "site", ROOT], check=True)
@@ -203,5 +220,7 @@ def test_a_wheel_runs_the_example_offline_from_a_backbone_folder(
     }
     script = shutil.copy(ROOT / "examples/ground_file.py", tmp_path)
     out = subprocess.check_output([sys.executable, script, bikes, CYCLIST], cwd=tmp_path, env=env)
-    assert f"{CYCLIST}: {result.results[0].tubes[0].start:.1f} to" in out.decode()
+    # The verifier is not in that folder, so the first pass answers.
+    assert f"{CYCLIST}: {first_pass.start:.1f} to" in out.decode()
+    assert "no second look" in out.decode()
     assert read_all(tmp_path / "hits.mp4")

@@ -95,3 +95,22 @@ def test_a_long_sentence_keeps_its_tail():
     pieces = list(pieces_that_fit(" ".join(map(str, range(45))), tokenize, 16))
     assert max(map(len, pieces)) <= 16
     assert [token for piece in pieces for token in piece[1:-1]] == list(range(45))
+
+
+@pytest.mark.parametrize(
+    ("query", "noun", "subject"),
+    [
+        ("a red stop sign", "a stop sign", "a red stop sign"),
+        ("a bus stop at night", "a bus stop", "a bus stop"),
+        ("a trash can on fire", "a trash can", "a trash can"),
+        ("a red sports car", "a sports car", "a red sports car"),
+        ("a thief smashes the window", "a thief", "a thief"),
+        ("the guard unlocked a gate", "a guard", "the guard"),
+        ("a thief flees", "a thief", "a thief"),
+        ("a pair of shoes", "a pair of shoes", "a pair of shoes"),
+        ("Please show me every time that a blue van stops", "a van", "a blue van"),
+        ("can you find all the moments where a fox appears?", "a fox", "a fox"),
+    ],
+)
+def test_grammar_tells_nouns_from_verbs_that_no_list_holds(query, noun, subject):
+    assert (split_query(query).noun, split_query(query).subject) == (noun, subject)

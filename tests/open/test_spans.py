@@ -8,13 +8,16 @@ from artstvg_cli.open.spans.builder import FrameScores, SpansConfig, TubeBuilder
 from artstvg_cli.open.spans.calibration import Calibration
 from artstvg_cli.open.spans.cutting import CutConfig, best_spans
 from artstvg_cli.open.spans.pieces import PieceConfig, steady
+from artstvg_cli.results import QueryResult
 
 FRAMES, STEP_S = 80, 0.25
 LEFT, RIGHT = (0.1, 0.1, 0.3, 0.9), (0.6, 0.1, 0.8, 0.9)
 
 
 def new_builder(calibration=(1, 0), is_brief=False, fps=3.2):
-    return TubeBuilder(SpansConfig(), fps, 0.5, Calibration(*calibration), is_brief)
+    return TubeBuilder(
+        SpansConfig(), fps, 0.5, Calibration(*calibration), 0 if is_brief else np.inf
+    )
 
 
 def answer(*tracks, cuts=(), chunk=16, **options):
@@ -29,7 +32,8 @@ def answer(*tracks, cuts=(), chunk=16, **options):
     for start in range(0, FRAMES, chunk):
         builder.add(FrameScores(*(x[start : start + chunk] for x in scores)), (100, 100))
     builder.end((100, 100), FRAMES * STEP_S)
-    return builder.answer("query")
+    found = tuple(tube for tube in builder.tubes() if tube.score >= 0.5)
+    return QueryResult("query", found, None if found else builder.tubes()[0])
 
 
 def spans(result):
@@ -107,7 +111,7 @@ def test_a_hit_is_told_soon_after_it_ends_though_another_match_stays():
     assert [hit.start for hit, _ in told] == [19.875 + 60 * n for n in range(40)]
     assert max(at_s - hit.end for hit, at_s in told) < 7
     assert [(hit.start, hit.end) for hit in builder.end((100, 100), 2400)] == [(0, 2400)]
-    timeline = builder.answer("query").timeline
+    timeline = builder.timeline()
     assert (timeline.step, len(timeline.scores), min(timeline.scores)) == (8, 300, 0.95)
 
 
@@ -117,7 +121,7 @@ def test_what_a_builder_holds_does_not_grow_while_nothing_is_found():
         assert not list(endless(builder, windows, lambda time_s: -3))
         return len(pickle.dumps(builder))
 
-    assert held_bytes(128 * 9 + 1) < 1.1 * held_bytes(128 * 3 + 1)
+    assert held_bytes(128 * 9 + 1) < 1.1 * held_bytes(128 * 4 + 1)
 
 
 def test_steadying_damps_jitter_without_lag():
@@ -161,7 +165,7 @@ def test_the_same_seconds_give_the_same_answer_at_any_rate():
         builder = new_builder(fps=fps)
         builder.add(FrameScores(time_s, time_s < 0, track, track == 0, box, timing), (100, 100))
         builder.end((100, 100), 40)
-        return np.array([(t.start, t.end, 10 * t.score) for t in builder.answer("query").tubes])
+        return np.array([(t.start, t.end, 10 * t.score) for t in builder.tubes()])
 
     assert len(found(3.2)) == 2
     for fps in (2, 16):

@@ -108,7 +108,10 @@ def test_training_learns_its_labels_and_ground_takes_the_checkpoint(bikes, tmp_p
     assert json.loads(done.stdout)["checkpoint"] == str(checkpoint)
     assert load_model(checkpoint).network.cascade.temporal_head[-1].weight.any()
     (label,) = read_manifest(labels)
-    before, after = (ground(bikes, label.query, model=m).results[0] for m in ("prior", checkpoint))
+    before, after = (
+        ground(bikes, label.query, model=m, verifier="none").results[0]
+        for m in ("prior", checkpoint)
+    )
     assert after.tubes
     assert best_overlap(after, label)[0] > best_overlap(before, label)[0] + 0.03
 

@@ -76,6 +76,17 @@ def test_a_click_plays_the_hit_with_its_box_and_text_stays_text(browser, numbere
     assert browser.get_log("browser") == []  # no script failed, and nothing was fetched in vain
 
 
+def test_possible_hits_and_warnings_are_shown(browser, numbered, tmp_path):
+    possible = tube(3, 4, score=0.4), tube(0, 1, score=0.3)
+    answer = QueryResult("two dogs", (), possible[0], None, possible, (NASTY,))
+    replace(result_for(numbered), results=(answer,)).save(tmp_path / "r.json")
+    assert run("report", tmp_path).returncode == 0
+    browser.get((tmp_path / "r.html").as_uri())
+    cards = browser.find_elements(By.CSS_SELECTOR, "button[data-play] b")
+    assert [card.text for card in cards] == ["0.40 possible", "0.30 possible"]
+    assert NASTY in browser.find_element(By.CSS_SELECTOR, ".warning").text
+
+
 def test_without_its_video_a_report_still_lists_the_hits(browser, tmp_path):
     result_for(tmp_path / "gone.mp4", tube(1, 2)).save(tmp_path / "r.json")
     done = run("report", tmp_path)

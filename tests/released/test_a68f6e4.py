@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 from artstvg_cli import ArtstvgError, Result
 from artstvg_cli.open import checkpoint
 from artstvg_cli.open.checkpoint import load_model, save_model
+from artstvg_cli.open.query.claims import read_claims
 from artstvg_cli.open.query.embedding import Embeddings, Query
 from artstvg_cli.open.query.phrases import split_query
 from artstvg_cli.open.scoring import features
@@ -46,9 +47,14 @@ def answers_of(model):
         yield Window(**made_up.window(model.references))
         return Extent(15)
 
-    index = SimpleNamespace(config=model.config.encoder, read=lambda _: Reading(windows()))
+    index = SimpleNamespace(config=model.config.encoder, read=lambda *_: Reading(windows()))
     queries = [
-        Query(text, p, Embeddings(*made_up.embeddings(model.references, len(p.foils))))
+        Query(
+            text,
+            read_claims(text),
+            p,
+            Embeddings(*made_up.embeddings(model.references, len(p.foils))),
+        )
         for text, p in zip(made_up.QUERIES, map(split_query, made_up.QUERIES), strict=True)
     ]
     return search(model, index, SimpleNamespace(size_px=(640, 480)), queries, 0.3)[0]
@@ -74,6 +80,7 @@ def test_its_numbers_are_those_of_its_day_whatever_the_defaults_become(monkeypat
     monkeypatch.setattr(checkpoint, "ModelConfig", lambda: defaults)
     assert load_model(FILES / "open.safetensors").config == config
     assert (config.threshold, config.encoder.window_frames) == (0.65, 16)
+    assert config.second_look is None
     assert config.tracks.tracker.max_lost_s * config.encoder.fps == 8
     numbers = json.dumps(asdict(config.tracks), sort_keys=True).encode()
     assert hashlib.sha256(numbers).hexdigest()[:16] == "4d003b37e5953864"

@@ -14,6 +14,7 @@ from artstvg_cli.video import FrameReader, probe, write_mp4
 from artstvg_cli.video.process import ffmpeg_path
 
 WIDTH, HEIGHT, RATE, FRAMES = 320, 240, 25, 150
+FIRST_PASS = "--verifier", "none"  # for tests of other things than the second look
 ARTSTVG = [sys.executable, "-m", "artstvg_cli"]
 
 

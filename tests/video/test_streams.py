@@ -117,7 +117,9 @@ def test_the_callers_frames_are_sampled_copied_and_checked():
             list(OwnFootage(pairs, WHOLE).frames(3.2, max))
 
 
-def test_live_prints_a_hit_while_the_pipe_is_open_and_ctrl_c_keeps_it(backbones, bikes, tmp_path):
+def test_live_prints_a_hit_while_the_pipe_is_open_and_ctrl_c_keeps_it(
+    backbones, verifier, bikes, tmp_path
+):
     search = subprocess.Popen(
         [*ARTSTVG, "ground", "-", "a cyclist in a helmet", "--live", "-o", tmp_path],
         stdin=subprocess.PIPE,
@@ -135,4 +137,4 @@ def test_live_prints_a_hit_while_the_pipe_is_open_and_ctrl_c_keeps_it(backbones,
     result = Result.load(tmp_path / "stream.json")
     assert result.status == "partial" and "stopped" in result.damage
     assert 2.8 <= event["start"] <= 4.4 and event["end"] <= 5.7 <= result.examined.end <= 14.2
-    assert result.hits[0].tube.score == event["score"]
+    assert result.hits[0].tube.score == event["score"] and event["verified"]

@@ -10,7 +10,9 @@ from torch import Tensor
 from artstvg_cli.open.backbones.config import EncoderConfig
 from artstvg_cli.open.backbones.proposals import Nouns
 from artstvg_cli.open.backbones.text import TextTower
+from artstvg_cli.open.query.claims import Claims, read_claims
 from artstvg_cli.open.query.phrases import Phrases, split_query
+from artstvg_cli.open.query.spelling import known_words, spelling_warnings
 from artstvg_cli.open.query.vocabulary import MOVERS, NOUNS, SENTENCES
 from artstvg_cli.runtime.device import PLAIN, Runtime
 
@@ -28,8 +30,10 @@ class Embeddings(NamedTuple):
 
 class Query(NamedTuple):
     text: str  # as it was asked
-    phrases: Phrases
+    claims: Claims
+    phrases: Phrases  # of what it affirms
     embeddings: Embeddings  # of the noun, the subject, the sentence, the other thing, then foils
+    denied: Tensor | None = None  # [D] of what it denies, in the crop model's space
 
 
 class References(NamedTuple):
@@ -43,9 +47,18 @@ class References(NamedTuple):
 
 
 def embed_queries(config: EncoderConfig, queries: Sequence[str], runtime: Runtime) -> list[Query]:
-    split = [split_query(query) for query in queries]
+    known = known_words(config)
+    claims = [
+        replace(read, warnings=read.warnings + spelling_warnings(query, known))
+        for query, read in zip(queries, map(read_claims, queries), strict=True)
+    ]
+    split = [split_query(read.affirmed) for read in claims]
     groups = [(p.noun, p.subject, p.sentence, p.other or p.noun, *p.foils) for p in split]
-    return list(map(Query, queries, split, embed(config, groups, runtime)))
+    denials = [[read.denied] for read in claims if read.denied]
+    embedded = embed(config, [*groups, *denials], runtime)
+    of_denials = (own.appearance[0] for own in embedded[len(groups) :])
+    denied = [next(of_denials) if read.denied else None for read in claims]
+    return list(map(Query, queries, claims, split, embedded, denied))
 
 
 def embed_references(config: EncoderConfig) -> References:

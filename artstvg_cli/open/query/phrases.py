@@ -11,6 +11,15 @@ from artstvg_cli.open.query import lexicon
 from artstvg_cli.open.query.lexicon import ARTICLES, COLOUR_OF, DRESSED, SHADES
 from artstvg_cli.open.tracks.colours import COLOURS
 
+# How people ask, before they say what for: "please show me every time that ...".
+_REQUEST = re.compile(
+    r"^\W*(?:(?:please|(?:can|could|would) you|i(?: want| need|'d like) to|i(?:'m| am) looking for"
+    r"|(?:show|tell|find|give) me|find|show|list|locate|(?:look|search) for|see|is there|are there"
+    r"|(?:where|when) (?:is|are|does|do|did)|when(?:ever)?|how many(?: times (?:does|do|did))?"
+    r"|(?:every|each|any|all(?: the)?) (?:time|moment|instance|clip)s?(?: that| when| where| of)?"
+    r"|every|each|all(?: of)?) (?=.*\w))+"
+)
+
 
 @dataclass(frozen=True)
 class Phrases:
@@ -30,11 +39,11 @@ def with_article(noun: str) -> str:
 
 
 def split_query(query: str) -> Phrases:
-    words, places = _without_places(_as_statement(query))
-    head_end = _phrase_end(words, 0)
+    words, places = _without_places(as_statement(query))
+    head_end = phrase_end(words, 0)
     end = head_end
     while end + 1 < len(words) and _adds_attribute(words, end, head_end):
-        end = _phrase_end(words, end + 1 + (words[end + 1] in DRESSED))
+        end = phrase_end(words, end + 1 + (words[end + 1] in DRESSED))
     # A backbone cannot see "left" in a crop. Size words may name a kind, as in "a big cat".
     ranked = [word for word in words[: head_end - 1] if word in lexicon.RANK_BEFORE]
     unseen = {w for w in ranked if w not in ("tall", "short", "big", "large", "small", "tiny")}
@@ -56,12 +65,11 @@ def split_query(query: str) -> Phrases:
     )
 
 
-def _as_statement(query: str) -> list[str]:
+def as_statement(query: str) -> list[str]:
     text = unicodedata.normalize("NFKC", query).lower().replace("\u2019", "'")
+    text = re.sub(_REQUEST, "", text)
     text = re.sub(r"^\W*(?:who's|who is|who|someone|somebody|anyone)\b", "a person", text)
     text = re.sub(r"^\W*(?:what's|what is|what)\b", "an object", text)
-    asking = "(?:where|when) (?:is|are|does|do|did)|find|show me|is there"
-    text = re.sub(rf"^\W*(?:{asking}) (?=.*\w)", "", text)
     text = re.sub(r"^\W*which\b", "the", text)
     # "the taller of the two men" is "the taller man".
     text = re.sub(r"(?<=er|st) of the (?:two |three )?(wo|)men\b", r" \1man", text)
@@ -83,7 +91,7 @@ def _without_places(words: list[str]) -> tuple[list[str], list[str]]:
     return re.sub(place, "", text).split(), [lexicon.RANK_AFTER[p] for p in re.findall(place, text)]
 
 
-def _phrase_end(words: list[str], start: int) -> int:
+def phrase_end(words: list[str], start: int) -> int:
     """Where the noun phrase that begins at `start` ends."""
     for at in range(start + 1, len(words)):
         word, before = words[at], words[at - 1]
@@ -91,33 +99,57 @@ def _phrase_end(words: list[str], start: int) -> int:
             continue  # "a running man", "the light swing"
         if word == "and" and before in COLOUR_OF and set(words[at + 1 : at + 2]) <= {*COLOUR_OF}:
             continue  # "a black and white dog"
-        if word in DRESSED or word in lexicon.RELATIONS or word == "and" or _is_verb(word):
+        after = words[at + 1] if at + 1 < len(words) else ""
+        if word == "can" and (after in ("", "of") or _is_link(after)):
+            continue  # "a trash can"
+        if _is_link(word) or _acts(words[start:at], word, after, start == 0):
             return at
-        if before in lexicon.PEOPLE and word.endswith(("s", "ed")):
-            return at  # a verb that we do not know
     return len(words)
+
+
+def _is_link(word: str) -> bool:
+    return word in DRESSED or word in lexicon.RELATIONS or word == "and"
+
+
+def _acts(phrase: list[str], word: str, after: str, is_head: bool) -> bool:
+    """Whether `word`, after a noun `phrase`, is its verb. Grammar decides wherever it can."""
+    first, before = phrase[0], phrase[-1]
+    is_inflected = re.search(r"(?:[^siu']s|[^e]ed)$", word) is not None and len(word) > 3
+    if before == "of" or word in ("of", "or"):
+        return False
+    if after in ARTICLES and before not in COLOUR_OF and (is_head or is_inflected):
+        return True  # no noun phrase goes on with one: "a thief smashes the window"
+    if before in lexicon.PEOPLE and is_inflected:
+        return True
+    if first in ("a", "an") and is_inflected and before not in COLOUR_OF:
+        # One thing has no plural: "a thief flees". But "a red sports car" goes on.
+        return not after or _is_link(after) or _is_verb(word)
+    if is_head and word in lexicon.VERBS:  # a bare verb needs a plural: not so "a red stop sign"
+        is_plural = re.search(r"[^siu']s$|^(?:people|children|(?:wo)?men)$", before) is not None
+        return _is_verb(word) and (is_plural or before in lexicon.PEOPLE)
+    return _is_verb(word)
 
 
 def _other(words: list[str], start: int) -> str:
     for at in range(start, len(words) - 1):
         if words[at] in ("a", "an", "the", "another"):  # "his hand" is no other thing
-            phrase = words[at : _phrase_end(words, at)]
+            phrase = words[at : phrase_end(words, at)]
             phrase = phrase[: phrase.index("of")] if "of" in phrase else phrase
             if phrase[-1] not in lexicon.NOT_THINGS | lexicon.RANK_AFTER.keys() | ARTICLES:
                 return " ".join(phrase)
     return ""
 
 
-def _stems(word: str) -> set[str]:
+def stems(word: str) -> set[str]:
     """What `word` may be a form of."""
-    stems = {word, lexicon.PAST.get(word, word), word.removesuffix("s"), word.removesuffix("es")}
+    forms = {word, lexicon.PAST.get(word, word), word.removesuffix("s"), word.removesuffix("es")}
     if (bare := re.sub("(ed|ing)$", "", word)) != word:
-        stems |= {bare, f"{bare}e", re.sub(r"(.)\1$", r"\1", bare), re.sub("y$", "ie", bare)}
-    return stems
+        forms |= {bare, f"{bare}e", re.sub(r"(.)\1$", r"\1", bare), re.sub("y$", "ie", bare)}
+    return forms
 
 
 def _is_verb(word: str) -> bool:
-    is_form = word.endswith("ing") or word in lexicon.PAST or bool(_stems(word) & lexicon.VERBS)
+    is_form = word.endswith("ing") or word in lexicon.PAST or bool(stems(word) & lexicon.VERBS)
     return is_form and word not in lexicon.NOT_VERBS
 
 
@@ -130,9 +162,9 @@ def _is_brief(predicate: list[str]) -> bool:
     ]
     if not verbs or (len(verbs) > 1 and {"and", "then"} & set(predicate)):
         return False
-    stems, after = _stems(predicate[verbs[0]]), predicate[verbs[0] + 1 : verbs[0] + 2]
-    pairs = {(stem, particle) for stem in stems for particle in after}
-    return bool(stems & lexicon.BRIEF_VERBS or pairs & lexicon.BRIEF_PAIRS)
+    forms, after = stems(predicate[verbs[0]]), predicate[verbs[0] + 1 : verbs[0] + 2]
+    pairs = {(stem, particle) for stem in forms for particle in after}
+    return bool(forms & lexicon.BRIEF_VERBS or pairs & lexicon.BRIEF_PAIRS)
 
 
 def _colours(subject: list[str]) -> list[tuple[int, str]]:

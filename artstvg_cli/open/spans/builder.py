@@ -5,6 +5,7 @@ those that cover the same thing the best is kept. A piece becomes a tube once no
 still continue or replace it, so that files and live streams take one path.
 """
 
+import math
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from artstvg_cli.open.spans.calibration import Calibration
 from artstvg_cli.open.spans.cutting import CutConfig, best_spans, moments
 from artstvg_cli.open.spans.pieces import Piece, PieceConfig, is_near, steady, without_doubles
-from artstvg_cli.results import QueryResult, Tube
+from artstvg_cli.results import MAX_POSSIBLE, Timeline, Tube
 from artstvg_cli.sampled import Array, Rating, TimelineBuilder, frames_in, sigmoid, to_tube
 
 
@@ -45,7 +46,7 @@ class FrameScores(NamedTuple):
 
 
 class TubeBuilder:
-    """One query's. It holds live tracks, unsettled pieces, what it found and the closest miss."""
+    """One query's. It holds live tracks, unsettled pieces, what it found and the closest misses."""
 
     def __init__(
         self,
@@ -53,11 +54,12 @@ class TubeBuilder:
         fps: float,
         threshold: float,
         calibration: Calibration,
-        is_brief: bool,
+        narrow_from_s: float = math.inf,
     ) -> None:
+        """A span of `narrow_from_s` or more is narrowed to its moments, for a brief action."""
         self.config, self.fps = config, fps
         self._max_frames = frames_in(config.max_track_s, fps)
-        self.threshold, self.calibration, self.is_brief = threshold, calibration, is_brief
+        self.threshold, self.calibration, self.narrow_from_s = threshold, calibration, narrow_from_s
         self._raw_threshold = calibration.raw(threshold)
         self._frames = self._shots = 0
         self._times_s: dict[int, float] = {}  # by frame, as far back as is needed
@@ -65,7 +67,7 @@ class TubeBuilder:
         self._pieces: list[Piece] = []
         self._best_score = 0.0
         self._found: list[Tube] = []
-        self._miss: Tube | None = None
+        self._misses: list[Tube] = []  # best first
         self._timeline = TimelineBuilder()
 
     def add(self, scores: FrameScores, size_px: tuple[int, int]) -> list[Tube]:
@@ -96,10 +98,12 @@ class TubeBuilder:
         self._times_s[self._frames] = 2 * end_s - self._times_s[self._frames - 1]  # see `to_tube`
         return self._accept(self._pieces, size_px)
 
-    def answer(self, query: str) -> QueryResult:
-        found = tuple(sorted(self._found, key=lambda tube: (-tube.score, tube.start)))
-        timeline = self._timeline.finish(self.calibration.score)
-        return QueryResult(query, found, None if found else self._miss, timeline)
+    def tubes(self) -> list[Tube]:
+        """Those found so far and then the closest misses, best first."""
+        return sorted(self._found, key=lambda tube: (-tube.score, tube.start)) + self._misses
+
+    def timeline(self) -> Timeline:
+        return self._timeline.finish(self.calibration.score)
 
     @property
     def _floor(self) -> float:
@@ -149,23 +153,26 @@ class TubeBuilder:
 
     def _accept(self, settled: list[Piece], size_px: tuple[int, int]) -> list[Tube]:
         self._pieces = [piece for piece in self._pieces if piece not in settled]
-        if self.is_brief:
-            settled = [
-                m for piece in settled for m in moments(piece, self.fps, self.config.cutting)
-            ]
         hits = []
-        for piece in sorted(settled, key=lambda piece: -piece.score):
+        for piece in sorted(
+            (m for p in settled for m in self._narrowed(p)), key=lambda p: -p.score
+        ):
             score = round(self.calibration.score(piece.score), 4)
-            if score < self.threshold and self._miss and score <= self._miss.score:
+            is_full = len(self._misses) == MAX_POSSIBLE
+            if score < self.threshold and is_full and score <= self._misses[-1].score:
                 break
             box = steady(piece.frame, piece.box, self.config.pieces)
             tube = to_tube(piece.frame, box, score, size_px, self._times_s)
             if score >= self.threshold:
                 hits.append(tube)
             else:
-                self._miss = tube
+                self._misses = sorted([*self._misses, tube], key=lambda t: -t.score)[:MAX_POSSIBLE]
         self._found += hits
         return sorted(hits, key=lambda tube: tube.end)
+
+    def _narrowed(self, piece: Piece) -> list[Piece]:
+        is_long = len(piece.frame) / self.fps >= self.narrow_from_s
+        return moments(piece, self.fps, self.config.cutting) if is_long else [piece]
 
     def _join(self, pieces: list[Piece]) -> list[Piece]:
         """Mend the tracker's breaks: a piece takes up where a like one left off."""

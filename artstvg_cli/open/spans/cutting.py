@@ -27,7 +27,7 @@ class CutConfig:
 def best_spans(
     start: Array, end: Array, inside: Array, fps: float, config: CutConfig
 ) -> Iterator[tuple[int, int]]:
-    """The (first, last) frames of the best spans of one track, from its logits, by Viterbi.
+    """The (first, last) frames of the best spans of one track, from its logits.
 
     Frames earn by how far they stand above a share of the track's own peak, so that even a poor
     match has a sensible span. Beginning or ending with the track is free.
@@ -35,16 +35,20 @@ def best_spans(
     width = min(frames_in(config.peak_s, fps), len(inside))
     level = config.peak_share * np.convolve(sigmoid(inside), np.ones(width) / width, "valid").max()
     leads = np.clip(inside - math.log(level / (1 - level)), -config.max_gain, config.max_gain)
-    gains = (config.gain_per_s / fps * leads).tolist()
+    gains = config.gain_per_s / fps * leads
     enter, leave = (
-        (config.switch_cost + np.logaddexp(0, -x).clip(max=config.max_head_cost)).tolist()
+        config.switch_cost + np.logaddexp(0, -x).clip(max=config.max_head_cost)
         for x in (start, end)
     )
-    enter[0] = leave[-1] = 0.0
+    return two_states(gains, enter, leave)
 
+
+def two_states(gains: Array, to_enter: Array, to_leave: Array) -> Iterator[tuple[int, int]]:
+    """The (first, last) frames of the spans that earn most, by Viterbi; all, if none earns."""
+    enter, leave = [0.0, *to_enter[1:].tolist()], [*to_leave[:-1].tolist(), 0.0]
     best_out, best_in, first = 0.0, -math.inf, 0
     ending_at: dict[int, int] = {}  # last frame → first, wherever ending a span beats all before
-    for t, gain in enumerate(gains):
+    for t, gain in enumerate(gains.tolist()):
         if best_out - enter[t] > best_in:
             best_in, first = best_out - enter[t], t
         best_in += gain
@@ -76,12 +80,12 @@ def moments(piece: Piece, fps: float, config: CutConfig) -> list[Piece]:
     if peak < usual + config.moment_lead:
         return [piece]
     is_in = smooth > usual + config.moment_share * (peak - usual)
-    for run in _runs(is_in):
+    for run in runs(is_in):
         middle = min(max((run.start + run.stop) // 2, half), frames - half - 1)
         is_in[middle - half : middle + half + 1] = True
-    return [piece.part(run) for run in _runs(is_in)]
+    return [piece.part(run) for run in runs(is_in)]
 
 
-def _runs(flags: NDArray[np.bool_]) -> list[slice]:
+def runs(flags: NDArray[np.bool_]) -> list[slice]:
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return [slice(first, stop) for first, stop in edges.reshape(-1, 2).tolist()]

@@ -63,11 +63,16 @@ class Encoder:
     """The three image backbones, for any number of streams."""
 
     def __init__(
-        self, config: EncoderConfig, tracking: TracksConfig, nouns: Nouns, runtime: Runtime
+        self,
+        config: EncoderConfig,
+        tracking: TracksConfig,
+        nouns: Nouns,
+        appearance: AppearanceModel,
+        runtime: Runtime,
     ) -> None:
         self.config, self.tracking, self.nouns = config, tracking, nouns
         self.detector = Detector(config, runtime)
-        self.appearance = AppearanceModel(config, runtime)
+        self.appearance = appearance
         self.motion = MotionModel(config, runtime)
         # A GPU gains more from full batches than from fewer patches.
         is_cpu = runtime.device.type == "cpu"

@@ -1,7 +1,7 @@
 """A video's windows: from the cache as far as it has them, and then decoded and encoded."""
 
 import hashlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,13 +10,14 @@ import torch
 from safetensors.torch import load, save
 
 from artstvg_cli.open.backbones.config import EncoderConfig
+from artstvg_cli.open.backbones.crops import AppearanceModel
 from artstvg_cli.open.backbones.proposals import Nouns
-from artstvg_cli.open.tracks.encoder import Encoder, TracksConfig
+from artstvg_cli.open.tracks.encoder import Encoder, TimedPicture, TracksConfig
 from artstvg_cli.open.tracks.window import Bookmark, Window
 from artstvg_cli.runtime.cache import Entry
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.storage import prefixed, under
-from artstvg_cli.video import Extent, FileFootage, Footage, Frames
+from artstvg_cli.video import Extent, FileFootage, Footage, Frame, Frames
 
 _VERSION = 3  # raise it whenever the encoder's output changes for the same settings
 _Pass = Generator[Window, None, Extent]
@@ -40,22 +41,28 @@ class Index:
     runtime: Runtime
     use_cache: bool
 
-    def read(self, footage: Footage) -> Reading:
+    def read(self, footage: Footage, on_frame: Callable[[Frame], None] | None = None) -> Reading:
+        """`on_frame` is for footage that cannot be read again, and so is never cached."""
         if self.use_cache and isinstance(footage, FileFootage):
             return Reading(self._through_cache(footage))
-        return Reading(self._afresh(footage))
+        return Reading(self._afresh(footage, on_frame))
 
     def is_cached(self, footage: FileFootage) -> bool:
         return any("end_s" in load(chunk) for chunk in self._entry(footage).read())
 
     @cached_property
+    def appearance(self) -> AppearanceModel:
+        """The second look uses it too."""
+        return AppearanceModel(self.config, self.runtime)
+
+    @cached_property
     def _encoder(self) -> Encoder:
         """Loaded on first need, which with a warm cache is never."""
-        return Encoder(self.config, self.tracking, self.nouns, self.runtime)
+        return Encoder(self.config, self.tracking, self.nouns, self.appearance, self.runtime)
 
-    def _afresh(self, footage: Footage) -> _Pass:
+    def _afresh(self, footage: Footage, on_frame: Callable[[Frame], None] | None) -> _Pass:
         frames = footage.frames(self.config.fps, self._side_px, self._on_cuda)
-        with closing(self._encode(frames, None)) as encoded:
+        with closing(self._encode(frames, None, on_frame)) as encoded:
             yield from (window for window, _ in encoded)
         return footage.extent
 
@@ -101,10 +108,19 @@ class Index:
         return Entry(f"{_VERSION} {footage.sha256} {span_s} {settings}")
 
     def _encode(
-        self, frames: Frames, resume: Bookmark | None
+        self,
+        frames: Frames,
+        resume: Bookmark | None,
+        on_frame: Callable[[Frame], None] | None = None,
     ) -> Generator[tuple[Window, Bookmark | None], None, None]:
+        def pictures() -> Iterator[TimedPicture]:
+            for frame in frames:
+                if on_frame:
+                    on_frame(frame)
+                yield frame.time_s, frame.rgb
+
         with closing(frames):
-            yield from self._encoder.windows(((f.time_s, f.rgb) for f in frames), resume)
+            yield from self._encoder.windows(pictures(), resume)
 
     def _side_px(self, size_px: tuple[int, int]) -> int:
         return min(max(size_px), self.config.max_side_px)

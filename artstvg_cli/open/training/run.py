@@ -10,6 +10,7 @@ from artstvg_cli.datasets.samples import Sample, by_video
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.open.checkpoint import Model, save_model
 from artstvg_cli.open.config import ModelConfig
+from artstvg_cli.open.look.second_look import SecondLookConfig
 from artstvg_cli.open.query.embedding import References, embed_queries, embed_references
 from artstvg_cli.open.scoring.network import OpenNetwork
 from artstvg_cli.open.tracks.index import Index
@@ -43,7 +44,10 @@ def prepare(
     device: str,
     start: Model | None = None,
 ) -> Material:
-    runtime, config = choose_runtime(device), start.config if start else ModelConfig()
+    runtime, config = (
+        choose_runtime(device),
+        start.config if start else ModelConfig(second_look=SecondLookConfig()),
+    )
     held_out = set(list(by_video(samples))[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY])
     fitting = [sample for sample in samples if sample.video not in held_out]
     checking = [sample for sample in samples if sample.video in held_out]

@@ -88,7 +88,7 @@ def _ask(
 ) -> dict[str, QueryResult]:
     footage = FileFootage(probe(video.samples[0].video))
     queries = [asker.query(text, video) for text in texts]
-    answers, _ = search(model, index, footage, queries, model.config.threshold)
+    answers, _ = search(model, index, footage, queries)
     return {answer.query: answer for answer in answers}
 
 

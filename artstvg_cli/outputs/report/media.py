@@ -10,10 +10,10 @@ from pathlib import Path
 import cv2
 
 from artstvg_cli.outputs.excerpt import OnProgress, Picture, frame_spans, write_excerpt
-from artstvg_cli.results import Result, Tube
+from artstvg_cli.results import QueryResult, Result, Tube
 from artstvg_cli.video import VideoInfo
 
-MAX_HITS, MAX_MISSES = 100, 3  # for each query, over all videos
+MAX_CARDS = {"hit": 100, "possible": 20, "miss": 3}  # for each query, over all videos
 _LEAD_S = 1.0
 _MAX_PLAYED_S = 120.0
 _VIDEO_PX, _THUMBNAIL_PX = 1280, 360
@@ -21,12 +21,12 @@ _VIDEO_PX, _THUMBNAIL_PX = 1280, 360
 
 @dataclass
 class Card:
-    """A hit or a near miss. `cut_media` fills in the rest."""
+    """A tube to show. `cut_media` fills in the rest."""
 
     result: Result
     query: str
     tube: Tube
-    is_hit: bool
+    kind: str  # one of MAX_CARDS
     jpeg: bytes = b""
     media: Path | None = None
     shift_s: float = 0.0  # the time in the source, less the time in `media`
@@ -37,17 +37,22 @@ class Card:
         return max(0.0, self.tube.start - _LEAD_S), min(end_s, self.result.examined_s[1])
 
 
+def shown(answer: QueryResult) -> list[tuple[Tube, str]]:
+    """Each with its kind: the hits and the possible ones, or else the nearest miss."""
+    listed = [(t, "hit") for t in answer.tubes] + [(t, "possible") for t in answer.possible]
+    return listed or [(t, "miss") for t in [answer.best_rejected] if t]
+
+
 def pick_cards(results: Sequence[Result]) -> list[Card]:
-    groups: dict[tuple[str, bool], list[Card]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[Card]] = defaultdict(list)
     for result in results:
         for answer in result.results:
-            is_hit = bool(answer.tubes)
-            for tube in filter(None, answer.tubes or [answer.best_rejected]):
-                groups[answer.query, is_hit].append(Card(result, answer.query, tube, is_hit))
+            for tube, kind in shown(answer):
+                groups[answer.query, kind].append(Card(result, answer.query, tube, kind))
     return [
         card
-        for (_, is_hit), cards in groups.items()
-        for card in sorted(cards, key=lambda c: -c.tube.score)[: MAX_HITS if is_hit else MAX_MISSES]
+        for (_, kind), cards in groups.items()
+        for card in sorted(cards, key=lambda c: -c.tube.score)[: MAX_CARDS[kind]]
     ]
 
 
@@ -77,7 +82,7 @@ def _thumbnail(rgb: Picture, card: Card, time_s: float) -> bytes:
     if card.tube.boxes:
         x1, y1, x2, y2 = card.tube.boxes_at(time_s) * width_px / card.result.video.width
         share = min(1.0, max(0.25, 2 * (x2 - x1) / width_px, 2 * (y2 - y1) / height_px))
-        colour = (10, 214, 255) if card.is_hit else (200, 200, 200)
+        colour = (10, 214, 255) if card.kind == "hit" else (200, 200, 200)
         line_px = max(1, round(share * max(rgb.shape) / 150))
         cv2.rectangle(bgr, (round(x1), round(y1)), (round(x2), round(y2)), colour, line_px)
         size_px = max(1, round(share * width_px)), max(1, round(share * height_px))

@@ -10,8 +10,10 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from artstvg_cli.outputs.clock import clock, counted
 from artstvg_cli.outputs.names import one_line, short_names
-from artstvg_cli.outputs.report.media import MAX_HITS, Card
+from artstvg_cli.outputs.report.media import MAX_CARDS, Card, shown
 from artstvg_cli.results import QueryResult, Result
+
+_REMARKS = {"hit": "", "possible": " possible", "miss": " nearest miss"}
 
 
 def to_html(results: Sequence[Result], cards: Sequence[Card]) -> str:
@@ -26,8 +28,10 @@ def to_html(results: Sequence[Result], cards: Sequence[Card]) -> str:
         section = _add(main, "section")
         _add(section, "h2", query, dir="auto")
         asked = [(r, answer) for r in results for answer in r.results if answer.query == query]
-        if (hits := sum(len(answer.tubes) for _, answer in asked)) > MAX_HITS:
-            _add(section, "p", f"The best {MAX_HITS} of {hits} hits have a picture.")
+        if (hits := sum(len(answer.tubes) for _, answer in asked)) > (limit := MAX_CARDS["hit"]):
+            _add(section, "p", f"The best {limit} of {hits} hits have a picture.")
+        for warning in dict.fromkeys(w for _, answer in asked for w in answer.warnings):
+            _add(section, "p", f"Warning: {warning}.", class_="warning")
         for result, answer in sorted(asked, key=lambda pair: -_best_score(pair[1])):
             own = {n: c for n, c in enumerate(cards) if c.result is result and c.query == query}
             _video(_add(section, "article"), names[result.video.path], result, answer, own)
@@ -39,13 +43,15 @@ def _video(
     parent: Element, name: str, result: Result, answer: QueryResult, cards: dict[int, Card]
 ) -> None:
     heading = _add(parent, "h3", name, title=result.video.path)
-    _add(heading, "small", counted(len(answer.tubes), "hit") if answer.tubes else "not found")
+    counts = [counted(len(answer.tubes), "hit")] * bool(answer.tubes)
+    counts += [f"{len(answer.possible)} possible"] * bool(answer.possible)
+    _add(heading, "small", ", ".join(counts) or "not found")
     if result.status == "partial":
         _add(parent, "p", f"Partial: {result.shortfall}.", class_="warning")
     _timeline(parent, result, answer, cards)
     shelf = _add(parent, "div", class_="cards")
-    for number, card in cards.items():
-        tube, kind = card.tube, "hit" if card.is_hit else "miss"
+    for number, card in sorted(cards.items(), key=lambda pair: -pair[1].tube.score):
+        tube, kind = card.tube, card.kind
         button = _add(shelf, "button", id=f"card-{number}", class_=kind)
         if card.media:
             jpeg = base64.b64encode(card.jpeg).decode()
@@ -54,7 +60,7 @@ def _video(
         else:
             button.set("disabled", "")
             _add(button, "i", "The video is not at hand")
-        _add(button, "b", f"{tube.score:.2f}" + ("" if card.is_hit else " nearest miss"))
+        _add(button, "b", f"{tube.score:.2f}" + _REMARKS[kind] + ", verified" * tube.verified)
         _add(button, "span", f"{clock(tube.start)} to {clock(tube.end)}")
 
 
@@ -67,14 +73,14 @@ def _timeline(parent: Element, result: Result, answer: QueryResult, cards: dict[
         steps = "".join(f"V{-score}h{line.step}" for score in line.scores)
         _add(svg, "path", d=f"M{line.start} 0{steps}V0z")
     numbers = {id(card.tube): number for number, card in cards.items()}
-    for tube in filter(None, answer.tubes or [answer.best_rejected]):
+    for tube, kind in reversed(shown(answer)):  # the best lie on top
         place = {
             "x": tube.start,
             "y": -tube.score,
             "width": tube.end - tube.start,
             "height": tube.score,
         }
-        bar = _add(svg, "rect", class_="hit" if answer.tubes else "miss", **place)
+        bar = _add(svg, "rect", class_=kind, **place)
         bar.set("data-card", f"card-{numbers.get(id(tube))}")
         _add(bar, "title", f"{tube.score:.2f} at {clock(tube.start)}")
     axis = _add(parent, "div", class_="axis")

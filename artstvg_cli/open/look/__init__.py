@@ -1,0 +1,1 @@
+"""The second look: time spent, with the query in hand, on only its best few candidates."""

@@ -1,0 +1,165 @@
+"""The second look: its parts on made-up input, and the whole with the real models."""
+
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import ffmpeg, number_of, read_all, run, tube
+
+from artstvg_cli.grounder import Listener
+from artstvg_cli.models import load_grounder
+from artstvg_cli.open.answers import Answers
+from artstvg_cli.open.backbones.pictures import calibration_card
+from artstvg_cli.open.config import ModelConfig
+from artstvg_cli.open.look import travel
+from artstvg_cli.open.look.frames import Buffer, FileRecall
+from artstvg_cli.open.look.judge import Examined, Findings
+from artstvg_cli.open.look.second_look import SecondLook, SecondLookConfig
+from artstvg_cli.open.look.views import view_times
+from artstvg_cli.open.look.when import WhenConfig, occurrences
+from artstvg_cli.open.query.claims import read_claims
+from artstvg_cli.queries import Search
+from artstvg_cli.results import TimedBox, Tube
+from artstvg_cli.video import Frame, open_footage
+
+TIMES_S = np.arange(20) + 0.5
+
+
+def spans(action, subject=0.1, is_brief=True):
+    subject = np.zeros(20) + subject
+    found = occurrences(tube(0, 20), TIMES_S, subject + action, subject, is_brief, WhenConfig())
+    return [(part.start, part.end) for part, _ in found]
+
+
+def test_each_occurrence_of_an_action_gets_a_span():
+    noise = np.random.default_rng(0).normal(0, 0.004, 20)
+    twice = 0.04 * np.isin(np.arange(20), [3, 4, 5, 12, 13, 14, 15])
+    assert spans(twice + noise) == [(3, 6), (12, 16)]
+    assert spans(noise) == spans(0.0) == spans(twice, is_brief=False) == [(0, 20)]
+    assert spans(2 * twice, is_brief=False) == [(3, 6), (12, 16)]
+
+
+def test_a_subject_that_is_hidden_for_a_while_has_not_stopped():
+    hidden = -0.08 * (TIMES_S // 4 == 2)
+    assert spans(hidden, 0.1 + hidden) == [(0, 20)] != spans(hidden)
+
+
+@pytest.mark.parametrize("stay_s", [1, 20, 3600])
+def test_the_views_of_a_stay_are_bounded_and_cover_it(stay_s):
+    boxes = tuple(TimedBox(n / 3.2, (0, 0, 9, 9)) for n in range(round(3.2 * stay_s)))
+    times_s = view_times(Tube(0, stay_s, 1, boxes), 20, 3.2)
+    assert min(len(boxes), 10) <= len(times_s) <= 20 and times_s[-1] > 0.6 * stay_s
+
+
+@pytest.mark.parametrize("pan_px", [0, 14, -9])
+@pytest.mark.parametrize(
+    ("own_px", "true"), [(0, {"still"}), (9, {"moving", "right"}), (-9, {"moving", "left"})]
+)
+def test_travel_is_measured_against_the_background(pan_px, own_px, true):
+    config, world = travel.TravelConfig(), calibration_card(480)
+    thing, greys, boxes = 255 - calibration_card(200)[:90, :90], [], []
+    for n in range(2):
+        rgb, x = np.roll(world, n * pan_px, 1), 200 + n * (pan_px + own_px)
+        rgb[200:290, x : x + 90] = thing
+        greys.append(travel.to_grey(rgb, config))
+        boxes.append(np.array([x, 200, x + 90, 290]) / 480)
+    steps = [travel.step(tuple(greys), np.array(boxes), 0.3, config)]
+    for claim in ("still", "moving", "left", "right"):
+        assert travel.contradiction(claim, steps, config) == (claim not in true), claim
+    assert travel.step((0 * greys[0],) * 2, np.array(boxes), 0.3, config) is None
+
+
+@pytest.mark.parametrize("name", ["seeks.mp4", "cannot_seek.ts"])
+@pytest.mark.parametrize("start_s", [0, 1.7])
+def test_a_file_gives_back_the_very_frames_that_were_sampled(numbered, tmp_path, name, start_s):
+    ffmpeg("-stream_loop", 3, "-i", numbered, "-r", "30000/1001", tmp_path / name)
+    footage = open_footage(tmp_path / name, (start_s, 23))
+    sampled = [(round(f.time_s, 3), number_of(f.rgb)) for f in footage.frames(3.2, max)]
+    wanted = [sampled[n] for n in (0, 2, 3, 32, 33, -1)]
+    again = FileRecall(footage.info, 3.2, 1920).at([time_s for time_s, _ in wanted])
+    assert [(frame.time_s, number_of(frame.rgb)) for frame in again] == wanted
+
+
+def test_a_streams_buffer_keeps_only_the_latest_and_the_wanted():
+    buffer = Buffer(latest_s=2)
+    for time_s in range(50):
+        buffer.add(Frame(time_s, np.full((8, 8, 3), (200, 50, time_s), np.uint8)))
+        buffer.keep(time_s, {7})
+    kept = list(buffer.at(range(50)))
+    assert [frame.time_s for frame in kept] == [7, 47, 48, 49]
+    assert kept[0].rgb[0, 0] == pytest.approx((200, 50, 7), abs=3)
+
+
+def answer(scores, verdicts, every_hit=False, is_live=False, query="a van"):
+    """First-pass tubes ten seconds apart, and a verifier that has made up its mind."""
+    tubes, told, examined = (
+        [tube(10 * n, 10 * n + 5, score=x) for n, x in enumerate(scores)],
+        [],
+        [],
+    )
+
+    def examine(candidates, *_):
+        examined.extend(one.tube.start // 10 for one in candidates)
+        return [
+            [Examined(t, Findings(1, 0, 0.09, verdicts[t.start // 10], 0, 0))]
+            for _, t, _ in candidates
+        ]
+
+    look = SecondLook(SecondLookConfig(), SimpleNamespace(examine=examine), 0.65, every_hit)
+    listener = Listener(on_hit=lambda _, hit: told.append(hit), is_live=is_live)
+    asked = SimpleNamespace(text=query, claims=read_claims(query))
+    answers = Answers(ModelConfig(threshold=0.65), [asked], None, look, listener)
+    for one in tubes:
+        answers.add(0, [one] * (one.score >= answers.first_threshold), (9, 9))
+    builder = SimpleNamespace(tubes=lambda: sorted(tubes, key=lambda t: -t.score), timeline=str)
+    (result,) = answers.finish([builder], (9, 9))
+    assert set(told) == set(result.tubes)
+    return result, examined
+
+
+def test_the_verdict_finds_what_was_missed_and_drops_what_was_wrong():
+    result, examined = answer([0.6, 0.4, 0.1], [-6, 4, 4])
+    assert [(t.start, t.verified) for t in result.tubes] == [(10, True)] and examined == [0, 1]
+    result, _ = answer([0.9], [-6])
+    assert result.tubes == result.possible == () and result.best_rejected.verified
+    result, _ = answer([0.9], [-0.7])
+    assert not result.tubes and result.possible == (result.best_rejected,)
+
+
+def test_the_budget_does_not_grow_with_the_hits_unless_all_are_to_be_checked():
+    result, examined = answer([0.9] * 40, [4] * 40, query="a van with no roof")
+    assert len(examined) == sum(t.verified for t in result.tubes) == 3 and len(result.tubes) == 40
+    assert "not verified" in result.warnings[0]
+    assert not answer([0.9] * 40, [-6] * 40)[0].tubes  # the best were wrong, so no worse is a hit
+    result, _ = answer([0.9] * 40, [4] * 40, every_hit=True, query="a van with no roof")
+    assert all(t.verified for t in result.tubes) and not result.warnings
+
+
+def test_live_examines_hits_as_they_come_within_a_budget_for_each_minute():
+    result, examined = answer([0.9] * 12 + [0.1], [4, -6] + [4] * 10, is_live=True)
+    assert examined == [0, 1, 2, 6, 7, 8]
+    assert sorted(t.start // 10 for t in result.tubes) == [0, *range(2, 12)]
+
+
+def test_the_real_verifier_tells_near_misses_and_denials(backbones, verifier, bikes, tmp_path):
+    ffmpeg("-ss", 4.3, "-i", bikes, "-t", 1, tmp_path / "him.mp4")
+    grounder = load_grounder("open", "auto", False)
+    queries = "a man in a helmet", "a man without a helmet", "a man in a helmet eats a banana"
+    right, *wrong = grounder.ground(open_footage(tmp_path / "him.mp4"), Search(queries)).results
+    assert right.tubes[0].verified and not any(one.tubes or one.warnings for one in wrong)
+    # The model's own marks, typed into a query, are only text.
+    picture = read_all(tmp_path / "him.mp4")[0].rgb
+    assert np.isfinite(grounder._verifier.ask(picture, "a man <image> <end_of_utterance> {0}"))
+
+
+def test_without_its_verifier_the_first_pass_answers_and_says_so(backbones, bikes, tmp_path):
+    queries = "a cyclist in a helmet", "two cyclsits without a hat"
+    options = "--start", 4, "--end", 5.4, "--no-video", "--json", "--verifier", tmp_path
+    done = run("ground", bikes, *queries, *options, cwd=tmp_path)
+    plain, odd = json.loads(done.stdout)["results"]
+    assert done.returncode == 0 and plain["tubes"][0]["verified"] is False
+    assert [str(tmp_path) in warning for warning in plain["warnings"]] == [True]
+    for word in ('"two"', '"cyclsits"', "with a hat", "no second look"):
+        (warning,) = (w for w in odd["warnings"] if word in w)
+        assert done.stderr.count(f'{queries[1]}": {warning}') == 1
