@@ -3,15 +3,17 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from artstvg_cli.errors import memory_explained
 from artstvg_cli.models import load_grounder
 from artstvg_cli.outputs.annotated import write_annotated
 from artstvg_cli.queries import Quality, Search, span_between
 from artstvg_cli.results import Result
-from artstvg_cli.video import OwnFootage, open_footage
+from artstvg_cli.video import Access, OwnFootage, open_footage, parse_fps
 
 
 def ground(
@@ -27,18 +29,22 @@ def ground(
     threshold: float | None = None,
     top: int | None = None,
     verifier: str | None = None,
+    track: int | None = None,
+    fps: float | str | None = None,
+    tls: Literal["verify", "insecure"] | None = None,
 ) -> Result:
     """Search `video` for each query, in one pass. Raises ArtstvgError on bad input.
 
     `video` is a file, a stream's URL, or pairs of seconds and an RGB picture [height, width, 3].
     """
     search = Search((queries,) if isinstance(queries, str) else tuple(queries), threshold, top)
-    span_s = span_between(start, end)
+    span_s, access = span_between(start, end), Access(track, parse_fps(fps), tls)
     if isinstance(video, str | os.PathLike):
-        footage = open_footage(os.fspath(video), span_s)
+        footage = open_footage(os.fspath(video), span_s, access)
     else:
-        footage = OwnFootage(video, span_s)
-    return load_grounder(model, device, cache, quality, verifier).ground(footage, search)
+        footage = OwnFootage(video, span_s, access)
+    with memory_explained():
+        return load_grounder(model, device, cache, quality, verifier).ground(footage, search)
 
 
 def render(

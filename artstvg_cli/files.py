@@ -42,6 +42,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):  # a failed write names no file
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -88,7 +92,10 @@ def write_bytes(path: Path, data: bytes) -> None:
         scratch.write_bytes(data)
 
 
-def sha256(path: Path) -> str:
+def sha256(path: Path, *more: Path) -> str:
+    """Of several files, it is that of their checksums."""
+    if more:
+        return hashlib.sha256(" ".join(map(sha256, (path, *more))).encode()).hexdigest()
     facts = path.stat()
     return _sha256(path, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
 

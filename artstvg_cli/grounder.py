@@ -43,9 +43,11 @@ class Grounder(ABC):
         damage = STOPPED if extent.is_cut_short else extent.damage
         examined_s = start_s, end_s, end_s - start_s - extent.lost_s
         return Result(
-            Video(footage.name, *footage.size_px, round(duration_s, 3), sha256),
+            Video(footage.name, *footage.size_px, round(duration_s, 3), sha256, footage.track),
             "partial" if damage else "complete",
             tuple(replace(answer, tubes=answer.tubes[: search.top]) for answer in answers),
             damage,
             Examined(*(round(time_s, 3) for time_s in examined_s)),
+            (*footage.warnings, *extent.warnings),
+            extent.gaps_s,
         )

@@ -15,6 +15,8 @@ from artstvg_cli.files import read_json, write_text
 
 SCHEMA = 1
 MAX_POSSIBLE = 5
+_MAX_VALUE = 1e10  # seconds or pixels; Unix time is within it
+NO_VERIFIER = "there was no second look, as the verifier is not to be had"
 STOPPED = "the search was stopped"  # a `damage` that is no fault of the video
 
 
@@ -85,6 +87,7 @@ class Video:
     height: int
     duration: float  # seconds; in a partial result, as far as the file could be read
     sha256: str | None = None  # of the file; None for a stream
+    track: int | None = None  # which of its video tracks, from 1, if it has several
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,8 @@ class Result:
     results: tuple[QueryResult, ...]
     damage: str | None = None  # why the result is partial
     examined: Examined | None = None
+    warnings: tuple[str, ...] = ()  # what of the video was not looked at, or is in doubt
+    gaps: tuple[tuple[float, float], ...] = ()  # seconds from and to which a camera was away
 
     @property
     def examined_s(self) -> tuple[float, float]:
@@ -142,14 +147,18 @@ class Result:
                 raise ValueError(f"{data['status']!r} is not a status")
             video, examined = data["video"], data.get("examined")
             size = int(video["width"]), int(video["height"])
+            track = int(video["track"]) if video.get("track") else None
+            duration_s = number(video["duration"])
             return cls(
-                Video(str(video["path"]), *size, number(video["duration"]), video.get("sha256")),
+                Video(str(video["path"]), *size, duration_s, video.get("sha256"), track),
                 data["status"],
                 tuple(parse_answer(item["query"], item) for item in data["results"]),
                 data.get("damage"),
                 Examined(*(number(examined[f.name]) for f in fields(Examined)))
                 if examined
                 else None,
+                tuple(map(str, data.get("warnings") or ())),
+                tuple((number(start), number(end)) for start, end in data.get("gaps") or ()),
             )
         except MALFORMED as error:
             raise ArtstvgError(f"{path}: not an artstvg result: {explain(error)}") from error
@@ -170,6 +179,8 @@ def explain(error: Exception) -> str:
 def number(value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
         raise ValueError(f"{value!r} is not a number")
+    if abs(value) > _MAX_VALUE:
+        raise ValueError(f"{value:g} is too large for a time or a place")
     return float(value)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from artstvg_cli.pace import Pace
 from artstvg_cli.results import TimedBox, Timeline, Tube
 
 Array = NDArray[np.float64]
@@ -47,18 +48,22 @@ def to_tube(
     score: float,
     size_px: tuple[int, int],
     times_s: Mapping[int, float],
+    pace: Pace,
+    video_end_s: float | None,
 ) -> Tube:
-    """`times_s` is by frame. After a video's last, it has a time that puts the end halfway."""
+    """`times_s` is by frame. `video_end_s` is needed only if the tube has the video's last."""
     first, last = int(frame[0]), int(frame[-1])
-    # The true ends lie somewhere between a sample that shows the target and one that does not.
-    start_s = (times_s[max(first - 1, 0)] + times_s[first]) / 2
-    end_s = (times_s[last] + times_s[last + 1]) / 2
+    start_s = pace.start_s(times_s[max(first - 1, 0)], times_s[first])
+    end_s = video_end_s
+    if last + 1 in times_s:
+        end_s = pace.end_s(times_s[max(last - 1, 0)], times_s[last], times_s[last + 1])
+    assert end_s is not None
     box_px = (box * (size_px * 2)).round(1)
     boxes = tuple(
         TimedBox(round(times_s[number], 3), tuple(corners))
         for number, corners in zip(frame.tolist(), box_px.tolist(), strict=True)
     )
-    return Tube(round(start_s, 3), round(end_s, 3), round(score, 4), boxes)
+    return Tube(round(start_s, 3), round(max(end_s, start_s + 1e-3), 3), round(score, 4), boxes)
 
 
 class TimelineBuilder:

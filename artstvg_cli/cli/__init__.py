@@ -1,6 +1,7 @@
 """The command line: arguments in, messages out. Heavy imports wait until a command runs."""
 
 import gc
+import logging
 import signal
 import sys
 
@@ -19,8 +20,10 @@ from artstvg_cli.cli import (
     report,
     train,
 )
-from artstvg_cli.cli.terminal import tell
-from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.cli.arguments import refuse_stray_urls
+from artstvg_cli.cli.streams import prepare_streams
+from artstvg_cli.cli.terminal import Teller, tell
+from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
 
 app = typer.Typer(
     help="Find when and where a sentence happens in a video.",
@@ -44,12 +47,17 @@ app.add_typer(dataset.app, name="dataset")
 def main() -> None:
     # Unwinding, as for Ctrl-C, is what stops ffmpeg and removes unfinished files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # A console or a redirection on Windows may not hold every letter of a query.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    prepare_streams()
+    logging.getLogger("artstvg").addHandler(Teller())
     try:
-        app(prog_name="artstvg")
+        refuse_stray_urls(sys.argv[1:])
+        with memory_explained():
+            app(prog_name="artstvg")
     except (ArtstvgError, OSError) as error:
-        tell(f"artstvg: {error}")
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename:
+            cause = f"{error.filename}: {error.strerror}"
+        tell(f"artstvg: {cause}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
         gc.freeze()  # or the exit spends a second collecting torch's objects

@@ -1,19 +1,21 @@
-"""`artstvg ground` on a folder."""
+"""`artstvg ground` on folders, several files or several tracks."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import typer
 
-from artstvg_cli.archive import Ledger, Listing, list_videos
+from artstvg_cli.archive import Ledger, Listing, list_inputs
 from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells
 from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, tell
 from artstvg_cli.errors import UnreadableError, UsageError
 from artstvg_cli.outputs.clock import counted
+from artstvg_cli.outputs.names import result_stem
 from artstvg_cli.results import MAX_POSSIBLE, Result, Tube
 from artstvg_cli.runtime.distributed import Team
-from artstvg_cli.video import FileFootage, probe
+from artstvg_cli.video import FileFootage, pictures_at, probe, tracks_of
 
 _SHOWN_HITS = 30
 
@@ -30,48 +32,69 @@ class _Outcome:
     json_line: str | None = None  # kept for the leader, as processes' lines would interleave
 
 
-def ground_folder(root: Path, job: Job, team: Team) -> None:
+def ground_many(inputs: list[Path], job: Job, team: Team) -> None:
     if job.is_live:
-        raise UsageError("--live takes one video or stream, not a folder")
-    if job.output.resolve() == root.resolve():
-        raise UsageError(f"{root}: a rerun would search its own MP4s; give -o another folder")
-    listing = list_videos(root, job.output)
+        raise UsageError("--live takes one video or stream, not a folder or several")
+    folders = [path if path.is_dir() else path.parent for path in inputs]
+    for path in inputs:
+        if job.output.resolve() == path.resolve():
+            raise UsageError(f"{path}: a rerun would search its own MP4s; give -o another folder")
+    root = Path(os.path.commonpath([folder.absolute() for folder in folders]))
+    listing = list_inputs(inputs, job.output)
     ledger, outcomes = Ledger(job.output, job.settings), {}
     for number, video in team.share(list(enumerate(listing.videos, 1))):
-        outcome = _Outcome(str(video.relative_to(root)))
-        label = f"[{number}/{len(listing.videos)}] {outcome.name}"
-        try:
-            result, path, is_new = _result(video, root, job, ledger, label)
-            _note(result, video, outcome)
-            for answer in result.results:  # also those of a video that was done before
-                for warning in answer.warnings:
-                    job.warn(answer.query, warning)
-            if job.as_json and team.size == 1:
-                print(result.to_json(), flush=True)
-            elif job.as_json:
-                outcome.json_line = result.to_json()
-            if job.wants_video and result.hits and not path.with_suffix(".mp4").exists():
-                job.render(result, path.with_suffix(".mp4"))
-            found = counted(len(result.hits), "hit") + ", partial" * bool(result.damage)
-            tell(f"{label}: {found}, in {path}" + ("" if is_new else " (done before)"))
-        except UnreadableError as error:
-            outcome.fault = str(error)
-            tell(f"{label}: failed: {outcome.fault.removeprefix(f'{video}: ')}")
-        outcomes[outcome.name] = outcome
+        name = video.absolute().relative_to(root)
+        for track in tracks_of(video) if job.every_track else [job.access.track]:
+            outcome = _Outcome(f"{name}" + f", track {track}" * bool(track))
+            label = f"[{number}/{len(listing.videos)}] {outcome.name}"
+            stem = result_stem("-".join(name.with_suffix("").parts), track)
+            try:
+                result, path, is_new = _result(video, track, stem, job, ledger, label)
+                _note(result, video, outcome)
+                _warn(result, job)
+                if job.as_json and team.size == 1:
+                    print(result.to_json(), flush=True)
+                elif job.as_json:
+                    outcome.json_line = result.to_json()
+                if job.wants_video and result.hits and not _plays(path.with_suffix(".mp4")):
+                    job.render(result, path.with_suffix(".mp4"))
+                found = counted(len(result.hits), "hit") + ", partial" * bool(result.damage)
+                tell(f"{label}: {found}, in {path}" + ("" if is_new else " (done before)"))
+            except UnreadableError as error:
+                outcome.fault = str(error)
+                tell(f"{label}: failed: {outcome.fault.removeprefix(f'{video}: ')}")
+            outcomes[outcome.name] = outcome
     everyone = team.merged(outcomes)
     if team.leads:
         _summarise([everyone[name] for name in sorted(everyone)], listing, job)
 
 
 def _result(
-    video: Path, root: Path, job: Job, ledger: Ledger, label: str
+    video: Path, track: int | None, stem: str, job: Job, ledger: Ledger, label: str
 ) -> tuple[Result, Path, bool]:
-    key = ledger.key(video)  # before reading: a file that is still growing must be done again
+    # Before reading: a file that is still growing must be done again.
+    key = ledger.key(video, track, pictures_at(video))
     if saved := ledger.find(key):
         return *saved, False
-    result = job.run(FileFootage(probe(video, job.span_s)), label)
-    stem = "-".join(video.relative_to(root).with_suffix("").parts)
+    footage = FileFootage(probe(video, job.span_s, track), replace(job.access, track=track))
+    result = job.run(footage, label)
     return result, ledger.save(key, result, stem), True
+
+
+def _warn(result: Result, job: Job) -> None:
+    """Also for a video that was done before."""
+    job.warn_of(result.video.path, result.warnings)
+    for answer in result.results:
+        for warning in answer.warnings:
+            job.warn(answer.query, warning)
+
+
+def _plays(mp4: Path) -> bool:
+    """A full disk once left such files unfinished."""
+    try:
+        return bool(probe(mp4))
+    except UnreadableError:
+        return False
 
 
 def _note(result: Result, video: Path, outcome: _Outcome) -> None:

@@ -1,11 +1,14 @@
 """`artstvg ground`: its arguments. The work is in `one_video` and `folder`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from artstvg_cli.cli import options
+from artstvg_cli.cli.arguments import quoting_hint, split_words
+from artstvg_cli.cli.terminal import tell
+from artstvg_cli.errors import UsageError
 from artstvg_cli.outputs.names import DEFAULT_FOLDER
 from artstvg_cli.queries import Search, read_queries, span_between
 
@@ -13,7 +16,7 @@ from artstvg_cli.queries import Search, read_queries, span_between
 def ground(
     video: Annotated[
         str,
-        typer.Argument(metavar="VIDEO", help="A file, a folder, a stream's URL, or - for a pipe."),
+        typer.Argument(metavar="VIDEO...", help="Files or folders, a URL, or - for a pipe."),
     ],
     queries: Annotated[
         list[str] | None,
@@ -27,6 +30,12 @@ def ground(
     ] = DEFAULT_FOLDER,
     start: options.Start = None,
     end: options.End = None,
+    track: options.Track = None,
+    fps: options.Fps = None,
+    tls: Annotated[
+        Literal["verify", "insecure"] | None,
+        typer.Option(help="Whether to check a URL's certificate. Default: as ffmpeg would."),
+    ] = None,
     threshold: Annotated[
         float | None,
         typer.Option(metavar="0..1", help="The score that a hit needs. Default: the model's."),
@@ -35,7 +44,7 @@ def ground(
         int | None, typer.Option(metavar="N", help="Keep a query's N best hits in each video.")
     ] = None,
     live: Annotated[
-        bool, typer.Option("--live", help="Print each hit as a JSON line soon after it ends.")
+        bool, typer.Option("--live", help="Print each hit as a JSON line as it ends; reconnect.")
     ] = False,
     as_json: options.Json = False,
     no_video: Annotated[bool, typer.Option("--no-video", help="Write no MP4.")] = False,
@@ -46,16 +55,20 @@ def ground(
     device: options.Device = "auto",
 ) -> None:
     """Find each QUERY in VIDEO; write the result as JSON and an annotated MP4."""
-    asked = *(queries or ()), *(read_queries(queries_file) if queries_file else ())
+    inputs, typed = split_words(video, queries or (), bool(queries_file))
+    asked = *typed, *(read_queries(queries_file) if queries_file else ())
     search, span_s = Search(asked, threshold, top), span_between(start, end)
-    from artstvg_cli.cli.folder import ground_folder
+    from artstvg_cli.cli.folder import ground_many
     from artstvg_cli.cli.job import Job
     from artstvg_cli.cli.one_video import ground_one
     from artstvg_cli.runtime.distributed import joined
+    from artstvg_cli.video import Access, is_stream, parse_fps, parse_track, tracks_of
 
     job = Job(
         search,
         span_s,
+        Access(parse_track(track), parse_fps(fps), tls, reconnects=live),
+        track == "all",
         output,
         live,
         as_json,
@@ -66,8 +79,13 @@ def ground(
         verifier,
         device,
     )
+    if job.every_track and is_stream(video):
+        raise UsageError("a stream is read once, so --track takes one number")
+    is_many = len(inputs) > 1 or (not is_stream(video) and bool(video) and Path(video).is_dir())
+    if hint := quoting_hint(typed):
+        tell(f"artstvg: {hint}")
     with joined() as team:
-        if video not in ("", "-") and Path(video).is_dir():
-            ground_folder(Path(video), job, team)
+        if is_many or (job.every_track and len(tracks_of(Path(video))) > 1):
+            ground_many([*map(Path, inputs)], job, team)
         elif team.leads:
             ground_one(video, job)

@@ -1,5 +1,6 @@
 """`artstvg index`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,31 +19,38 @@ def index(
     videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Files or folders.")],
     start: options.Start = None,
     end: options.End = None,
+    track: options.Track = None,
+    fps: options.Fps = None,
     quality: options.Quality = "balanced",
     model: options.Model = "open",
     device: options.Device = "auto",
 ) -> None:
     """Fill the cache ahead of time, so that a search with the same options is quick."""
-    from artstvg_cli.archive import list_videos
+    from artstvg_cli.archive import list_inputs
     from artstvg_cli.models import load_grounder
     from artstvg_cli.open.grounder import OpenGrounder
     from artstvg_cli.runtime.distributed import joined
-    from artstvg_cli.video import FileFootage, probe
+    from artstvg_cli.video import Access, FileFootage, parse_fps, parse_track, probe, tracks_of
 
-    span_s, faults, files = span_between(start, end), Faults(), []
-    for path in videos:
-        listing = list_videos(path) if path.is_dir() else None
-        files += listing.videos if listing else [path]
-        for fault in listing.faults if listing else ():
-            faults.add(fault)
+    span_s, access = span_between(start, end), Access(parse_track(track), parse_fps(fps))
+    listing, faults = list_inputs(videos), Faults()
+    for fault in listing.faults:
+        faults.add(fault)
     require_writable(cache.folder())
     grounder = load_grounder(model, device, True, quality)
     if not isinstance(grounder, OpenGrounder):
         raise UsageError(f"{model}: a model of the paper preset uses no cache")
     with joined() as team:
-        for path in team.share(files):
+        parts = (
+            (path, number)
+            for path in team.share(listing.videos)
+            for number in (tracks_of(path) if track == "all" else [access.track])
+        )
+        for path, number in parts:
             with faults.noted():
-                footage = FileFootage(probe(path, span_s))
+                footage = FileFootage(probe(path, span_s, number), replace(access, track=number))
+                for warning in footage.warnings:
+                    tell(f"artstvg: warning for {path}: {warning}")
                 with video_progress(path.name, span_s[0]) as update:
                     for window in (reading := grounder.index.read(footage)):
                         update(float(window.time_s[-1]), footage.due_s)

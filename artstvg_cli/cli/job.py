@@ -1,12 +1,13 @@
 """The steps of `ground` that one video and a folder share."""
 
 import json
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from artstvg_cli.cli.streams import nobody_reads
 from artstvg_cli.cli.terminal import count_progress, printable, tell, video_progress
 from artstvg_cli.errors import UsageError
 from artstvg_cli.grounder import Grounder, Listener
@@ -16,7 +17,7 @@ from artstvg_cli.outputs.clock import clock
 from artstvg_cli.queries import Quality, Search
 from artstvg_cli.results import SCHEMA, Result, Tube
 from artstvg_cli.runtime.locate import identity, locate_checkpoint
-from artstvg_cli.video import Footage, Span
+from artstvg_cli.video import Access, FileFootage, Footage, Span
 
 HIT_HEADINGS = "Query", "Start", "End", "Score"
 
@@ -25,6 +26,8 @@ HIT_HEADINGS = "Query", "Start", "End", "Score"
 class Job:
     search: Search
     span_s: Span
+    access: Access
+    every_track: bool
     output: Path
     is_live: bool
     as_json: bool
@@ -43,7 +46,8 @@ class Job:
 
     @property
     def settings(self) -> str:
-        return f"{self.search} {self.span_s} {self.quality} {identity(self.model)} {self.verifier}"
+        model = self.quality, identity(self.model), self.verifier
+        return f"{self.search} {self.span_s} {self.access.fps} {model}"
 
     @property
     def prints_json(self) -> bool:
@@ -70,7 +74,10 @@ class Job:
         def on_hit(query: str, tube: Tube) -> None:
             if self.is_live:
                 event = {"schema": SCHEMA, "video": footage.name, "query": query, **asdict(tube)}
-                print(json.dumps(event), flush=True)
+                with suppress(OSError):  # the result has it too
+                    print(json.dumps(event), flush=True)
+            if nobody_reads.is_set() and not isinstance(footage, FileFootage):
+                footage.stop.set()  # or a camera would be watched for ever
 
         grounder = self.grounder
         with ExitStack() as bars:
@@ -80,6 +87,7 @@ class Job:
 
             def on_progress(time_s: float) -> None:
                 on_begun()
+                self.warn_of(footage.name, footage.warnings)  # before hours go to the wrong track
                 update(time_s, footage.due_s)
 
             def on_checking(done: int, due: int) -> None:
@@ -91,7 +99,14 @@ class Job:
 
     def warn(self, query: str, warning: str) -> None:
         """Once, however many videos it holds for."""
-        if (line := f'artstvg: warning for "{query}": {warning}') not in self._warned:
+        self._tell_once(f'artstvg: warning for "{query}": {warning}')
+
+    def warn_of(self, video: str, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            self._tell_once(f"artstvg: warning for {video}: {warning}")
+
+    def _tell_once(self, line: str) -> None:
+        if line not in self._warned:
             self._warned.add(line)
             tell(line)
 

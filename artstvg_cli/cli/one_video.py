@@ -13,28 +13,29 @@ from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells
 from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, tell
 from artstvg_cli.files import require_writable
 from artstvg_cli.outputs.clock import clock
-from artstvg_cli.outputs.names import fresh_path
-from artstvg_cli.results import QueryResult
+from artstvg_cli.outputs.names import fresh_path, result_stem
+from artstvg_cli.results import QueryResult, Result
 from artstvg_cli.video import FileFootage, Footage, open_footage
 
 
 def ground_one(video: str, job: Job) -> None:
-    footage = open_footage(video, job.span_s)
+    footage = open_footage(video, job.span_s, job.access)
     is_file = isinstance(footage, FileFootage)
     require_writable(job.output)
     begun = threading.Event()
     # A file's search resumes from the cache, but what a stream showed will not come again.
     with _stopping_gently(footage, begun, job.is_live or not is_file) as signals:
         result = job.run(footage, on_begun=begun.set)
-        with fresh_path(
-            job.output, Path(video).stem if is_file else "stream", ".json", ".mp4"
-        ) as path:
-            result.save(path)
+        stem = Path(video).stem if is_file else "stream"
+        try:
+            with fresh_path(
+                job.output, result_stem(stem, job.access.track), ".json", ".mp4"
+            ) as path:
+                result.save(path)
+        finally:  # if the disk is full, this is all that there is of it
+            _show(result, job)
 
-    if job.as_json:
-        print(result.to_json(), flush=True)
-    elif not job.is_live:
-        print_table((*HIT_HEADINGS, ""), (row for a in result.results for row in _rows(a)))
+    job.warn_of(footage.name, result.warnings)
     if result.damage:
         tell(f"artstvg: {video if is_file else footage.name}: partial result; {result.shortfall}")
     job.say(f"Result: {path}")
@@ -47,6 +48,13 @@ def ground_one(video: str, job: Job) -> None:
         job.say(f"Video:  {path.with_suffix('.mp4')}")
     if result.damage:
         raise typer.Exit(128 + signals[0] if signals else EXIT_PARTIAL)
+
+
+def _show(result: Result, job: Job) -> None:
+    if job.as_json:
+        print(result.to_json(), flush=True)
+    elif not job.is_live:
+        print_table((*HIT_HEADINGS, ""), (row for a in result.results for row in _rows(a)))
 
 
 @contextmanager

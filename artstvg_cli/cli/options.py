@@ -27,6 +27,14 @@ Start = Annotated[
     str | None, typer.Option(metavar="TIME", help="Search from here: seconds, or hh:mm:ss.")
 ]
 End = Annotated[str | None, typer.Option(metavar="TIME", help="Search up to here.")]
+Track = Annotated[
+    str | None,
+    typer.Option(metavar="N|all", help="Which video track, from 1. Default: the one players show."),
+]
+Fps = Annotated[
+    str | None,
+    typer.Option(metavar="N|all", help="Frames looked at each second; all for a time-lapse."),
+]
 DataRoot = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Holds named data sets. Default: $ARTSTVG_DATA or ./data."),

@@ -35,10 +35,19 @@ def load_results(given: list[Path] | None, moved: Path | None) -> dict[Path, "Re
     if moved and len(paths) > 1:
         raise UsageError("--video goes with one result")
     results = {path: Result.load(path) for path in paths}
+    for path in _out_of_date(results).difference(given or ()):
+        tell(f"artstvg: {path} is left out: its video has changed, and was searched again since")
+        del results[path]
     for path, result in results.items():
         if result.status == "partial":
             tell(f"artstvg: {path}: a partial result; {result.shortfall}")
     return results
+
+
+def _out_of_date(results: dict[Path, "Result"]) -> set[Path]:
+    by_age = sorted(results, key=lambda path: path.stat().st_mtime_ns)
+    latest = {results[path].video.path: results[path].video.sha256 for path in by_age}
+    return {path for path, r in results.items() if r.video.sha256 != latest[r.video.path]}
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Messages, tables and progress. Users' text is never read as markup or control codes."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -23,6 +24,11 @@ def printable(text: object) -> str:
 
 def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+class Teller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(f"artstvg: {record.getMessage()}")
 
 
 class Faults:

@@ -1,4 +1,4 @@
-"""VidSTG: sentences and spans from its own files, boxes from VidOR's."""
+"""VidSTG: sentences and spans from its own files, boxes from VidOR's or CG-STVG's."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.datasets.layout import Files
+from artstvg_cli.datasets.layout import Files, plain
 from artstvg_cli.datasets.samples import FrameLabels, Sample
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.files import read_json
@@ -18,7 +18,7 @@ _KINDS = {"captions": "declarative", "questions": "interrogative"}
 
 
 def read_vidstg(path: Path, files: Files) -> tuple[list[Sample], dict[str, str]]:
-    """The samples, and why each other is unusable. With no VidOR file at all, only times count."""
+    """The samples, and why each other is unusable. With no boxes at all, only times count."""
     records = read_json(path)
     try:
         asked = [
@@ -29,7 +29,8 @@ def read_vidstg(path: Path, files: Files) -> tuple[list[Sample], dict[str, str]]
         ]
     except MALFORMED as error:
         raise ArtstvgError(f"{path}: not VidSTG labels: {explain(error)}") from error
-    has_boxes = any(vid in files.json for vid, *_ in asked)
+    has_vidor = any(vid in files.json for vid, *_ in asked)
+    merged = None if has_vidor else _merged_boxes(files, plain(path.stem))
 
     @lru_cache(maxsize=1)
     def tracks(vid: str) -> dict[int, NDArray[np.float32]]:
@@ -42,7 +43,16 @@ def read_vidstg(path: Path, files: Files) -> tuple[list[Sample], dict[str, str]]
         key = f"{vid}-{place}"
         try:
             check_queries([sentence["description"]])
-            labels = _labels(record, tracks(vid)[sentence["target_id"]] if has_boxes else None)
+            event, boxes = record["temporal_gt"], None
+            if has_vidor:
+                boxes = tracks(vid)[sentence["target_id"]][event["begin_fid"] :]
+            elif merged is not None:
+                if not (listed := merged.get(_pair(vid, event, sentence))):
+                    raise ValueError("vstg_annos has no boxes for this sentence")
+                boxes = _filled(
+                    [[n, *_corners(box)] for n, box in enumerate(listed) if box], len(listed)
+                )
+            labels = _labels(record, boxes)
             used = record["used_segment"]  # its end is inclusive, unlike the event's
             span_s = used["begin_fid"] / labels.rate, (used["end_fid"] + 1) / labels.rate
             query = sentence["description"]
@@ -55,24 +65,50 @@ def read_vidstg(path: Path, files: Files) -> tuple[list[Sample], dict[str, str]]
 
 
 def _labels(record: Any, track: NDArray[np.float32] | None) -> FrameLabels:
+    """`track` begins with the event."""
     frames = range(record["temporal_gt"]["begin_fid"], record["temporal_gt"]["end_fid"])
     if not frames or number(record["fps"]) <= 0:
         raise ValueError("the event or the frame rate is empty")
-    boxes = None if track is None else track[frames.start : frames.stop]
+    boxes = None if track is None else track[: len(frames)]
     if boxes is not None and len(boxes) != len(frames):
-        raise ValueError("VidOR's boxes end before the event does")
+        raise ValueError("the boxes end before the event does")
     return FrameLabels(record["fps"], (int(record["width"]), int(record["height"])), frames, boxes)
 
 
+def _merged_boxes(files: Files, labels_name: str) -> dict[tuple[Any, ...], Any] | None:
+    """CG-STVG and STCAT hand out each sentence's boxes, from its event's start, in `vstg_annos`."""
+    split = labels_name.removesuffix("annotations")
+    paths = [p for p in files.json.get(split, ()) if plain(p.parent.name) == "vstgannos"]
+    if not paths:
+        return None
+    try:
+        return {
+            _pair(str(pair["vid"]), pair["ori_temp_gt"], pair["sentence"]): pair["target_bboxs"]
+            for pair in read_json(paths[0]).values()
+        }
+    except MALFORMED as error:
+        raise ArtstvgError(f"{paths[0]}: not CG-STVG's labels: {explain(error)}") from error
+
+
+def _pair(vid: str, event: Any, sentence: Any) -> tuple[Any, ...]:
+    return vid, event["begin_fid"], event["end_fid"], sentence["target_id"]
+
+
 def _tracks(trajectories: Any) -> dict[int, NDArray[np.float32]]:
-    """Each target's boxes [frames, 4], interpolated where it has none."""
     rows: dict[int, list[list[float]]] = {}
     for frame, things in enumerate(trajectories):
         for thing in things:
-            corners = (thing["bbox"][edge] for edge in ("xmin", "ymin", "xmax", "ymax"))
-            rows.setdefault(thing["tid"], []).append([frame, *corners])
-    every, tracks = np.arange(len(trajectories)), {}
-    for target, known in rows.items():
-        frames, *edges = np.array(known).T
-        tracks[target] = np.stack([np.interp(every, frames, e) for e in edges], 1, dtype=np.float32)
-    return tracks
+            rows.setdefault(thing["tid"], []).append([frame, *_corners(thing["bbox"])])
+    return {target: _filled(known, len(trajectories)) for target, known in rows.items()}
+
+
+def _corners(box: Any) -> list[float]:
+    return [box[edge] for edge in ("xmin", "ymin", "xmax", "ymax")]
+
+
+def _filled(known: list[list[float]], frames: int) -> NDArray[np.float32]:
+    """Rows of a frame and its corners to boxes [frames, 4], interpolated where there is none."""
+    if not known:
+        raise ValueError("the target has no box")
+    at, *edges = np.array(known).T
+    return np.stack([np.interp(np.arange(frames), at, e) for e in edges], 1, dtype=np.float32)

@@ -15,7 +15,7 @@ from artstvg_cli.open.query.embedding import Query, embed_queries
 from artstvg_cli.open.search import search
 from artstvg_cli.open.tracks.index import Index
 from artstvg_cli.queries import Quality, Search
-from artstvg_cli.results import QueryResult
+from artstvg_cli.results import NO_VERIFIER, QueryResult
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.video import Extent, FileFootage, Footage
 
@@ -59,9 +59,7 @@ class OpenGrounder(Grounder):
             self.model, self.index, footage, queries, asked.threshold, look, listener
         )
         if self.look and not look:
-            warning = (
-                f"there was no second look, as the verifier is not to be had: {self._verifier}"
-            )
+            warning = f"{NO_VERIFIER}: {self._verifier}"
             answers = [replace(one, warnings=(*one.warnings, warning)) for one in answers]
         return answers, extent
 
@@ -77,7 +75,7 @@ class OpenGrounder(Grounder):
     def _second_look(self, footage: Footage) -> SecondLook | None:
         if not (config := self.look) or not isinstance(self._verifier, Verifier):
             return None
-        fps = self.index.config.fps
+        fps = footage.sampling(self.index.config.fps)
         recall: Recall = Buffer(config.buffer_s)
         if isinstance(footage, FileFootage):
             recall = FileRecall(footage.info, fps, config.examine.max_side_px)

@@ -20,6 +20,7 @@ from artstvg_cli.open.spans.builder import FrameScores, TubeBuilder
 from artstvg_cli.open.spans.calibration import Calibration
 from artstvg_cli.open.tracks.index import Index
 from artstvg_cli.open.tracks.window import Window
+from artstvg_cli.pace import Pace
 from artstvg_cli.results import QueryResult
 from artstvg_cli.video import Extent, Footage
 
@@ -37,7 +38,8 @@ def search(
     """Each query has its own state, so none depends on another."""
     config, fps, scoring = model.config, index.config.fps, model.config.scoring
     answers = Answers(config, queries, threshold, look, listener)
-    builders = [_builder(config, fps, answers.first_threshold, query, look) for query in queries]
+    pace = Pace(config.tracks.pace, fps, footage.sampling(fps))
+    builders = [_builder(config, pace, answers.first_threshold, query, look) for query in queries]
     memories: list[StreamState | None] = [None] * len(queries)
     buffer = look.examiner.recall if look and isinstance(look.examiner.recall, Buffer) else None
 
@@ -67,13 +69,13 @@ def search(
 
 
 def _builder(
-    config: ModelConfig, fps: float, threshold: float, query: Query, look: SecondLook | None
+    config: ModelConfig, pace: Pace, threshold: float, query: Query, look: SecondLook | None
 ) -> TubeBuilder:
     """The second look places an action better, in any stay that its views can cover."""
     from_s = look.config.examine.when.max_stay_s if look else 0.0
     narrow_from_s = from_s if query.phrases.is_brief else math.inf
     return TubeBuilder(
-        config.spans, fps, threshold, Calibration(*config.calibration), narrow_from_s
+        config.spans, pace, threshold, Calibration(*config.calibration), narrow_from_s
     )
 
 

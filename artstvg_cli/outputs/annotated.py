@@ -3,8 +3,15 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from artstvg_cli.outputs.drawing import Mark, annotate
-from artstvg_cli.outputs.excerpt import OnProgress, Picture, frame_spans, source_of, write_excerpt
+from artstvg_cli.outputs.drawing import Mark, annotate, box_in
+from artstvg_cli.outputs.excerpt import (
+    OnProgress,
+    Picture,
+    frame_spans,
+    shown_s,
+    source_of,
+    write_excerpt,
+)
 from artstvg_cli.results import Hit, Result
 from artstvg_cli.video import VideoInfo
 
@@ -19,9 +26,9 @@ def write_annotated(
     """Returns False if there is nothing to show."""
     if not (result.hits or full):
         return False
-    info, (start_s, end_s) = source_of(result, moved), result.examined_s
-    found_s = [(hit.tube.start, min(hit.tube.end, end_s)) for hit in result.hits]
-    spans = frame_spans([(start_s, end_s)] if full else found_s, info.rate)
+    info = source_of(result, moved)
+    found_s = [shown_s(hit.tube, result) for hit in result.hits]
+    spans = frame_spans([result.examined_s] if full else found_s, info.rate)
     write_excerpt(info, spans, path, marker(result.hits, info), on_progress)
     return True
 
@@ -34,9 +41,8 @@ def marker(hits: Sequence[Hit], info: VideoInfo) -> Callable[[Picture, float], P
         while waiting and waiting[-1].tube.start - 1e-3 <= time_s:
             current.append(waiting.pop())
         current[:] = (hit for hit in current if time_s < hit.tube.end)
-        scale = rgb.shape[1] / info.width
         marks = [
-            Mark(number, query, tube.score, tube.boxes_at(time_s) * scale)
+            Mark(number, query, tube.score, box_in(rgb, tube, time_s, info.width))
             for number, query, tube in current
         ]
         return annotate(rgb, time_s, marks)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from artstvg_cli.outputs.clock import clock
 from artstvg_cli.outputs.names import one_line
+from artstvg_cli.results import Tube
 
 Colour = tuple[int, int, int]
 _PALETTE: tuple[Colour, ...] = (
@@ -26,6 +27,12 @@ class Mark(NamedTuple):
     query: str
     score: float
     box: NDArray[np.float64]  # in pixels of the picture
+
+
+def box_in(rgb: NDArray[np.uint8], tube: Tube, time_s: float, width_px: int) -> NDArray[np.float64]:
+    """A tube's box in this copy of a video that is `width_px` wide, and within its edges."""
+    box = tube.boxes_at(time_s) * rgb.shape[1] / width_px
+    return np.asarray(box.clip(0, rgb.shape[1::-1] * 2))
 
 
 def annotate(rgb: NDArray[np.uint8], time_s: float, marks: Sequence[Mark]) -> NDArray[np.uint8]:

@@ -12,8 +12,16 @@ from numpy.typing import NDArray
 
 from artstvg_cli.errors import ArtstvgError, UnreadableError
 from artstvg_cli.files import require_writable, sha256
-from artstvg_cli.results import Result
-from artstvg_cli.video import FrameReader, VideoInfo, extract_sound, probe, write_mp4
+from artstvg_cli.results import Result, Tube
+from artstvg_cli.video import (
+    FrameReader,
+    VideoInfo,
+    at_real_rate,
+    extract_sound,
+    pictures_at,
+    probe,
+    write_mp4,
+)
 
 Picture = NDArray[np.uint8]
 OnProgress = Callable[[float, float], None]  # told the seconds done and due
@@ -24,18 +32,25 @@ _SEEK_AHEAD_S = 2.0  # the frame on screen at a span's start may have come well 
 def source_of(result: Result, moved: Path | None) -> VideoInfo:
     """The video that `result` is of. One from a stream can only be told by its picture size."""
     video = result.video
-    if not moved and not Path(video.path).is_file():
+    if not (moved or Path(video.path).is_file() or pictures_at(Path(video.path))):
         raise UnreadableError(f"{video.path}: no such file; name the video with --video")
-    info = probe(moved or Path(video.path))
+    info = probe(moved or Path(video.path), track=video.track)
     if (info.width, info.height) != (video.width, video.height):
         raise UnreadableError(
             f"{info.path}: the result is of another video, of another picture size"
         )
-    if video.sha256 and video.sha256 != sha256(info.path):
+    if video.sha256 and video.sha256 != sha256(*info.files):
         raise UnreadableError(
             f"{info.path}: the result is of another video, or this one has changed"
         )
-    return info
+    tubes = (tube for a in result.results for tube in (*a.tubes, *a.possible, a.best_rejected))
+    return at_real_rate(info, [tube.start for tube in tubes if tube] or [result.examined_s[0]])
+
+
+def shown_s(tube: Tube, result: Result) -> tuple[float, float]:
+    """Its span, within what was examined: a result may have been edited."""
+    end_s = result.examined_s[1]
+    return min(tube.start, end_s), min(tube.end, end_s)
 
 
 def frame_span(start_s: float, end_s: float, rate: Fraction) -> range:
@@ -87,8 +102,7 @@ def write_excerpt(
                         on_progress(float(done / info.rate), due_s)
 
     with tempfile.TemporaryDirectory() as scratch, closing(pictures()) as drawn:
-        pcm_path = None if info.audio_stream is None else Path(scratch, "sound.pcm")
-        if pcm_path:
-            heard_s = [(float(s.start / info.rate), float(s.stop / info.rate)) for s in spans]
-            extract_sound(info, heard_s, pcm_path)
-        write_mp4(path, drawn, (readers[0].width, readers[0].height), info.rate, pcm_path)
+        heard_s = [(float(s.start / info.rate), float(s.stop / info.rate)) for s in spans]
+        pcm_path, size_px = Path(scratch, "sound.pcm"), (readers[0].width, readers[0].height)
+        has_sound = extract_sound(info, heard_s, pcm_path)
+        write_mp4(path, drawn, size_px, info.rate, pcm_path if has_sound else None)

@@ -19,7 +19,7 @@ def fresh_path(folder: Path, stem: str, suffix: str, *companions: str) -> Iterat
 
     It is held by an empty file meanwhile, so that two runs at once cannot both take it.
     """
-    stem = stem.encode(errors="replace")[:_MAX_STEM_BYTES].decode(errors="ignore")
+    stem = re.sub(r"[\ud800-\udfff]", "_", stem).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
     stem = stem.lstrip(".") or "video"  # or it would be hidden
     for number in count(1):
         path = folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}"
@@ -35,6 +35,11 @@ def fresh_path(folder: Path, stem: str, suffix: str, *companions: str) -> Iterat
     finally:
         if path.stat().st_size == 0:
             path.unlink()
+
+
+def result_stem(stem: str, track: int | None) -> str:
+    """Without the `%d` of numbered pictures."""
+    return (re.sub(r"[-_ ]*%\d*d", "", stem) or "pictures") + f"-track{track}" * bool(track)
 
 
 def results_in(folder: Path) -> list[Path]:

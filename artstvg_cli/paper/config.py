@@ -5,6 +5,7 @@ from typing import Literal
 
 from artstvg_cli.cascade.config import DecoderConfig
 from artstvg_cli.errors import require
+from artstvg_cli.pace import PaceConfig
 from artstvg_cli.runtime.hub import Backbone
 from artstvg_cli.sampled import Rating
 
@@ -88,6 +89,7 @@ class PaperConfig:
     # The paper has no "inside" head. Detached, it scores a tube and changes nothing else.
     detach_inside: bool = True
     rating: Rating = field(default_factory=Rating)
+    pace: PaceConfig = field(default_factory=PaceConfig)
     threshold: float = 0.5
 
     def __post_init__(self) -> None:

@@ -5,7 +5,8 @@ import re
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import product
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import torch
@@ -25,6 +26,7 @@ _MDETR = {
     "transformer.resizer.layer_norm.": "project_text.1.",
     "transformer.encoder.layers.": "fusion.",
 }
+_PATH_MODULES = "pathlib", "pathlib._local"  # the second in Python 3.13
 _FILLS = {"MDETR": tuple(_MDETR.values()), "VidSwin": ("motion.",)}
 
 
@@ -71,9 +73,13 @@ def convert(paths: Sequence[Path], output: Path) -> list[Conversion]:
 
 
 def _read(path: Path) -> dict[str, Tensor]:
-    """Tensors and plain data only. MDETR stores its flags, and a Namespace runs no code."""
+    """Tensors and plain data only. MDETR stores its flags, and neither class runs code."""
+    paths = [
+        (PurePosixPath, f"{module}.{pure}{system}Path")
+        for module, pure, system in product(_PATH_MODULES, ("", "Pure"), ("Posix", "Windows"))
+    ]
     try:
-        with torch.serialization.safe_globals([Namespace]):
+        with torch.serialization.safe_globals([Namespace, *paths]):
             stored: Any = torch.load(path, map_location="cpu", weights_only=True)
         state = next(
             (stored[k] for k in ("model_ema", "model", "state_dict") if stored.get(k)), stored

@@ -31,10 +31,10 @@ class PaperGrounder(Grounder):
     def _answer(
         self, footage: Footage, search: Search, listener: Listener
     ) -> tuple[list[QueryResult], Extent]:
-        config, on_cuda = self.network.config, self.runtime.device.type == "cuda"
+        config = self.network.config
         rows: list[torch.Tensor] = []  # [T, queries, 7] box and timing
         times_s: list[float] = []
-        with closing(footage.frames(config.fps, config.longer_side_px, on_cuda)) as frames:
+        with closing(footage.frames(config.fps, config.longer_side_px, self.runtime.gpu)) as frames:
             first = next(frames)
             stream = self._stream(footage, search, first.rgb[..., 0].size)
             rest = chain([first], frames)
@@ -45,10 +45,9 @@ class PaperGrounder(Grounder):
         if search.threshold is not None:
             config = replace(config, threshold=search.threshold)
         by_query = torch.cat(rows).transpose(0, 1).double().numpy()
+        shape = np.array(times_s), footage.extent.end_s, footage.size_px
         answers = [
-            most_likely_answer(
-                query, own, np.array(times_s), footage.extent.end_s, footage.size_px, config
-            )
+            most_likely_answer(query, own, *shape, config, footage.sampling(config.fps))
             for query, own in zip(search.queries, by_query, strict=True)
         ]
         for answer in answers:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from artstvg_cli.pace import Pace
 from artstvg_cli.paper.config import PaperConfig
 from artstvg_cli.results import QueryResult
 from artstvg_cli.sampled import Array, TimelineBuilder, sigmoid, to_tube
@@ -14,17 +15,24 @@ def most_likely_answer(
     end_s: float,
     size_px: tuple[int, int],
     config: PaperConfig,
+    sampled_fps: float,
 ) -> QueryResult:
     """From every frame's box and start, end and inside logits [T, 7].
 
-    Its span is the start and the end, no earlier, whose probabilities have the greatest product.
+    Its span is the start and the end, no earlier, whose probabilities have the greatest product,
+    with no pause of the recording between them.
     """
     start, end, inside = rows[:, 4:].T
-    last = int((np.maximum.accumulate(start) + end).argmax())
-    frame = np.arange(start[: last + 1].argmax(), last + 1)
+    pace, gaps_s = Pace(config.pace, config.fps, sampled_fps), np.diff(times_s).tolist()
+    is_pause = [*map(pace.is_pause, gaps_s, [None, *gaps_s])]
+    stretches = np.split(np.arange(len(rows)), np.flatnonzero(is_pause) + 1)
+    joint = [np.maximum.accumulate(start[own]) + end[own] for own in stretches]
+    best = int(np.argmax([own.max() for own in joint]))
+    frame = stretches[best][: joint[best].argmax() + 1]
+    frame = frame[start[frame].argmax() :]
     score = config.rating.score(sigmoid(inside[frame]), config.fps)
-    by_frame_s = dict(enumerate([*times_s.tolist(), 2 * end_s - float(times_s[-1])]))
-    tube = to_tube(frame, rows[frame, :4].clip(0, 1), score, size_px, by_frame_s)
+    box, by_frame_s = rows[frame, :4].clip(0, 1), dict(enumerate(times_s.tolist()))
+    tube = to_tube(frame, box, score, size_px, by_frame_s, pace, end_s)
     timeline = TimelineBuilder()
     timeline.add(times_s, sigmoid(inside))
     tubes, miss = ((tube,), None) if tube.score >= config.threshold else ((), tube)

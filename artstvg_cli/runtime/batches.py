@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-import torch
-
-from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.errors import ArtstvgError, is_out_of_memory
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -23,7 +21,9 @@ class Batches:
         while batch := items[len(done) : len(done) + self.size]:
             try:
                 done += list(work(batch))
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 if self.size == 1:
                     raise ArtstvgError("the GPU is out of memory; try --device cpu") from error
                 self.size //= 2

@@ -1,11 +1,13 @@
 """Choosing where the backbones run, and in which precision."""
 
+import logging
 import os
+import warnings
 from dataclasses import dataclass
 
 import torch
 
-from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.errors import ArtstvgError, UsageError, cause_of
 from artstvg_cli.queries import Quality
 
 
@@ -19,6 +21,11 @@ class Runtime:
     def precision(self) -> str:
         return "int8" if self.int8 else str(self.dtype).removeprefix("torch.")
 
+    @property
+    def gpu(self) -> int | None:
+        """Which CUDA device, for a decoder outside torch."""
+        return (self.device.index or 0) if self.device.type == "cuda" else None
+
     def autocast(self) -> torch.autocast:
         is_reduced = self.dtype != torch.float32
         return torch.autocast(self.device.type, self.dtype if is_reduced else None, is_reduced)
@@ -28,25 +35,46 @@ PLAIN = Runtime(torch.device("cpu"), torch.float32)
 
 
 def choose_runtime(name: str = "auto", quality: Quality = "balanced") -> Runtime:
-    gpus = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
-    if name == "auto":
-        name = next((kind for kind, count in gpus.items() if count), "cpu")
-    kind, colon, index = name.partition(":")
-    if name != "cpu" and (kind not in gpus or (colon and not index.isdecimal())):
-        raise UsageError(f"unknown device {name!r}; use auto, cpu, mps, cuda or cuda:N")
-    if name != "cpu" and int(index or 0) >= gpus[kind]:
-        raise ArtstvgError(f"device {name} is not available on this machine")
-    device = torch.device(kind, int(index)) if colon else torch.device(kind)
-    if name == "cuda" and "LOCAL_RANK" in os.environ:  # under torchrun, a GPU for each process
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) % gpus["cuda"])
-    if device.type == "cuda" and device.index is not None:
-        torch.cuda.set_device(device)
+    device = _choose_device(name)
     dtype = _fastest_dtype(device)
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     has_int8 = device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
     # bf16 is nearly as fast as int8, and nearer to fp32.
     wants_int8 = quality == "fast" or (quality == "balanced" and dtype == torch.float32)
     return Runtime(device, dtype, has_int8 and wants_int8)
+
+
+def _choose_device(name: str) -> torch.device:
+    gpus = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    wanted = next((kind for kind, n in gpus.items() if n), "cpu") if name == "auto" else name
+    kind, colon, index = wanted.partition(":")
+    if wanted == "cpu":
+        return PLAIN.device
+    if kind not in gpus or (colon and not index.isdecimal()):
+        raise UsageError(f"unknown device {name!r}; use auto, cpu, mps, cuda or cuda:N")
+    if int(index or 0) >= gpus[kind]:
+        raise ArtstvgError(f"device {name} is not available on this machine")
+    device = torch.device(kind, int(index)) if colon else torch.device(kind)
+    if wanted == "cuda" and "LOCAL_RANK" in os.environ:  # under torchrun, a GPU for each process
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) % gpus["cuda"])
+    try:
+        _try(device)
+    except Exception as error:  # torch raises several kinds, AssertionError among them
+        fault = f"device {wanted} cannot be used ({cause_of(error)})"
+        if name != "auto":
+            raise ArtstvgError(fault) from error
+        logging.getLogger("artstvg").warning("%s; running on the CPU", fault)
+        return PLAIN.device
+    return device
+
+
+def _try(device: torch.device) -> None:
+    """A card is counted even if it, or its driver, is too old for this torch."""
+    with warnings.catch_warnings(action="ignore"):  # they say at length what the error will
+        if device.type == "cuda" and device.index is not None:
+            torch.cuda.set_device(device)
+        ones = torch.ones(2, 2, device=device)
+        (ones @ ones).sum().item()
 
 
 def _fastest_dtype(device: torch.device) -> torch.dtype:

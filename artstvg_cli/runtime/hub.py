@@ -10,7 +10,8 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.errors import ArtstvgError, cause_of
+from artstvg_cli.urls import without_secrets
 
 FOLDER_VARIABLE = "ARTSTVG_BACKBONES"
 _FILES = ["*.json", "merges.txt", "model.safetensors"]  # never the pickled weights
@@ -51,13 +52,20 @@ def backbone_folder(backbone: Backbone) -> Path:
             snapshot_download(backbone.repo, revision=backbone.revision, allow_patterns=_FILES)
         )
         if not _is_complete(folder):  # offline, the hub hands back a half-finished download
-            raise FileNotFoundError(folder)
+            raise FileNotFoundError("only a part of it has come")
     except Exception as error:  # the hub's errors share no base class with its HTTP library's
         raise BackboneUnavailableError(
-            f"{backbone.repo} could not be downloaded ({type(error).__name__}); go online once, "
-            f"or set {FOLDER_VARIABLE} to a folder that holds it"
+            f"{backbone.repo} could not be downloaded ({reason_for(error)}); "
+            f"{FOLDER_VARIABLE} can name a folder that holds it"
         ) from error
     return folder
+
+
+def reason_for(error: BaseException) -> str:
+    """The hub wraps a proxy's or a certificate's error in advice to check the connection."""
+    while error.__cause__:
+        error = error.__cause__
+    return without_secrets(cause_of(error))
 
 
 @contextmanager

@@ -1,14 +1,18 @@
 """The only code that knows ffmpeg."""
 
-from artstvg_cli.video.footage import Extent, FileFootage, Footage, Frames, OwnFootage, open_footage
-from artstvg_cli.video.probe import VIDEO_SUFFIXES, WHOLE, Span, VideoInfo, probe
+from artstvg_cli.video.footage import Extent, FileFootage, Footage, Frames, OwnFootage
+from artstvg_cli.video.info import WHOLE, Access, Span, VideoInfo, parse_fps, parse_track
+from artstvg_cli.video.opening import is_stream, open_footage, tracks_of
+from artstvg_cli.video.pictures import pictures_at, sequences
+from artstvg_cli.video.probe import VIDEO_SUFFIXES, probe
 from artstvg_cli.video.raw import Frame
-from artstvg_cli.video.reader import FrameReader
+from artstvg_cli.video.reader import FrameReader, at_real_rate
 from artstvg_cli.video.writer import extract_sound, write_mp4
 
 __all__ = [
     "VIDEO_SUFFIXES",
     "WHOLE",
+    "Access",
     "Extent",
     "FileFootage",
     "Footage",
@@ -18,8 +22,15 @@ __all__ = [
     "OwnFootage",
     "Span",
     "VideoInfo",
+    "at_real_rate",
     "extract_sound",
+    "is_stream",
     "open_footage",
+    "parse_fps",
+    "parse_track",
+    "pictures_at",
     "probe",
+    "sequences",
+    "tracks_of",
     "write_mp4",
 ]

@@ -3,46 +3,29 @@
 import math
 import re
 import subprocess
-from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.video import process
+from artstvg_cli.video.info import WHOLE, Sound, Span, VideoInfo, check_size
+from artstvg_cli.video.pictures import describe, pictures_at
 from artstvg_cli.video.process import first_error, open_input
 
-Span = tuple[float, float]  # seconds in the player's clock; the end is exclusive
-WHOLE: Span = (0.0, math.inf)
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv"),
     *(".ts", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".vob", ".mod", ".mxf", ".dv", ".ogv"),
     *(".rm", ".rmvb", ".dav", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".y4m"),
 }
-MAX_SIDE_PX = 16384
 _STREAM = re.compile(r"^\[info\]\s+Stream #0:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE)
 _FIRST_FRAME = re.compile(r" n: *0 pts: *(\S+) .* sar:(\d+)/(\d+) s:(\d+)x(\d+) ")
 
 
-@dataclass(frozen=True)
-class VideoInfo:
-    path: Path
-    width: int  # of the displayed picture: after rotation, in square pixels
-    height: int
-    rate: Fraction  # mean frames a second
-    header_duration_s: float | None  # an estimate, good for progress bars only
-    container_start_s: float  # the timestamp that a player shows as 0:00
-    first_frame_s: float  # player time of the first picture
-    video_stream: int
-    audio_stream: int | None
-    is_hdr: bool
-    seeks_exactly: bool
-    span_s: Span = WHOLE  # the part that a reader yields
-    timecode: str | None = None  # of the first frame, if the camera wrote one
-    promised_s: float = 0.0  # pictures that end sooner were cut short, whatever ffmpeg says
-
-
-def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
+def probe(path: Path, span_s: Span = WHOLE, track: int | None = None) -> VideoInfo:
     """Describe `path` by decoding its first frame; raise UnreadableError if it is not a video."""
+    if track in (None, 1) and (pictures := pictures_at(path)):
+        return describe(path, pictures, span_s)
     if not path.is_file():
         raise UnreadableError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
     if path.stat().st_size == 0:
@@ -53,10 +36,12 @@ def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
     if not container:
         reason = why_unreadable(log).removeprefix(f"{process.file_url(path)}: ")
         raise UnreadableError(f"{path}: not a video that can be read ({reason})")
-    videos = _streams(header, "Video")
+    videos = streams_in(header, "Video")
     if not videos:
         raise UnreadableError(f"{path}: the file has no video stream")
-    index = _preferred(videos)
+    if track and track > len(videos):
+        raise UnreadableError(f"{path}: there is no video track {track}; it has {len(videos)}")
+    index = sorted(videos)[track - 1] if track else _by_preference(videos)[0]
     if index != min(videos):
         log = _first_frame_log(path, str(index))
     frame = _FIRST_FRAME.search(log)
@@ -66,7 +51,7 @@ def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
     start = re.search(r"Duration: .*, start: (-?[\d.]+)", header)
     start_s = float(start[1]) if start else 0.0
     length = re.search(r"\] +Duration: (\d+):(\d+):([\d.]+)", header)
-    sounds, rate = _streams(header, "Audio"), frame_rate(videos[index])
+    sounds, rate = streams_in(header, "Audio"), frame_rate(videos[index])
     shown = re.search(r" n: *0 pts: .* duration_time:(0\.\d*[1-9])", log)
     if shown and container[1] in ("h264", "hevc"):  # ffmpeg 9 says 25 fps of any raw stream
         rate = frame_rate(f"{1 / float(shown[1]):.2f} fps")
@@ -80,12 +65,15 @@ def probe(path: Path, span_s: Span = WHOLE) -> VideoInfo:
         container_start_s=start_s,
         first_frame_s=max(0.0, int(frame[1]) / 1e6 - start_s) if start else 0.0,
         video_stream=index,
-        audio_stream=_preferred(sounds) if sounds else None,
+        sounds=tuple(Sound(n, " mono" in sounds[n]) for n in _by_preference(sounds)),
         is_hdr=bool(re.search("smpte2084|arib-std-b67", videos[index])),
         seeks_exactly=container[1].startswith(("mov", "matroska")) and length is not None,
         span_s=span_s,
         promised_s=_promised_s(path, container[1], duration_s or 0),
         timecode=next(iter(re.findall(r" timecode *: (\d+:\d+:\d+[:;]\d+)", header)), None),
+        track=sorted(videos).index(index) + 1,
+        tracks=len(videos),
+        has_times=has_times(header),
     )
 
 
@@ -98,20 +86,6 @@ def _promised_s(path: Path, container: str, duration_s: float) -> float:
     return duration_s - 2 if container in ("flv", "asf") else 0.0  # the sound may last longer
 
 
-def check_size(name: str, size_px: tuple[int, int]) -> tuple[int, int]:
-    if max(size_px) > MAX_SIDE_PX:
-        width, height = size_px
-        raise UnreadableError(
-            f"{name}: {width}x{height} is over the limit of {MAX_SIDE_PX} px a side"
-        )
-    return size_px
-
-
-def scaled_size(size_px: tuple[int, int], longer_side_px: int) -> tuple[int, int]:
-    width, height = (max(1, round(side * (longer_side_px / max(size_px)))) for side in size_px)
-    return width, height
-
-
 def why_unreadable(log: str) -> str:
     if "not on whitelist" in log:
         return "unknown format"
@@ -122,13 +96,17 @@ def why_unreadable(log: str) -> str:
     return first_error(log)
 
 
-def can_accelerate(info: VideoInfo, hwaccel: str) -> bool:
+def nvdec(gpu: int) -> dict[str, Any]:
+    return {"hwaccel": "cuda", "hwaccel_device": str(gpu)}
+
+
+def can_accelerate(info: VideoInfo, gpu: int) -> bool:
     """Whether this ffmpeg, driver and codec decode a picture that way. Only a trial can tell."""
-    log = _first_frame_log(info.path, str(info.video_stream), hwaccel=hwaccel)
+    log = _first_frame_log(info.path, str(info.video_stream), **nvdec(gpu))
     return bool(_FIRST_FRAME.search(log)) and not any(map(process.error_in, log.splitlines()))
 
 
-def _first_frame_log(path: Path, stream: str, **options: str) -> str:
+def _first_frame_log(path: Path, stream: str, **options: Any) -> str:
     graph = open_input(path, copyts=None, **options)[stream].output(
         "-", f="null", vf="settb=AVTB,showinfo=checksum=0", vframes=1
     )
@@ -141,14 +119,18 @@ def _first_frame_log(path: Path, stream: str, **options: str) -> str:
             ) from error
 
 
-def _streams(header: str, kind: str) -> dict[int, str]:
+def has_times(header: str) -> bool:
+    return not re.search(r"Input #0, (mp?jpeg|jpeg_pipe),", header)
+
+
+def streams_in(header: str, kind: str) -> dict[int, str]:
     found = _STREAM.findall(header)
     return {int(i): text for i, k, text in found if k == kind and "(attached pic)" not in text}
 
 
-def _preferred(streams: dict[int, str]) -> int:
-    """The stream that a player would pick: the one marked default, else the first."""
-    return min(streams, key=lambda index: ("(default)" not in streams[index], index))
+def _by_preference(streams: dict[int, str]) -> list[int]:
+    """A player picks the one marked default, else the first."""
+    return sorted(streams, key=lambda index: ("(default)" not in streams[index], index))
 
 
 def displayed_size(sar_num: int, sar_den: int, width: int, height: int) -> tuple[int, int]:

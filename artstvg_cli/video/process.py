@@ -17,22 +17,54 @@ from artstvg_cli.errors import ArtstvgError
 # out because they make ffmpeg open other files, and tty because it plays any text file as a video.
 FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,nut,dv,rm,wtv,dhav,ifv,gif,apng,"
-    "h264,hevc,m4v,ivf,obu,av1,vc1,mjpeg,yuv4mpegpipe"
+    "h264,hevc,m4v,ivf,obu,av1,vc1,mjpeg,mpjpeg,jpeg_pipe,yuv4mpegpipe"
 )
 STALL_TIMEOUT_S = 60.0
+# Left alone, ffmpeg closes some jumps of an MPEG clock in silence. `Clock` decides instead.
+OWN_CLOCK = {"copyts": None, "start_at_zero": None}
 _ERROR_LINE = re.compile(r"\[(?:error|fatal|panic)\] (.*)")
+_TRIAL = "-f", "lavfi", "-i", "color=s=16x16:d=0.04", "-fps_mode", "passthrough", "-c:v", "libx264"
+_FILTERS = "scdet", "scdet,zscale"  # for any video, and for HDR too
 
 
 @cache
 def ffmpeg_path() -> str:
+    """PATH's if it can do the job, else the bundled one. Only a trial can tell: builds differ."""
+    fault = "was not found"
+    for filters in reversed(_FILTERS):
+        for program in _programs():
+            is_able, log = _asked(program, *_TRIAL, "-vf", filters, "-f", "null", "-")
+            if is_able:
+                return program
+            fault = f"at {program} cannot do the job ({first_error(log)})"
+    raise ArtstvgError(f"ffmpeg {fault}; put 5.1 or later, with libx264, on PATH")
+
+
+@cache
+def certificate_checker() -> str | None:
+    """An ffmpeg that checks them on every connection. Before version 9, only HTTP's first could."""
+    checks = re.compile(r"-tls_verify .*default true")
+    programs = dict.fromkeys([ffmpeg_path(), *_programs()])
+    return next((p for p in programs if checks.search(_asked(p, "-h", "protocol=tls")[1])), None)
+
+
+def _programs() -> Iterator[str]:
     if found := shutil.which("ffmpeg"):
-        return found
+        yield found
     import imageio_ffmpeg
 
+    with suppress(RuntimeError):  # its wheel for this machine holds none
+        yield str(imageio_ffmpeg.get_ffmpeg_exe())
+
+
+def _asked(program: str, *arguments: str) -> tuple[bool, str]:
+    """Whether it succeeded, and what it printed."""
+    command = [program, "-nostdin", "-hide_banner", "-loglevel", "level+error", *arguments]
     try:
-        return str(imageio_ffmpeg.get_ffmpeg_exe())
-    except RuntimeError as error:
-        raise ArtstvgError("ffmpeg was not found; install it and put it on PATH") from error
+        done = subprocess.run(command, capture_output=True, timeout=STALL_TIMEOUT_S)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return False, f"[error] {error}"
+    return done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
 
 
 def file_url(path: Path) -> str:
@@ -42,11 +74,7 @@ def file_url(path: Path) -> str:
 
 def limited_to(protocols: str, more_formats: str = "") -> dict[str, Any]:
     """The options of every input that a user names."""
-    return {
-        "protocol_whitelist": protocols,
-        "format_whitelist": FORMATS + more_formats,
-        "dts_delta_threshold": 3600,  # by default a gap of over 10 s in MPEG-TS is closed silently
-    }
+    return {"protocol_whitelist": protocols, "format_whitelist": FORMATS + more_formats}
 
 
 def open_input(path: Path, **options: Any) -> Any:
@@ -65,11 +93,15 @@ def first_error(log: str) -> str:
 
 @contextmanager
 def running(
-    graph: Any, stdin: int = subprocess.DEVNULL, stderr: int | IO[bytes] = subprocess.PIPE
+    graph: Any,
+    stdin: int = subprocess.DEVNULL,
+    stderr: int | IO[bytes] = subprocess.PIPE,
+    level: str = "info",
+    program: str | None = None,
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Run an ffmpeg-python graph, and kill it when the block ends for any reason."""
-    command = [ffmpeg_path(), "-nostdin", "-hide_banner", "-nostats", "-y"]
-    command += ["-loglevel", "repeat+level+info"]
+    command = [program or ffmpeg_path(), "-nostdin", "-hide_banner", "-nostats", "-y"]
+    command += ["-loglevel", f"repeat+level+{level}"]
     process = subprocess.Popen(
         graph.compile(cmd=command), stdin=stdin, stdout=subprocess.PIPE, stderr=stderr
     )

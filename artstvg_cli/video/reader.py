@@ -1,18 +1,26 @@
 """Reading a file's frames."""
 
 import math
-import subprocess
-from collections.abc import Generator, Iterable
-from contextlib import AbstractContextManager, closing
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from fractions import Fraction
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.errors import UnreadableError
-from artstvg_cli.video.probe import VideoInfo, scaled_size
-from artstvg_cli.video.process import file_url, open_input, running
-from artstvg_cli.video.raw import ROUNDING_S, Frame, RawReader, rgb_output
+from artstvg_cli.video.clock import Clock, Decoded
+from artstvg_cli.video.decoding import Decoding, rgb_output
+from artstvg_cli.video.info import VideoInfo, scaled_size
+from artstvg_cli.video.pictures import decode_pictures
+from artstvg_cli.video.probe import nvdec
+from artstvg_cli.video.process import OWN_CLOCK, open_input, running
+from artstvg_cli.video.raw import ROUNDING_S, Frame, RawReader
 
+_RATE_PLACES, _RATE_FRAMES = 4, 13
 _TO_SDR = (
     "zscale=t=linear:npl=203,format=gbrpf32le,zscale=p=bt709,"
     "tonemap=mobius:param=0.7:peak=5:desat=0,zscale=t=bt709"
@@ -24,7 +32,7 @@ class FrameReader(RawReader):
 
     `seek_s` is a hint: reading starts up to a second before it, or where the container cannot
     seek exactly, at the beginning. The later frames kept are the same either way. Only with
-    `enlarge` does a small picture grow to `max_side_px`.
+    `enlarge` does a small picture grow to `max_side_px`. `gpu` decodes on that CUDA device.
     """
 
     def __init__(
@@ -34,10 +42,11 @@ class FrameReader(RawReader):
         max_side_px: int | None = None,
         seek_s: float = 0.0,
         enlarge: bool = False,
-        hwaccel: str | None = None,
+        gpu: int | None = None,
     ) -> None:
-        super().__init__(file_url(info.path), str(info.path), info.span_s, 1 / float(info.rate))
-        self.info, self.fps, self.hwaccel = info, fps, hwaccel
+        clock = Clock(1 / float(info.rate), runs_on=not info.seeks_exactly)
+        super().__init__(str(info.path), info.span_s, clock)
+        self.info, self.fps, self.gpu = info, fps, gpu
         own_px = max(info.width, info.height)
         side_px = max_side_px if max_side_px and (enlarge or max_side_px < own_px) else own_px
         self.width, self.height = scaled_size((info.width, info.height), side_px)
@@ -65,13 +74,40 @@ class FrameReader(RawReader):
                     raise UnreadableError(f"{self.name}: the video ends before {time_s:.1f} s")
                 yield time_s, current.rgb
 
-    def _begin(self, first_pts_s: float, shape: list[int]) -> float:
-        return self._seek_s or self.info.first_frame_s - first_pts_s
+    def _decoded(self) -> Generator[Decoded, None, None]:
+        if self.info.pictures:
+            size_px = self.width, self.height
+            yield from decode_pictures(self.info, self.fps, size_px, self._seek_s)
+            return
+        decoding, offset_s = Decoding(self.stop), self._seek_s or None
+        with running(self._graph()) as ffmpeg, closing(decoding.frames(ffmpeg)) as decoded:
+            for one in decoded:
+                offset_s = self.info.first_frame_s - one.time_s if offset_s is None else offset_s
+                yield one._replace(time_s=one.time_s + offset_s)
+        self.damage = self.damage or decoding.damage
 
-    def _running(self) -> AbstractContextManager["subprocess.Popen[bytes]"]:
-        limits = {"ss": self._seek_s, "t": self.span_s[1] + 0.5 - self._seek_s}
-        options = {key: f"{s:.6f}" for key, s in limits.items() if 0 < s < math.inf}
-        options |= {"hwaccel": self.hwaccel} if self.hwaccel else {}
+    def _graph(self) -> Any:
+        options: dict[str, Any] = dict(OWN_CLOCK)
+        if self.info.seeks_exactly:
+            options = {"ss": f"{self._seek_s:.6f}"} if self._seek_s else {}
+        options |= {} if self.gpu is None else nvdec(self.gpu)
         source = open_input(self.info.path, **options)[str(self.info.video_stream)]
         picture = [f"scale={self.width}:{self.height}", *[_TO_SDR] * self.info.is_hdr]
-        return running(rgb_output(source, self.fps, self._shift_s, *picture))
+        return rgb_output(source, self.fps, self._shift_s, *picture)
+
+
+def at_real_rate(info: VideoInfo, times_s: Sequence[float]) -> VideoInfo:
+    """With the rate that frames have from these times on, where a stated mean is well below it."""
+    if not info.seeks_exactly or info.pictures:  # those state the rate of their first frames
+        return info
+    rate = float(info.rate)
+    for time_s in times_s[:_RATE_PLACES]:
+        reader = FrameReader(replace(info, span_s=(max(0, time_s), math.inf)), None, 16)
+        with closing(reader.frames()) as frames:
+            steps_s = np.diff([frame.time_s for frame in islice(frames, _RATE_FRAMES)])
+        if len(steps_s):  # their mean is finer than a container's milliseconds
+            usual_s = np.quantile(steps_s, 0.5, method="lower")
+            rate = max(rate, 1 / steps_s[abs(steps_s / usual_s - 1) < 0.25].mean())
+    if rate < 1.03 * info.rate:
+        return info
+    return replace(info, rate=Fraction(rate).limit_denominator(2 if rate > 2 else 100))

@@ -1,95 +1,185 @@
-"""Reading a pipe or a URL, which can be neither probed first nor read twice."""
+"""One connection to a pipe or a URL, which can be neither probed first nor read twice."""
 
-import math
 import os
 import re
+import ssl
 import subprocess
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+import time
+from collections.abc import Generator
+from contextlib import closing, suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import ffmpeg
 
-from artstvg_cli.errors import UnreadableError
+from artstvg_cli.errors import ArtstvgError, UnreadableError
+from artstvg_cli.urls import Url
 from artstvg_cli.video import process
-from artstvg_cli.video.probe import Span, displayed_size, frame_rate, why_unreadable
-from artstvg_cli.video.raw import RawReader, rgb_output
+from artstvg_cli.video.body import DROPPED, STALLED, TLS_ADVICE, Body, fetch, open_pipe
+from artstvg_cli.video.clock import Clock, Decoded
+from artstvg_cli.video.decoding import Decoding, rgb_output
+from artstvg_cli.video.info import Access, Span
+from artstvg_cli.video.mjpeg import decode_mjpeg, is_mjpeg
+from artstvg_cli.video.probe import (
+    displayed_size,
+    frame_rate,
+    has_times,
+    streams_in,
+    why_unreadable,
+)
+from artstvg_cli.video.raw import RawReader
 
-_URL = re.compile(r"(https?|rtsps?|rtmps?|srt|tcp|udp|rtp)://", re.IGNORECASE)
+SCHEMES = "http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "srt", "tcp", "udp", "rtp"
 _NETWORK = "http,https,httpproxy,rtmp,rtmps,srt,tcp,udp,rtp,tls,crypto"  # never file
-_HEAD_BYTES = 256
-
-
-def is_stream(source: str) -> bool:
-    return source == "-" or bool(_URL.match(source)) or Path(source).is_fifo()
-
-
-def public_name(source: str) -> str:
-    """A URL without its login or query, where cameras keep their passwords."""
-    return re.sub(r"(?<=://).*@", "", source).partition("?")[0] if _URL.match(source) else source
+# A playlist is followed only if the user asked for one. Its sound and subtitles are opened too.
+_HLS_FORMATS = ",hls,aac,ac3,eac3,mp3,webvtt"
+_MAX_SIDE_PX = 1280
 
 
 class StreamReader(RawReader):
-    """`size_px`, of the displayed picture, is known from the first frame on."""
+    """`size_px`, of the displayed picture, and `header` are known from the first frame on."""
 
-    def __init__(self, source: str, span_s: Span, fps: float, max_side_px: int) -> None:
-        super().__init__(source, public_name(source), span_s, 0.0)
-        self.fps, self.max_side_px = fps, max_side_px
-        self.size_px = 0, 0
+    def __init__(self, source: Url | str, span_s: Span, fps: float, access: Access) -> None:
+        name = source.public if isinstance(source, Url) else source
+        super().__init__(name, span_s, Clock(1.0, runs_on=True))
+        self.source, self.fps, self.access = source, fps, access
+        self.size_px, self.header = (0, 0), ""
+        self.may_resume = False  # it broke off, and is no file that would begin again
+        self.is_end_in_doubt = False
+
+    @property
+    def tracks(self) -> int:
+        """A playlist's are one picture in several sizes."""
+        return 1 if self._is_hls else len(streams_in(self.header, "Video"))
+
+    @property
+    def has_times(self) -> bool:
+        return has_times(self.header)
 
     def require_frames(self) -> None:
         if not any(self.size_px):
-            reason = why_unreadable("".join(self._early_log))
-            raise UnreadableError(f"{self.name}: no video could be read from it ({reason})")
+            reason = why_unreadable(self.header) if "[error]" in self.header else self.damage
+            advice = TLS_ADVICE * bool(re.search("certificate", self.header, re.IGNORECASE))
+            raise UnreadableError(
+                f"{self.name}: no video could be read from it ({reason or 'it is empty'}){advice}"
+            )
         super().require_frames()
 
-    def _begin(self, first_pts_s: float, shape: list[int]) -> float:
-        self.size_px = displayed_size(*shape)
-        self._frame_s = 1 / float(frame_rate("".join(self._early_log)))
-        return 0.0
+    @property
+    def _is_hls(self) -> bool:
+        return isinstance(self.source, Url) and self.source.path.lower().endswith(".m3u8")
 
-    @contextmanager
-    def _running(self) -> Iterator["subprocess.Popen[bytes]"]:
-        if _URL.match(self.url):
-            # A playlist is followed only if the user asked for one.
-            is_hls = urlsplit(self.url).path.endswith(".m3u8")
-            formats = ",rtsp,rtp,mpjpeg,live_flv" + ",hls" * is_hls
-            with process.running(self._graph(self.url, _NETWORK, formats)) as running:
-                yield running
-            return
-        pipe = os.dup(0) if self.url == "-" else os.open(self.url, os.O_RDONLY)
-        head = b""
-        while len(head) < _HEAD_BYTES and (more := os.read(pipe, _HEAD_BYTES)):
-            head += more
-        # An MP4 with its index last cannot play until all of it is here; ffmpeg then spools it.
-        if head[4:8] == b"ftyp" and b"moov" not in head:
-            graph = self._graph("cache:pipe:0", "cache,pipe", read_ahead_limit=-1)
+    def _decoded(self) -> Generator[Decoded, None, None]:
+        if not isinstance(url := self.source, Url):
+            yield from self._from_body(open_pipe(url))
+        elif url.scheme.startswith("http") and not self._is_hls:
+            yield from self._from_body(fetch(url, verifies(self.access)))
         else:
-            graph = self._graph("pipe:0", "pipe")
+            yield from self._from_url(url)
+
+    def _from_body(self, body: Body) -> Generator[Decoded, None, None]:
+        if is_mjpeg(body):
+            with closing(decode_mjpeg(body, self.fps, self.stop)) as pictures:
+                for one in pictures:
+                    if one.rgb is not None and not any(self.size_px):
+                        self.size_px = one.rgb.shape[1], one.rgb.shape[0]
+                    yield one
+        else:
+            yield from self._relayed(body)
+            self.is_end_in_doubt = not (body.marks_its_end or body.fault)
+        self.damage = body.fault or self.damage
+        self.may_resume = bool(body.fault and body.is_endless)
+
+    def _relayed(self, body: Body) -> Generator[Decoded, None, None]:
+        # An MP4 with its index last cannot play until all of it is here; ffmpeg then spools it.
+        is_spooled = body.head[4:8] == b"ftyp" and b"moov" not in body.head
+        graph = self._graph("pipe:0", "pipe")
+        if is_spooled:
+            graph = self._graph("cache:pipe:0", "cache,pipe", read_ahead_limit=-1)
+        decoding = Decoding(self.stop)
         with process.running(graph, stdin=subprocess.PIPE) as running:
             assert running.stdin
-            ends = pipe, os.dup(running.stdin.fileno())
+            sink = [os.dup(running.stdin.fileno())]  # whoever is done first closes it
             running.stdin.close()
-            threading.Thread(target=_relay, args=(head, *ends), daemon=True).start()
-            yield running
+
+            def end_input() -> None:
+                with suppress(IndexError):
+                    os.close(sink.pop())
+
+            def relay() -> None:
+                with suppress(OSError, IndexError), closing(body.chunks()) as chunks:
+                    for chunk in chunks:
+                        decoding.heard_s = time.monotonic() if is_spooled else decoding.heard_s
+                        while chunk:
+                            chunk = chunk[os.write(sink[0], chunk) :]
+                end_input()
+
+            def on_stall() -> None:
+                body.fault = STALLED
+                end_input()
+
+            decoding.on_stall = on_stall
+            threading.Thread(target=relay, daemon=True).start()
+            yield from self._followed(decoding, running)
+
+    def _from_url(self, url: Url) -> Generator[Decoded, None, None]:
+        is_rtsp, program = url.scheme.startswith("rtsp"), None
+        options: dict[str, Any] = {}
+        options["timeout" if is_rtsp else "rw_timeout"] = round(process.STALL_TIMEOUT_S * 1e6)
+        if url.scheme == "rtsp":  # UDP loses packets whenever the search falls behind
+            options["rtsp_flags"] = "prefer_tcp"
+        if uses_tls(url):
+            program, options = self._with_tls(options)
+        formats = ",rtsp,rtp,live_flv" + _HLS_FORMATS * self._is_hls
+        graph = self._graph(url.exact, _NETWORK, formats, **options)
+        decoding = Decoding(self.stop, url.hidden_in)
+        level = "debug" if is_rtsp else "info"  # only there does it tell a BYE from a drop
+        with process.running(graph, level=level, program=program) as running:
+            yield from self._followed(decoding, running)
+        if is_rtsp and not decoding.heard_bye:
+            self.damage = DROPPED
+        has_length = re.search(r"Duration: \d", self.header)
+        self.may_resume = bool(self.damage) and not (has_length or decoding.heard_bye)
+
+    def _with_tls(self, options: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
+        """The ffmpeg to use, and its options."""
+        checker = process.certificate_checker()
+        if not verifies(self.access):
+            return None, options | ({"tls_verify": 0} if checker == process.ffmpeg_path() else {})
+        if not checker:
+            raise ArtstvgError(f"{self.name}: to check its certificate takes ffmpeg 9 or later")
+        authorities = ssl.get_default_verify_paths().cafile  # a static build knows of none
+        return checker, options | ({"ca_file": authorities} if authorities else {})
+
+    def _followed(
+        self, decoding: Decoding, running: "subprocess.Popen[bytes]"
+    ) -> Generator[Decoded, None, None]:
+        with closing(decoding.frames(running)) as decoded:
+            for one in decoded:
+                if not any(self.size_px):
+                    self.size_px = displayed_size(*decoding.shape)
+                    self.header = "".join(decoding.header).partition("Stream mapping:")[0]
+                    self.clock.stated_frame_s = 1 / float(frame_rate(self.header))
+                yield one
+        self.header = self.header or "".join(decoding.header).replace("[fatal]", "[error]")
+        self.damage = self.damage or decoding.damage
 
     def _graph(self, url: str, protocols: str, formats: str = "", **options: Any) -> Any:
-        if self.span_s[1] < math.inf:
-            options["t"] = f"{self.span_s[1] + 0.5:.6f}"
-        source = ffmpeg.input(url, **process.limited_to(protocols, formats), **options)
+        options |= process.limited_to(protocols, formats) | process.OWN_CLOCK
+        source = ffmpeg.input(url, **options)  # ffmpeg picks the track as a player would
+        if track := self.access.track:
+            source = source[f"V:{track - 1}"]
         width, height = "iw*max(sar,1)", "ih/min(sar,1)"
-        shrink = f"min(1,{self.max_side_px}/max({width},{height}))"
+        shrink = f"min(1,{_MAX_SIDE_PX}/max({width},{height}))"
         scale = "scale=" + ":".join(f"'max(1,round({x}*{shrink}))'" for x in (width, height))
-        return rgb_output(source, self.fps, 0, scale)  # ffmpeg picks the stream as a player would
+        return rgb_output(source, self.fps, 0, scale)
 
 
-def _relay(head: bytes, source: int, sink: int) -> None:
-    """On descriptors, since a thread that waits inside a buffered file would hold up the exit."""
-    with suppress(OSError):
-        while head:
-            head = head[os.write(sink, head) :] or os.read(source, 1 << 16)
-    os.close(source)
-    os.close(sink)
+def uses_tls(url: Url) -> bool:
+    return url.scheme in ("https", "rtsps", "rtmps")
+
+
+def verifies(access: Access) -> bool:
+    if access.tls:
+        return access.tls == "verify"
+    return process.certificate_checker() == process.ffmpeg_path()

@@ -1,8 +1,9 @@
 """MP4 files that play in a browser: H.264, yuv420p, AAC, index first."""
 
+import logging
 import subprocess
-import tempfile
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
@@ -13,22 +14,29 @@ from numpy.typing import NDArray
 
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.files import atomic_path, remove_leftovers
-from artstvg_cli.video.probe import VideoInfo
-from artstvg_cli.video.process import file_url, first_error, open_input, running
+from artstvg_cli.video.info import VideoInfo
+from artstvg_cli.video.process import error_in, file_url, first_error, open_input, running
 
 _SAMPLE_RATE_HZ = 48000
 _SAMPLE_BYTES = 4  # stereo, 16 bits
 _PCM = {"f": "s16le", "ar": _SAMPLE_RATE_HZ, "ac": 2}
 
 
-def extract_sound(info: VideoInfo, spans_s: Sequence[tuple[float, float]], pcm_path: Path) -> None:
-    """Join the sound of ordered, disjoint spans into a raw file; silence fills what is missing."""
+def extract_sound(info: VideoInfo, spans_s: Sequence[tuple[float, float]], pcm_path: Path) -> bool:
+    """Join the sound of ordered, disjoint spans into a raw file; silence fills what is missing.
+
+    It is of the first track that decodes. Returns whether there is one.
+    """
+    stream = next((sound.stream for sound in info.sounds if _decodes(info, sound.stream)), None)
+    if stream is None:
+        if info.sounds:
+            logging.getLogger("artstvg").warning("%s: its sound cannot be decoded", info.path)
+        return False
     seek_s = max(0, int(spans_s[0][0]) - 2) if info.seeks_exactly else 0
     zero_s = info.container_start_s + seek_s
     to_player_clock = f"asetpts=PTS-({zero_s})/TB,aresample=async=1:first_pts=0"
-    graph = open_input(info.path, copyts=None, **{"ss": seek_s} if seek_s else {})[
-        str(info.audio_stream)
-    ].output("pipe:", af=to_player_clock, **_PCM)
+    source = open_input(info.path, copyts=None, **{"ss": seek_s} if seek_s else {})
+    graph = source[str(stream)].output("pipe:", af=to_player_clock, **_PCM)
     with running(graph, stderr=subprocess.DEVNULL) as process, pcm_path.open("wb") as pcm:
         assert process.stdout
         position = seek_s * _SAMPLE_RATE_HZ  # in samples
@@ -41,6 +49,14 @@ def extract_sound(info: VideoInfo, spans_s: Sequence[tuple[float, float]], pcm_p
                     position += count
                     if keep:
                         pcm.write(block.ljust(count * _SAMPLE_BYTES, b"\0"))
+    return True
+
+
+def _decodes(info: VideoInfo, stream: int) -> bool:
+    graph = open_input(info.path)[str(stream)].output("pipe:", aframes=1, **_PCM)
+    with running(graph, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout
+        return bool(process.stdout.read(1))
 
 
 def write_mp4(
@@ -56,7 +72,7 @@ def write_mp4(
     if pcm_path:
         streams.append(ffmpeg.input(file_url(pcm_path), **_PCM))
     remove_leftovers(path)
-    with atomic_path(path) as scratch, tempfile.TemporaryFile() as log:
+    with atomic_path(path) as scratch:
         graph = ffmpeg.output(
             *streams,
             file_url(scratch),
@@ -72,13 +88,19 @@ def write_mp4(
             # yuv420p needs even sides.
             vf="pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709,format=yuv420p",
         )
-        with running(graph, stdin=subprocess.PIPE, stderr=log) as process:
-            assert process.stdin
+        # The log is kept in memory, since a full disk could not take its own error either.
+        with (
+            ThreadPoolExecutor(1) as listener,
+            running(graph, stdin=subprocess.PIPE, level="error") as process,
+        ):
+            assert process.stdin and process.stderr
+            log = listener.submit(process.stderr.read)
             with suppress(BrokenPipeError):  # the log says why
                 for picture in pictures:
                     process.stdin.write(picture.tobytes())
                 process.stdin.close()
-            if process.wait() != 0:
-                log.seek(0)
-                reason = first_error(log.read().decode(errors="replace"))
-                raise ArtstvgError(f"{path}: the video could not be written ({reason})")
+            status = process.wait()
+            told = log.result().decode(errors="replace").replace(file_url(scratch), path.name)
+        # On a full disk, ffmpeg 5 says so and then exits with 0.
+        if status != 0 or error_in(told):
+            raise ArtstvgError(f"{path}: the video could not be written ({first_error(told)})")

@@ -8,6 +8,7 @@ from artstvg_cli.open.spans.builder import FrameScores, SpansConfig, TubeBuilder
 from artstvg_cli.open.spans.calibration import Calibration
 from artstvg_cli.open.spans.cutting import CutConfig, best_spans
 from artstvg_cli.open.spans.pieces import PieceConfig, steady
+from artstvg_cli.pace import Pace, PaceConfig
 from artstvg_cli.results import QueryResult
 
 FRAMES, STEP_S = 80, 0.25
@@ -16,7 +17,11 @@ LEFT, RIGHT = (0.1, 0.1, 0.3, 0.9), (0.6, 0.1, 0.8, 0.9)
 
 def new_builder(calibration=(1, 0), is_brief=False, fps=3.2):
     return TubeBuilder(
-        SpansConfig(), fps, 0.5, Calibration(*calibration), 0 if is_brief else np.inf
+        SpansConfig(),
+        Pace(PaceConfig(), fps, fps),
+        0.5,
+        Calibration(*calibration),
+        0 if is_brief else np.inf,
     )
 
 

@@ -23,6 +23,7 @@ from artstvg_cli.paper.training.trainer import Trainer
 from artstvg_cli.runtime.device import Runtime, choose_runtime
 from artstvg_cli.runtime.distributed import ALONE
 from artstvg_cli.settings import override
+from artstvg_cli.video import Frame
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,7 @@ def test_auto_follows_the_hardware(monkeypatch, gpus, mps, bf16, capability, exp
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
+    monkeypatch.setattr("artstvg_cli.runtime.device._try", lambda _: None)
     runtime = choose_runtime()
     assert (runtime.device.type, runtime.dtype) == expected
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
@@ -110,7 +112,7 @@ def test_batches_of_frames_give_the_windows_that_single_ones_do(
     nouns = Nouns(F.normalize(torch.ones(2, 64)), torch.tensor([True, False]))
     config = EncoderConfig(reuse=False)
     encoder = Encoder(config, TracksConfig(), nouns, AppearanceModel(config, runtime), runtime)
-    frames = [(n / 3.2, np.roll(calibration_card(256), 5 * n, 1)) for n in range(19)]
+    frames = [Frame(n / 3.2, np.roll(calibration_card(256), 5 * n, 1)) for n in range(19)]
     detect = Detector.__call__
 
     def cramped(detector, fitted):
@@ -120,7 +122,7 @@ def test_batches_of_frames_give_the_windows_that_single_ones_do(
 
     def boxes(batch_frames):
         encoder._batches.size = batch_frames
-        return torch.cat([window.box for window, _ in encoder.windows(frames)])
+        return torch.cat([window.box for window, _ in encoder.windows(frames, 3.2)])
 
     monkeypatch.setattr(Detector, "__call__", cramped)
     torch.testing.assert_close(boxes(16), boxes(1), atol=1e-3, rtol=0)

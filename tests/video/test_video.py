@@ -186,7 +186,7 @@ def test_a_stalled_ffmpeg_is_an_error(numbered, tmp_path, monkeypatch):
 
 def test_asking_for_nvdec_gives_the_same_frames_with_or_without_it(numbered):
     footage = open_footage(numbered)
-    numbers = [number_of(frame.rgb) for frame in footage.frames(1, max, on_cuda=True)]
+    numbers = [number_of(frame.rgb) for frame in footage.frames(1, max, gpu=0)]
     assert (numbers, footage.extent.damage) == (list(range(0, FRAMES, RATE)), None)
 
 

@@ -8,7 +8,7 @@ import torch
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.open.backbones.pictures import Picture, calibration_card
 from artstvg_cli.runtime.device import Runtime
-from artstvg_cli.runtime.hub import Backbone, backbone_folder
+from artstvg_cli.runtime.hub import Backbone, backbone_folder, reason_for
 
 SMOL_VLM = Backbone(
     "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", "4cde9d208e19519c36917aa170fffc7e381aa0ad"
@@ -44,7 +44,7 @@ class Verifier:
             if name:  # whether it takes a question at all
                 self.ask(calibration_card(config.side_px), "a disc")
         except Exception as error:  # transformers, the hub and torch share no base class
-            raise ArtstvgError(f"{source} could not be loaded ({type(error).__name__})") from error
+            raise ArtstvgError(f"{source} could not be loaded ({reason_for(error)})") from error
 
     @torch.inference_mode()
     def ask(self, rgb: Picture, claim: str) -> float:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from artstvg_cli.open.spans.calibration import Calibration
 from artstvg_cli.open.spans.cutting import CutConfig, best_spans, moments
 from artstvg_cli.open.spans.pieces import Piece, PieceConfig, is_near, steady, without_doubles
+from artstvg_cli.pace import Pace
 from artstvg_cli.results import MAX_POSSIBLE, Timeline, Tube
 from artstvg_cli.sampled import Array, Rating, TimelineBuilder, frames_in, sigmoid, to_tube
 
@@ -51,18 +52,21 @@ class TubeBuilder:
     def __init__(
         self,
         config: SpansConfig,
-        fps: float,
+        pace: Pace,
         threshold: float,
         calibration: Calibration,
         narrow_from_s: float = math.inf,
     ) -> None:
         """A span of `narrow_from_s` or more is narrowed to its moments, for a brief action."""
-        self.config, self.fps = config, fps
-        self._max_frames = frames_in(config.max_track_s, fps)
+        self.config, self.pace, self.fps = config, pace, pace.fps
+        self._max_frames = frames_in(config.max_track_s, self.fps)
         self.threshold, self.calibration, self.narrow_from_s = threshold, calibration, narrow_from_s
         self._raw_threshold = calibration.raw(threshold)
         self._frames = self._shots = 0
-        self._times_s: dict[int, float] = {}  # by frame, as far back as is needed
+        # A frame is one of the model's steps; a sparse sample is repeated to fill its several.
+        self._sample_of: dict[int, int] = {}  # by frame, as far back as is needed
+        self._times_s: dict[int, float] = {}  # by sample, likewise
+        self._end_s: float | None = None
         self._live: dict[int, Array] = {}  # rows of frame, shot, box and timing
         self._pieces: list[Piece] = []
         self._best_score = 0.0
@@ -72,10 +76,16 @@ class TubeBuilder:
 
     def add(self, scores: FrameScores, size_px: tuple[int, int]) -> list[Tube]:
         """Returns the hits that have just become final."""
-        frame = self._frames + np.arange(len(scores.time_s))
-        shot = self._shots + scores.after_cut.cumsum()
+        latest = self._sample_of.get(self._frames - 1, -1)
+        self._times_s.update(enumerate(scores.time_s.tolist(), latest + 1))
+        gaps_s = np.diff(scores.time_s, prepend=self._times_s[max(latest, 0)])
+        steps = np.where(scores.after_cut, 1, [*map(self.pace.steps, gaps_s)])
+        row = np.arange(len(steps)).repeat(steps)
+        frame = self._frames + np.arange(len(row))
+        shot = self._shots + scores.after_cut.cumsum()[row]
+        self._sample_of.update(zip(frame.tolist(), (latest + 1 + row).tolist(), strict=True))
         self._frames, self._shots = int(frame[-1]) + 1, int(shot[-1])
-        self._times_s.update(zip(frame.tolist(), scores.time_s.tolist(), strict=True))
+        scores = FrameScores._make(x[row] for x in scores)
         inside = sigmoid(scores.timing[..., 2].astype(np.float64))
         self._timeline.add(scores.time_s, (inside * scores.seen).max(1))
         for track in np.unique(scores.track[scores.seen]).tolist():
@@ -88,14 +98,14 @@ class TubeBuilder:
         live = [self._whole(rows) for rows in self._live.values()]
         hits = self._accept([p for p in self._pieces if self._is_settled(p, live)], size_px)
         needed = min((int(p.frame[0]) for p in (*live, *self._pieces)), default=self._frames)
-        for old in range(next(iter(self._times_s)), needed - 1):
-            del self._times_s[old]
+        for old in range(next(iter(self._sample_of)), needed - 1):
+            self._times_s.pop(self._sample_of.pop(old) - 1, None)
         return hits
 
     def end(self, size_px: tuple[int, int], end_s: float) -> list[Tube]:
         """The video is over. Returns the last hits."""
         self._close(list(self._live))
-        self._times_s[self._frames] = 2 * end_s - self._times_s[self._frames - 1]  # see `to_tube`
+        self._end_s = end_s
         return self._accept(self._pieces, size_px)
 
     def tubes(self) -> list[Tube]:
@@ -108,6 +118,9 @@ class TubeBuilder:
     @property
     def _floor(self) -> float:
         return self.config.keep_share * min(self._raw_threshold, self._best_score)
+
+    def _time_s(self, frame: int) -> float:
+        return self._times_s[self._sample_of[frame]]
 
     def _is_over(self, rows: Array) -> bool:
         probability, over = self._whole(rows).probability, frames_in(self.config.over_s, self.fps)
@@ -129,13 +142,13 @@ class TubeBuilder:
             self._pieces = self._join(without_doubles(plausible, self.config.pieces))
 
     def _is_settled(self, piece: Piece, live: list[Piece]) -> bool:
-        last, last_s = int(piece.frame[-1]), self._times_s[piece.frame[-1]]
-        if last + 1 == self._frames:  # its end lies before a frame that has not come yet
+        last, last_s = int(piece.frame[-1]), self._time_s(piece.frame[-1])
+        if last_s == self._time_s(self._frames - 1):  # its end depends on a sample yet to come
             return False
         if piece.score < self._raw_threshold and len(piece.frame) >= self._max_frames:
             return True  # a miss, which need not grow all day
         joinable_s = last_s + self.config.join_gap_s
-        if piece.shot == self._shots and self._times_s[self._frames - 1] < joinable_s:
+        if piece.shot == self._shots and self._time_s(self._frames - 1) < joinable_s:
             return False
 
         bar = min(self.config.rival_share * piece.score, self._raw_threshold)
@@ -144,7 +157,7 @@ class TubeBuilder:
             at = min(int(track.frame.searchsorted(last)), len(track.frame) - 1)
             return (
                 track.shot == piece.shot
-                and self._times_s[track.frame[0]] <= joinable_s
+                and self._time_s(track.frame[0]) <= joinable_s
                 and track.probability.max() >= bar
                 and self._leads_to(piece, track, at)
             )
@@ -161,8 +174,9 @@ class TubeBuilder:
             is_full = len(self._misses) == MAX_POSSIBLE
             if score < self.threshold and is_full and score <= self._misses[-1].score:
                 break
-            box = steady(piece.frame, piece.box, self.config.pieces)
-            tube = to_tube(piece.frame, box, score, size_px, self._times_s)
+            sample, at = np.unique([self._sample_of[f] for f in piece.frame], return_index=True)
+            box = steady(piece.frame, piece.box, self.config.pieces)[at]
+            tube = to_tube(sample, box, score, size_px, self._times_s, self.pace, self._end_s)
             if score >= self.threshold:
                 hits.append(tube)
             else:
@@ -192,7 +206,7 @@ class TubeBuilder:
             return False
         weaker, stronger = sorted(p.probability.mean() for p in (head, tail))
         return bool(
-            self._times_s[first] - self._times_s[last] <= self.config.join_gap_s
+            self._time_s(first) - self._time_s(last) <= self.config.join_gap_s
             and weaker > self.config.join_share * stronger
             and self._leads_to(head, tail, 0)
         )

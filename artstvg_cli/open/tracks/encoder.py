@@ -26,12 +26,12 @@ from artstvg_cli.open.tracks.colours import ColourConfig, colour_shares
 from artstvg_cli.open.tracks.looks import LookConfig, Looks
 from artstvg_cli.open.tracks.tracker import Tracker, TrackerConfig, Tracks
 from artstvg_cli.open.tracks.window import Bookmark, Window, pack
+from artstvg_cli.pace import Pace, PaceConfig
 from artstvg_cli.runtime.batches import Batches, padded
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.storage import prefixed, under
 from artstvg_cli.sampled import frames_in
-
-TimedPicture = tuple[float, Picture]
+from artstvg_cli.video import Frame
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class TracksConfig:
     change: ChangeConfig = field(default_factory=ChangeConfig)
     tracker: TrackerConfig = field(default_factory=TrackerConfig)
     looks: LookConfig = field(default_factory=LookConfig)
+    pace: PaceConfig = field(default_factory=PaceConfig)
     bookmark_s: float = 20.0  # at least this far apart: the next frame has to be run whole
 
 
@@ -53,8 +54,7 @@ class _Detections(NamedTuple):
 
 
 class _Detected(NamedTuple):
-    time_s: float
-    rgb: Picture
+    frame: Frame
     patches: Patches
     is_whole: bool  # it depends on no earlier frame
 
@@ -81,28 +81,28 @@ class Encoder:
 
     @torch.inference_mode()
     def windows(
-        self, frames: Iterable[TimedPicture], resume: Bookmark | None = None
+        self, frames: Iterable[Frame], sampled_fps: float, resume: Bookmark | None = None
     ) -> Iterator[tuple[Window, Bookmark | None]]:
-        """A window comes out when it is full, or at a cut.
+        """A window comes out when it is full, or at a cut or a pause.
 
         Now and then it has a bookmark. Given that and the frames after the window, another call
         yields exactly what the rest of this one would.
         """
-        stream = _Stream(self, resume)
+        stream = _Stream(self, sampled_fps, resume)
         reuse = PatchReuse(self.detector, self.nouns, self.tracking.reuse)
         detected: Iterator[_Detected]
         if self._reuses_patches:
-            detected = (_Detected(time_s, rgb, *reuse(rgb)) for time_s, rgb in frames)
+            detected = (_Detected(frame, *reuse(frame.rgb)) for frame in frames)
         else:
             detected = self._in_batches(iter(frames))
         for now in detected:
-            small = thumbnail(now.rgb, self.tracking.change)
+            small = thumbnail(now.frame.rgb, self.tracking.change)
             gist = F.normalize(now.patches.embedding.mean(0), dim=0)
-            after_cut = stream.is_cut(small, gist)
+            after_cut = stream.is_cut(now.frame, small, gist)
             if stream.rows and after_cut:
                 yield stream.window(), stream.bookmark() if now.is_whole else None
             stream.add(now, small, gist, after_cut)
-            if len(stream.rows) == self.config.window_frames:
+            if sum(int(row["steps"]) for row in stream.rows) >= self.config.window_frames:
                 window, bookmark = stream.window(), stream.bookmark()
                 if bookmark:
                     reuse.forget()
@@ -110,23 +110,25 @@ class Encoder:
         if stream.rows:
             yield stream.window(), None
 
-    def _in_batches(self, frames: Iterator[TimedPicture]) -> Iterator[_Detected]:
+    def _in_batches(self, frames: Iterator[Frame]) -> Iterator[_Detected]:
         def detect(fitted: Sequence[Picture]) -> list[Patches]:
             return self.detector(padded(fitted, self._batches.size))[: len(fitted)]
 
         while batch := list(islice(frames, self._batches.size)):
-            found = self._batches.run(detect, [self.detector.fit(rgb) for _, rgb in batch])
-            for (time_s, rgb), patches in zip(batch, found, strict=True):
-                yield _Detected(time_s, rgb, patches, True)
+            found = self._batches.run(detect, [self.detector.fit(frame.rgb) for frame in batch])
+            for frame, patches in zip(batch, found, strict=True):
+                yield _Detected(frame, patches, True)
 
 
 class _Stream:
     """The window being filled, and what earlier ones left."""
 
-    def __init__(self, encoder: Encoder, resume: Bookmark | None) -> None:
+    def __init__(self, encoder: Encoder, sampled_fps: float, resume: Bookmark | None) -> None:
         self.config = config = encoder.config
         self.tracking, self.nouns = encoder.tracking, encoder.nouns
         self.tracker = Tracker(self.tracking.tracker, config.fps)
+        self.pace = Pace(self.tracking.pace, config.fps, sampled_fps)
+        self.time_s = self.gap_s = 0.0  # of the latest frame, and since the one before it
         self.looks = {
             name: Looks(model, count, config, self.tracking.looks)
             for name, model, count in (
@@ -142,35 +144,40 @@ class _Stream:
             self.tracks = Tracks(**under("tracks.", resume))
             self.latest = under("latest.", resume)  # each slot's thing, as last seen
             self.small, self.gist = resume["small"].numpy(), resume["gist"]
+            self.time_s, self.gap_s = resume["times_s"].tolist()
             for name, looks in self.looks.items():
                 looks.restore(under(f"{name}.", resume))
 
-    def is_cut(self, small: Thumbnail, gist: Tensor) -> bool:
+    def is_cut(self, frame: Frame, small: Thumbnail, gist: Tensor) -> bool:
         """`gist` [D] is the mean of the frame's patch embeddings."""
-        config = self.tracking.change
-        return bool(self.tracks) and is_cut(self.small, small, float(self.gist @ gist), config)
+        return bool(self.tracks) and (
+            self.pace.is_pause(frame.time_s - self.time_s, self.gap_s)
+            or is_cut(self.small, small, float(self.gist @ gist), self.tracking.change)
+        )
 
     def add(self, now: _Detected, small: Thumbnail, gist: Tensor, after_cut: bool) -> None:
-        slots = self.config.hypotheses
+        slots, time_s, rgb = self.config.hypotheses, now.frame.time_s, now.frame.rgb
+        self.time_s, self.gap_s = time_s, time_s - self.time_s if self.tracks else 0.0
+        steps = 1 if after_cut else self.pace.steps(self.gap_s)
         things = find_things(now.patches, self.nouns, slots, self.tracking.proposals)
-        colours = colour_shares(now.rgb, things.box, self.tracking.colours)
+        colours = colour_shares(rgb, things.box, self.tracking.colours)
         found = _Detections(things.box, things.objectness, things.embedding, colours)
         described = things._asdict() | {"colours": colours}
         earlier = self.small if self.tracks and not after_cut else small
         if not self.tracks:
             self.tracks = Tracks.empty(slots, found)
             self.latest = {name: x.new_zeros(slots, *x.shape[1:]) for name, x in described.items()}
-        expected = self.tracks.box + self.tracks.velocity.repeat(1, 2)
-        aspect = now.rgb.shape[1] / now.rgb.shape[0]
-        links = self.tracker.update(self.tracks, found, after_cut, aspect)
+        expected = self.tracks.box + steps * self.tracks.velocity.repeat(1, 2)
+        aspect = rgb.shape[1] / rgb.shape[0]
+        links = self.tracker.update(self.tracks, found, after_cut, aspect, steps)
         for name, values in described.items():
             self.latest[name][list(links)] = values[list(links.values())]
         row = _snapshot(self.tracks, self.latest, expected)
-        row["time_s"] = torch.tensor(now.time_s, dtype=torch.float64)
-        row["after_cut"] = torch.tensor(after_cut)
+        row["time_s"] = torch.tensor(time_s, dtype=torch.float64)
+        row["after_cut"], row["steps"] = torch.tensor(after_cut), torch.tensor(steps)
         row["change"] = change_in_boxes(earlier, small, row["box"], self.tracking.change)
         self.rows.append(row)
-        self.pictures.append(now.rgb)
+        self.pictures.append(rgb)
         self.small, self.gist = small, gist
         self.unmarked_frames += 1
 
@@ -179,6 +186,7 @@ class _Stream:
         for name, looks in self.looks.items():
             tracked[name], tracked[f"{name}_row"] = looks.take(tracked, self.pictures)
         self.rows, self.pictures = [], []
+        del tracked["steps"]
         return Window(**tracked)
 
     def bookmark(self) -> Bookmark | None:
@@ -191,6 +199,7 @@ class _Stream:
         for name, looks in self.looks.items():
             saved |= prefixed(f"{name}.", looks.saved())
         saved |= {"small": torch.tensor(self.small), "gist": self.gist}
+        saved["times_s"] = torch.tensor([self.time_s, self.gap_s], dtype=torch.float64)
         return {name: x.clone() for name, x in saved.items()}
 
 

@@ -1,6 +1,7 @@
 """A video's windows: from the cache as far as it has them, and then decoded and encoded."""
 
 import hashlib
+import json
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,14 +13,14 @@ from safetensors.torch import load, save
 from artstvg_cli.open.backbones.config import EncoderConfig
 from artstvg_cli.open.backbones.crops import AppearanceModel
 from artstvg_cli.open.backbones.proposals import Nouns
-from artstvg_cli.open.tracks.encoder import Encoder, TimedPicture, TracksConfig
+from artstvg_cli.open.tracks.encoder import Encoder, TracksConfig
 from artstvg_cli.open.tracks.window import Bookmark, Window
 from artstvg_cli.runtime.cache import Entry
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.storage import prefixed, under
 from artstvg_cli.video import Extent, FileFootage, Footage, Frame, Frames
 
-_VERSION = 3  # raise it whenever the encoder's output changes for the same settings
+_VERSION = 4  # raise it whenever the encoder's output changes for the same settings
 _Pass = Generator[Window, None, Extent]
 
 
@@ -61,8 +62,8 @@ class Index:
         return Encoder(self.config, self.tracking, self.nouns, self.appearance, self.runtime)
 
     def _afresh(self, footage: Footage, on_frame: Callable[[Frame], None] | None) -> _Pass:
-        frames = footage.frames(self.config.fps, self._side_px, self._on_cuda)
-        with closing(self._encode(frames, None, on_frame)) as encoded:
+        frames = footage.frames(self.config.fps, self._side_px, self.runtime.gpu)
+        with closing(self._encode(footage, frames, None, on_frame)) as encoded:
             yield from (window for window, _ in encoded)
         return footage.extent
 
@@ -75,7 +76,8 @@ class Index:
                 latest_s = float(window.time_s[-1])
                 yield window
             if "end_s" in chunk:
-                return Extent(float(chunk["end_s"]))
+                warnings = json.loads(chunk["warnings"].numpy().tobytes())
+                return Extent(float(chunk["end_s"]), warnings=tuple(warnings))
             if footage.stop.is_set():
                 return footage.stopped_at(latest_s, self.config.fps)
             resume = under("bookmark.", chunk)
@@ -90,14 +92,16 @@ class Index:
                 entry.append(save(ending | {"windows": torch.tensor(len(unsaved))}))
             unsaved.clear()
 
-        frames = footage.frames(self.config.fps, self._side_px, self._on_cuda, after_s=latest_s)
-        with closing(self._encode(frames, resume)) as encoded:
+        frames = footage.frames(self.config.fps, self._side_px, self.runtime.gpu, after_s=latest_s)
+        with closing(self._encode(footage, frames, resume)) as encoded:
             for window, bookmark in encoded:
                 unsaved.append(window)
                 if bookmark:
                     store(prefixed("bookmark.", bookmark))
                 yield window
-        store({"end_s": torch.tensor(footage.extent.end_s, dtype=torch.float64)})
+        end_s = torch.tensor(footage.extent.end_s, dtype=torch.float64)
+        warnings = torch.tensor([*json.dumps(footage.extent.warnings).encode()], dtype=torch.uint8)
+        store({"end_s": end_s, "warnings": warnings})
         return footage.extent
 
     def _entry(self, footage: FileFootage) -> Entry:
@@ -105,26 +109,24 @@ class Index:
         runtime = self.runtime.device.type, self.runtime.dtype, self.runtime.int8
         span_s = [float(time_s) for time_s in footage.span_s]
         settings = self.config, self.tracking, runtime, nouns
-        return Entry(f"{_VERSION} {footage.sha256} {span_s} {settings}")
+        part = footage.info.track, span_s, footage.sampling(self.config.fps)
+        return Entry(f"{_VERSION} {footage.sha256} {part} {settings}")
 
     def _encode(
         self,
+        footage: Footage,
         frames: Frames,
         resume: Bookmark | None,
         on_frame: Callable[[Frame], None] | None = None,
     ) -> Generator[tuple[Window, Bookmark | None], None, None]:
-        def pictures() -> Iterator[TimedPicture]:
+        def told() -> Iterator[Frame]:
             for frame in frames:
                 if on_frame:
                     on_frame(frame)
-                yield frame.time_s, frame.rgb
+                yield frame
 
         with closing(frames):
-            yield from self._encoder.windows(pictures(), resume)
+            yield from self._encoder.windows(told(), footage.sampling(self.config.fps), resume)
 
     def _side_px(self, size_px: tuple[int, int]) -> int:
         return min(max(size_px), self.config.max_side_px)
-
-    @property
-    def _on_cuda(self) -> bool:
-        return self.runtime.device.type == "cuda"

@@ -68,7 +68,7 @@ class Looks:
 
     def _choose(self, tracked: dict[str, Tensor], ids: list[int]) -> list[int]:
         encoder, config = self.encoder, self.config
-        track, salience = tracked["track"], _salience(tracked, config)
+        track, salience = tracked["track"], _salience(tracked, config) * tracked["steps"][:, None]
 
         def priority(track_id: int) -> float:
             age = self._by_track[track_id][1] if track_id in self._by_track else torch.inf

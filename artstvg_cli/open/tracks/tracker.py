@@ -83,15 +83,18 @@ class Tracker:
     fps: float
 
     def update(
-        self, tracks: Tracks, found: Detections, is_cut: bool, aspect: float
+        self, tracks: Tracks, found: Detections, is_cut: bool, aspect: float, steps: int = 1
     ) -> dict[int, int]:
         """Take in a frame whose width is `aspect` times its height. A cut ends every track.
 
-        Changes `tracks` in place, and returns the row of `found` that each seen slot took.
+        It comes `steps` frames after the last. Changes `tracks` in place, and returns the row of
+        `found` that each seen slot took.
         """
-        tracks.lost_frames.add_(1)
-        tracks.ids[(tracks.lost_frames > frames_in(self.config.max_lost_s, self.fps)) | is_cut] = -1
-        cost = self._link_costs(tracks, found, aspect)
+        # Only frames that were looked at can show that a thing has gone.
+        has_gone = tracks.lost_frames >= frames_in(self.config.max_lost_s, self.fps)
+        tracks.ids[has_gone | is_cut] = -1
+        tracks.lost_frames.add_(steps)
+        cost = self._link_costs(tracks, found, aspect, steps)
         links = self._match(tracks, cost)
         slots, rows = list(links), list(links.values())
         tracks.link_cost[slots] = cost[slots, rows]
@@ -106,7 +109,7 @@ class Tracker:
                 links[slot] = row
         return links
 
-    def _link_costs(self, tracks: Tracks, found: Detections, aspect: float) -> Tensor:
+    def _link_costs(self, tracks: Tracks, found: Detections, aspect: float, steps: int) -> Tensor:
         """[H, N]"""
         c, gap = self.config, tracks.lost_frames[:, None]
         square = torch.tensor([aspect, 1.0])
@@ -125,7 +128,7 @@ class Tracker:
             + c.embedding_cost * unlike
             + c.colour_cost * (1 - shared_colour)
             + c.score_cost * (tracks.score[:, None] - found.score).abs()
-            + c.lost_cost_per_s / self.fps * (gap - 1)
+            + c.lost_cost_per_s / self.fps * (gap - steps)
         )
         return cost.masked_fill(tracks.ids[:, None] < 0, torch.inf)
 

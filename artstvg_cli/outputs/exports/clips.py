@@ -5,7 +5,7 @@ from pathlib import Path
 
 from artstvg_cli.outputs.annotated import marker
 from artstvg_cli.outputs.clock import clock
-from artstvg_cli.outputs.excerpt import frame_span, write_excerpt
+from artstvg_cli.outputs.excerpt import frame_span, shown_s, write_excerpt
 from artstvg_cli.outputs.names import fresh_path, slug
 from artstvg_cli.results import Result
 from artstvg_cli.video import VideoInfo
@@ -16,7 +16,7 @@ def write_clips(
 ) -> Iterator[Path]:
     for hit in result.hits:
         name = f"{stem}-{clock(hit.tube.start)[:8].replace(':', '.')}-{slug(hit.query)}"
-        span = frame_span(hit.tube.start, hit.tube.end, info.rate)
+        span = frame_span(*shown_s(hit.tube, result), info.rate)
         with fresh_path(folder, name, ".mp4") as path:
             write_excerpt(info, [span], path, marker([hit], info) if boxed else lambda rgb, _: rgb)
         yield path

@@ -1,74 +1,63 @@
-"""Cut lists for editing programs: the hits end to end, in whole frames of their source."""
+"""Cut lists for editing programs: the hits end to end, in whole frames, with their sound."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from typing import Any
 
-from artstvg_cli.outputs.excerpt import frame_span
+from artstvg_cli.outputs.excerpt import frame_span, shown_s
+from artstvg_cli.outputs.exports.timecode import Timebase, first_frame
 from artstvg_cli.outputs.names import one_line
 from artstvg_cli.results import Result
 from artstvg_cli.video import VideoInfo
 
 
 def to_otio(sources: Sequence[tuple[Result, VideoInfo]]) -> str:
-    clips = [
-        _otio(
-            "Clip.1",
-            name=name,
-            source_range=_range(frames, info),
-            media_reference=_otio(
-                "ExternalReference.1",
-                target_url=info.path.absolute().as_uri(),
-                available_range=_range(_frames(0, result.video.duration, info), info),
-            ),
+    pictures, sounds = [], []
+    for result, info in sources:
+        whole = _frames(0, result.video.duration, info, info.rate)
+        media = _otio(
+            "ExternalReference.1",
+            target_url=info.path.absolute().as_uri(),
+            available_range=_range(whole, info),
         )
-        for result, info in sources
-        for name, frames in _cuts(result, info)
-    ]
-    stack = _otio("Stack.1", children=[_otio("Track.1", name="Hits", kind="Video", children=clips)])
+        for name, frames in _cuts(result, info, info.rate):
+            span = _range(frames, info)
+            pictures.append(_otio("Clip.1", name=name, source_range=span, media_reference=media))
+            sounds.append(pictures[-1] if info.sounds else _otio("Gap.1", source_range=span))
+    tracks = [_otio("Track.1", name="Hits", kind="Video", children=pictures)]
+    if any(info.sounds for _, info in sources):
+        tracks.append(_otio("Track.1", name="Sound", kind="Audio", children=sounds))
+    stack = _otio("Stack.1", children=tracks)
     return json.dumps(_otio("Timeline.1", name="artstvg", tracks=stack), indent=1) + "\n"
 
 
 def to_edl(result: Result, info: VideoInfo) -> str:
     """CMX 3600. It has one frame rate, and so one source."""
-    lines, at = [f"TITLE: {one_line(info.path.stem)}", "FCM: NON-DROP FRAME"], 0
-    for number, (name, frames) in enumerate(_cuts(result, info), 1):
-        marks = frames.start, frames.stop, at, at + len(frames)
+    base, at = Timebase.of(info), 0
+    lines = [f"TITLE: {one_line(info.path.stem)}", f"FCM: {'' if base.drops else 'NON-'}DROP FRAME"]
+    channels = ("B" if info.sounds[0].is_mono else "AA/V") if info.sounds else "V"
+    for number, (name, frames) in enumerate(_cuts(result, info, base.rate), 1):
+        marks = " ".join(map(base.label, (frames.start, frames.stop, at, at + len(frames))))
         at += len(frames)
         lines += [
             "",
-            f"{number:03}  AX       V     C        {' '.join(_timecode(m, info) for m in marks)}",
+            f"{number:03}  AX       {channels:<5} C        {marks}",
             f"* FROM CLIP NAME: {one_line(info.path.name)}",
             f"* COMMENT: {name}",
+            f"* TIMEBASE: {float(base.rate):.5g} FPS",  # the format has no field for it
         ]
     return "\n".join(lines) + "\n"
 
 
-def _cuts(result: Result, info: VideoInfo) -> Iterator[tuple[str, range]]:
+def _cuts(result: Result, info: VideoInfo, rate: Fraction) -> Iterator[tuple[str, range]]:
     for _, query, tube in result.hits:
-        yield f"{one_line(query)} ({tube.score:.2f})", _frames(tube.start, tube.end, info)
+        yield f"{one_line(query)} ({tube.score:.2f})", _frames(*shown_s(tube, result), info, rate)
 
 
-def _frames(start_s: float, end_s: float, info: VideoInfo) -> range:
-    """Counted as editors do: from the timecode that the camera gave its first frame."""
-    span, first = frame_span(start_s, end_s, info.rate), 0
-    if info.timecode:
-        hours, minutes, seconds, frames = map(int, re.split("[:;]", info.timecode))
-        minutes, base = 60 * hours + minutes, _base(info)
-        first = (60 * minutes + seconds) * base + frames
-        if ";" in info.timecode:  # drop-frame skips numbers in nine minutes of ten
-            first -= base // 15 * (minutes - minutes // 10)
+def _frames(start_s: float, end_s: float, info: VideoInfo, rate: Fraction) -> range:
+    span, first = frame_span(start_s, end_s, rate), first_frame(info, rate)
     return range(first + span.start, first + span.stop)
-
-
-def _base(info: VideoInfo) -> int:
-    return max(1, round(info.rate))
-
-
-def _timecode(frame: int, info: VideoInfo) -> str:
-    seconds, frames = divmod(frame, _base(info))
-    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}:{frames:02}"
 
 
 def _otio(schema: str, **fields: Any) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from artstvg_cli.outputs.names import one_line
 from artstvg_cli.results import Result
 from artstvg_cli.video import FrameReader, VideoInfo
 
+_MAX_LABEL_CHARACTERS = 64  # CVAT's
+
 
 def to_mot(result: Result, info: VideoInfo) -> str:
     """Frames are counted by decoding them, since their rate may vary."""
@@ -34,5 +36,17 @@ def to_cvat(result: Result, info: VideoInfo) -> bytes:
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("gt/gt.txt", to_mot(result, info))
-        archive.writestr("gt/labels.txt", "".join(f"{one_line(a.query)}\n" for a in result.results))
+        archive.writestr("gt/labels.txt", "".join(f"{label}\n" for label in labels(result)))
     return data.getvalue()
+
+
+def labels(result: Result) -> list[str]:
+    """One for each query. Readers refuse two alike, and strip each line."""
+    named: list[str] = []
+    for number, answer in enumerate(result.results, 1):
+        label = " ".join(one_line(answer.query).split())[:_MAX_LABEL_CHARACTERS].strip()
+        while label in named:
+            label = f"{label[: _MAX_LABEL_CHARACTERS - 8].strip()} ({number})"
+            number += len(result.results)
+        named.append(label)
+    return named

@@ -9,7 +9,7 @@ from artstvg_cli.outputs.clock import clock
 from artstvg_cli.outputs.names import one_line
 from artstvg_cli.results import Result
 
-_COLUMNS = "video", "query", "score", "start", "end", "x1", "y1", "x2", "y2", "status"
+_COLUMNS = "video", "query", "score", "start", "end", "x1", "y1", "x2", "y2", "status", "track"
 
 
 def to_csv(results: Sequence[Result]) -> str:
@@ -22,7 +22,8 @@ def to_csv(results: Sequence[Result]) -> str:
     for result, (_, query, tube) in sorted(hits, key=lambda pair: -pair[1].tube.score):
         box = tube.boxes_at(tube.middle).round(1).tolist() if tube.boxes else [""] * 4
         words = map(_cell, (result.video.path, query))
-        table.writerow([*words, tube.score, tube.start, tube.end, *box, result.status])
+        facts = result.status, result.video.track
+        table.writerow([*words, tube.score, tube.start, tube.end, *box, *facts])
     return text.getvalue()
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cv2
 
+from artstvg_cli.outputs.drawing import box_in
 from artstvg_cli.outputs.excerpt import OnProgress, Picture, frame_spans, write_excerpt
 from artstvg_cli.results import QueryResult, Result, Tube
 from artstvg_cli.video import VideoInfo
@@ -80,7 +81,7 @@ def _thumbnail(rgb: Picture, card: Card, time_s: float) -> bytes:
     height_px, width_px = rgb.shape[:2]
     bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
     if card.tube.boxes:
-        x1, y1, x2, y2 = card.tube.boxes_at(time_s) * width_px / card.result.video.width
+        x1, y1, x2, y2 = box_in(rgb, card.tube, time_s, card.result.video.width)
         share = min(1.0, max(0.25, 2 * (x2 - x1) / width_px, 2 * (y2 - y1) / height_px))
         colour = (10, 214, 255) if card.kind == "hit" else (200, 200, 200)
         line_px = max(1, round(share * max(rgb.shape) / 150))

@@ -42,12 +42,15 @@ def to_html(results: Sequence[Result], cards: Sequence[Card]) -> str:
 def _video(
     parent: Element, name: str, result: Result, answer: QueryResult, cards: dict[int, Card]
 ) -> None:
-    heading = _add(parent, "h3", name, title=result.video.path)
+    track = f", track {result.video.track}" * bool(result.video.track)
+    heading = _add(parent, "h3", name + track, title=result.video.path)
     counts = [counted(len(answer.tubes), "hit")] * bool(answer.tubes)
     counts += [f"{len(answer.possible)} possible"] * bool(answer.possible)
     _add(heading, "small", ", ".join(counts) or "not found")
     if result.status == "partial":
         _add(parent, "p", f"Partial: {result.shortfall}.", class_="warning")
+    for warning in result.warnings:
+        _add(parent, "p", f"Warning: {warning}.", class_="warning")
     _timeline(parent, result, answer, cards)
     shelf = _add(parent, "div", class_="cards")
     for number, card in sorted(cards.items(), key=lambda pair: -pair[1].tube.score):

@@ -1,0 +1,53 @@
+"""Which words of a command line are footage, and which are queries."""
+
+import os
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
+from pathlib import Path
+
+from artstvg_cli.errors import UsageError
+from artstvg_cli.urls import parse_url
+
+_BEFORE_A_URL = "--live", "--json", "--no-video", "--no-cache", "--"  # these take no value
+
+
+def refuse_stray_urls(arguments: Sequence[str]) -> None:
+    """Before a parser, or a message about a file, can repeat one with its password."""
+    for before, word in pairwise(["", *arguments]):
+        is_value = word.startswith("-") or (before.startswith("-") and before not in _BEFORE_A_URL)
+        url = parse_url(word.partition("=")[2] if word.startswith("-") else word)
+        if url and not os.path.lexists(word) and (is_value or arguments[0] != "ground"):
+            raise UsageError(f"{url.public}: a URL can only be the VIDEO of `artstvg ground`")
+
+
+def split_words(first: str, rest: Sequence[str], has_more: bool) -> tuple[list[str], list[str]]:
+    """The inputs, as a shell's `*.mp4` gives them, and the queries. `has_more` come from a file."""
+    from artstvg_cli.video import VIDEO_SUFFIXES, is_stream
+
+    def is_named_as_video(word: str) -> bool:
+        return Path(word).suffix.lower() in VIDEO_SUFFIXES
+
+    def is_input(word: str) -> bool:
+        # A folder called `people` must not take that query away from a search of one file.
+        is_path = os.sep in word or os.path.isdir(first)  # noqa: PTH112
+        return os.path.isfile(word) or (is_path and os.path.isdir(word))  # noqa: PTH112, PTH113
+
+    more = list(takewhile(is_input, rest))
+    if more and len(more) == len(rest) and not has_more and not Path(more[-1]).suffix:
+        more.pop()
+    queries = list(rest[len(more) :])
+    for query in queries:
+        if url := parse_url(query):
+            raise UsageError(f"{url.public}: a URL is searched alone, and comes before the queries")
+        if is_named_as_video(query):
+            cause = "videos come before the queries" if is_input(query) else "no such file"
+            raise UsageError(f"{query}: {cause}")
+    if more and is_stream(first):
+        raise UsageError(f"{more[0]}: a pipe or a URL is searched alone")
+    return [first, *more], queries
+
+
+def quoting_hint(queries: Sequence[str]) -> str | None:
+    if len(queries) < 2 or any(len(query.split()) != 1 for query in queries):
+        return None
+    return f'these are {len(queries)} queries; for one, put it in quotes: "{" ".join(queries)}"'

@@ -1,0 +1,90 @@
+"""The bytes of a pipe or of an HTTP response.
+
+ffmpeg could fetch the second itself, but takes a dropped connection for the end, and gives MJPEG a
+made-up rate.
+"""
+
+import os
+import ssl
+import string
+import urllib.request
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from http.client import HTTPException
+from urllib.parse import quote, unquote
+
+from artstvg_cli.errors import UnreadableError, cause_of
+from artstvg_cli.urls import Url
+from artstvg_cli.video import process
+
+DROPPED = "the connection dropped"
+STALLED = "the stream stalled"
+TLS_ADVICE = "; --tls insecure accepts any certificate"
+_HEAD_BYTES = 256
+_CHUNK_BYTES = 1 << 16
+
+
+@dataclass
+class Body:
+    read: Callable[[], bytes]  # whatever has come; empty at the end
+    close: Callable[[], None]
+    is_endless: bool = False  # no length was stated, so it may be a camera's
+    marks_its_end: bool = True  # or that cannot be told from a dropped connection
+    fault: str | None = None
+
+    def __post_init__(self) -> None:
+        self.head = b""
+        while len(self.head) < _HEAD_BYTES and (more := self._more()):
+            self.head += more
+
+    def chunks(self) -> Generator[bytes, None, None]:
+        try:
+            yield self.head
+            yield from iter(self._more, b"")
+        finally:
+            self.close()
+
+    def _more(self) -> bytes:
+        try:
+            return b"" if self.fault else self.read()
+        except (OSError, HTTPException) as error:
+            self.fault = STALLED if isinstance(error, TimeoutError) else DROPPED
+            return b""
+
+
+def open_pipe(name: str) -> Body:
+    """By its descriptor, since a thread that waits inside a buffered file holds up the exit."""
+    pipe = os.dup(0) if name == "-" else os.open(name, os.O_RDONLY)
+    return Body(lambda: os.read(pipe, _CHUNK_BYTES), lambda: os.close(pipe))
+
+
+def fetch(url: Url, verifies: bool) -> Body:
+    context = ssl.create_default_context()
+    if not verifies:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    logins, site = urllib.request.HTTPPasswordMgrWithDefaultRealm(), f"{url.scheme}://{url.host}"
+    if url.login:
+        user, _, password = map(unquote, url.login.partition(":"))
+        logins.add_password(None, site, user, password)
+    opener = urllib.request.build_opener(
+        urllib.request.HTTPSHandler(context=context),
+        urllib.request.HTTPBasicAuthHandler(logins),
+        urllib.request.HTTPDigestAuthHandler(logins),
+    )
+    try:
+        address = site + quote(url.rest, safe=string.punctuation, errors="surrogateescape")
+        response = opener.open(address, timeout=process.STALL_TIMEOUT_S)
+    except (OSError, HTTPException, ValueError, OverflowError) as error:
+        cause = getattr(error, "reason", None)
+        reason = url.hidden_in(cause_of(cause if isinstance(cause, Exception) else error))
+        advice = TLS_ADVICE * isinstance(cause, ssl.SSLCertVerificationError)
+        raise UnreadableError(f"{url.public}: it could not be opened ({reason}){advice}") from None
+
+    def read() -> bytes:
+        data: bytes = response.read1(_CHUNK_BYTES)
+        if not data and response.length:
+            raise ConnectionError
+        return data
+
+    is_endless = response.length is None
+    return Body(read, response.close, is_endless, response.chunked or not is_endless)

@@ -1,0 +1,104 @@
+"""What is known of a video before it is read, and how it is to be read."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.errors import UnreadableError, UsageError
+
+Span = tuple[float, float]  # seconds in the player's clock; the end is exclusive
+WHOLE: Span = (0.0, math.inf)
+MAX_SIDE_PX = 16384
+EVERY_FRAME_FPS = 1000.0  # times are kept to a millisecond
+
+
+@dataclass(frozen=True)
+class Access:
+    track: int | None = None  # among the video tracks, from 1; None for the one a player shows
+    fps: float | None = None  # samples a second, in place of the model's
+    tls: Literal["verify", "insecure"] | None = None  # None does as the ffmpeg in use does
+    reconnects: bool = False
+
+    def __post_init__(self) -> None:
+        if self.track is not None and not (isinstance(self.track, int) and self.track >= 1):
+            raise UsageError(f"there is no track {self.track}; video tracks are numbered from 1")
+        if self.tls not in (None, "verify", "insecure"):
+            raise UsageError(f"tls is verify or insecure, not {self.tls!r}")
+
+
+def parse_track(track: str | None) -> int | None:
+    """None for the usual one, and for all."""
+    if track in (None, "all"):
+        return None
+    if not (track and track.isdecimal() and len(track) < 9):
+        raise UsageError(f"the track is all, or a number from 1, not {track!r}")
+    return int(track)
+
+
+def parse_fps(fps: float | str | None) -> float | None:
+    if fps is None:
+        return None
+    try:
+        rate = EVERY_FRAME_FPS if fps == "all" else float(Fraction(fps))
+    except (ValueError, ZeroDivisionError, OverflowError):
+        rate = math.nan
+    if not 0.001 <= rate <= EVERY_FRAME_FPS:
+        raise UsageError(f"fps is all, or a number from 0.001 to {EVERY_FRAME_FPS:g}, not {fps!r}")
+    return rate
+
+
+class Sound(NamedTuple):
+    stream: int
+    is_mono: bool
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    path: Path
+    width: int  # of the displayed picture: after rotation, in square pixels
+    height: int
+    rate: Fraction  # frames a second, as stated; where that varies, it may be the mean
+    header_duration_s: float | None  # an estimate, good for progress bars only
+    container_start_s: float = 0.0  # the timestamp that a player shows as 0:00
+    first_frame_s: float = 0.0  # player time of the first picture
+    video_stream: int = 0
+    sounds: tuple[Sound, ...] = ()  # a player's choice first
+    is_hdr: bool = False
+    seeks_exactly: bool = True
+    span_s: Span = WHOLE  # the part that a reader yields
+    timecode: str | None = None  # of the first frame, if the camera wrote one
+    promised_s: float = 0.0  # pictures that end sooner were cut short, whatever ffmpeg says
+    track: int = 1
+    tracks: int = 1
+    has_times: bool = True  # saved MJPEG has none
+    pictures: tuple[Path, ...] = ()  # of a sequence, whose `path` is their pattern
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.pictures or (self.path,)
+
+
+def check_size(name: str, size_px: tuple[int, int]) -> tuple[int, int]:
+    if max(size_px) > MAX_SIDE_PX:
+        width, height = size_px
+        raise UnreadableError(
+            f"{name}: {width}x{height} is over the limit of {MAX_SIDE_PX} px a side"
+        )
+    return size_px
+
+
+def scaled_size(size_px: tuple[int, int], longer_side_px: int) -> tuple[int, int]:
+    width, height = (max(1, round(side * (longer_side_px / max(size_px)))) for side in size_px)
+    return width, height
+
+
+def resized(rgb: NDArray[np.uint8], size_px: tuple[int, int]) -> NDArray[np.uint8]:
+    """Always a copy: a camera may fill the same buffer again."""
+    method = cv2.INTER_AREA if size_px[0] < rgb.shape[1] else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(rgb, size_px, interpolation=method), np.uint8)

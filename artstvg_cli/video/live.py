@@ -1,0 +1,93 @@
+"""A stream as footage: one connection or, for `--live`, as many as it takes."""
+
+import logging
+import time
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+
+from artstvg_cli.errors import UnreadableError
+from artstvg_cli.urls import Url
+from artstvg_cli.video.body import STALLED
+from artstvg_cli.video.footage import Footage, Frames, SideFor
+from artstvg_cli.video.info import Access, Span, check_size, resized, scaled_size
+from artstvg_cli.video.raw import Frame
+from artstvg_cli.video.stream import StreamReader, uses_tls, verifies
+
+FIRST_WAIT_S, LONGEST_WAIT_S = 1.0, 30.0
+GIVE_UP_S = 600.0  # long enough for a camera or a router to start again
+
+
+class StreamFootage(Footage):
+    def __init__(self, source: Url | str, span_s: Span, access: Access) -> None:
+        super().__init__(source.public if isinstance(source, Url) else source, span_s, access)
+        self._source, self.track = source, access.track
+        if isinstance(source, Url) and uses_tls(source) and not (access.tls or verifies(access)):
+            self.warnings.append(
+                "its certificate is not checked, as this ffmpeg would not; "
+                "give --tls verify, or --tls insecure"
+            )
+
+    def frames(self, fps: float, side_for: SideFor, gpu: int | None = None) -> Frames:
+        with closing(self._connections(self.sampling(fps))) as frames:
+            for frame in frames:
+                self.latest_s = frame.time_s
+                size_px = scaled_size(self.size_px, side_for(self.size_px))
+                yield replace(frame, rgb=resized(frame.rgb, size_px))
+        if self.stop.is_set():
+            self.extent = self.stopped_at(self.latest_s, fps)
+
+    def _connections(self, fps: float) -> Frames:
+        """After a drop, the wall's clock says how long the camera was away."""
+        zero_s = time.monotonic()
+        may_resume = yield from self._connection(fps, 0.0)
+        wait_s, dropped_s = FIRST_WAIT_S, time.monotonic()
+        while may_resume and self.access.reconnects and time.monotonic() - dropped_s < GIVE_UP_S:
+            logging.getLogger("artstvg").warning(
+                "%s: the stream broke off; trying again in %g s", self.name, wait_s
+            )
+            if self.stop.wait(wait_s):
+                break
+            end_s = self.extent.end_s
+            if (start_s := max(time.monotonic() - zero_s, end_s)) >= self.span_s[1]:
+                break
+            may_resume = yield from self._connection(fps, start_s)
+            wait_s = min(2 * wait_s, LONGEST_WAIT_S)
+            if self.extent.end_s > end_s:
+                wait_s, dropped_s = FIRST_WAIT_S, time.monotonic()
+
+    def _connection(self, fps: float, start_s: float) -> Generator[Frame, None, bool]:
+        """Returns whether another could go on from here."""
+        span_s = self.span_s[0] - start_s, self.span_s[1] - start_s
+        reader, before = StreamReader(self._source, span_s, fps, self.access), self.extent
+        reader.stop, gaps_s, lost_s = self.stop, before.gaps_s, before.lost_s
+        try:
+            with closing(reader.frames()) as frames:
+                for number, frame in enumerate(frames):
+                    time_s = round(start_s + frame.time_s, 6)
+                    if not any(self.size_px):
+                        self.size_px = check_size(self.name, reader.size_px)
+                        self._warn_of_unseen(reader.tracks, reader.has_times)
+                    elif number == 0:
+                        gaps_s += ((round(before.end_s, 3), round(time_s, 3)),)
+                        lost_s += time_s - before.end_s
+                    yield replace(frame, time_s=time_s)
+        except UnreadableError:
+            if not any(self.size_px):
+                raise
+            reader.damage, reader.may_resume = STALLED, isinstance(self._source, Url)
+        if not reader.has_frames:
+            if not (any(self.size_px) or self.stop.is_set()):
+                reader.require_frames()
+            return True
+        doubt = "the server marks no end, so a dropped connection would pass for one"
+        warnings = *before.warnings, *reader.warnings, *[doubt] * reader.is_end_in_doubt
+        self.extent = replace(
+            before,
+            end_s=start_s + reader.end_s,
+            lost_s=lost_s + reader.lost_s,
+            damage=before.damage or reader.damage,
+            warnings=tuple(dict.fromkeys(warnings)),
+            gaps_s=gaps_s,
+        )
+        return reader.may_resume
