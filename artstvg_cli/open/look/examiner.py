@@ -14,11 +14,12 @@ from artstvg_cli.open.backbones.crops import AppearanceModel
 from artstvg_cli.open.backbones.pictures import Picture
 from artstvg_cli.open.look.frames import Recall
 from artstvg_cli.open.look.judge import Examined, Findings
-from artstvg_cli.open.look.travel import TravelConfig, contradiction, step, to_grey
+from artstvg_cli.open.look.travel import TravelConfig, contradiction, step
 from artstvg_cli.open.look.verifier import Verifier
 from artstvg_cli.open.look.views import View, ViewConfig, view_of, view_times
 from artstvg_cli.open.look.when import WhenConfig, occurrences
 from artstvg_cli.open.query.embedding import SENTENCE, SUBJECT, Query
+from artstvg_cli.open.tracks.camera import to_grey
 from artstvg_cli.results import Tube
 from artstvg_cli.sampled import Array, logit, sigmoid
 
@@ -120,7 +121,7 @@ class Examiner:
             return 0.0
         config, pairs_s = self.config.travel, self._step_times(query, tube)
         frames = self.recall.at([time_s for pair_s in pairs_s for time_s in pair_s])
-        greys = {frame.time_s: to_grey(frame.rgb, config) for frame in frames}
+        greys = {frame.time_s: to_grey(frame.rgb, config.side_px) for frame in frames}
         measured = (
             step((greys[a], greys[b]), tube.boxes_at([a, b]) / (size_px * 2), b - a, config)
             for a, b in pairs_s

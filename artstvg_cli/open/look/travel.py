@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from artstvg_cli.open.backbones.pictures import Picture, resize
+from artstvg_cli.open.backbones.pictures import Picture
 from artstvg_cli.sampled import Array
 
 
@@ -29,11 +29,6 @@ class Step(NamedTuple):
 
     speed: float
     rightward: float
-
-
-def to_grey(rgb: Picture, config: TravelConfig) -> Picture:
-    size_px = (np.array(rgb.shape[1::-1]) * config.side_px / max(rgb.shape)).round().clip(min=1)
-    return np.asarray(cv2.cvtColor(resize(rgb, *size_px.astype(int)), cv2.COLOR_RGB2GRAY))
 
 
 def step(

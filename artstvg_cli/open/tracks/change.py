@@ -22,6 +22,9 @@ class ChangeConfig:
     cut_min_changed: float = 0.85
     cut_min_beyond_exposure: float = 0.6
     cut_max_likeness: float = 0.85
+    # A cut within one scene changes less, but from one frame to the very next: see `Frame.jolt`.
+    cut_min_jolt: float | None = 11.0
+    jolt_min_beyond_exposure: float = 0.5
     black_levels: int = 5  # added before exposures are compared, since black has none
 
 
@@ -29,16 +32,21 @@ def thumbnail(rgb: NDArray[np.uint8], config: ChangeConfig) -> Thumbnail:
     return resize(rgb, *config.thumbnail_px)
 
 
-def is_cut(before: Thumbnail, after: Thumbnail, gist_likeness: float, config: ChangeConfig) -> bool:
-    """Nearly every pixel changed, beyond a new exposure, and so did what the detector sees.
+def is_cut(
+    before: Thumbnail, after: Thumbnail, gist_likeness: float, jolt: float, config: ChangeConfig
+) -> bool:
+    """The pixels changed beyond a new exposure: at once, or with all that the detector sees.
 
-    A pan changes the pixels alone.
+    A pan changes the pixels alone, and bit by bit.
     """
     a, b = (resize(picture, *config.cut_px).astype(np.float32) for picture in (before, after))
     gain = np.median((a.mean(-1) + config.black_levels) / (b.mean(-1) + config.black_levels))
     changed, beyond_exposure = (
         (np.abs(a - x).max(-1) > config.noise_levels).mean() for x in (b, gain * b)
     )
+    is_sudden = config.cut_min_jolt is not None and jolt > config.cut_min_jolt
+    if is_sudden and beyond_exposure > config.jolt_min_beyond_exposure:
+        return True
     return bool(
         changed > config.cut_min_changed
         and beyond_exposure > config.cut_min_beyond_exposure
@@ -46,12 +54,15 @@ def is_cut(before: Thumbnail, after: Thumbnail, gist_likeness: float, config: Ch
     )
 
 
+def changed_pixels(before: Thumbnail, after: Thumbnail, config: ChangeConfig) -> NDArray[np.bool_]:
+    return np.asarray(cv2.absdiff(before, after).max(-1) > config.noise_levels)
+
+
 def change_in_boxes(
     before: Thumbnail, after: Thumbnail, box: Tensor, config: ChangeConfig
 ) -> Tensor:
     """[N, 4] to the share [N] of each box that changed."""
-    differs = cv2.absdiff(before, after).max(-1) > config.noise_levels
-    changed = torch.from_numpy(differs).float()  # [rows, columns]
+    changed = torch.from_numpy(changed_pixels(before, after, config)).float()  # [rows, columns]
     rows, columns = (
         (cells + 1 > box[:, axis, None] * len(cells))
         & (cells <= box[:, axis + 2, None] * len(cells))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -15,10 +16,12 @@ from artstvg_cli.open.backbones.detector import Detector, Patches
 from artstvg_cli.open.backbones.pictures import Picture
 from artstvg_cli.open.backbones.proposals import Nouns, ProposalConfig, find_things
 from artstvg_cli.open.backbones.reuse import PatchReuse, ReuseConfig
+from artstvg_cli.open.tracks.camera import CameraConfig, camera_move, to_grey
 from artstvg_cli.open.tracks.change import (
     ChangeConfig,
     Thumbnail,
     change_in_boxes,
+    changed_pixels,
     is_cut,
     thumbnail,
 )
@@ -40,6 +43,7 @@ class TracksConfig:
     proposals: ProposalConfig = field(default_factory=ProposalConfig)
     colours: ColourConfig = field(default_factory=ColourConfig)
     change: ChangeConfig = field(default_factory=ChangeConfig)
+    camera: CameraConfig | None = field(default_factory=CameraConfig)
     tracker: TrackerConfig = field(default_factory=TrackerConfig)
     looks: LookConfig = field(default_factory=LookConfig)
     pace: PaceConfig = field(default_factory=PaceConfig)
@@ -98,10 +102,11 @@ class Encoder:
         for now in detected:
             small = thumbnail(now.frame.rgb, self.tracking.change)
             gist = F.normalize(now.patches.embedding.mean(0), dim=0)
-            after_cut = stream.is_cut(now.frame, small, gist)
+            camera = stream.follow_camera(now.frame.rgb, small)
+            after_cut = stream.is_cut(now.frame, small, gist, camera is not None)
             if stream.rows and after_cut:
                 yield stream.window(), stream.bookmark() if now.is_whole else None
-            stream.add(now, small, gist, after_cut)
+            stream.add(now, small, gist, after_cut, camera)
             if sum(int(row["steps"]) for row in stream.rows) >= self.config.window_frames:
                 window, bookmark = stream.window(), stream.bookmark()
                 if bookmark:
@@ -138,24 +143,39 @@ class _Stream:
         }
         self.pictures: list[Picture] = []
         self.rows: list[dict[str, Tensor]] = []  # of a Window
-        self.unmarked_frames = 0
+        self.unmarked_frames, self.grey = 0, np.zeros((0, 0), np.uint8)
         self.tracks: Tracks | None = None
         if resume:
             self.tracks = Tracks(**under("tracks.", resume))
             self.latest = under("latest.", resume)  # each slot's thing, as last seen
             self.small, self.gist = resume["small"].numpy(), resume["gist"]
+            self.grey = resume["grey"].numpy()
             self.time_s, self.gap_s = resume["times_s"].tolist()
             for name, looks in self.looks.items():
                 looks.restore(under(f"{name}.", resume))
 
-    def is_cut(self, frame: Frame, small: Thumbnail, gist: Tensor) -> bool:
-        """`gist` [D] is the mean of the frame's patch embeddings."""
-        return bool(self.tracks) and (
-            self.pace.is_pause(frame.time_s - self.time_s, self.gap_s)
-            or is_cut(self.small, small, float(self.gist @ gist), self.tracking.change)
-        )
+    def follow_camera(self, rgb: Picture, small: Thumbnail) -> Tensor | None:
+        """Its move [2, 3] since the last frame; None if it stood still, or was lost."""
+        if not (config := self.tracking.camera):
+            return None
+        before, self.grey = self.grey, to_grey(rgb, config.side_px)
+        if not self.tracks:
+            return None
+        changed = changed_pixels(self.small, small, self.tracking.change).mean()
+        move = camera_move(before, self.grey, config) if changed > config.min_changed else None
+        return None if move is None else torch.tensor(move, dtype=torch.float32)
 
-    def add(self, now: _Detected, small: Thumbnail, gist: Tensor, after_cut: bool) -> None:
+    def is_cut(self, frame: Frame, small: Thumbnail, gist: Tensor, was_followed: bool) -> bool:
+        """`gist` [D] is the mean of the frame's patch embeddings."""
+        if not self.tracks:
+            return False
+        likeness = 1.0 if was_followed else float(self.gist @ gist)
+        is_pause = self.pace.is_pause(frame.time_s - self.time_s, self.gap_s)
+        return is_pause or is_cut(self.small, small, likeness, frame.jolt, self.tracking.change)
+
+    def add(
+        self, now: _Detected, small: Thumbnail, gist: Tensor, after_cut: bool, camera: Tensor | None
+    ) -> None:
         slots, time_s, rgb = self.config.hypotheses, now.frame.time_s, now.frame.rgb
         self.time_s, self.gap_s = time_s, time_s - self.time_s if self.tracks else 0.0
         steps = 1 if after_cut else self.pace.steps(self.gap_s)
@@ -169,7 +189,7 @@ class _Stream:
             self.latest = {name: x.new_zeros(slots, *x.shape[1:]) for name, x in described.items()}
         expected = self.tracks.box + steps * self.tracks.velocity.repeat(1, 2)
         aspect = rgb.shape[1] / rgb.shape[0]
-        links = self.tracker.update(self.tracks, found, after_cut, aspect, steps)
+        links = self.tracker.update(self.tracks, found, after_cut, aspect, steps, camera)
         for name, values in described.items():
             self.latest[name][list(links)] = values[list(links.values())]
         row = _snapshot(self.tracks, self.latest, expected)
@@ -198,7 +218,11 @@ class _Stream:
         saved = prefixed("tracks.", self.tracks._asdict()) | prefixed("latest.", self.latest)
         for name, looks in self.looks.items():
             saved |= prefixed(f"{name}.", looks.saved())
-        saved |= {"small": torch.tensor(self.small), "gist": self.gist}
+        saved |= {
+            "small": torch.tensor(self.small),
+            "gist": self.gist,
+            "grey": torch.tensor(self.grey),
+        }
         saved["times_s"] = torch.tensor([self.time_s, self.gap_s], dtype=torch.float64)
         return {name: x.clone() for name, x in saved.items()}
 

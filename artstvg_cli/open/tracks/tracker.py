@@ -48,6 +48,11 @@ class TrackerConfig:
     colour_cost: float = 6.0
     score_cost: float = 0.4
     lost_cost_per_s: float = 0.8
+    # A box that looks this much more like a track than any elsewhere, and like enough, may have
+    # swerved: its distance then costs only a share of its logarithm. None never allows for that.
+    distinct_lead: float | None = 1.0
+    max_distinct_cost: float = 3.0
+    swerve_cost: float = 0.5
 
     # An established or sure track chooses before a stray double of it.
     established_s: float = 1.5625
@@ -65,6 +70,8 @@ class Tracks(NamedTuple):
     seen_frames: Tensor  # [H]
     box: Tensor  # [H, 4] as last seen
     velocity: Tensor  # [H, 2] picture fractions a frame
+    carried: Tensor  # [H, 2] where the camera's movement since would have taken its centre
+    own_velocity: Tensor  # [H, 2] apart from the camera's
     link_cost: Tensor  # [H] how poorly the latest box fitted its track
     score: Tensor  # [H] these three are running means, which a passing occlusion does not wipe out
     embedding: Tensor  # [H, D]
@@ -72,7 +79,18 @@ class Tracks(NamedTuple):
 
     @classmethod
     def empty(cls, slots: int, like: Detections) -> "Tracks":
-        shapes = (), (), (4,), (2,), (), (), like.embedding.shape[1:], like.colours.shape[1:]
+        shapes = (
+            (),
+            (),
+            (4,),
+            (2,),
+            (2,),
+            (2,),
+            (),
+            (),
+            like.embedding.shape[1:],
+            like.colours.shape[1:],
+        )
         zeros = (torch.zeros(slots, *shape) for shape in shapes)
         return cls._make([torch.full((slots,), -1), torch.tensor(0), *zeros])
 
@@ -83,26 +101,33 @@ class Tracker:
     fps: float
 
     def update(
-        self, tracks: Tracks, found: Detections, is_cut: bool, aspect: float, steps: int = 1
+        self,
+        tracks: Tracks,
+        found: Detections,
+        is_cut: bool,
+        aspect: float,
+        steps: int = 1,
+        camera: Tensor | None = None,
     ) -> dict[int, int]:
         """Take in a frame whose width is `aspect` times its height. A cut ends every track.
 
-        It comes `steps` frames after the last. Changes `tracks` in place, and returns the row of
-        `found` that each seen slot took.
+        It comes `steps` frames after the last, and `camera` [2, 3] takes points of that one to
+        this. Changes `tracks` in place, and returns the row of `found` that each seen slot took.
         """
         # Only frames that were looked at can show that a thing has gone.
         has_gone = tracks.lost_frames >= frames_in(self.config.max_lost_s, self.fps)
         tracks.ids[has_gone | is_cut] = -1
         tracks.lost_frames.add_(steps)
+        if camera is not None:
+            tracks.carried.copy_(tracks.carried @ camera[:, :2].T + camera[:, 2])
         cost = self._link_costs(tracks, found, aspect, steps)
         links = self._match(tracks, cost)
         slots, rows = list(links), list(links.values())
         tracks.link_cost[slots] = cost[slots, rows]
-        step = boxes.centre(found.box[rows]) - boxes.centre(tracks.box[slots])
         trust = self._rate(tracks.seen_frames[slots, None], self.config.velocity_memory_s)
-        tracks.velocity[slots] += trust * (
-            step / tracks.lost_frames[slots, None] - tracks.velocity[slots]
-        )
+        for origin, velocity in _motions(tracks):
+            step = (boxes.centre(found.box[rows]) - origin[slots]) / tracks.lost_frames[slots, None]
+            velocity[slots] += trust * (step - velocity[slots])
         self._see(tracks, slots, found, rows)
         for row in sorted(set(range(len(found.box))) - set(rows)):
             if (slot := self._begin(tracks, found, row)) is not None:
@@ -114,22 +139,28 @@ class Tracker:
         c, gap = self.config, tracks.lost_frames[:, None]
         square = torch.tensor([aspect, 1.0])
         was, now = boxes.size(tracks.box)[:, None] * square, boxes.size(found.box) * square
-        expected = boxes.centre(tracks.box) + tracks.velocity * gap
-        miss = ((boxes.centre(found.box) - expected[:, None]) * square).norm(dim=-1)
+        expected = torch.stack([origin + velocity * gap for origin, velocity in _motions(tracks)])
+        miss = ((boxes.centre(found.box) - expected[:, :, None]) * square).norm(dim=-1).amin(0)
         reach = torch.maximum(was.prod(-1), now.prod(-1)).sqrt() + c.size_floor
         when_new = c.doubt_when_new / tracks.seen_frames[:, None].clamp(min=1)
         doubt = c.doubt + c.doubt_per_s / self.fps * gap + when_new
         resized = ((now + c.size_floor) / (was + c.size_floor)).log().abs().sum(-1)
         unlike = 1 - F.normalize(tracks.embedding) @ found.embedding.T
         shared_colour = (tracks.colours[:, None] * found.colours).sqrt().sum(-1).mean(-1)
-        cost: Tensor = (
-            miss / (reach * doubt)
-            + c.resize_cost * resized
+        astray = miss / (reach * doubt)
+        looks = (
+            c.resize_cost * resized
             + c.embedding_cost * unlike
             + c.colour_cost * (1 - shared_colour)
             + c.score_cost * (tracks.score[:, None] - found.score).abs()
-            + c.lost_cost_per_s / self.fps * (gap - steps)
         )
+        if c.distinct_lead is not None:
+            is_elsewhere = boxes.intersection(found.box[:, None], found.box) == 0  # [N, N]
+            rival = looks[:, None].masked_fill(~is_elsewhere, torch.inf).amin(-1)
+            is_distinct = looks < (rival - c.distinct_lead).clamp(max=c.max_distinct_cost)
+            may_swerve = is_distinct & (gap == steps)  # it was seen in the last sample
+            astray = torch.where(may_swerve, c.swerve_cost * astray.log1p(), astray)
+        cost: Tensor = astray + looks + c.lost_cost_per_s / self.fps * (gap - steps)
         return cost.masked_fill(tracks.ids[:, None] < 0, torch.inf)
 
     def _match(self, tracks: Tracks, cost: Tensor) -> dict[int, int]:
@@ -156,13 +187,14 @@ class Tracker:
         tracks.ids[slot] = tracks.next_id
         tracks.next_id.add_(1)
         tracks.seen_frames[slot] = tracks.velocity[slot] = tracks.link_cost[slot] = 0
+        tracks.own_velocity[slot] = 0
         self._see(tracks, [slot], found, [row])
         return slot
 
     def _see(self, tracks: Tracks, slots: list[int], found: Detections, rows: list[int]) -> None:
         tracks.lost_frames[slots] = 0
         tracks.seen_frames[slots] += 1
-        tracks.box[slots] = found.box[rows]
+        tracks.box[slots], tracks.carried[slots] = found.box[rows], boxes.centre(found.box[rows])
         rate = self._rate(tracks.seen_frames[slots], self.config.look_memory_s)
         for name in ("score", "embedding", "colours"):
             usual, new = getattr(tracks, name), getattr(found, name)[rows]
@@ -171,3 +203,8 @@ class Tracker:
     def _rate(self, seen_frames: Tensor, memory_s: float) -> Tensor:
         """Of a running mean: a plain mean at first, and later one that forgets."""
         return (1 / seen_frames).clamp(min=min(1, 1 / (memory_s * self.fps)))
+
+
+def _motions(tracks: Tracks) -> tuple[tuple[Tensor, Tensor], ...]:
+    """From where, and how fast: in the picture, for what the camera follows, and in the world."""
+    return (boxes.centre(tracks.box), tracks.velocity), (tracks.carried, tracks.own_velocity)
