@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 # One slash is what `Path` leaves of two.
 _SCHEME = re.compile(r"\s*([a-z][a-z0-9+]+):/+", re.IGNORECASE)
 _HOST = re.compile(r"(\[[0-9a-fA-F:.]+(?:%\w+)?\]|[\w.-]+)(:\d+)?(?=[/?#]|$)")
+_DOTTED_HOST = re.compile(r"@[\w-]+\.[\w.-]+(:\d+)?/")
 _SECRET_PART = re.compile(r"[=&;:@]|pass|pwd|user|login|admin|auth|token|key|secret", re.IGNORECASE)
 _MIN_SECRET_CHARACTERS = 4  # anything shorter is also part of ordinary words
 
@@ -59,14 +60,19 @@ def parse_url(text: str) -> Url | None:
     if not (scheme := _SCHEME.match(text)):
         return None
     name, body = scheme[1].lower(), text[scheme.end() :].strip()
-    for start in (0, *(at.end() for at in re.finditer("@", body))):
-        if host := _HOST.match(body, start):
-            rest = body[host.end() :]
-            before_next, has_next, _ = rest.partition("@")
-            # A later @ ends a login, unless it is in a value, or this is plainly the host.
-            is_plain = not start and ("." in host[1] or not host[2] or host[1] == "localhost")
-            if not has_next or "=" in before_next or is_plain:
-                return Url(name, body[: max(0, start - 1)], host[0], rest)
+    starts = 0, *(at.end() for at in re.finditer("@", body))
+    hosts = [host for start in starts if (host := _HOST.match(body, start))]
+    for host in hosts:
+        rest = body[host.end() :]
+        before_next, has_next, _ = rest.partition("@")
+        # A later @ ends a login, unless this is plainly the host, or it is in a parameter's value.
+        is_dotted = re.search(r"\w\.\w|localhost|^\[", host[1])
+        is_plain = not host.start() and (is_dotted or not host[2])
+        is_in_value = re.search(r"\w=", before_next) and (
+            is_dotted or not _DOTTED_HOST.search(rest)
+        )
+        if not has_next or is_plain or is_in_value:
+            return Url(name, body[: max(0, host.start() - 1)], host[0], rest)
     return Url(name, body, "", "")
 
 

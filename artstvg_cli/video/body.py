@@ -10,7 +10,7 @@ import string
 import urllib.request
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from http.client import HTTPException
+from http.client import HTTPException, HTTPResponse
 from urllib.parse import quote, unquote
 
 from artstvg_cli.errors import UnreadableError, cause_of
@@ -58,7 +58,7 @@ def open_pipe(name: str) -> Body:
     return Body(lambda: os.read(pipe, _CHUNK_BYTES), lambda: os.close(pipe))
 
 
-def fetch(url: Url, verifies: bool) -> Body:
+def request(url: Url, verifies: bool, headers: dict[str, str]) -> HTTPResponse:
     context = ssl.create_default_context()
     if not verifies:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
@@ -73,12 +73,18 @@ def fetch(url: Url, verifies: bool) -> Body:
     )
     try:
         address = site + quote(url.rest, safe=string.punctuation, errors="surrogateescape")
-        response = opener.open(address, timeout=process.STALL_TIMEOUT_S)
+        asked = urllib.request.Request(address, headers=headers)
+        response: HTTPResponse = opener.open(asked, timeout=process.STALL_TIMEOUT_S)
     except (OSError, HTTPException, ValueError, OverflowError) as error:
         cause = getattr(error, "reason", None)
         reason = url.hidden_in(cause_of(cause if isinstance(cause, Exception) else error))
         advice = TLS_ADVICE * isinstance(cause, ssl.SSLCertVerificationError)
         raise UnreadableError(f"{url.public}: it could not be opened ({reason}){advice}") from None
+    return response
+
+
+def fetch(url: Url, verifies: bool) -> Body:
+    response = request(url, verifies, {})
 
     def read() -> bytes:
         data: bytes = response.read1(_CHUNK_BYTES)

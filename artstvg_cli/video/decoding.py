@@ -25,8 +25,8 @@ _KEPT_SAR = 97
 _SHOWINFO = re.compile(r"\bn: *\d+ pts: *(-?\d+) .* sar:(\d+)/(\d+) s:(\d+)x(\d+) ")
 _JOLT = re.compile(r"lavfi\.scd\.score: ([\d.]+)")
 _CORRUPT = re.compile(r"\[warning\].*(Packet corrupt|corrupt (input packet|decoded frame))")
-# Logged as errors, though every picture is whole: cameras' private data.
-_HARMLESS = re.compile(r"unable to decode APP fields|SEI type \d+ .*truncated")
+# Logged as errors, though every picture is whole: cameras' private data, and a playlist's sound.
+_HARMLESS = re.compile(r"unable to decode APP fields|SEI type \d+ .*truncated|\[(aac|e?ac3|mp3) @")
 _Kept = tuple[list[Decoded], tuple[int, int, int] | None]  # frames, and the last one's shape
 
 

@@ -67,9 +67,18 @@ def _asked(program: str, *arguments: str) -> tuple[bool, str]:
     return done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
 
 
+class _Name(str):
+    """ffmpeg-python hashes `str()` of each argument as UTF-8, which a file's name need not be."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return ascii(self)
+
+
 def file_url(path: Path) -> str:
     """A name that ffmpeg cannot take for an option or a protocol."""
-    return f"file:{path.absolute()}"
+    return _Name(f"file:{path.absolute()}")
 
 
 def limited_to(protocols: str, more_formats: str = "") -> dict[str, Any]:

@@ -90,6 +90,8 @@ class FrameReader(RawReader):
         options: dict[str, Any] = dict(OWN_CLOCK)
         if self.info.seeks_exactly:
             options = {"ss": f"{self._seek_s:.6f}"} if self._seek_s else {}
+        if not self.info.has_times:  # the multipart reader takes a file's last boundary for damage
+            options["f"] = "mjpeg"
         options |= {} if self.gpu is None else nvdec(self.gpu)
         source = open_input(self.info.path, **options)[str(self.info.video_stream)]
         picture = [f"scale={self.width}:{self.height}", *[_TO_SDR] * self.info.is_hdr]

@@ -20,6 +20,7 @@ from artstvg_cli.video.clock import Clock, Decoded
 from artstvg_cli.video.decoding import Decoding, rgb_output
 from artstvg_cli.video.info import Access, Span
 from artstvg_cli.video.mjpeg import decode_mjpeg, is_mjpeg
+from artstvg_cli.video.playlist import relayed
 from artstvg_cli.video.probe import (
     displayed_size,
     frame_rate,
@@ -74,6 +75,13 @@ class StreamReader(RawReader):
             yield from self._from_body(open_pipe(url))
         elif url.scheme.startswith("http") and not self._is_hls:
             yield from self._from_body(fetch(url, verifies(self.access)))
+        elif url.scheme == "https":
+            faults: list[str] = []
+            with relayed(url, verifies(self.access), faults.append) as local:
+                yield from self._from_url(local)
+            if faults and not any(self.size_px):
+                raise UnreadableError(faults[0])
+            self.damage = faults[0] if faults else self.damage
         else:
             yield from self._from_url(url)
 
@@ -128,6 +136,8 @@ class StreamReader(RawReader):
         options["timeout" if is_rtsp else "rw_timeout"] = round(process.STALL_TIMEOUT_S * 1e6)
         if url.scheme == "rtsp":  # UDP loses packets whenever the search falls behind
             options["rtsp_flags"] = "prefer_tcp"
+        if url.host.startswith("127.0.0.1:") and self._is_hls:
+            options["http_proxy"] = "none"  # a proxy in the environment could not reach the relay
         if uses_tls(url):
             program, options = self._with_tls(options)
         formats = ",rtsp,rtp,live_flv" + _HLS_FORMATS * self._is_hls

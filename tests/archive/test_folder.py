@@ -69,11 +69,26 @@ def test_work_is_redone_when_its_video_settings_or_result_change(numbered, tmp_p
     path = ledger.save(ledger.key(video), result_for(video), "v")
     assert path.name == "v-2.json" and ledger.find(ledger.key(video)) == (result_for(video), path)
     assert not ledger.find(Ledger(tmp_path, "others").key(video))
-    key = ledger.key(video)
+    path.with_suffix(".mp4").touch()
     os.utime(video, (0, 0))
-    assert not ledger.find(ledger.key(video))
+    assert not ledger.find(key := ledger.key(video)) and not path.exists()
+    assert sorted(p.name for p in tmp_path.glob("superseded/*")) == ["v-2.json", "v-2.mp4"]
+    assert ledger.save(key, result_for(video), "v") == path
     result_for(video, query="another").save(path)
-    assert not ledger.find(key)
+    assert not ledger.find(key) and path.exists()
+
+
+def test_files_tracks_and_names_that_are_not_utf8_are_all_searched(backbones, bikes, tmp_path):
+    latin, both = tmp_path / os.fsdecode(b"caf\xe9.mp4"), tmp_path / "both.mp4"
+    ffmpeg("-ss", 4.2, "-i", bikes, "-t", 1.2, latin)
+    ffmpeg("-ss", 8, "-t", 1.2, "-i", bikes, "-i", latin, "-map", 0, "-map", 1, both)
+    done = run("ground", both, latin, CYCLIST, "--track", "all", *FIRST_PASS, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    results = {path.stem: Result.load(path) for path in tmp_path.glob("artstvg-out/*.json")}
+    found = {stem: (r.video.track, bool(r.hits)) for stem, r in results.items()}
+    assert found == {"both-track1": (1, False), "both-track2": (2, True), "caf_": (None, True)}
+    for command in ["report"], *(["export", "-f", kind] for kind in ("csv", "otio", "edl")):
+        assert run(*command, "artstvg-out", cwd=tmp_path).returncode == 0
 
 
 def test_the_walk_leaves_out_results_and_hidden_files_and_survives_a_loop(tmp_path):

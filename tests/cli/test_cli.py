@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from artstvg_cli import ArtstvgError
 from artstvg_cli.open.checkpoint import load_model, save_model
 from artstvg_cli.open.summary import PINNED_PARAMETERS
-from artstvg_cli.runtime.hub import Backbone, count_parameters
+from artstvg_cli.runtime.hub import Backbone, backbone_folder, count_parameters
 from artstvg_cli.runtime.locate import locate_checkpoint
 
 
@@ -70,6 +70,16 @@ def test_offline_without_backbones_says_what_to_do(numbered, tmp_path):
     done = run("ground", numbered, "a car", cwd=tmp_path, HF_HUB_CACHE=empty, HF_HUB_OFFLINE="1")
     assert_refused(done, 1, "owlvit", "ARTSTVG_BACKBONES")
     assert not list((tmp_path / "artstvg-out").iterdir())
+
+
+def test_the_hubs_own_reason_is_passed_on(monkeypatch):
+    def refuse(*_, **__):
+        cause = ImportError("Using SOCKS proxy socks5://me:Secr3t@proxy:1080 needs socksio")
+        raise OSError("Please check your connection") from cause
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
+    with pytest.raises(ArtstvgError, match="SOCKS proxy socks5://proxy:1080 needs socksio"):
+        backbone_folder(Backbone("some/absent", "1"))
 
 
 def test_info_needs_no_download(tmp_path):

@@ -67,6 +67,15 @@ def test_vidstg_with_and_without_vidors_boxes(tmp_path):
     assert [sample.kind for sample in dataset.samples] == ["declarative", "interrogative"] * 2
     assert "only times" in dataset.note
 
+    boxes = [
+        {"xmin": n, "ymin": 0, "xmax": 200, "ymax": 9} if n != 60 else {} for n in range(50, 76)
+    ]
+    pair = {"vid": "77", "ori_temp_gt": record["temporal_gt"], "sentence": record["captions"][0]}
+    put(tmp_path / "VidSTG/vstg_annos/val.json", {"0": pair | {"target_bboxs": boxes}})
+    dataset = load_dataset("vidstg", tmp_path)
+    assert [s.labels.boxes[:, 0].tolist() for s in dataset.samples] == [[*range(50, 75)]]
+    assert ["vstg_annos has no boxes" in why for why in dataset.unreadable.values()] == [True] * 3
+
     def things(n):
         return [{"tid": t, "bbox": {"xmin": n, "ymin": t, "xmax": 200, "ymax": 9}} for t in (1, 0)]
 

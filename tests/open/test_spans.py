@@ -175,3 +175,49 @@ def test_the_same_seconds_give_the_same_answer_at_any_rate():
     assert len(found(3.2)) == 2
     for fps in (2, 16):
         np.testing.assert_allclose(found(fps), found(3.2), atol=0.3)
+
+
+def timed(times_s, is_there, pauses=(), sampled_fps=3.2):
+    """The spans of one track's samples at these times."""
+    count = len(times_s)
+    track = (
+        np.cumsum(np.diff(is_there, prepend=0) > 0) + 100 * np.isin(range(count), pauses).cumsum()
+    )
+    track = np.where(is_there, track, -1)[:, None]
+    box, timing = np.tile(LEFT, (count, 1, 1)), np.tile([0, 0, 3.0], (count, 1, 1))
+    after_cut = np.isin(range(count), pauses)
+    builder = TubeBuilder(SpansConfig(), Pace(PaceConfig(), 3.2, sampled_fps), 0.5, Calibration())
+    scores = FrameScores(np.array(times_s, float), after_cut, track, track >= 0, box, timing)
+    for row in range(count):
+        builder.add(FrameScores(*(x[row : row + 1] for x in scores)), (100, 100))
+    builder.end((100, 100), times_s[-1] + 0.1)
+    assert all(len({b.time for b in t.boxes}) == len(t.boxes) for t in builder.tubes())
+    return sorted((tube.start, tube.end) for tube in builder.tubes() if tube.score >= 0.5)
+
+
+def test_no_hit_reaches_into_a_pause():
+    times_s = [*np.arange(8) / 4, *(600 + np.arange(8) / 4)]
+    assert timed(times_s, [0] * 8 + [1] * 8, [8]) == [(600, 601.85)]
+    assert timed(times_s, [1] * 16, [8]) == [(0, 2), (600, 601.85)]
+
+
+def test_a_sparse_frame_counts_for_as_long_as_it_is_shown():
+    is_there = [0, 1, 0, 0, 0, 0, 1, 0]
+    assert timed(np.arange(8) * 4.0, is_there) == [(4, 8), (24, 28)]
+
+
+@pytest.mark.parametrize(
+    ("gap_s", "previous_s", "sampled_fps", "is_pause"),
+    [
+        (1.5, 0.3, 3.2, False),
+        (3, 0.3, 3.2, True),
+        (4, 4, 3.2, False),
+        (4, None, 3.2, False),
+        (600, None, 3.2, True),
+        (60, 60, 3.2, True),
+        (60, 60, 1 / 60, False),
+        (0.04, 0.04, 1000, False),
+    ],
+)
+def test_a_pause_is_told_from_a_slow_rate(gap_s, previous_s, sampled_fps, is_pause):
+    assert Pace(PaceConfig(), 3.2, sampled_fps).is_pause(gap_s, previous_s) == is_pause

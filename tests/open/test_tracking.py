@@ -3,7 +3,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from helpers import read_all
 
+from artstvg_cli.open.tracks.camera import CameraConfig, camera_move, to_grey
 from artstvg_cli.open.tracks.change import ChangeConfig, is_cut
 from artstvg_cli.open.tracks.colours import COLOURS, ColourConfig, colour_shares
 from artstvg_cli.open.tracks.tracker import Tracker, TrackerConfig, Tracks
@@ -80,6 +82,31 @@ def test_a_new_exposure_or_a_pan_is_no_cut():
         .repeat(8, 1)
         for seed in (0, 1)
     )
-    assert is_cut(scene, other, gist_likeness=0.6, config=ChangeConfig())
-    assert not is_cut(scene, scene // 2, gist_likeness=0.6, config=ChangeConfig())
-    assert not is_cut(scene, np.roll(scene, 8, 1), gist_likeness=0.95, config=ChangeConfig())
+    assert is_cut(scene, other, gist_likeness=0.6, jolt=0, config=ChangeConfig())
+    assert is_cut(scene, other, gist_likeness=0.95, jolt=20, config=ChangeConfig())
+    assert not is_cut(scene, scene // 2, gist_likeness=0.6, jolt=20, config=ChangeConfig())
+    assert not is_cut(scene, np.roll(scene, 8, 1), 0.95, jolt=3, config=ChangeConfig())
+
+
+def test_look_alikes_keep_their_tracks_while_the_camera_jerks():
+    pans = [0, 0, 0, 0.2, 0.2, 0, 0]
+    frames = [people(*((x + pan, "red") for x in (0.4, 0.2, 0.6))) for pan in pans]
+    tracker, tracks, ids = Tracker(TrackerConfig(), 3.2), Tracks.empty(4, frames[0]), set()
+    for found, shift in zip(frames, np.diff(pans, prepend=0), strict=True):
+        camera = torch.tensor([[1, 0, shift], [0, 1, 0]]).float()
+        links = tracker.update(tracks, found, False, 1.5, camera=camera)
+        ids |= {int(tracks.ids[slot]) for slot, row in links.items() if row == 0}
+    assert len(ids) == 1 < len(set(ids_of_first(frames)))
+
+
+@pytest.mark.parametrize(("other", "is_kept"), [("blue", True), ("red", False)])
+def test_only_one_who_is_unlike_the_rest_may_leap(other, is_kept):
+    frames = [people((x, "red"), (0.9, other)) for x in (0.1, 0.1, 0.1, 0.5)]
+    assert (len(set(ids_of_first(frames))) == 1) == is_kept
+
+
+def test_the_cameras_move_is_measured_and_a_cut_has_none(bikes):
+    first, *_, last = (to_grey(frame.rgb, 640) for frame in read_all(bikes, 1))
+    move = camera_move(first[:200, :320], first[20:220, 80:400], CameraConfig())
+    np.testing.assert_allclose(move, [[1, 0, -0.25], [0, 1, -0.1]], atol=0.01)
+    assert camera_move(first[:200, :320], last[:200, :320], CameraConfig()) is None

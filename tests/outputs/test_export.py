@@ -3,13 +3,18 @@
 import csv
 import zipfile
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import opentimelineio as otio
 import pytest
 from helpers import assert_refused, ffmpeg, number_of, read_all, result_for, run, tube
 
-from artstvg_cli.results import TimedBox, Tube
+from artstvg_cli.outputs.exports.cuts import to_edl
+from artstvg_cli.outputs.exports.mot import labels
+from artstvg_cli.outputs.exports.timecode import Timebase
+from artstvg_cli.results import QueryResult, TimedBox, Tube
+from artstvg_cli.video import probe
 
 NASTY = '=cmd|" <script>alert(1)</script> --> 100% a/b\n红色, & car'
 MOVING = Tube(1, 2, 0.6, (TimedBox(1, (10, 20, 60, 120)), TimedBox(2, (110, 20, 160, 120))))
@@ -82,3 +87,44 @@ def test_a_folder_of_results_goes_on_past_a_missing_video(numbered, tmp_path):
     assert len((tmp_path / "hits.csv").read_text().splitlines()) == 3
     itself = run("export", tmp_path / "a.json", "-f", "csv", "-o", tmp_path / "a.json")
     assert_refused(itself, 1, "another name")
+
+
+@pytest.mark.parametrize(
+    ("rate", "base", "label"),
+    [("25/2", 25, "01:00:00:00"), (15, 30, "01:00:00:00"), (7, 30, "01:00:00:00"),
+     (100, 50, "01:00:00:00"), ("24000/1001", 23.976, "00:59:56:10")],
+)  # fmt: skip
+def test_an_edl_is_on_a_legal_timebase_and_right_after_an_hour(numbered, rate, base, label):
+    info = replace(probe(numbered), rate=Fraction(rate))
+    edl = to_edl(result_for(numbered, tube(3600, 3602), duration_s=4000), info)
+    assert f" C        {label} " in edl and f"TIMEBASE: {base} FPS" in edl
+
+
+@pytest.mark.parametrize("rate", [Fraction(30000, 1001), Fraction(60000, 1001)])
+def test_drop_frame_labels_are_those_of_opentimelineio(rate):
+    base = Timebase(rate, drops=True)
+    for frame in [*range(1790, 1810), *range(17970, 17990), *range(0, 2_000_000, 9973)]:
+        label = otio.opentime.to_timecode(
+            otio.opentime.RationalTime(frame, float(rate)), float(rate), True
+        )
+        assert (base.label(frame), base.frame(label)) == (label, frame)
+
+
+@pytest.mark.parametrize("kind", ["otio", "edl"])
+def test_cut_lists_have_the_sound_and_keep_drop_frame(numbered, tmp_path, kind):
+    tone, ntsc = ("-f", "lavfi", "-i", "sine=d=6", "-ac", 2), ("-r", "30000/1001")
+    ffmpeg("-i", numbered, *tone, *ntsc, "-timecode", "00:00:59;00", tmp_path / "a.mov")
+    (path,) = export(tmp_path / "a.mov", tmp_path, "-f", kind)
+    timeline = otio.adapters.read_from_file(
+        str(path), **{"rate": 30000 / 1001} if kind == "edl" else {}
+    )
+    seen, heard = timeline.video_tracks()[0], timeline.audio_tracks()[0]
+    assert [clip.source_range for clip in heard] == [clip.source_range for clip in seen]
+    assert kind == "otio" or all(x in path.read_text() for x in ("FCM: DROP", " 00:01:00;02 "))
+
+
+def test_cvat_labels_are_short_and_no_two_alike(numbered):
+    queries = "a car", "a car", " a  car ", "a car (2)", "x" * 70 + "1", "x" * 70 + "2"
+    answers = tuple(QueryResult(query, (), None) for query in queries)
+    named = labels(replace(result_for(numbered), results=answers))
+    assert named[0] == "a car" and len(set(named)) == 6 and max(map(len, named)) == 64

@@ -46,7 +46,10 @@ def converted(tmp_path_factory, roberta, vidswin):
     for name, value in load_file(roberta / "model.safetensors").items():
         mdetr[name.replace("roberta.", "transformer.text_encoder.")] = value
     stale = {"input_proj.bias": torch.zeros(256)}
-    torch.save({"model": stale, "model_ema": mdetr, "args": Namespace(lr=1)}, folder / "mdetr.pth")
+    torch.save(
+        {"model": stale, "model_ema": mdetr, "args": Namespace(lr=1, job_dir=folder)},
+        folder / "mdetr.pth",
+    )
     torch.save(
         {"state_dict": {as_published(n): x for n, x in vidswin.items()}}, folder / "swin.pth"
     )

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 import transformers
 from helpers import TINY
 
-from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
 from artstvg_cli.open.backbones.config import EncoderConfig
 from artstvg_cli.open.backbones.crops import AppearanceModel, MotionModel
 from artstvg_cli.open.backbones.detector import Detector
@@ -20,6 +20,7 @@ from artstvg_cli.paper.training.clips import Clip
 from artstvg_cli.paper.training.recipe import Recipe
 from artstvg_cli.paper.training.start import starting_model
 from artstvg_cli.paper.training.trainer import Trainer
+from artstvg_cli.runtime.batches import Batches
 from artstvg_cli.runtime.device import Runtime, choose_runtime
 from artstvg_cli.runtime.distributed import ALONE
 from artstvg_cli.settings import override
@@ -48,6 +49,35 @@ def test_auto_follows_the_hardware(monkeypatch, gpus, mps, bf16, capability, exp
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     in_int8 = [choose_runtime("auto", quality).int8 for quality in ("fast", "balanced", "best")]
     assert in_int8 == [expected[0] == "cpu", expected == ("cpu", torch.float32), False]
+
+
+def test_a_card_that_cannot_run_torch_is_passed_over_with_the_reason(monkeypatch, caplog):
+    def too_old(*_, **__):
+        raise RuntimeError("The NVIDIA driver on your system is too old.\nPlease update it")
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", too_old)
+    assert choose_runtime().device.type == "cpu" and "too old.); running on the CPU" in caplog.text
+    with pytest.raises(ArtstvgError, match=r"cuda cannot be used .*too old"):
+        choose_runtime("cuda")
+
+
+def test_each_process_decodes_on_its_own_gpu():
+    devices = "cuda:3", "cuda", "cpu", "mps"
+    assert [Runtime(torch.device(name), torch.half).gpu for name in devices] == [3, 0, None, None]
+
+
+def test_running_out_of_memory_is_known_by_its_words_too():
+    def cramped(batch):
+        if len(batch) > 2:
+            raise RuntimeError("MPS backend out of memory (MPS allocated: 5.10 GB)")
+        return batch
+
+    assert Batches(8).run(cramped, range(5)) == [*range(5)]
+    with pytest.raises(ArtstvgError, match="out of memory"), memory_explained():
+        cramped(range(5))
+    with pytest.raises(RuntimeError, match="shape"), memory_explained():
+        Batches(8).run(lambda _: torch.zeros(2).view(3), range(5))
 
 
 def test_an_impossible_device_is_refused():

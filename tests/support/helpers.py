@@ -49,8 +49,8 @@ def tube(start, end, box=(100, 100, 200, 200), score=0.9):
     return Tube(start, end, score, (TimedBox(start, box), TimedBox(end, box)))
 
 
-def result_for(video, *tubes, query="a thing"):
-    described = Video(str(video), WIDTH, HEIGHT, FRAMES / RATE)
+def result_for(video, *tubes, query="a thing", duration_s=FRAMES / RATE, track=None):
+    described = Video(str(video), WIDTH, HEIGHT, duration_s, None, track)
     return Result(described, "complete", (QueryResult(query, tubes, None),))
 
 

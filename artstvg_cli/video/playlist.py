@@ -1,0 +1,75 @@
+"""HLS over TLS, fetched here and handed to ffmpeg on loopback.
+
+No ffmpeg applies its TLS options to a playlist's segments, so `--tls` could not reach them.
+"""
+
+import re
+import secrets
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from http.client import HTTPException
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import PurePosixPath
+from urllib.parse import quote, urljoin
+
+from artstvg_cli.errors import UnreadableError
+from artstvg_cli.urls import Url, parse_url
+from artstvg_cli.video.body import request
+
+_ADDRESS = re.compile(r'^[^#\s]\S*|(?<=URI=")[^"]+', re.MULTILINE)
+_MAX_PLAYLIST_BYTES = 64 << 20
+
+
+@contextmanager
+def relayed(url: Url, verifies: bool, on_fault: Callable[[str], None]) -> Iterator[Url]:
+    """Yields the address to give ffmpeg. Its random path keeps other programs out."""
+    secret = secrets.token_hex()
+
+    def local(address: str) -> str:
+        suffix = quote(PurePosixPath(re.split("[?#]", address)[0]).suffix)  # ffmpeg checks it
+        return f"/{secret}/{address.encode().hex()}/part{suffix}"
+
+    class Relay(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            with suppress(OSError, HTTPException, ValueError):  # ffmpeg sees it cut short
+                _, given, address, _ = self.path.split("/")
+                wanted = parse_url(bytes.fromhex(address).decode())
+                if given == secret and wanted and wanted.scheme in ("http", "https"):
+                    self._forward(wanted._replace(login=url.login * (wanted.host == url.host)))
+
+        def _forward(self, wanted: Url) -> None:
+            part = self.headers.get("Range", "bytes=0-")
+            try:
+                response = request(wanted, verifies, {} if part == "bytes=0-" else {"Range": part})
+            except UnreadableError as error:
+                on_fault(str(error))
+                return self.send_error(502)
+            with response:
+                head = response.read(len(b"#EXTM3U"))
+                self.send_response(response.status)
+                if head == b"#EXTM3U":
+                    text = (head + response.read(_MAX_PLAYLIST_BYTES)).decode(errors="replace")
+                    head = _ADDRESS.sub(lambda x: local(urljoin(response.url, x[0])), text).encode()
+                    self.send_header("Content-Length", str(len(head)))
+                else:
+                    for name in {"Content-Length", "Content-Range"} & {
+                        *map(str.title, response.headers)
+                    }:
+                        self.send_header(name, response.headers[name])
+                self.end_headers()
+                self.wfile.write(head)
+                shutil.copyfileobj(response, self.wfile)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield Url(
+                "http", "", f"127.0.0.1:{server.server_port}", local(url._replace(login="").exact)
+            )
+        finally:
+            server.shutdown()

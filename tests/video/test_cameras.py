@@ -1,0 +1,235 @@
+"""Cameras on loopback: they drop, come back, and have passwords and certificates."""
+
+import random
+import shutil
+import ssl
+import subprocess
+import threading
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import cv2
+import pytest
+from helpers import RATE, assert_refused, ffmpeg, number_of, read_all, run
+
+from artstvg_cli import ArtstvgError
+from artstvg_cli.urls import parse_url
+from artstvg_cli.video import WHOLE, Access, live, open_footage, process
+
+RTSP_SERVER = Path(__file__).parents[1] / "support/rtsp_server.py"
+
+
+def watch(url, until=lambda frames: False, **access):
+    footage, frames = open_footage(url, WHOLE, Access(**access)), []
+    for frame in footage.frames(3.2, max):
+        frames.append((frame.time_s, number_of(frame.rgb)))
+        if until(frames):
+            footage.stop.set()
+    return footage, frames
+
+
+@contextmanager
+def serving(handler, tls=None):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def sending(header, chunks):
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            with suppress(OSError):
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n" + header + b"\r\n")
+                for chunk in chunks():
+                    self.wfile.write(chunk)
+
+    return Camera
+
+
+@pytest.fixture(scope="module")
+def ts(numbered):
+    return ffmpeg("-i", numbered, "-t", 2, "-c:v", "libx264", "-bf", 0, "-f", "mpegts", "-")
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_chunks_with_no_last_one_are_partial(ts, is_whole):
+    body = b"%x\r\n%b\r\n" % (len(ts), ts) + b"0\r\n\r\n" * is_whole
+    with serving(sending(b"Transfer-Encoding: chunked\r\n", lambda: [body])) as address:
+        footage, frames = watch(f"http://{address}/a.ts")
+    assert len(frames) == 7
+    assert footage.extent.damage == (None if is_whole else "the connection dropped")
+
+
+def test_a_short_stream_that_stalls_keeps_its_frames(ts, monkeypatch):
+    monkeypatch.setattr(process, "STALL_TIMEOUT_S", 1)
+
+    def chunks():
+        yield ts
+        time.sleep(5)
+
+    with serving(sending(b"", chunks)) as address:
+        footage, frames = watch(f"http://{address}/a.ts")
+    assert (len(frames), footage.extent.damage) == (7, "the stream stalled")
+
+
+def test_mjpeg_is_timed_as_it_arrives(numbered):
+    jpegs = [cv2.imencode(".jpg", frame.rgb)[1].tobytes() for frame in read_all(numbered, 2)[:5]]
+
+    def chunks():
+        for jpeg in jpegs:
+            yield b"--cam\r\nContent-Type: image/jpeg\r\n\r\n%b\r\n" % jpeg
+            time.sleep(0.5)
+        yield b"--cam--\r\n"
+
+    kind = b"Content-Type: multipart/x-mixed-replace; boundary=cam\r\n"
+    with serving(sending(kind, chunks)) as address:
+        footage, frames = watch(f"http://{address}/video")
+    assert len(frames) == 5 and frames[-1][0] > 1.5 and footage.extent.damage is None
+
+
+@pytest.fixture(scope="module")
+def site(numbered, tmp_path_factory):
+    """A file, and HLS whose sound and subtitles are renditions of their own."""
+    root = tmp_path_factory.mktemp("site")
+    ffmpeg("-i", numbered, "-c", "copy", root / "a.ts")
+    ffmpeg("-f", "lavfi", "-i", "sine=d=6", root / "a.aac")
+    (root / "a.vtt").write_text("WEBVTT\n\n00:00.000 --> 00:01.000\nHello\n")
+    for kind in "ts", "aac", "vtt":
+        playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXTINF:6,\na.{kind}\n#EXT-X-ENDLIST\n"
+        (root / f"{kind}.m3u8").write_text(playlist)
+    (root / "main.m3u8").write_text(
+        '#EXTM3U\n#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",NAME="a",DEFAULT=YES,URI="aac.m3u8"\n'
+        '#EXT-X-MEDIA:TYPE=SUBTITLES,GROUP-ID="s",NAME="s",URI="vtt.m3u8"\n'
+        '#EXT-X-STREAM-INF:BANDWIDTH=1,AUDIO="a",SUBTITLES="s"\nts.m3u8\n'
+    )
+    return partial(SimpleHTTPRequestHandler, directory=root)
+
+
+def test_hls_with_separate_sound_and_subtitles_opens(site):
+    with serving(site) as address:
+        footage, frames = watch(f"http://{address}/main.m3u8")
+    assert len(frames) >= 19 and footage.extent.damage is None and not footage.warnings
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+@pytest.mark.parametrize("name", ["a.ts", "ts.m3u8"])
+def test_a_certificate_is_checked_as_asked_and_never_skipped_in_silence(
+    site, tmp_path, monkeypatch, name
+):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -addext"
+    files = "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate
+    subprocess.run([*request.split(), *files], check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    with serving(site, tls) as address:
+        url = f"https://{address}/{name}"
+        footage, frames = watch(url, tls="insecure")
+        assert len(frames) == 20 and not footage.warnings
+        with pytest.raises(ArtstvgError, match="certificate"):
+            watch(url, tls="verify")
+        try:
+            assert "not checked" in watch(url)[0].warnings[0]
+        except ArtstvgError as error:
+            assert "--tls insecure" in str(error)
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert len(watch(url, tls="verify")[1]) == 20
+
+
+@pytest.fixture
+def rtsp(numbered, tmp_path):
+    """Starts a real server, on a port or on any."""
+    has_server = "import gi; gi.require_version('GstRtspServer', '1.0')"
+    if subprocess.run(f'/usr/bin/python3 -c "{has_server}"', shell=True).returncode:
+        pytest.skip("RTSP WAS NOT TESTED: .ci/run installs GStreamer's server")
+    # With no length, as a camera has none.
+    ffmpeg("-i", numbered, "-bf", 0, "-g", 5, "-live", 1, video := tmp_path / "a.mkv")
+
+    def start(port=0):
+        command = ["/usr/bin/python3", RTSP_SERVER, video, str(port)]
+        server = servers.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+        servers.callback(server.kill)
+        port = int(server.stdout.readline())
+        return server, port, f"rtsp://admin:a[Secr3t]@#/@127.0.0.1:{port}/main"
+
+    with ExitStack() as servers:
+        yield start
+
+
+def test_rtsp_that_ends_is_complete_and_its_password_is_kept_out(rtsp):
+    _, port, url = rtsp()
+    footage, frames = watch(url)
+    assert (footage.name, footage.extent.damage) == (f"rtsp://127.0.0.1:{port}/main", None)
+    assert frames[-1][1] > 135 and all(t == pytest.approx(n / RATE, abs=0.25) for t, n in frames)
+    with pytest.raises(ArtstvgError, match="401") as caught:
+        watch(url.replace("a[", "b["))
+    assert "Secr3t" not in str(caught.value)
+
+
+@pytest.mark.parametrize("reconnects", [False, True])
+def test_rtsp_that_drops_is_partial_and_live_takes_it_up_again(
+    rtsp, monkeypatch, numbered, reconnects
+):
+    monkeypatch.setattr(live, "FIRST_WAIT_S", 0.3)
+    server, port, url = rtsp()
+
+    def reboot(frames):
+        if len(frames) == 2:
+            server.kill()
+            server.wait()
+            rtsp(port)
+        return len(frames) > 4 and frames[-1][1] < frames[-2][1]
+
+    footage, frames = watch(url, reboot, reconnects=reconnects)
+    assert footage.extent.damage and frames == sorted(frames)
+    assert len(footage.extent.gaps_s) == reconnects
+    for start_s, end_s in footage.extent.gaps_s:
+        assert not any(start_s <= time_s < end_s - 0.01 for time_s, _ in frames)
+        assert footage.extent.lost_s >= end_s - start_s - 0.01 > 0
+
+
+@pytest.mark.parametrize(
+    ("typed", "public"),
+    [
+        ("rtsp://cam:554/user=admin&password=Secr3t&channel=1.sdp", "rtsp://cam:554/"),
+        ("http://cam.local/flv?user=admin&password=my@Secr3t", "http://cam.local/flv"),
+        ("http://[::1]:80/a#Secr3t", "http://[::1]:80/a"),
+        ("rtsp://admin:12/Secr3t@cam/main", "rtsp://cam/main"),
+        ("rtmp://host/live/Secr3t", "rtmp://host/live"),
+        ("srt://host:9000?passphrase=Secr3t", "srt://host:9000"),
+        ("rtsp://cam/av;pwd=Secr3t", "rtsp://cam/"),
+    ],
+)
+def test_what_is_shown_of_a_url(typed, public):
+    assert parse_url(typed).public == public
+
+
+def test_no_password_is_shown_whatever_it_holds():
+    rng = random.Random(0)
+    for _ in range(3000):
+        before, after = ("".join(rng.choices("@:/?#[]%&=; .aé1", k=rng.randrange(4))) for _ in "ab")
+        password = f"{before}Secr3t{after}"
+        for typed in f"rtsp://admin:{password}@10.0.0.2:554/a", f"http://10.0.0.2/a?pw={password}":
+            url = parse_url(typed)
+            assert url.host.startswith("10.0.0.2"), typed
+            assert "Secr3t" not in url.public + url.hidden_in(f"Failed: {url.exact}"), typed
+
+
+def test_a_url_in_the_wrong_place_is_not_repeated(numbered):
+    url = "rtsp://admin:Secr3t@127.0.0.1:1/main"
+    for arguments in (
+        [url, "a car"],
+        ["render", url],
+        ["index", url],
+        ["ground", numbered, url],
+        ["ground", "--top", url, "a car"],
+        ["ground", numbered, "a car", f"--model={url}"],
+        ["ground", url.removeprefix("rtsp://"), "a car"],
+    ):
+        done = run(*arguments)
+        assert_refused(done, 2, "URL")
+        assert "Secr3t" not in done.stderr
