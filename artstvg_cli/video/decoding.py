@@ -25,8 +25,11 @@ _KEPT_SAR = 97
 _SHOWINFO = re.compile(r"\bn: *\d+ pts: *(-?\d+) .* sar:(\d+)/(\d+) s:(\d+)x(\d+) ")
 _JOLT = re.compile(r"lavfi\.scd\.score: ([\d.]+)")
 _CORRUPT = re.compile(r"\[warning\].*(Packet corrupt|corrupt (input packet|decoded frame))")
-# Logged as errors, though every picture is whole: cameras' private data, and a playlist's sound.
-_HARMLESS = re.compile(r"unable to decode APP fields|SEI type \d+ .*truncated|\[(aac|e?ac3|mp3) @")
+# Logged as errors, though every picture is whole: cameras' private data, a playlist's sound, and
+# the count of frames beginning again when a recording changes its size or colours.
+_HARMLESS = re.compile(
+    r"unable to decode APP fields|SEI type \d+ .*truncated|\[(aac|e?ac3|mp3) @|dts to muxer"
+)
 _Kept = tuple[list[Decoded], tuple[int, int, int] | None]  # frames, and the last one's shape
 
 

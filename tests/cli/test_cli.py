@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -80,6 +81,11 @@ def test_the_hubs_own_reason_is_passed_on(monkeypatch):
     monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
     with pytest.raises(ArtstvgError, match="SOCKS proxy socks5://proxy:1080 needs socksio"):
         backbone_folder(Backbone("some/absent", "1"))
+
+
+def test_the_offline_recipe_fetches_the_pinned_revisions():
+    recipe = (Path(__file__).parents[2] / "docs/usage.md").read_text()
+    assert all(f"{b.repo} {b.revision}" in recipe for b in load_model("open").config.backbones)
 
 
 def test_info_needs_no_download(tmp_path):

@@ -84,8 +84,9 @@ def test_its_numbers_are_those_of_its_day_whatever_the_defaults_become(monkeypat
     assert (config.threshold, config.encoder.window_frames) == (0.65, 16)
     assert config.second_look is None
     assert config.tracks.tracker.max_lost_s * config.encoder.fps == 8
+    assert config.tracks.camera is config.tracks.tracker.distinct_lead is None
     numbers = json.dumps(asdict(config.tracks), sort_keys=True).encode()
-    assert hashlib.sha256(numbers).hexdigest()[:16] == "4d003b37e5953864"
+    assert hashlib.sha256(numbers).hexdigest()[:16] == "1037ddfcf341b38b"
 
 
 def test_a_new_feature_is_one_line_and_changes_no_older_answer(monkeypatch, tmp_path):

@@ -4,17 +4,16 @@ import sys
 
 import gi
 
-gi.require_version("Gst", "1.0")
-gi.require_version("GstRtspServer", "1.0")
+gi.require_versions({"Gst": "1.0", "GstRtsp": "1.0", "GstRtspServer": "1.0"})
 from gi.repository import GLib, Gst, GstRtsp, GstRtspServer  # noqa: E402
 
 Gst.init(None)
 server, factory = GstRtspServer.RTSPServer(), GstRtspServer.RTSPMediaFactory()
 server.set_address("127.0.0.1")
 server.set_service(sys.argv[2])
-factory.set_launch(
-    f'( filesrc location="{sys.argv[1]}" ! matroskademux ! rtph264pay name=pay0 pt=96 )'
-)
+# In one piece, so that it knows no length and passes for a camera.
+source = f'multifilesrc location="{sys.argv[1]}" num-buffers=1'
+factory.set_launch(f"( {source} ! matroskademux ! rtph264pay name=pay0 pt=96 )")
 factory.set_protocols(GstRtsp.RTSPLowerTrans.TCP)
 role = GstRtspServer.RTSPToken.new()
 role.set_string("media.factory.role", "user")

@@ -146,7 +146,6 @@ def rtsp(numbered, tmp_path):
     has_server = "import gi; gi.require_version('GstRtspServer', '1.0')"
     if subprocess.run(f'/usr/bin/python3 -c "{has_server}"', shell=True).returncode:
         pytest.skip("RTSP WAS NOT TESTED: .ci/run installs GStreamer's server")
-    # With no length, as a camera has none.
     ffmpeg("-i", numbered, "-bf", 0, "-g", 5, "-live", 1, video := tmp_path / "a.mkv")
 
     def start(port=0):

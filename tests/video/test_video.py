@@ -125,7 +125,8 @@ def test_a_change_of_size_midway_keeps_the_first(numbered, tmp_path):
     (tmp_path / "a.ts").write_bytes(
         b"".join(ffmpeg("-i", numbered, "-vf", f, "-c:v", "libx264", *options) for f in halves)
     )
-    frames = read_all(tmp_path / "a.ts", 1)
+    frames = list((reader := FrameReader(probe(tmp_path / "a.ts"), 1)).frames())
+    assert reader.damage is None
     assert [(f.time_s, number_of(f.rgb)) for f in frames] == [(s, s * RATE) for s in range(6)]
 
 
