@@ -27,6 +27,9 @@ class Grounder(ABC):
     def prepare(self, queries: Iterable[str]) -> None:  # noqa: B027 (it is optional)
         """Say which queries will come, in case they are cheaper to read together."""
 
+    def share_effort(self) -> None:  # noqa: B027
+        """The videos to come are one search, so only its best candidates need a second look."""
+
     @abstractmethod
     def _answer(
         self, footage: Footage, search: Search, listener: Listener, /

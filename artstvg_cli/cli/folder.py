@@ -77,6 +77,7 @@ def _result(
     if saved := ledger.find(key):
         return *saved, False
     footage = FileFootage(probe(video, job.span_s, track), replace(job.access, track=track))
+    job.grounder.share_effort()
     result = job.run(footage, label)
     return result, ledger.save(key, result, stem), True
 
@@ -110,9 +111,14 @@ def _summarise(outcomes: list[_Outcome], listing: Listing, job: Job) -> None:
         print(line, flush=True)
     hits = [(query, tube, outcome.name) for outcome in outcomes for query, tube in outcome.hits]
     hits.sort(key=lambda hit: -hit[1].score)
+    is_checked = any(tube.verified for _, tube, _ in hits)
     rows, limit = [], job.search.top or _SHOWN_HITS
     for query in dict.fromkeys(job.search.queries):
-        own = [(*hit_cells(*hit[:2]), hit[2]) for hit in hits if hit[0] == query]
+        own = [
+            (*hit_cells(query, tube), name + " (not verified)" * (is_checked and not tube.verified))
+            for asked, tube, name in hits
+            if asked == query
+        ]
         rows += own[:limit]
         rows += [("", "", "", "", f"and {len(own) - limit} more")] * (len(own) > limit)
         maybe = [(t, o.name) for o in outcomes for asked, t in o.possible if asked == query]

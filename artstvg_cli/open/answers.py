@@ -70,7 +70,10 @@ class Answers:
                 for told, own in zip(self._told, ranked, strict=True)
             ]
         elif look:
-            asked = list(zip(self.queries, ranked, map(look.shortlist, ranked), strict=True))
+            asked = [
+                (query, tubes, look.afford(query.text, look.shortlist(tubes)))
+                for query, tubes in zip(self.queries, ranked, strict=True)
+            ]
             ranked = look.rescore(asked, size_px, self.listener.on_checking)
             for query, tubes in zip(self.queries, ranked, strict=True):
                 self._announce(query, tubes)

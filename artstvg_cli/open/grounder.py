@@ -39,6 +39,10 @@ class OpenGrounder(Grounder):
         config, nouns = model.config.at(quality), model.references.for_detector
         self.index = Index(config.encoder, config.tracks, nouns, runtime, use_cache)
         self._queries: dict[str, Query] = {}
+        self._folders_best: dict[str, list[float]] | None = None
+
+    def share_effort(self) -> None:
+        self._folders_best = self._folders_best or {}
 
     def prepare(self, queries: Iterable[str]) -> None:
         """Embed queries ahead of time, so that the text models load once for many videos."""
@@ -80,4 +84,5 @@ class OpenGrounder(Grounder):
         if isinstance(footage, FileFootage):
             recall = FileRecall(footage.info, fps, config.examine.max_side_px)
         examiner = Examiner(config.examine, self.index.appearance, self._verifier, recall, fps)
-        return SecondLook(config, examiner, self.model.config.threshold, self.quality == "best")
+        threshold, checks_every_hit = self.model.config.threshold, self.quality == "best"
+        return SecondLook(config, examiner, threshold, checks_every_hit, self._folders_best)

@@ -45,7 +45,8 @@ def relayed(url: Url, verifies: bool, on_fault: Callable[[str], None]) -> Iterat
                 response = request(wanted, verifies, {} if part == "bytes=0-" else {"Range": part})
             except UnreadableError as error:
                 on_fault(str(error))
-                return self.send_error(502)
+                self.send_error(502)
+                return
             with response:
                 head = response.read(len(b"#EXTM3U"))
                 self.send_response(response.status)
@@ -54,9 +55,7 @@ def relayed(url: Url, verifies: bool, on_fault: Callable[[str], None]) -> Iterat
                     head = _ADDRESS.sub(lambda x: local(urljoin(response.url, x[0])), text).encode()
                     self.send_header("Content-Length", str(len(head)))
                 else:
-                    for name in {"Content-Length", "Content-Range"} & {
-                        *map(str.title, response.headers)
-                    }:
+                    for name in filter(response.headers.get, ("Content-Length", "Content-Range")):
                         self.send_header(name, response.headers[name])
                 self.end_headers()
                 self.wfile.write(head)

@@ -19,6 +19,7 @@ from artstvg_cli.open.look.second_look import SecondLook, SecondLookConfig
 from artstvg_cli.open.look.views import view_times
 from artstvg_cli.open.look.when import WhenConfig, occurrences
 from artstvg_cli.open.query.claims import read_claims
+from artstvg_cli.open.tracks.camera import to_grey
 from artstvg_cli.queries import Search
 from artstvg_cli.results import TimedBox, Tube
 from artstvg_cli.video import Frame, open_footage
@@ -62,7 +63,7 @@ def test_travel_is_measured_against_the_background(pan_px, own_px, true):
     for n in range(2):
         rgb, x = np.roll(world, n * pan_px, 1), 200 + n * (pan_px + own_px)
         rgb[200:290, x : x + 90] = thing
-        greys.append(travel.to_grey(rgb, config))
+        greys.append(to_grey(rgb, config.side_px))
         boxes.append(np.array([x, 200, x + 90, 290]) / 480)
     steps = [travel.step(tuple(greys), np.array(boxes), 0.3, config)]
     for claim in ("still", "moving", "left", "right"):
@@ -163,3 +164,14 @@ def test_without_its_verifier_the_first_pass_answers_and_says_so(backbones, bike
     for word in ('"two"', '"cyclsits"', "with a hat", "no second look"):
         (warning,) = (w for w in odd["warnings"] if word in w)
         assert done.stderr.count(f'{queries[1]}": {warning}') == 1
+
+
+def test_a_folders_best_candidates_are_examined_and_few_others():
+    scores, shared = np.random.default_rng(0).uniform(size=1000).tolist(), {}
+    looks = (SecondLook(SecondLookConfig(), None, 0.65, False, shared) for _ in scores)
+    examined = [
+        one.score
+        for look, score in zip(looks, scores, strict=True)
+        for one in look.afford("a car", [tube(0, 1, score=score)])
+    ]
+    assert set(sorted(scores)[-10:]) <= set(examined) and len(examined) < 80

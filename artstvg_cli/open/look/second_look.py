@@ -1,5 +1,6 @@
 """Which candidates are examined, and what that does to a query's ranking."""
 
+import heapq
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,6 +20,7 @@ class SecondLookConfig:
     examine: ExamineConfig = field(default_factory=ExamineConfig)
     judge: JudgeConfig = field(default_factory=JudgeConfig)
     candidates: int = 3  # at most, for a query in a video
+    folder_candidates: int = 10  # a folder's best, for a query
     min_share: float = 0.5  # of the best candidate's score
     min_score: float = 0.03  # so that a video with nothing like the query costs nothing more
     buffer_s: float = 60.0  # of a stream's latest frames
@@ -36,7 +38,10 @@ class SecondLook:
         examiner: Examiner,
         first_threshold: float,
         checks_every_hit: bool,
+        folders_best: dict[str, list[float]] | None = None,
     ) -> None:
+        """`folders_best` is shared by a folder's videos: each query's best scores so far."""
+        self.folders_best = folders_best
         self.config, self.examiner = config, examiner
         self.first_threshold, self.checks_every_hit = first_threshold, checks_every_hit
         self.unsure_of_travel: set[str] = set()  # queries
@@ -51,6 +56,18 @@ class SecondLook:
             if (rank < places and tube.score >= bar)
             or (self.checks_every_hit and tube.score >= self.first_threshold)
         ]
+
+    def afford(self, query: str, shortlist: list[Tube]) -> list[Tube]:
+        """In a folder, those that are among its best so far, so its very best always are."""
+        if self.folders_best is None or self.checks_every_hit:
+            return shortlist
+        best, afforded = self.folders_best.setdefault(query, []), []
+        for tube in shortlist:
+            is_full = len(best) >= self.config.folder_candidates
+            if not is_full or tube.score > best[0]:
+                (heapq.heapreplace if is_full else heapq.heappush)(best, tube.score)
+                afforded.append(tube)
+        return afforded
 
     def rescore(
         self,
