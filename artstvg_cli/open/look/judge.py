@@ -26,13 +26,13 @@ class Examined(NamedTuple):
 @dataclass(frozen=True)
 class JudgeConfig:
     # Fitted by benchmarks/calibrate.py.
-    first_pass: float = 0.1
-    behind: float = 1.34
-    likeness: float = 9.08
-    verdict: float = 0.67
-    bias: float = -1.81
-    threshold: float = 0.49
-    possible_from: float = 0.19
+    first_pass: float = 0.09
+    behind: float = 1.59
+    likeness: float = 12.77
+    verdict: float = 0.7
+    bias: float = -1.98
+    threshold: float = 0.52
+    possible_from: float = 0.16
     # Set, not fitted: a hit that shows the opposite of what was asked is no hit.
     denied: float = -5.0
     wrong_travel: float = -5.0
