@@ -121,9 +121,8 @@ def test_one_frame_at_a_time_gives_what_batches_do(numbered, monkeypatch, cascad
 def test_the_span_is_the_best_of_all_pairs(seed):
     timing = np.random.default_rng(seed).normal(size=(12, 3))
     pairs = [(timing[s, 0] + timing[e, 1], s, e) for e in range(12) for s in range(e + 1)]
-    (tube,) = most_likely_answer(
-        "", np.pad(timing, ((0, 0), (4, 0))), np.arange(12.0), 12, (9, 9), PaperConfig(threshold=0)
-    ).tubes
+    rows, config = np.pad(timing, ((0, 0), (4, 0))), PaperConfig(threshold=0)
+    (tube,) = most_likely_answer("", rows, np.arange(12.0), 12, (9, 9), config, 1).tubes
     assert (tube.boxes[0].time, tube.boxes[-1].time) == max(pairs)[1:]
 
 

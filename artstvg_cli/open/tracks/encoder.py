@@ -156,13 +156,11 @@ class _Stream:
 
     def follow_camera(self, rgb: Picture, small: Thumbnail) -> Tensor | None:
         """Its move [2, 3] since the last frame; None if it stood still, or was lost."""
-        if not (config := self.tracking.camera):
+        if not (config := self.tracking.camera) or not self.tracks:
             return None
-        before, self.grey = self.grey, to_grey(rgb, config.side_px)
-        if not self.tracks:
+        if changed_pixels(self.small, small, self.tracking.change).mean() <= config.min_changed:
             return None
-        changed = changed_pixels(self.small, small, self.tracking.change).mean()
-        move = camera_move(before, self.grey, config) if changed > config.min_changed else None
+        move = camera_move(self.grey, to_grey(rgb, config.side_px), config)
         return None if move is None else torch.tensor(move, dtype=torch.float32)
 
     def is_cut(self, frame: Frame, small: Thumbnail, gist: Tensor, was_followed: bool) -> bool:
@@ -198,7 +196,10 @@ class _Stream:
         row["change"] = change_in_boxes(earlier, small, row["box"], self.tracking.change)
         self.rows.append(row)
         self.pictures.append(rgb)
+        # Only now, since a bookmark at a cut is of the frames before this one.
         self.small, self.gist = small, gist
+        if self.tracking.camera:
+            self.grey = to_grey(rgb, self.tracking.camera.side_px)
         self.unmarked_frames += 1
 
     def window(self) -> Window:

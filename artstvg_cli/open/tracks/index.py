@@ -20,7 +20,7 @@ from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.storage import prefixed, under
 from artstvg_cli.video import Extent, FileFootage, Footage, Frame, Frames
 
-_VERSION = 4  # raise it whenever the encoder's output changes for the same settings
+_VERSION = 5  # raise it whenever the encoder's output changes for the same settings
 _Pass = Generator[Window, None, Extent]
 
 
