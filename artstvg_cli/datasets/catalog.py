@@ -17,7 +17,10 @@ from artstvg_cli.files import sha256
 
 ROOT_VARIABLE = "ARTSTVG_DATA"
 SPLITS = ("train", "val", "test")
-NAMES = "hcstvg-v1, hcstvg-v2, vidstg, lf-1min, lf-3min, lf-5min, synthetic-20s, synthetic-3min"
+NAMES = (
+    "hcstvg-v1, hcstvg-v2, vidstg, lf-1min, lf-3min, lf-5min, synthetic-20s, synthetic-3min, "
+    "synthetic-past-20s, synthetic-past-3min"
+)
 _LENGTHS_S = range(10, 3601)
 _HCSTVG = "HC-STVG's clips and labels (github.com/tzhhhh123/HC-STVG)"
 _LONG_FORM_NOTE = "Seeded windows around HC-STVG's clips, not the authors' own windows."
@@ -75,15 +78,18 @@ def length_s(name: str, family: str) -> int | None:
     return seconds
 
 
-def load_dataset(name: str, root: Path | None = None, split: str | None = None) -> Dataset:
+def load_dataset(
+    name: str, root: Path | None = None, split: str | None = None, lazily: bool = False
+) -> Dataset:
     """A manifest, or a named set. With no `split`, the one that papers report, if it is here."""
     if split not in (None, *SPLITS):
         raise UsageError(f"unknown split {split!r}; use {', '.join(SPLITS)}")
     if Path(name).is_file() or Path(name).suffix:
         return Dataset(Path(name).stem, read_manifest(Path(name)), None, sha256(Path(name)))
     name = name.lower()
-    if seconds := length_s(name, "synthetic"):
-        return synthetic(name, seconds, split or "test")
+    for family, fades in (("synthetic", False), ("synthetic-past", True)):
+        if seconds := length_s(name, family):
+            return synthetic(name, seconds, split or "test", fades, lazily)
     if length_s(name, "lf"):
         advice = (
             f"get version 2 of {_HCSTVG} and their source films, put them in "
@@ -131,7 +137,7 @@ def training_sets(source: str | list[Path], root: Path | None) -> tuple[Dataset,
     if isinstance(source, list):
         samples = read_training_set(source)
         return Dataset("the manifests", samples, None, " ".join(map(sha256, source))), None
-    fitting = load_dataset(source, root, "train")
+    fitting = load_dataset(source, root, "train", lazily=True)
     try:
         return fitting, load_dataset(source, root, "val")
     except NoSuchSplitError:

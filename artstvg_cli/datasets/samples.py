@@ -1,6 +1,6 @@
 """A labelled query, and a set of them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,6 +35,7 @@ class Sample:
     labels: FrameLabels | None = None  # of the one event, in a benchmark
     span_s: Span = WHOLE  # the part of the video that is searched
     kind: str | None = None  # a group that is also scored apart, or trained on differently
+    prepare: Callable[[], None] | None = field(default=None, compare=False)  # generates the video
 
     @property
     def has_boxes(self) -> bool:

@@ -1,16 +1,20 @@
 """Generated video: coloured shapes cross a still picture, among look-alikes.
 
+In the sets of the past, each soon fades to grey, so that only memory tells the look-alikes apart.
 Everything follows from the set's name, the split and the video's number. A video is written when
 it is first needed, into the cache folder.
 """
 
 import hashlib
 import random
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import product
+from operator import call
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +24,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from artstvg_cli.datasets.samples import Dataset, FrameLabels, Sample
-from artstvg_cli.files import cache_folder, require_writable
+from artstvg_cli.files import atomic_path, cache_folder, require_writable
 from artstvg_cli.video import write_mp4
 
 NOTE = "Generated video of moving shapes. Its scores say nothing about real footage."
@@ -35,6 +39,8 @@ _COLOURS = {
     "yellow": (240, 220, 50),
     "white": (240, 240, 240),
 }
+_GREY = (150, 150, 150)
+_FADE_S = (0.6, 1.2)  # after a shape appears, in the sets of the past
 _TURN = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _SHAPES = {  # outlines in a box from -1 to 1
     "circle": np.stack([np.cos(_TURN), np.sin(_TURN)], 1),
@@ -60,32 +66,42 @@ class _Crossing:
     boxes: NDArray[np.float32]  # [frames, 4]
 
 
-def synthetic(name: str, length_s: int, split: str) -> Dataset:
-    folder = cache_folder() / f"synthetic-v{_VERSION}" / f"{length_s}s-{split}"
+def synthetic(name: str, length_s: int, split: str, fades: bool, lazily: bool) -> Dataset:
+    """`lazily` leaves each video to its samples' `prepare`, so that training starts at once."""
+    past = "past-" * fades
+    sentence = "the {1} that was {0} moves {2}" if fades else "the {} {} moves {}"
+    folder = cache_folder() / f"synthetic-v{_VERSION}" / f"{past}{length_s}s-{split}"
     require_writable(folder)
-    samples, missing = [], []
+    samples, missing, frames = [], [], length_s * _RATE
     for number in range(max(1, _MINUTES[split] * 60 // length_s)):
-        path, seed = folder / f"{number:04}.mp4", f"{length_s} {split} {number}"
-        crossings, targets = _plan(random.Random(seed), length_s * _RATE)
-        for crossing in targets:
+        path, seed = folder / f"{number:04}.mp4", f"{past}{length_s} {split} {number}"
+        write = partial(_write, path, seed, frames, fades)
+        for crossing in _plan(random.Random(seed), frames, fades)[1]:
             labels = FrameLabels(_RATE, _SIZE_PX, crossing.frames, crossing.boxes)
-            query = "the {} {} moves {}".format(*crossing.kind)
-            key = f"{path.stem}-{'-'.join(crossing.kind)}"
-            samples.append(Sample(key, path, query, (labels.event,), labels))
-        if not path.exists():
-            missing.append((path, _pictures(random.Random(seed), crossings, length_s * _RATE)))
-
-    def write(job: tuple[Path, Iterator[NDArray[np.uint8]]]) -> None:
-        write_mp4(*job, _SIZE_PX, Fraction(_RATE))
-
+            key, query = f"{path.stem}-{'-'.join(crossing.kind)}", sentence.format(*crossing.kind)
+            samples.append(Sample(key, path, query, (labels.event,), labels, prepare=write))
+        if not (lazily or path.exists()):
+            missing.append(write)
     with ThreadPoolExecutor(4) as pool:
-        for _ in tqdm(pool.map(write, missing), "generating", len(missing), disable=None):
+        every_s = 0.1 if sys.stderr.isatty() else 10
+        done = pool.map(call, missing)
+        for _ in tqdm(done, "generating", len(missing), disable=not missing, mininterval=every_s):
             pass
     labelled = repr([(sample.id, sample.events) for sample in samples])
     return Dataset(name, samples, split, hashlib.sha256(labelled.encode()).hexdigest(), note=NOTE)
 
 
-def _plan(rng: random.Random, frames: int) -> tuple[list[_Crossing], list[_Crossing]]:
+def _write(path: Path, seed: str, frames: int, fades: bool) -> None:
+    if not path.exists():
+        crossings, _ = _plan(random.Random(seed), frames, fades)
+        pictures = _pictures(random.Random(seed), crossings, frames, fades)
+        with atomic_path(path) as own:  # another process may be writing the same video
+            write_mp4(own, pictures, _SIZE_PX, Fraction(_RATE))
+
+
+def _plan(
+    rng: random.Random, frames: int, fades: bool = False
+) -> tuple[list[_Crossing], list[_Crossing]]:
     """Every crossing, and those that are the only ones of their kind, which can be asked for."""
     spans: list[range] = []
     for _ in range(2):  # two shapes at a time, most of the time
@@ -107,6 +123,8 @@ def _plan(rng: random.Random, frames: int) -> tuple[list[_Crossing], list[_Cross
             taken = set(_KINDS) - others
         free = [kind for kind in _KINDS if kind not in taken]
         alike = [kind for kind in free if kinds and len(set(kind) - set(kinds[-1])) == 1]
+        if fades:  # twins, once they are grey
+            alike = [kind for kind in alike if kind.colour != kinds[-1].colour]
         kinds.append(rng.choice(alike if alike and rng.random() < 0.6 else free))
     crossings = [_cross(rng, kind, span) for kind, span in zip(kinds, spans, strict=True)]
     return crossings, [crossings[index] for index in sorted(unique)]
@@ -123,7 +141,7 @@ def _cross(rng: random.Random, kind: Kind, frames: range) -> _Crossing:
 
 
 def _pictures(
-    rng: random.Random, crossings: list[_Crossing], frames: int
+    rng: random.Random, crossings: list[_Crossing], frames: int, fades: bool
 ) -> Iterator[NDArray[np.uint8]]:
     blotches = np.array([rng.randrange(20, 90) for _ in range(36)], np.uint8).reshape(3, 4, 3)
     backdrop = cv2.resize(blotches, _SIZE_PX, interpolation=cv2.INTER_CUBIC).astype(np.uint8)
@@ -131,8 +149,11 @@ def _pictures(
         rgb = backdrop.copy()
         for crossing in crossings:
             if frame in crossing.frames:
-                low, high = crossing.boxes[frame - crossing.frames.start].reshape(2, 2)
+                age = frame - crossing.frames.start
+                low, high = crossing.boxes[age].reshape(2, 2)
                 outline = low + (_SHAPES[crossing.kind.shape] + 1) / 2 * (high - low) - 0.5
                 points = (outline * 16).round().astype(np.int32)
-                cv2.fillPoly(rgb, [points], _COLOURS[crossing.kind.colour], cv2.LINE_AA, shift=4)
+                ends = zip(_COLOURS[crossing.kind.colour], _GREY, strict=True)
+                colour = [float(np.interp(fades * age / _RATE, _FADE_S, pair)) for pair in ends]
+                cv2.fillPoly(rgb, [points], colour, cv2.LINE_AA, shift=4)
         yield rgb

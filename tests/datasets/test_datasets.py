@@ -146,9 +146,26 @@ def test_generated_labels_are_true_unique_and_seeded(tmp_path, monkeypatch):
     assert load_dataset("synthetic-3min", split="val").sha256 != dataset.sha256
 
 
+def test_training_starts_before_any_video_is_generated_and_the_past_fades(tmp_path, monkeypatch):
+    monkeypatch.setattr(synthetic, "_MINUTES", {"train": 2})
+    monkeypatch.setenv("ARTSTVG_CACHE_DIR", str(tmp_path))
+    samples = load_dataset("synthetic-past-20s", split="train", lazily=True).samples
+    assert not list(tmp_path.rglob("*.mp4"))
+    samples[0].prepare()
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [samples[0].video]
+    frames, first, last = read_all(samples[0].video), [], []
+    for sample in (one for one in samples if one.video == samples[0].video):
+        x, y = (sample.labels.boxes[:, :2] + sample.labels.boxes[:, 2:]).astype(int).T // 2
+        early, late = (frames[sample.labels.frames[n]].rgb[y[n], x[n]] for n in (0, -1))
+        first.append(np.abs(early - np.array(synthetic._COLOURS[sample.query.split()[4]])).max())
+        last.append(np.abs(late - np.array(synthetic._GREY)).max())
+    assert np.median(first) < 20 and np.median(last) < 20
+
+
+@pytest.mark.parametrize("fades", [False, True])
 @pytest.mark.parametrize("length_s", [20, 180, 3600])
-def test_a_generated_query_has_one_answer(length_s):
-    crossings, targets = synthetic._plan(synthetic.random.Random(length_s), length_s * 16)
+def test_a_generated_query_has_one_answer(length_s, fades):
+    crossings, targets = synthetic._plan(synthetic.random.Random(length_s), length_s * 16, fades)
     assert {sum(other.kind == one.kind for other in crossings) for one in targets} == {1}
 
 

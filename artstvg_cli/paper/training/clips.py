@@ -82,7 +82,7 @@ class Clips(Dataset[Clip | ArtstvgError]):
             and any(time_s[0] <= e.start and e.end <= time_s[-1] for e in other.events)
         ]
         asked = [sample, *rng.sample(others, min(len(others), config.sentences_per_clip - 1))]
-        targets = [_target(one, time_s, frames.size_px) for one in asked]
+        targets = [target(one, time_s, frames.size_px) for one in asked]
         inside, box = (np.stack(part) for part in zip(*targets, strict=True))
         rgb, sentences = frames.rgb[[max(index[0] - 1, 0), *index]], [s.query for s in asked]
         if rng.random() < config.spatial_crop:
@@ -101,6 +101,8 @@ class Clips(Dataset[Clip | ArtstvgError]):
             min(sample.span_s[1], ((event.end + reach_s) // _BLOCK_S + 1) * _BLOCK_S),
         )
         if not (frames := self._kept.get((sample.video, span_s))):
+            if sample.prepare:
+                sample.prepare()
             info = probe(sample.video, span_s)
             size_px = info.width, info.height
             reader = FrameReader(info, model.fps, model.longer_side_px(size_px), enlarge=True)
@@ -153,7 +155,7 @@ def _during(time_s: NDArray[np.float64], event: Tube) -> NDArray[np.bool_]:
     return during
 
 
-def _target(
+def target(
     sample: Sample, time_s: NDArray[np.float64], size_px: tuple[int, int]
 ) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
     inside, box = np.zeros(len(time_s), bool), np.zeros((len(time_s), 4))
