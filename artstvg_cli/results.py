@@ -35,6 +35,7 @@ class Tube:
     score: float
     boxes: tuple[TimedBox, ...]
     verified: bool = False  # a second look went into its score
+    subject: int | None = None  # equal for those of a query's tubes that look like one thing
 
     @property
     def middle(self) -> float:
@@ -200,7 +201,8 @@ def parse_answer(query: Any, data: Any) -> QueryResult:
     def tube(item: Any) -> Tube:
         rows = [[timed["time"], *timed["box"]] for timed in item["boxes"]]
         made = make_tube(item["start"], item["end"], item["score"], rows)
-        return replace(made, verified=item.get("verified") is True)
+        subject = int(number(item["subject"])) if item.get("subject") is not None else None
+        return replace(made, verified=item.get("verified") is True, subject=subject)
 
     def timeline(item: Any) -> Timeline:
         return Timeline(

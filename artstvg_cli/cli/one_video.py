@@ -14,6 +14,7 @@ from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, tell
 from artstvg_cli.files import require_writable
 from artstvg_cli.outputs.clock import clock
 from artstvg_cli.outputs.names import fresh_path, result_stem
+from artstvg_cli.outputs.subjects import by_subject, naming, tally
 from artstvg_cli.results import QueryResult, Result
 from artstvg_cli.video import FileFootage, Footage, open_footage
 
@@ -80,12 +81,14 @@ def _stopping_gently(
 
 
 def _rows(answer: QueryResult) -> Iterator[tuple[str, ...]]:
-    listed = [(tube, "found") for tube in answer.tubes]
-    listed += [(tube, "possible") for tube in answer.possible]
-    is_checked = any(tube.verified for tube, _ in listed)
-    for rank, (tube, verdict) in enumerate(listed):
-        remark = ", not verified" if is_checked and not tube.verified else ""
-        yield *hit_cells("" if rank else answer.query, tube), verdict + remark
+    listed, hits = [*by_subject(answer.tubes), *answer.possible], len(answer.tubes)
+    is_checked = any(tube.verified for tube in listed)
+    for rank, tube in enumerate(listed):
+        remark = ("found" if rank < hits else "possible") + naming(tube, listed)
+        remark += ", not verified" if is_checked and not tube.verified else ""
+        yield *hit_cells("" if rank else answer.query, tube), remark
+        if rank == hits - 1 and (counts := tally(answer.tubes)):
+            yield "", "", "", "", counts
     if not listed:
         miss = answer.best_rejected
         closest = f" (closest: {miss.score:.2f} at {clock(miss.start)})" if miss else ""

@@ -8,6 +8,7 @@ from artstvg_cli.open.config import ModelConfig
 from artstvg_cli.open.look.second_look import SecondLook
 from artstvg_cli.open.query.embedding import Query
 from artstvg_cli.open.spans.builder import TubeBuilder
+from artstvg_cli.open.spans.subjects import Subjects
 from artstvg_cli.results import MAX_POSSIBLE, QueryResult, Tube
 
 
@@ -32,8 +33,12 @@ class Answers:
             self.first_threshold = min(self.threshold, lowest)
         self._told: list[list[Tube]] = [[] for _ in queries]  # when live: all that were judged
         self._looked_s: list[list[float]] = [[] for _ in queries]  # and when, lately
+        self._subjects = [Subjects(config.spans.subjects) for _ in queries]
+        self._numbers: list[dict[int | None, int]] = [{} for _ in queries]  # by the builder's key
 
-    def add(self, number: int, settled: list[Tube], size_px: tuple[int, int]) -> None:
+    def add(
+        self, number: int, settled: list[Tube], builder: TubeBuilder, size_px: tuple[int, int]
+    ) -> None:
         """Told a query's tubes as soon as the first pass is done with them."""
         query, look = self.queries[number], self.look
         if look and not (self.listener.is_live and settled):
@@ -47,7 +52,7 @@ class Answers:
             (settled,) = look.rescore([(query, ranked, some)], size_px, lambda *_: None)
             told = sorted(self._told[number] + settled, key=lambda tube: (-tube.score, tube.start))
             self._told[number] = told[: sum(t.score >= self.threshold for t in told) + MAX_POSSIBLE]
-        self._announce(query, settled)
+        self._announce(number, settled, builder)
 
     def frames_wanted_s(self, builders: Sequence[TubeBuilder]) -> set[float]:
         """Those that the second look would need, were the footage to end here."""
@@ -75,29 +80,37 @@ class Answers:
                 for query, tubes in zip(self.queries, ranked, strict=True)
             ]
             ranked = look.rescore(asked, size_px, self.listener.on_checking)
-            for query, tubes in zip(self.queries, ranked, strict=True):
-                self._announce(query, tubes)
-        return list(map(self._answer, self.queries, ranked, builders))
+            for number, (tubes, builder) in enumerate(zip(ranked, builders, strict=True)):
+                self._announce(number, tubes, builder)
+        return list(map(self._answer, range(len(ranked)), ranked, builders))
 
     def _never_told(self, tubes: list[Tube], look: SecondLook) -> list[Tube]:
         """The first pass's misses. One that was not announced must not turn out to be a hit."""
         misses = (tube for tube in tubes if tube.score < self.first_threshold)
         return [replace(t, score=min(round(look.unverified(t.score), 4), t.score)) for t in misses]
 
-    def _announce(self, query: Query, tubes: list[Tube]) -> None:
+    def _announce(self, number: int, tubes: list[Tube], builder: TubeBuilder) -> None:
         for tube in sorted(tubes, key=lambda tube: tube.end):
             if tube.score >= self.threshold:
-                self.listener.on_hit(query.text, tube)
+                self.listener.on_hit(self.queries[number].text, self._named(number, tube, builder))
 
-    def _answer(self, query: Query, ranked: list[Tube], builder: TubeBuilder) -> QueryResult:
-        found = tuple(tube for tube in ranked if tube.score >= self.threshold)
-        misses = ranked[len(found) :]
+    def _named(self, number: int, tube: Tube, builder: TubeBuilder) -> Tube:
+        """With its subject's number. The parts of one stay have one key, and so one number."""
+        numbers, key = self._numbers[number], tube.subject
+        if key not in numbers:
+            numbers[key] = self._subjects[number].number(tube, builder.looks[key])
+        return replace(tube, subject=numbers[key])
+
+    def _answer(self, number: int, ranked: list[Tube], builder: TubeBuilder) -> QueryResult:
+        query, hits = self.queries[number], sum(tube.score >= self.threshold for tube in ranked)
+        named = [self._named(number, tube, builder) for tube in ranked[: hits + MAX_POSSIBLE]]
+        found, misses = tuple(named[:hits]), named[hits:]
         return QueryResult(
             query.text,
             found,
             misses[0] if misses and not found else None,
             builder.timeline(),
-            tuple(tube for tube in misses[:MAX_POSSIBLE] if tube.score >= self.possible_from),
+            tuple(tube for tube in misses if tube.score >= self.possible_from),
             (*query.claims.warnings, *self._unchecked(query, found)),
         )
 

@@ -57,7 +57,7 @@ def load_model(name: str | Path) -> Model:
 
 
 def _from_version_1(header: dict[str, Any]) -> Any:
-    """It left most numbers to the code. `version1.json` is what they were, and never changes."""
+    """It left most numbers to the code. `version1.json` pins them: no value in it may change."""
     encoder = header["config"]["encoder"]
     encoder["window_s"] = encoder.pop("window_frames") / encoder["fps"]
     return merge(json.loads((files(__package__) / "version1.json").read_bytes()), header)

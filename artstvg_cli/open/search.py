@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from contextlib import closing
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from artstvg_cli.cascade.step import Prediction, StreamState
 from artstvg_cli.grounder import SILENT, Listener
@@ -18,6 +20,7 @@ from artstvg_cli.open.scoring.features import evidence
 from artstvg_cli.open.scoring.scene import Scene
 from artstvg_cli.open.spans.builder import FrameScores, TubeBuilder
 from artstvg_cli.open.spans.calibration import Calibration
+from artstvg_cli.open.spans.subjects import sightings_in
 from artstvg_cli.open.tracks.index import Index
 from artstvg_cli.open.tracks.window import Window
 from artstvg_cli.pace import Pace
@@ -48,6 +51,7 @@ def search(
     with closing(index.read(footage, buffer.add if buffer else None)) as reading:
         for window in reading:
             scene = Scene(window, model.references, fps, scoring.scene, scoring.relations)
+            sightings = sightings_in(window)
             for n, (query, builder) in enumerate(zip(queries, builders, strict=True)):
                 # Tracks → scores. Named similarities and geometry give a training-free prior, and
                 # ART-STVG's cascade corrects it, refines the box, and says where an event ends.
@@ -55,16 +59,17 @@ def search(
                 guess, memories[n] = model.network.step(features, memories[n])
                 # Scores → spans. A track is cut where its score falls, and mended where the tracker
                 # broke it. A span comes out once no live track could continue or replace it.
-                spans = builder.add(_by_frame(window, guess), footage.size_px)
-                answers.add(n, spans, footage.size_px)
+                spans = builder.add(_by_frame(window, guess, sightings), footage.size_px)
+                answers.add(n, spans, builder, footage.size_px)
             if buffer:  # a stream cannot be read again, so its best candidates' frames are kept
                 buffer.keep(float(window.time_s[-1]), answers.frames_wanted_s(builders))
             listener.on_progress(float(window.time_s[-1]))
     for n, builder in enumerate(builders):
-        answers.add(n, builder.end(footage.size_px, reading.extent.end_s), footage.size_px)
+        answers.add(n, builder.end(footage.size_px, reading.extent.end_s), builder, footage.size_px)
 
     # Spans → answer. A query's best few get a second look (look/examiner.py): many more crops say
-    # when the action is, and a vision-language model says whether it is what was asked.
+    # when the action is, and a vision-language model says whether it is what was asked. Those
+    # that look alike get one subject's number (spans/subjects.py).
     return answers.finish(builders, footage.size_px), reading.extent
 
 
@@ -79,7 +84,7 @@ def _builder(
     )
 
 
-def _by_frame(window: Window, guess: Prediction) -> FrameScores:
+def _by_frame(window: Window, guess: Prediction, sightings: NDArray[np.object_]) -> FrameScores:
     tracking = window.time_s, window.after_cut, window.track, window.seen
     decoded = guess.box.transpose(0, 1), guess.timing.transpose(0, 1)
-    return FrameScores._make(x.numpy() for x in (*tracking, *decoded))
+    return FrameScores._make([*(x.numpy() for x in (*tracking, *decoded)), sightings])

@@ -1,6 +1,7 @@
 """The second look: its parts on made-up input, and the whole with the real models."""
 
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,6 +20,7 @@ from artstvg_cli.open.look.second_look import SecondLook, SecondLookConfig
 from artstvg_cli.open.look.views import view_times
 from artstvg_cli.open.look.when import WhenConfig, occurrences
 from artstvg_cli.open.query.claims import read_claims
+from artstvg_cli.open.spans.subjects import Sighting
 from artstvg_cli.open.tracks.camera import to_grey
 from artstvg_cli.queries import Search
 from artstvg_cli.results import TimedBox, Tube
@@ -94,11 +96,8 @@ def test_a_streams_buffer_keeps_only_the_latest_and_the_wanted():
 
 def answer(scores, verdicts, every_hit=False, is_live=False, query="a van"):
     """First-pass tubes ten seconds apart, and a verifier that has made up its mind."""
-    tubes, told, examined = (
-        [tube(10 * n, 10 * n + 5, score=x) for n, x in enumerate(scores)],
-        [],
-        [],
-    )
+    tubes = [replace(tube(10 * n, 10 * n + 5, score=x), subject=n) for n, x in enumerate(scores)]
+    told, examined = [], []
 
     def examine(candidates, *_):
         examined.extend(one.tube.start // 10 for one in candidates)
@@ -111,9 +110,10 @@ def answer(scores, verdicts, every_hit=False, is_live=False, query="a van"):
     listener = Listener(on_hit=lambda _, hit: told.append(hit), is_live=is_live)
     asked = SimpleNamespace(text=query, claims=read_claims(query))
     answers = Answers(ModelConfig(threshold=0.65), [asked], None, look, listener)
-    for one in tubes:
-        answers.add(0, [one] * (one.score >= answers.first_threshold), (9, 9))
     builder = SimpleNamespace(tubes=lambda: sorted(tubes, key=lambda t: -t.score), timeline=str)
+    builder.looks = {n: Sighting(np.eye(2)[n % 2], np.ones(2), None) for n in range(len(tubes))}
+    for one in tubes:
+        answers.add(0, [one] * (one.score >= answers.first_threshold), builder, (9, 9))
     (result,) = answers.finish([builder], (9, 9))
     assert set(told) == set(result.tubes)
     return result, examined
@@ -141,6 +141,12 @@ def test_live_examines_hits_as_they_come_within_a_budget_for_each_minute():
     result, examined = answer([0.9] * 12 + [0.1], [4, -6] + [4] * 10, is_live=True)
     assert examined == [0, 1, 2, 6, 7, 8]
     assert sorted(t.start // 10 for t in result.tubes) == [0, *range(2, 12)]
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_subjects_are_numbered_in_order_of_time_whatever_their_scores(is_live):
+    result, _ = answer([0.8, 0.85, 0.9, 0.95], [4] * 4, is_live=is_live)
+    assert [t.subject for t in sorted(result.tubes, key=lambda t: t.start)] == [1, 2, 1, 2]
 
 
 def test_the_real_verifier_tells_near_misses_and_denials(backbones, verifier, bikes, tmp_path):

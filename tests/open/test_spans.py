@@ -8,11 +8,17 @@ from artstvg_cli.open.spans.builder import FrameScores, SpansConfig, TubeBuilder
 from artstvg_cli.open.spans.calibration import Calibration
 from artstvg_cli.open.spans.cutting import CutConfig, best_spans
 from artstvg_cli.open.spans.pieces import PieceConfig, steady
+from artstvg_cli.open.spans.subjects import Sighting
 from artstvg_cli.pace import Pace, PaceConfig
 from artstvg_cli.results import QueryResult
 
 FRAMES, STEP_S = 80, 0.25
 LEFT, RIGHT = (0.1, 0.1, 0.3, 0.9), (0.6, 0.1, 0.8, 0.9)
+
+
+def scored(time_s, after_cut, track, *rest):
+    look = Sighting(np.ones(4), np.ones((2, 3)), None)
+    return FrameScores(time_s, after_cut, track, *rest, np.full(track.shape, look))
 
 
 def new_builder(calibration=(1, 0), is_brief=False, fps=3.2):
@@ -32,7 +38,7 @@ def answer(*tracks, cuts=(), chunk=16, **options):
     for slot, (frames, corners, inside) in enumerate(tracks):
         track[frames, slot], box[frames, slot], timing[frames, slot, 2] = slot, corners, inside
     time = np.arange(FRAMES)
-    scores = FrameScores(time * STEP_S, np.isin(time, cuts), track, track >= 0, box, timing)
+    scores = scored(time * STEP_S, np.isin(time, cuts), track, track >= 0, box, timing)
     builder = new_builder(**options)
     for start in range(0, FRAMES, chunk):
         builder.add(FrameScores(*(x[start : start + chunk] for x in scores)), (100, 100))
@@ -103,7 +109,7 @@ def endless(builder, windows, inside_at):
         time_s, timing = (16 * number + np.arange(16)) * STEP_S, np.zeros((16, 2, 3))
         timing[..., 2] = inside_at(time_s)
         track, box = np.tile([0, 1], (16, 1)), np.tile([LEFT, RIGHT], (16, 1, 1))
-        scores = FrameScores(time_s, time_s < 0, track, track >= 0, box, timing)
+        scores = scored(time_s, time_s < 0, track, track >= 0, box, timing)
         yield from ((hit, time_s[-1]) for hit in builder.add(scores, (100, 100)))
 
 
@@ -168,7 +174,7 @@ def test_the_same_seconds_give_the_same_answer_at_any_rate():
         is_in = (time_s >= 5) & (time_s < 30) & (time_s // 0.5 != 20) & (time_s // 4 != 5)
         timing[:, 0, 2], box = np.where(is_in, 3, -6), np.tile(LEFT, (len(time_s), 1, 1))
         builder = new_builder(fps=fps)
-        builder.add(FrameScores(time_s, time_s < 0, track, track == 0, box, timing), (100, 100))
+        builder.add(scored(time_s, time_s < 0, track, track == 0, box, timing), (100, 100))
         builder.end((100, 100), 40)
         return np.array([(t.start, t.end, 10 * t.score) for t in builder.tubes()])
 
@@ -187,7 +193,7 @@ def timed(times_s, is_there, pauses=(), sampled_fps=3.2):
     box, timing = np.tile(LEFT, (count, 1, 1)), np.tile([0, 0, 3.0], (count, 1, 1))
     after_cut = np.isin(range(count), pauses)
     builder = TubeBuilder(SpansConfig(), Pace(PaceConfig(), 3.2, sampled_fps), 0.5, Calibration())
-    scores = FrameScores(np.array(times_s, float), after_cut, track, track >= 0, box, timing)
+    scores = scored(np.array(times_s, float), after_cut, track, track >= 0, box, timing)
     for row in range(count):
         builder.add(FrameScores(*(x[row : row + 1] for x in scores)), (100, 100))
     builder.end((100, 100), times_s[-1] + 0.1)

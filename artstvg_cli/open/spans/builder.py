@@ -6,8 +6,9 @@ still continue or replace it, so that files and live streams take one path.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from artstvg_cli.open.spans.calibration import Calibration
 from artstvg_cli.open.spans.cutting import CutConfig, best_spans, moments
 from artstvg_cli.open.spans.pieces import Piece, PieceConfig, is_near, steady, without_doubles
+from artstvg_cli.open.spans.subjects import Sighting, SubjectsConfig, most_telling
 from artstvg_cli.pace import Pace
 from artstvg_cli.results import MAX_POSSIBLE, Timeline, Tube
 from artstvg_cli.sampled import Array, Rating, TimelineBuilder, frames_in, sigmoid, to_tube
@@ -26,6 +28,7 @@ class SpansConfig:
     cutting: CutConfig = field(default_factory=CutConfig)
     pieces: PieceConfig = field(default_factory=PieceConfig)
     rating: Rating = field(default_factory=Rating)
+    subjects: SubjectsConfig = field(default_factory=SubjectsConfig)
     keep_share: float = 0.25  # a piece with less of a hit's score can neither be nor extend one
     join_gap_s: float = 2.5
     join_overlap_s: float = 0.625
@@ -44,6 +47,7 @@ class FrameScores(NamedTuple):
     seen: NDArray[np.bool_]  # [T, H]
     box: NDArray[np.float32]  # [T, H, 4] corners, as fractions of the picture
     timing: NDArray[np.float32]  # [T, H, 3] start, end and inside logits
+    sighting: NDArray[np.object_]  # [T, H] see subjects.py
 
 
 class TubeBuilder:
@@ -60,6 +64,7 @@ class TubeBuilder:
         """A span of `narrow_from_s` or more is narrowed to its moments, for a brief action."""
         self.config, self.pace, self.fps = config, pace, pace.fps
         self._max_frames = frames_in(config.max_track_s, self.fps)
+        self._telling_frames = frames_in(config.subjects.telling_s, self.fps)
         self.threshold, self.calibration, self.narrow_from_s = threshold, calibration, narrow_from_s
         self._raw_threshold = calibration.raw(threshold)
         self._frames = self._shots = 0
@@ -68,7 +73,11 @@ class TubeBuilder:
         self._times_s: dict[int, float] = {}  # by sample, likewise
         self._end_s: float | None = None
         self._live: dict[int, Array] = {}  # rows of frame, shot, box and timing
+        self._seen: dict[int, NDArray[np.object_]] = {}  # the same rows' sightings
         self._pieces: list[Piece] = []
+        # A tube leaves here with a `subject` of its own, which is its key to how it looked.
+        self.looks: dict[int | None, Sighting] = {}
+        self._keys = count()
         self._best_score = 0.0
         self._found: list[Tube] = []
         self._misses: list[Tube] = []  # best first
@@ -92,10 +101,12 @@ class TubeBuilder:
             t, slot = np.nonzero((scores.track == track) & scores.seen)
             rows = np.column_stack([frame[t], shot[t], scores.box[t, slot], scores.timing[t, slot]])
             self._live[track] = np.concatenate([self._live.get(track, rows[:0]), rows])
+            seen = scores.sighting[t, slot]
+            self._seen[track] = np.concatenate([self._seen.get(track, seen[:0]), seen])
         alive = set(scores.track[-1].tolist())
-        self._close([t for t, rows in self._live.items() if t not in alive or self._is_over(rows)])
+        self._close([track for track in self._live if track not in alive or self._is_over(track)])
 
-        live = [self._whole(rows) for rows in self._live.values()]
+        live = [self._whole(track) for track in self._live]
         hits = self._accept([p for p in self._pieces if self._is_settled(p, live)], size_px)
         needed = min((int(p.frame[0]) for p in (*live, *self._pieces)), default=self._frames)
         for old in range(next(iter(self._sample_of)), needed - 1):
@@ -122,20 +133,22 @@ class TubeBuilder:
     def _time_s(self, frame: int) -> float:
         return self._times_s[self._sample_of[frame]]
 
-    def _is_over(self, rows: Array) -> bool:
-        probability, over = self._whole(rows).probability, frames_in(self.config.over_s, self.fps)
+    def _is_over(self, track: int) -> bool:
+        probability, over = self._whole(track).probability, frames_in(self.config.over_s, self.fps)
         peak = np.sort(probability)[-over:].mean()
         has_faded = probability[-over:].max() < self.config.cutting.peak_share * peak
-        return len(rows) >= self._max_frames or (has_faded and peak >= self._raw_threshold)
+        return len(probability) >= self._max_frames or (has_faded and peak >= self._raw_threshold)
 
     def _close(self, tracks: list[int]) -> None:
         new: list[Piece] = []
-        for rows in map(self._live.pop, sorted(tracks)):
-            whole = self._whole(rows)
+        for track in sorted(tracks):
+            whole, rows, seen = self._whole(track), self._live.pop(track), self._seen.pop(track)
             if whole.probability.max() >= self._floor:
                 start, end, inside = rows[:, 6:].T
-                spans = best_spans(start, end, inside, self.fps, self.config.cutting)
-                new += (whole.part(slice(first, last + 1)) for first, last in spans)
+                for first, last in best_spans(start, end, inside, self.fps, self.config.cutting):
+                    piece = whole.part(span := slice(first, last + 1))
+                    look = most_telling(seen[span], piece.probability, self._telling_frames)
+                    new.append(replace(piece, look=look))
         if new:
             self._best_score = max(self._best_score, *(piece.score for piece in new))
             plausible = [piece for piece in self._pieces + new if piece.score >= self._floor]
@@ -177,10 +190,15 @@ class TubeBuilder:
             sample, at = np.unique([self._sample_of[f] for f in piece.frame], return_index=True)
             box = steady(piece.frame, piece.box, self.config.pieces)[at]
             tube = to_tube(sample, box, score, size_px, self._times_s, self.pace, self._end_s)
+            tube = replace(tube, subject=next(self._keys))
+            assert piece.look
+            self.looks[tube.subject] = piece.look
             if score >= self.threshold:
                 hits.append(tube)
             else:
-                self._misses = sorted([*self._misses, tube], key=lambda t: -t.score)[:MAX_POSSIBLE]
+                self._misses = sorted([*self._misses, tube], key=lambda t: -t.score)
+                if is_full:
+                    del self.looks[self._misses.pop().subject]
         self._found += hits
         return sorted(hits, key=lambda tube: tube.end)
 
@@ -216,6 +234,7 @@ class TubeBuilder:
         apart_s = abs(int(other.frame[at] - head.frame[-1])) / self.fps
         return is_near(head.box[-1], other.box[at], apart_s, self.config.pieces)
 
-    def _whole(self, rows: Array) -> Piece:
+    def _whole(self, track: int) -> Piece:
+        rows = self._live[track]
         frame, rate = rows[:, 0].astype(np.int64), partial(self.config.rating.score, fps=self.fps)
         return Piece(frame, rows[:, 2:6], sigmoid(rows[:, 8]), int(rows[0, 1]), rate)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from artstvg_cli.open.spans.subjects import Sighting
 from artstvg_cli.sampled import Array
 
 
@@ -28,6 +29,7 @@ class Piece:
     probability: Array  # [N]
     shot: int  # how many cuts came before it
     rate: Callable[[Array], float]  # its probabilities to its score
+    look: Sighting | None = None  # known once its track has ended; its parts share it
 
     @cached_property
     def score(self) -> float:
@@ -45,6 +47,7 @@ class Piece:
             frame=np.concatenate([self.frame, tail.frame]),
             box=np.concatenate([self.box, tail.box]),
             probability=np.concatenate([self.probability, tail.probability]),
+            look=max(self, other, key=lambda piece: piece.score).look,
         )
 
 

@@ -9,7 +9,8 @@ from artstvg_cli.outputs.clock import clock
 from artstvg_cli.outputs.names import one_line
 from artstvg_cli.results import Result
 
-_COLUMNS = "video", "query", "score", "start", "end", "x1", "y1", "x2", "y2", "status", "track"
+_BOX = "x1", "y1", "x2", "y2"
+_COLUMNS = "video", "query", "score", "start", "end", *_BOX, "status", "track", "subject"
 
 
 def to_csv(results: Sequence[Result]) -> str:
@@ -22,7 +23,7 @@ def to_csv(results: Sequence[Result]) -> str:
     for result, (_, query, tube) in sorted(hits, key=lambda pair: -pair[1].tube.score):
         box = tube.boxes_at(tube.middle).round(1).tolist() if tube.boxes else [""] * 4
         words = map(_cell, (result.video.path, query))
-        facts = result.status, result.video.track
+        facts = result.status, result.video.track, tube.subject
         table.writerow([*words, tube.score, tube.start, tube.end, *box, *facts])
     return text.getvalue()
 

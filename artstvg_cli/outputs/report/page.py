@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from artstvg_cli.outputs.clock import clock, counted
 from artstvg_cli.outputs.names import one_line, short_names
 from artstvg_cli.outputs.report.media import MAX_CARDS, Card, shown
+from artstvg_cli.outputs.subjects import by_subject, naming, tally
 from artstvg_cli.results import QueryResult, Result
 
 _REMARKS = {"hit": "", "possible": " possible", "miss": " nearest miss"}
@@ -44,7 +45,7 @@ def _video(
 ) -> None:
     track = f", track {result.video.track}" * bool(result.video.track)
     heading = _add(parent, "h3", name + track, title=result.video.path)
-    counts = [counted(len(answer.tubes), "hit")] * bool(answer.tubes)
+    counts = [tally(answer.tubes) or counted(len(answer.tubes), "hit")] * bool(answer.tubes)
     counts += [f"{len(answer.possible)} possible"] * bool(answer.possible)
     _add(heading, "small", ", ".join(counts) or "not found")
     if result.status == "partial":
@@ -53,7 +54,9 @@ def _video(
         _add(parent, "p", f"Warning: {warning}.", class_="warning")
     _timeline(parent, result, answer, cards)
     shelf = _add(parent, "div", class_="cards")
-    for number, card in sorted(cards.items(), key=lambda pair: -pair[1].tube.score):
+    listed = [*by_subject(answer.tubes), *answer.possible]
+    place = {id(tube): rank for rank, tube in enumerate(listed)}
+    for number, card in sorted(cards.items(), key=lambda pair: place.get(id(pair[1].tube), 0)):
         tube, kind = card.tube, card.kind
         button = _add(shelf, "button", id=f"card-{number}", class_=kind)
         if card.media:
@@ -64,7 +67,7 @@ def _video(
             button.set("disabled", "")
             _add(button, "i", "The video is not at hand")
         _add(button, "b", f"{tube.score:.2f}" + _REMARKS[kind] + ", verified" * tube.verified)
-        _add(button, "span", f"{clock(tube.start)} to {clock(tube.end)}")
+        _add(button, "span", f"{clock(tube.start)} to {clock(tube.end)}" + naming(tube, listed))
 
 
 def _timeline(parent: Element, result: Result, answer: QueryResult, cards: dict[int, Card]) -> None:

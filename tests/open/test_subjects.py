@@ -1,0 +1,58 @@
+import json
+import pickle
+
+import numpy as np
+from helpers import ffmpeg, run, tube
+
+from artstvg_cli.open.spans.subjects import Sighting, Subjects, SubjectsConfig, most_telling
+
+CONFIG = SubjectsConfig()
+
+
+def look(who, noise=0.0, seed=0, is_close=True):
+    """One of many people, seen with some noise."""
+    own, rng = np.random.default_rng(who), np.random.default_rng([who, seed])
+    embedding, appearance = own.normal(size=(2, 64)) + noise * rng.normal(size=(2, 64))
+    return Sighting(embedding, own.dirichlet(np.ones(11), 2), appearance if is_close else None)
+
+
+def numbers(subjects, *stays):
+    return [subjects.number(tube(start, end), seen) for start, end, seen in stays]
+
+
+def test_one_who_returns_keeps_a_number_and_another_gets_the_next():
+    stays = (0, 5, look(1)), (6, 9, look(2)), (3600, 3605, look(1, 0.3)), (20, 25, look(3))
+    assert numbers(Subjects(CONFIG), *stays, (30, 35, look(2, is_close=False))) == [1, 2, 1, 3, 2]
+
+
+def test_twins_in_sight_together_are_two():
+    assert numbers(Subjects(CONFIG), (0, 9, look(1)), (4, 12, look(1))) == [1, 2]
+    assert numbers(Subjects(CONFIG), (0, 9, look(1)), (8.5, 12, look(1))) == [1, 1]
+
+
+def test_what_is_remembered_stops_growing_and_a_regular_is_not_forgotten():
+    subjects, sizes = Subjects(SubjectsConfig(subjects=8)), []
+    for n in range(200):
+        stays = (20 * n, 20 * n + 5, look(0, 0.1, n)), (20 * n + 10, 20 * n + 15, look(n + 1))
+        assert numbers(subjects, *stays) == [1, n + 2]
+        sizes.append(len(pickle.dumps(subjects)))
+    assert sizes[-1] < 1.02 * sizes[20]
+
+
+def test_a_tube_is_known_by_its_frames_that_are_most_like_the_query():
+    by_frame = np.array([look(2)] * 30 + [look(1, 0.2, n) for n in range(8)])
+    seen = most_telling(by_frame, np.repeat([0.4, 0.9], [30, 8]), 8)
+    assert seen.distance(look(1), CONFIG) < 0.05 < CONFIG.max_distance
+    assert seen.distance(look(2), CONFIG) > CONFIG.max_distance
+
+
+def test_a_real_person_is_recognised_after_a_cut_to_another(backbones, bikes, tmp_path):
+    shots = "4.3:4.9", "6:6.3", "1.25:1.85", "6.3:6.6", "4.9:5.4"  # with a fence between them
+    cut = "".join(f"[0]trim={x},setpts=2*(PTS-STARTPTS)[s{n}];" for n, x in enumerate(shots))
+    cut += "[s0][s1][s2][s3][s4]concat=5"
+    ffmpeg("-i", bikes, "-filter_complex", cut, tmp_path / "back.mp4")
+    options = "--no-video", "--verifier", "none", "--threshold", 0.7
+    done = run("ground", "back.mp4", "a man", *options, cwd=tmp_path)
+    tubes = json.loads((tmp_path / "artstvg-out/back.json").read_text())["results"][0]["tubes"]
+    assert [t["subject"] for t in sorted(tubes, key=lambda t: t["start"])] == [1, 2, 1]
+    assert "2 subjects, 3 appearances" in done.stdout
