@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -9,16 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.errors import memory_explained
+from artstvg_cli.examples import read_example
 from artstvg_cli.models import load_grounder
 from artstvg_cli.outputs.annotated import write_annotated
 from artstvg_cli.queries import Quality, Search, span_between
+from artstvg_cli.recorded import parse_time
 from artstvg_cli.results import Result
 from artstvg_cli.video import Access, OwnFootage, open_footage, parse_fps
+from artstvg_cli.zones import Spelt, Zones
 
 
 def ground(
     video: str | Path | Iterable[tuple[float, NDArray[np.uint8]]],
-    queries: str | Sequence[str],
+    queries: str | Sequence[str] = (),
     *,
     model: str | Path = "open",
     device: str = "auto",
@@ -32,12 +36,21 @@ def ground(
     track: int | None = None,
     fps: float | str | None = None,
     tls: Literal["verify", "insecure"] | None = None,
+    like: str | Path | Sequence[str | Path] = (),
+    zones: Sequence[Spelt] = (),
+    ignore: Sequence[Spelt] = (),
+    recorded_at: datetime | str | None = None,
 ) -> Result:
     """Search `video` for each query, in one pass. Raises ArtstvgError on bad input.
 
     `video` is a file, a stream's URL, or pairs of seconds and an RGB picture [height, width, 3].
     """
-    search = Search((queries,) if isinstance(queries, str) else tuple(queries), threshold, top)
+    examples = tuple(
+        map(read_example, [like] if isinstance(like, str | os.PathLike) else like or ())
+    )
+    where = Zones.parse(*([x] if isinstance(x, str) else x or () for x in (zones, ignore)))
+    asked = (queries,) if isinstance(queries, str) else tuple(queries)
+    search = Search(asked, threshold, top, examples, where, parse_time(recorded_at))
     span_s, access = span_between(start, end), Access(track, parse_fps(fps), tls)
     if isinstance(video, str | os.PathLike):
         footage = open_footage(os.fspath(video), span_s, access)

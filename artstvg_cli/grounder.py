@@ -1,10 +1,12 @@
 """What the two models have in common."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from artstvg_cli.queries import Search
+from artstvg_cli.recorded import Recorded, recorded
 from artstvg_cli.results import STOPPED, Examined, QueryResult, Result, Tube, Video
 from artstvg_cli.video import Extent, FileFootage, Footage
 
@@ -16,6 +18,7 @@ class Listener:
     on_checking: Callable[[int, int], None] = lambda done, due: None  # the second look's candidates
     on_warning: Callable[[str, str], None] = lambda query, warning: None  # may be told one twice
     is_live: bool = False  # a hit cannot wait for the footage to end
+    on_note: Callable[[str], None] = logging.getLogger("artstvg").info
 
 
 SILENT = Listener()
@@ -36,7 +39,17 @@ class Grounder(ABC):
     ) -> tuple[list[QueryResult], Extent]: ...
 
     def ground(self, footage: Footage, search: Search, listener: Listener = SILENT) -> Result:
-        answers, extent = self._answer(footage, search, listener)
+        began = recording_of(footage, search)
+        if began and began.doubt:
+            footage.warnings.append(began.doubt)
+
+        def on_progress(time_s: float) -> None:
+            search.zones.require_in(footage.name, footage.size_px)  # a stream's is known only now
+            listener.on_progress(time_s)
+
+        if isinstance(footage, FileFootage):
+            search.zones.require_in(footage.name, footage.size_px)
+        answers, extent = self._answer(footage, search, replace(listener, on_progress=on_progress))
         for answer in answers:
             for warning in answer.warnings:
                 listener.on_warning(answer.query, warning)
@@ -45,12 +58,25 @@ class Grounder(ABC):
         sha256 = footage.sha256 if isinstance(footage, FileFootage) else None
         damage = STOPPED if extent.is_cut_short else extent.damage
         examined_s = start_s, end_s, end_s - start_s - extent.lost_s
+        video = Video(footage.name, *footage.size_px, round(duration_s, 3), sha256, footage.track)
+        if began:
+            video = replace(video, recorded_at=began.at.isoformat(), recorded_at_from=began.source)
         return Result(
-            Video(footage.name, *footage.size_px, round(duration_s, 3), sha256, footage.track),
+            video,
             "partial" if damage else "complete",
             tuple(replace(answer, tubes=answer.tubes[: search.top]) for answer in answers),
             damage,
             Examined(*(round(time_s, 3) for time_s in examined_s)),
             (*footage.warnings, *extent.warnings),
             extent.gaps_s,
+            *search.zones.in_pixels(footage.size_px),
         )
+
+
+def recording_of(footage: Footage, search: Search) -> Recorded | None:
+    if search.recorded_at:
+        return Recorded(search.recorded_at, "given")
+    if not isinstance(footage, FileFootage) or len(footage.info.pictures) > 1:
+        return None
+    info = footage.info
+    return recorded(info.path.stem, info.creation_time, info.header_duration_s or 0)

@@ -2,27 +2,60 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.files import read_text
+from artstvg_cli.zones import EVERYWHERE, Zones
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 Quality = Literal["fast", "balanced", "best"]
 MAX_QUERY_CHARACTERS = 2000
 MAX_QUERIES = 1000
+MAX_EXAMPLES = 100
 _CLOCK = re.compile(r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d+\.?\d*|\.\d+)")
+
+
+class View(NamedTuple):
+    rgb: "NDArray[np.uint8]"
+    box: tuple[float, ...] | None  # corners, as fractions; None for the picture's main subject
+
+
+@dataclass(frozen=True)
+class Example:
+    name: str
+    sha256: str
+    views: tuple[View, ...] = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Search:
-    queries: tuple[str, ...]
+    queries: tuple[str, ...]  # with examples, each narrows them, and there may be none
     threshold: float | None = None  # None for the model's own
     top: int | None = None  # at most this many tubes for a query
+    examples: tuple[Example, ...] = ()  # all of one target
+    zones: Zones = EVERYWHERE
+    recorded_at: datetime | None = None  # None for what the file says
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The `query` of each answer."""
+        if not self.examples:
+            return self.queries
+        like = "like " + ", ".join(example.name for example in self.examples)
+        return tuple(f"{like}: {query}" for query in self.queries) or (like,)
 
     def __post_init__(self) -> None:
-        check_queries(self.queries)
+        if self.queries or not self.examples:
+            check_queries(self.queries)
+        if len(self.examples) > MAX_EXAMPLES:
+            raise UsageError(f"give at most {MAX_EXAMPLES} examples, not {len(self.examples)}")
         if self.threshold is not None and not 0 <= self.threshold <= 1:
             raise UsageError(f"the threshold must be from 0 to 1, not {self.threshold}")
         if self.top is not None and self.top < 1:

@@ -2,7 +2,8 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.files import read_json, write_text
+from artstvg_cli.recorded import later
+from artstvg_cli.zones import Polygon
 
 SCHEMA = 1
 MAX_POSSIBLE = 5
@@ -36,6 +39,10 @@ class Tube:
     boxes: tuple[TimedBox, ...]
     verified: bool = False  # a second look went into its score
     subject: int | None = None  # equal for those of a query's tubes that look like one thing
+    # A `Result` fills in these two.
+    recorded_at: str | None = None  # the time of day at `start`, in ISO 8601
+    number: int | None = field(default=None, compare=False)  # see `Result.listed`
+    note: str = field(default="", compare=False)  # from a review
 
     @property
     def middle(self) -> float:
@@ -74,6 +81,19 @@ class QueryResult:
     def top(self) -> Tube | None:
         return self.tubes[0] if self.tubes else self.best_rejected
 
+    @property
+    def misses(self) -> tuple[Tube, ...]:
+        """The possible ones, or else the closest miss."""
+        return self.possible or ((self.best_rejected,) if self.best_rejected else ())
+
+    def with_each(self, change: Callable[[Tube], Tube]) -> "QueryResult":
+        return replace(
+            self,
+            tubes=tuple(map(change, self.tubes)),
+            best_rejected=self.best_rejected and change(self.best_rejected),
+            possible=tuple(map(change, self.possible)),
+        )
+
 
 class Hit(NamedTuple):
     query_number: int
@@ -89,6 +109,8 @@ class Video:
     duration: float  # seconds; in a partial result, as far as the file could be read
     sha256: str | None = None  # of the file; None for a stream
     track: int | None = None  # which of its video tracks, from 1, if it has several
+    recorded_at: str | None = None  # the time of day at 0 s, in ISO 8601
+    recorded_at_from: str | None = None  # "given", "name" or "creation_time"
 
 
 @dataclass(frozen=True)
@@ -109,6 +131,28 @@ class Result:
     examined: Examined | None = None
     warnings: tuple[str, ...] = ()  # what of the video was not looked at, or is in doubt
     gaps: tuple[tuple[float, float], ...] = ()  # seconds from and to which a camera was away
+    zones: tuple[Polygon, ...] = ()
+    ignored: tuple[Polygon, ...] = ()
+
+    def __post_init__(self) -> None:
+        """Numbers its tubes, unless they bring numbers, and gives each its time of day."""
+        tubes, began = [hit.tube for hit in self.listed], self.video.recorded_at
+        is_numbered = all(tube.number for tube in tubes)
+        numbers = {id(t): t.number if is_numbered else n for n, t in enumerate(tubes, 1)}
+
+        def stamped(tube: Tube) -> Tube:
+            # `best_rejected` may be a copy of the first possible one.
+            own = numbers.get(id(tube)) or next((numbers[id(t)] for t in tubes if t == tube), None)
+            return replace(tube, number=own, recorded_at=began and later(began, tube.start))
+
+        object.__setattr__(self, "results", tuple(a.with_each(stamped) for a in self.results))
+
+    @property
+    def listed(self) -> list[Hit]:
+        """In the order of their numbers: each query's hits, best first, then each one's misses."""
+        answers = list(enumerate(self.results))
+        found = [Hit(n, a.query, tube) for n, a in answers for tube in a.tubes]
+        return found + [Hit(n, a.query, tube) for n, a in answers for tube in a.misses]
 
     @property
     def examined_s(self) -> tuple[float, float]:
@@ -131,7 +175,12 @@ class Result:
         return f"{cause}; {examined_s:.1f} s were examined, up to {end_s:.1f} s"
 
     def to_json(self) -> str:
-        return json.dumps({"schema": SCHEMA, **asdict(self)})
+        found = len(self.hits)
+        numbers = [
+            {"number": t.number, "query": query, "start": t.start, "end": t.end, "found": n < found}
+            for n, (_, query, t) in enumerate(self.listed)
+        ]
+        return json.dumps({"schema": SCHEMA, **as_saved(self), "numbers": numbers})
 
     def save(self, path: str | Path) -> None:
         write_text(Path(path), self.to_json() + "\n")
@@ -150,8 +199,9 @@ class Result:
             size = int(video["width"]), int(video["height"])
             track = int(video["track"]) if video.get("track") else None
             duration_s = number(video["duration"])
+            began = video.get("recorded_at"), video.get("recorded_at_from")
             return cls(
-                Video(str(video["path"]), *size, duration_s, video.get("sha256"), track),
+                Video(str(video["path"]), *size, duration_s, video.get("sha256"), track, *began),
                 data["status"],
                 tuple(parse_answer(item["query"], item) for item in data["results"]),
                 data.get("damage"),
@@ -160,9 +210,21 @@ class Result:
                 else None,
                 tuple(map(str, data.get("warnings") or ())),
                 tuple((number(start), number(end)) for start, end in data.get("gaps") or ()),
+                _polygons(data.get("zones")),
+                _polygons(data.get("ignored")),
             )
         except MALFORMED as error:
             raise ArtstvgError(f"{path}: not an artstvg result: {explain(error)}") from error
+
+
+def as_saved(value: Result | QueryResult | Tube) -> dict[str, Any]:
+    """A tube's number is saved apart, since a query's answer must not depend on other queries."""
+    unsaved = "number", "note"
+    return asdict(value, dict_factory=lambda pairs: {k: v for k, v in pairs if k not in unsaved})
+
+
+def _polygons(data: Any) -> tuple[Polygon, ...]:
+    return tuple(tuple((number(x), number(y)) for x, y in points) for points in data or ())
 
 
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)

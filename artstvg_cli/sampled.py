@@ -1,13 +1,14 @@
 """From values at sampled frames to a result's tubes and timeline, for both models."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.pace import Pace
 from artstvg_cli.results import TimedBox, Timeline, Tube
+from artstvg_cli.zones import Zones
 
 Array = NDArray[np.float64]
 _BINS = 512
@@ -64,6 +65,21 @@ def to_tube(
         for number, corners in zip(frame.tolist(), box_px.tolist(), strict=True)
     )
     return Tube(round(start_s, 3), round(max(end_s, start_s + 1e-3), 3), round(score, 4), boxes)
+
+
+def visits(tube: Tube, zones: Zones, size_px: tuple[int, int], gap_s: float = 0.0) -> list[Tube]:
+    """Its parts in the zones, each with the whole one's score. They end halfway between boxes."""
+    if not zones:
+        return [tube]
+    times_s = np.array([timed.time for timed in tube.boxes])
+    edges_s = [tube.start, *((times_s[1:] + times_s[:-1]) / 2).round(3).tolist(), tube.end]
+    runs: list[list[int]] = []  # from and up to
+    for n in np.flatnonzero(zones.hold((timed.box for timed in tube.boxes), size_px)).tolist():
+        if runs and edges_s[n] - edges_s[runs[-1][1]] <= gap_s:
+            runs[-1][1] = n + 1
+        else:
+            runs.append([n, n + 1])
+    return [replace(tube, start=edges_s[a], end=edges_s[b], boxes=tube.boxes[a:b]) for a, b in runs]
 
 
 class TimelineBuilder:

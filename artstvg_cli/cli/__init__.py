@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import sys
+from typing import Any
 
 import typer
 
@@ -44,6 +45,19 @@ app.add_typer(cache.app, name="cache")
 app.add_typer(dataset.app, name="dataset")
 
 
+def _command() -> Any:
+    """Typer would put `<bool>` beside each flag in the help, as if it took a value."""
+
+    def plain(command: Any) -> Any:
+        for option in (*command.params, command.get_help_option(typer.Context(command))):
+            option.metavar = "" if getattr(option, "is_flag", False) else option.metavar
+        for child in getattr(command, "commands", {}).values():
+            plain(child)
+        return command
+
+    return plain(typer.main.get_command(app))
+
+
 def main() -> None:
     # Unwinding, as for Ctrl-C, is what stops ffmpeg and removes unfinished files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -52,7 +66,7 @@ def main() -> None:
     try:
         refuse_stray_urls(sys.argv[1:])
         with memory_explained():
-            app(prog_name="artstvg")
+            _command()(prog_name="artstvg")
     except (ArtstvgError, OSError) as error:
         cause = str(error)
         if isinstance(error, OSError) and error.filename:

@@ -43,6 +43,9 @@ def evaluate(
         typer.Option(metavar="FILE.jsonl", help="Score these instead of running the model."),
     ] = None,
     split: options.Split = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", help="Only the first N queries, for a quick trial.")
+    ] = None,
     data_root: options.DataRoot = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="Where predictions are saved.")
@@ -67,7 +70,7 @@ def evaluate(
     from artstvg_cli.runtime.distributed import joined
     from artstvg_cli.runtime.locate import identity
 
-    labelled = load_dataset(dataset, data_root, split)
+    labelled = load_dataset(dataset, data_root, split, limit=limit)
     if submission:
         if not labelled.samples[0].labels:
             raise UsageError("--submission counts frames, so it needs a data set by name")
@@ -78,7 +81,7 @@ def evaluate(
             answers = saved_answers(labelled, predictions)
         else:
             grounder = load_grounder(model, device, not no_cache, quality, verifier)
-            settings = f"{identity(model)} {quality} {verifier}"
+            settings = f"{identity(model)} {quality} {verifier} {limit}"
             answers, predictions = run_and_save(labelled, grounder, settings, output, team, update)
     if not team.leads:
         return

@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from artstvg_cli.archive import Ledger, Listing, list_inputs
-from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells
+from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells, remark_cells
 from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, tell
 from artstvg_cli.errors import UnreadableError, UsageError
 from artstvg_cli.outputs.clock import counted
@@ -112,19 +112,19 @@ def _summarise(outcomes: list[_Outcome], listing: Listing, job: Job) -> None:
     hits = [(query, tube, outcome.name) for outcome in outcomes for query, tube in outcome.hits]
     hits.sort(key=lambda hit: -hit[1].score)
     is_checked = any(tube.verified for _, tube, _ in hits)
-    rows, limit = [], job.search.top or _SHOWN_HITS
-    for query in dict.fromkeys(job.search.queries):
+    rows, limit = [], len(hits) if job.search.top else _SHOWN_HITS
+    for query in dict.fromkeys(job.search.names):
         own = [
             (*hit_cells(query, tube), name + " (not verified)" * (is_checked and not tube.verified))
             for asked, tube, name in hits
             if asked == query
         ]
         rows += own[:limit]
-        rows += [("", "", "", "", f"and {len(own) - limit} more")] * (len(own) > limit)
+        rows += [remark_cells("", f"and {len(own) - limit} more")] * (len(own) > limit)
         maybe = [(t, o.name) for o in outcomes for asked, t in o.possible if asked == query]
         maybe = sorted(maybe, key=lambda pair: -pair[0].score)[:MAX_POSSIBLE]
         rows += [(*hit_cells(query, tube), f"{name} (possible)") for tube, name in maybe]
-        rows += [] if own or maybe else [(query, "", "", "", "not found")]
+        rows += [] if own or maybe else [remark_cells(query, "not found")]
     print_table((*HIT_HEADINGS, "Video"), rows, stderr=job.as_json)
 
     faults = [*listing.faults, *filter(None, (outcome.fault for outcome in outcomes))]

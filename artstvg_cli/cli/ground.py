@@ -10,7 +10,9 @@ from artstvg_cli.cli.arguments import quoting_hint, split_words
 from artstvg_cli.cli.terminal import tell
 from artstvg_cli.errors import UsageError
 from artstvg_cli.outputs.names import DEFAULT_FOLDER
-from artstvg_cli.queries import Search, read_queries, span_between
+from artstvg_cli.queries import Example, Search, read_queries, span_between
+from artstvg_cli.recorded import parse_time
+from artstvg_cli.zones import Zones
 
 
 def ground(
@@ -24,6 +26,25 @@ def ground(
     ] = None,
     queries_file: Annotated[
         Path | None, typer.Option("--queries", metavar="FILE", help="More queries, one a line.")
+    ] = None,
+    like: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PICTURE|RESULT.json#N", help="Find what looks like this; repeatable."
+        ),
+    ] = None,
+    zone: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="X1,Y1,X2,Y2", help="Only here; or a polygon. Pixels or %; repeatable."
+        ),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="X1,Y1,X2,Y2", help="Anywhere but here; likewise.")
+    ] = None,
+    recorded_at: Annotated[
+        str | None,
+        typer.Option(metavar="DATETIME", help="When the video began. Default: as the file says."),
     ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="Where the JSON and MP4 go.")
@@ -55,9 +76,11 @@ def ground(
     device: options.Device = "auto",
 ) -> None:
     """Find each QUERY in VIDEO; write the result as JSON and an annotated MP4."""
-    inputs, typed = split_words(video, queries or (), bool(queries_file))
+    inputs, typed = split_words(video, queries or (), bool(queries_file or like))
     asked = *typed, *(read_queries(queries_file) if queries_file else ())
-    search, span_s = Search(asked, threshold, top), span_between(start, end)
+    zones, began = Zones.parse(zone or (), ignore or ()), parse_time(recorded_at)
+    search = Search(asked, threshold, top, _examples(like or []), zones, began)
+    span_s = span_between(start, end)
     from artstvg_cli.cli.folder import ground_many
     from artstvg_cli.cli.job import Job
     from artstvg_cli.cli.one_video import ground_one
@@ -82,6 +105,8 @@ def ground(
     if job.every_track and is_stream(video):
         raise UsageError("a stream is read once, so --track takes one number")
     is_many = len(inputs) > 1 or (not is_stream(video) and bool(video) and Path(video).is_dir())
+    if is_many and began:
+        raise UsageError("--recorded-at takes one video; in a folder, put the time in each name")
     if hint := quoting_hint(typed):
         tell(f"artstvg: {hint}")
     with joined() as team:
@@ -89,3 +114,11 @@ def ground(
             ground_many([*map(Path, inputs)], job, team)
         elif team.leads:
             ground_one(video, job)
+
+
+def _examples(names: list[str]) -> tuple[Example, ...]:
+    if not names:  # so that wrong usage is told before OpenCV has loaded
+        return ()
+    from artstvg_cli.examples import read_example
+
+    return tuple(map(read_example, names))

@@ -37,7 +37,7 @@ def index(
     for fault in listing.faults:
         faults.add(fault)
     require_writable(cache.folder())
-    grounder = load_grounder(model, device, True, quality)
+    grounder = load_grounder(model, device, True, quality, verifier="none")
     if not isinstance(grounder, OpenGrounder):
         raise UsageError(f"{model}: a model of the paper preset uses no cache")
     with joined() as team:

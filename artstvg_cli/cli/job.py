@@ -3,23 +3,24 @@
 import json
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from artstvg_cli.cli.streams import nobody_reads
 from artstvg_cli.cli.terminal import count_progress, printable, tell, video_progress
 from artstvg_cli.errors import UsageError
-from artstvg_cli.grounder import Grounder, Listener
+from artstvg_cli.grounder import Grounder, Listener, recording_of
 from artstvg_cli.models import load_grounder
 from artstvg_cli.outputs.annotated import write_annotated
 from artstvg_cli.outputs.clock import clock
 from artstvg_cli.queries import Quality, Search
-from artstvg_cli.results import SCHEMA, Result, Tube
+from artstvg_cli.recorded import later, time_of_day
+from artstvg_cli.results import SCHEMA, Result, Tube, as_saved
 from artstvg_cli.runtime.locate import identity, locate_checkpoint
 from artstvg_cli.video import Access, FileFootage, Footage, Span
 
-HIT_HEADINGS = "Query", "Start", "End", "Score"
+HIT_HEADINGS = "Query", "#", "Start", "End", "Time of day", "Score"
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,12 @@ class Job:
         label: str = "Searching",
         on_begun: Callable[[], None] = lambda: None,
     ) -> Result:
+        began = recording_of(footage, self.search)
+
         def on_hit(query: str, tube: Tube) -> None:
             if self.is_live:
-                event = {"schema": SCHEMA, "video": footage.name, "query": query, **asdict(tube)}
+                tube = replace(tube, recorded_at=began and later(began.at.isoformat(), tube.start))
+                event = {"schema": SCHEMA, "video": footage.name, "query": query, **as_saved(tube)}
                 with suppress(OSError):  # the result has it too
                     print(json.dumps(event), flush=True)
             if nobody_reads.is_set() and not isinstance(footage, FileFootage):
@@ -94,7 +98,7 @@ class Job:
                 searching.close()  # a terminal has room for one bar
                 count(done, due)
 
-            listener = Listener(on_progress, on_hit, on_checking, self.warn, self.is_live)
+            listener = Listener(on_progress, on_hit, on_checking, self.warn, self.is_live, tell)
             return grounder.ground(footage, self.search, listener)
 
     def warn(self, query: str, warning: str) -> None:
@@ -118,4 +122,10 @@ class Job:
 
 
 def hit_cells(query: str, tube: Tube) -> tuple[str, ...]:
-    return query, clock(tube.start), clock(tube.end), f"{tube.score:.2f}"
+    when = clock(tube.start), clock(tube.end), time_of_day(tube.recorded_at)
+    return query, str(tube.number), *when, f"{tube.score:.2f}"
+
+
+def remark_cells(query: str, remark: str) -> tuple[str, ...]:
+    """A row of the hits' table that has no hit."""
+    return query, *[""] * (len(HIT_HEADINGS) - 1), remark

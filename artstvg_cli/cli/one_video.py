@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells
+from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells, remark_cells
 from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, tell
 from artstvg_cli.files import require_writable
 from artstvg_cli.outputs.clock import clock
@@ -88,8 +88,8 @@ def _rows(answer: QueryResult) -> Iterator[tuple[str, ...]]:
         remark += ", not verified" if is_checked and not tube.verified else ""
         yield *hit_cells("" if rank else answer.query, tube), remark
         if rank == hits - 1 and (counts := tally(answer.tubes)):
-            yield "", "", "", "", counts
+            yield remark_cells("", counts)
     if not listed:
         miss = answer.best_rejected
         closest = f" (closest: {miss.score:.2f} at {clock(miss.start)})" if miss else ""
-        yield answer.query, "", "", "", f"not found{closest}"
+        yield remark_cells(answer.query, f"not found{closest}")

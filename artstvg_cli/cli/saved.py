@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,10 +11,14 @@ import typer
 from artstvg_cli.cli.terminal import tell
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.files import require_writable
+from artstvg_cli.outputs.clock import counted
 from artstvg_cli.outputs.names import fresh_path, newest_result, results_in
 
 if TYPE_CHECKING:
+    from artstvg_cli.outputs.review import Selection
     from artstvg_cli.results import Result
+
+_NAMED_QUERIES = 8
 
 Results = Annotated[
     list[Path] | None,
@@ -26,6 +31,48 @@ Output = Annotated[
 Video = Annotated[
     Path | None, typer.Option("--video", metavar="FILE", help="The source video, if it has moved.")
 ]
+
+Review = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Decisions saved from the report.")
+]
+Query = Annotated[
+    list[str] | None, typer.Option("--query", metavar="TEXT", help="Only this query; repeatable.")
+]
+Threshold = Annotated[
+    float | None, typer.Option(metavar="0..1", help="Only hits that score this much.")
+]
+
+
+def selection_of(
+    results: dict[Path, "Result"],
+    review: Path | None,
+    queries: list[str] | None,
+    threshold: float | None,
+) -> "Selection":
+    """It says what of the options has nothing to act on."""
+    from artstvg_cli.outputs.review import Selection, folded, hit_id, read_review
+
+    selection = Selection(read_review(review) if review else {}, tuple(queries or ()), threshold)
+    asked = {folded(a.query): a.query for result in results.values() for a in result.results}
+    if unknown := [query for query in selection.queries if folded(query) not in asked]:
+        some = ", ".join(f'"{query}"' for query in islice(asked.values(), _NAMED_QUERIES))
+        raise UsageError(f'no result has the query "{unknown[0]}"; they have {some}')
+    if decided := selection.decisions.keys():
+        known = {hit_id(result, hit) for result in results.values() for hit in result.listed}
+        if not decided & known:
+            raise ArtstvgError(f"{review}: this review is of other results")
+        if others := decided - known:
+            tell(f"artstvg: {review}: {counted(len(others), 'decision')} on hits of other results")
+    if review:
+        hits = (
+            hit_id(r, hit) for r in results.values() for hit in r.hits if selection.takes(hit.query)
+        )
+        if left := sum(not selection.decisions.get(key, {}).get("verdict") for key in hits):
+            tell(f"artstvg: {counted(left, 'hit')} neither kept nor rejected, and left in")
+    misses = (t for result in results.values() for a in result.results for t in a.misses)
+    if threshold is not None and any(tube.score >= threshold for tube in misses):
+        tell("artstvg: a result holds only its closest misses; `ground --threshold` may find more")
+    return selection
 
 
 def load_results(given: list[Path] | None, moved: Path | None) -> dict[Path, "Result"]:

@@ -14,8 +14,8 @@ from artstvg_cli.outputs.clock import clock
 from artstvg_cli.outputs.names import one_line
 
 EXIT_PARTIAL = 3
-_LOG_EVERY_S = 30.0
 _MAX_NAMED = 20
+_FILE_WIDTH = 160  # of a table that goes to no terminal
 
 
 def printable(text: object) -> str:
@@ -67,26 +67,24 @@ def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], stderr: bool = False
 ) -> None:
     from rich import box
+    from rich.cells import cell_len
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
-    table = Table(*(Column(name, overflow="fold") for name in headings), box=box.SIMPLE_HEAD)
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(stderr=stderr).print(table)
-
-
-class _Log:
-    """Progress where stderr is no terminal: a line now and then."""
-
-    def __init__(self) -> None:
-        self._told_s = time.monotonic()
-
-    def offer(self, line: str) -> None:
-        if time.monotonic() - self._told_s > _LOG_EVERY_S:
-            self._told_s = time.monotonic()
-            tell(line)
+    body = [[printable(cell) for cell in row] for row in rows]
+    # An empty column is left out, and none is narrower than its longest word or file name.
+    shown = [n for n in range(len(headings)) if not body or any(row[n] for row in body)]
+    widths = [
+        max(map(cell_len, " ".join(row[n] for row in (headings, *body)).split()), default=0)
+        for n in shown
+    ]
+    columns = (Column(headings[n], min_width=width) for n, width in zip(shown, widths, strict=True))
+    table, console = Table(*columns, box=box.SIMPLE_HEAD), Console(stderr=stderr)
+    for row in body:
+        table.add_row(*(Text(row[n]) for n in shown))
+    console.width = console.width if console.is_terminal else _FILE_WIDTH
+    console.print(table, crop=False)
 
 
 @contextmanager
@@ -100,6 +98,8 @@ def video_progress(
     """
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    from artstvg_cli.progress import LOG_EVERY_S
 
     console = Console(stderr=True, soft_wrap=True)
     columns = (
@@ -115,9 +115,10 @@ def video_progress(
         redirect_stdout=sys.stdout.isatty(),
         speed_estimate_period=120,
     )
-    task, log = bar.add_task("", total=None), _Log()
+    task, told_s = bar.add_task("", total=None), time.monotonic()
 
     def update(done_s: float, due_s: float | None) -> None:
+        nonlocal told_s
         speed, left_s = bar.tasks[0].speed, bar.tasks[0].time_remaining
         text = clock(done_s) + (f" of {clock(due_s)}" if due_s else "")
         text += f", {speed:.1f}x real time" if speed else ""
@@ -129,8 +130,9 @@ def video_progress(
         )
         if console.is_terminal:
             bar.start()
-        else:
-            log.offer(f"{label} {text}" + (f", {clock(left_s)[:-2]} left" if left_s else ""))
+        elif time.monotonic() - told_s > LOG_EVERY_S:
+            told_s = time.monotonic()
+            tell(f"{label} {text}" + (f", {clock(left_s)[:-2]} left" if left_s else ""))
 
     try:
         yield update
@@ -142,17 +144,15 @@ def video_progress(
 @contextmanager
 def count_progress(label: str, unit: str, shown: bool) -> Iterator[Callable[[int, int], None]]:
     """Like `video_progress`, for a count of things done and due."""
-    from tqdm import tqdm
+    from artstvg_cli.progress import progress
 
-    bar, log = None, _Log()
+    bar = None
 
     def update(done: int, due: int) -> None:
         nonlocal bar
-        if shown and sys.stderr.isatty():
-            bar = tqdm(desc=label, total=due, unit=f" {unit}", leave=False) if bar is None else bar
+        if shown:
+            bar = progress(None, label, unit, total=due) if bar is None else bar
             bar.update(done - bar.n)
-        elif shown:
-            log.offer(f"{label}: {done} of {due} {unit}")
 
     try:
         yield update

@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from operator import call
 from pathlib import Path
 
 from artstvg_cli.datasets.hcstvg import read_hcstvg
@@ -14,6 +16,7 @@ from artstvg_cli.datasets.synthetic import synthetic
 from artstvg_cli.datasets.vidstg import read_vidstg
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.files import sha256
+from artstvg_cli.progress import progress
 
 ROOT_VARIABLE = "ARTSTVG_DATA"
 SPLITS = ("train", "val", "test")
@@ -79,9 +82,31 @@ def length_s(name: str, family: str) -> int | None:
 
 
 def load_dataset(
-    name: str, root: Path | None = None, split: str | None = None, lazily: bool = False
+    name: str,
+    root: Path | None = None,
+    split: str | None = None,
+    lazily: bool = False,
+    limit: int | None = None,
 ) -> Dataset:
-    """A manifest, or a named set. With no `split`, the one that papers report, if it is here."""
+    """A manifest, or a named set. With no `split`, the one that papers report, if it is here.
+
+    `lazily` leaves generated videos unwritten, so that training starts at once.
+    """
+    if limit is not None and limit < 1:
+        raise UsageError(f"the limit must be 1 or more, not {limit}")
+    dataset = _named(name, root, split)
+    if limit and limit < len(dataset.samples):
+        part = f"Only the first {limit} of {len(dataset.samples)} queries were taken."
+        note = " ".join(filter(None, (part, dataset.note)))
+        dataset = replace(dataset, samples=dataset.samples[:limit], unreadable={}, note=note)
+    writers = {s.video: s.prepare for s in dataset.samples if s.prepare and not lazily}
+    if due := [write for video, write in writers.items() if not video.exists()]:
+        with ThreadPoolExecutor(4) as pool:
+            list(progress(pool.map(call, due), "Generating", "videos", total=len(due)))
+    return dataset
+
+
+def _named(name: str, root: Path | None, split: str | None) -> Dataset:
     if split not in (None, *SPLITS):
         raise UsageError(f"unknown split {split!r}; use {', '.join(SPLITS)}")
     if Path(name).is_file() or Path(name).suffix:
@@ -89,7 +114,7 @@ def load_dataset(
     name = name.lower()
     for family, fades in (("synthetic", False), ("synthetic-past", True)):
         if seconds := length_s(name, family):
-            return synthetic(name, seconds, split or "test", fades, lazily)
+            return synthetic(name, seconds, split or "test", fades)
     if length_s(name, "lf"):
         advice = (
             f"get version 2 of {_HCSTVG} and their source films, put them in "
@@ -117,8 +142,8 @@ def _load(name: str, benchmark: _Benchmark, root: Path, split: str | None) -> Da
     if not found:
         raise NoSuchSplitError(
             f"{name} has no {wanted[0]} labels under {root} (--data-root or {ROOT_VARIABLE}): "
-            f"{benchmark.advice} in {files.folder}. Or try `--dataset synthetic-3min`, a generated "
-            "set that needs no download"
+            f"{benchmark.advice} in {files.folder}. Or try a generated set, for a score within "
+            "two minutes: `artstvg eval --dataset synthetic-20s --limit 4`"
         )
     split, (path, *others) = found
     if different := [other for other in others if sha256(other) != sha256(path)]:

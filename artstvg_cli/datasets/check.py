@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from tqdm import tqdm
-
 from artstvg_cli.datasets.samples import Dataset, Sample, by_video
 from artstvg_cli.errors import UnreadableError
+from artstvg_cli.progress import progress
 from artstvg_cli.video import FrameReader, probe
 
 _SLACK_S = 1.0  # labels run a few frames past the end of many clips
@@ -37,6 +36,6 @@ def find_unreadable(dataset: Dataset) -> dict[str, str]:
 
     groups, unreadable = by_video(dataset.samples).values(), dict(dataset.unreadable)
     with ThreadPoolExecutor(4) as pool:
-        for faults in tqdm(pool.map(fault, groups), "checking", len(groups), disable=None):
+        for faults in progress(pool.map(fault, groups), "Checking", "videos", total=len(groups)):
             unreadable |= faults
     return unreadable

@@ -10,8 +10,6 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from artstvg_cli.datasets.catalog import data_root, length_s, load_dataset
 from artstvg_cli.datasets.check import require_whole
 from artstvg_cli.datasets.hcstvg import to_record
@@ -20,6 +18,7 @@ from artstvg_cli.datasets.matching import Thumbnails, find_clip, thumbnails
 from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.errors import ArtstvgError, UnreadableError, UsageError
 from artstvg_cli.files import read_json, require_writable, write_text
+from artstvg_cli.progress import progress
 from artstvg_cli.video import FrameReader, VideoInfo, probe, write_mp4
 
 _FILM_ID_CHARACTERS = 11  # a clip is named SERIAL_ID, and a YouTube id may hold underscores
@@ -110,7 +109,7 @@ def build(
         one.records |= {
             k: {"unreadable": why, "seed": seed} for k, why in dataset.unreadable.items()
         }
-    for film, samples in tqdm(by_film.items(), "films", disable=None):
+    for film, samples in progress(by_film.items(), "Building", "films"):
         _cut_film(film, [s for s in samples if any(one.lacks(s) for one in sets)], sets)
         for one in sets:
             one.save()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.files import atomic_path, read_text, write_text
 from artstvg_cli.queries import check_queries
-from artstvg_cli.results import MALFORMED, QueryResult, explain, make_tube, parse_answer
+from artstvg_cli.results import MALFORMED, QueryResult, as_saved, explain, make_tube, parse_answer
 
 T = TypeVar("T")
 Predictions = dict[str, QueryResult | str]  # by id: the answer, or why the video was unreadable
@@ -69,7 +69,7 @@ def read_predictions(path: Path) -> Predictions:
 
 def write_predictions(path: Path, predictions: Predictions) -> None:
     records = (
-        {"id": key} | ({"unreadable": answer} if isinstance(answer, str) else asdict(answer))
+        {"id": key} | ({"unreadable": answer} if isinstance(answer, str) else as_saved(answer))
         for key, answer in predictions.items()
     )
     write_text(path, "".join(json.dumps(record) + "\n" for record in records))

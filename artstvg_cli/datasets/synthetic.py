@@ -7,21 +7,17 @@ it is first needed, into the cache folder.
 
 import hashlib
 import random
-import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from itertools import product
-from operator import call
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from artstvg_cli.datasets.samples import Dataset, FrameLabels, Sample
 from artstvg_cli.files import atomic_path, cache_folder, require_writable
@@ -66,13 +62,13 @@ class _Crossing:
     boxes: NDArray[np.float32]  # [frames, 4]
 
 
-def synthetic(name: str, length_s: int, split: str, fades: bool, lazily: bool) -> Dataset:
-    """`lazily` leaves each video to its samples' `prepare`, so that training starts at once."""
+def synthetic(name: str, length_s: int, split: str, fades: bool) -> Dataset:
+    """Each video is left to its samples' `prepare`."""
     past = "past-" * fades
     sentence = "the {1} that was {0} moves {2}" if fades else "the {} {} moves {}"
     folder = cache_folder() / f"synthetic-v{_VERSION}" / f"{past}{length_s}s-{split}"
     require_writable(folder)
-    samples, missing, frames = [], [], length_s * _RATE
+    samples, frames = [], length_s * _RATE
     for number in range(max(1, _MINUTES[split] * 60 // length_s)):
         path, seed = folder / f"{number:04}.mp4", f"{past}{length_s} {split} {number}"
         write = partial(_write, path, seed, frames, fades)
@@ -80,13 +76,6 @@ def synthetic(name: str, length_s: int, split: str, fades: bool, lazily: bool) -
             labels = FrameLabels(_RATE, _SIZE_PX, crossing.frames, crossing.boxes)
             key, query = f"{path.stem}-{'-'.join(crossing.kind)}", sentence.format(*crossing.kind)
             samples.append(Sample(key, path, query, (labels.event,), labels, prepare=write))
-        if not (lazily or path.exists()):
-            missing.append(write)
-    with ThreadPoolExecutor(4) as pool:
-        every_s = 0.1 if sys.stderr.isatty() else 10
-        done = pool.map(call, missing)
-        for _ in tqdm(done, "generating", len(missing), disable=not missing, mininterval=every_s):
-            pass
     labelled = repr([(sample.id, sample.events) for sample in samples])
     return Dataset(name, samples, split, hashlib.sha256(labelled.encode()).hexdigest(), note=NOTE)
 

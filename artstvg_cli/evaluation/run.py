@@ -121,13 +121,7 @@ def _answer(grounder: Grounder, group: Sequence[Sample]) -> Predictions:
         return replace(tube, boxes=tuple(boxes))
 
     return {
-        sample.id: replace(
-            a,
-            tubes=tuple(map(scaled, a.tubes)),
-            best_rejected=a.best_rejected and scaled(a.best_rejected),
-            possible=tuple(map(scaled, a.possible)),
-            timeline=None,
-        )
+        sample.id: replace(a.with_each(scaled), timeline=None)
         for sample, a in zip(group, result.results, strict=True)
     }
 

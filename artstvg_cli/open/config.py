@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from artstvg_cli.cascade.config import DecoderConfig, PointerConfig
 from artstvg_cli.open.backbones.config import EncoderConfig
+from artstvg_cli.open.look.example import LikeConfig
 from artstvg_cli.open.look.second_look import SecondLookConfig
 from artstvg_cli.open.scoring.features import ScoringConfig
 from artstvg_cli.open.spans.builder import SpansConfig
@@ -43,6 +44,7 @@ class ModelConfig:
     possible_from: float = 0.2  # a miss that scores this much is worth a look
     calibration: tuple[float, float] = (1.0, 0.0)  # slope and bias: see `Calibration`
     second_look: SecondLookConfig | None = None  # it has a threshold of its own
+    like: LikeConfig = field(default_factory=LikeConfig)  # and so has a search by example
 
     def at(self, quality: Quality) -> "ModelConfig":
         if quality == "balanced":

@@ -7,16 +7,20 @@ from functools import cached_property
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.grounder import Grounder, Listener
 from artstvg_cli.open.checkpoint import Model
+from artstvg_cli.open.like import search_like
 from artstvg_cli.open.look.examiner import Examiner
+from artstvg_cli.open.look.example import describe
 from artstvg_cli.open.look.frames import Buffer, FileRecall, Recall
 from artstvg_cli.open.look.second_look import SecondLook, SecondLookConfig
 from artstvg_cli.open.look.verifier import Verifier
 from artstvg_cli.open.query.embedding import Query, embed_queries
 from artstvg_cli.open.search import search
+from artstvg_cli.open.spans.subjects import Sighting
 from artstvg_cli.open.tracks.index import Index
-from artstvg_cli.queries import Quality, Search
+from artstvg_cli.queries import Example, Quality, Search
 from artstvg_cli.results import NO_VERIFIER, QueryResult
 from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.runtime.hub import announce_downloads
 from artstvg_cli.video import Extent, FileFootage, Footage
 
 
@@ -36,9 +40,13 @@ class OpenGrounder(Grounder):
             self.look = None
         elif verifier:
             self.look = self.look or SecondLookConfig()
+        announce_downloads(
+            replace(model.config, second_look=None if verifier else self.look).backbones
+        )
         config, nouns = model.config.at(quality), model.references.for_detector
         self.index = Index(config.encoder, config.tracks, nouns, runtime, use_cache)
         self._queries: dict[str, Query] = {}
+        self._examples: dict[Example, list[Sighting]] = {}
         self._folders_best: dict[str, list[float]] | None = None
 
     def share_effort(self) -> None:
@@ -55,17 +63,36 @@ class OpenGrounder(Grounder):
     ) -> tuple[list[QueryResult], Extent]:
         self.prepare(asked.queries)
         queries = [self._queries[text] for text in asked.queries]
+        names = zip(queries, asked.names, strict=False)
+        queries = [query._replace(text=name) for query, name in names]
         for query in queries:  # before hours are spent on a typo
             for warning in query.claims.warnings:
                 listener.on_warning(query.text, warning)
+        if asked.examples:
+            return self._like(footage, queries, asked, listener)
         look = self._second_look(footage)
         answers, extent = search(
-            self.model, self.index, footage, queries, asked.threshold, look, listener
+            self.model, self.index, footage, queries, asked.threshold, look, listener, asked.zones
         )
         if self.look and not look:
             warning = f"{NO_VERIFIER}: {self._verifier}"
             answers = [replace(one, warnings=(*one.warnings, warning)) for one in answers]
         return answers, extent
+
+    def _like(
+        self, footage: Footage, queries: list[Query], asked: Search, listener: Listener
+    ) -> tuple[list[QueryResult], Extent]:
+        for example in asked.examples:
+            if example not in self._examples:
+                seen = [
+                    describe(view, self.index, self.model.config.like) for view in example.views
+                ]
+                self._examples[example] = [sighting for sighting, _ in seen]
+                if not example.views[0].box:
+                    listener.on_note(f"{example.name}: its main subject is {seen[0][1]}")
+        sightings = [one for example in asked.examples for one in self._examples[example]]
+        queries = queries or [Query.wordless(asked.names[0])]
+        return search_like(self.model, self.index, footage, sightings, queries, asked, listener)
 
     @cached_property
     def _verifier(self) -> Verifier | ArtstvgError:

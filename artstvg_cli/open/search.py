@@ -26,6 +26,7 @@ from artstvg_cli.open.tracks.window import Window
 from artstvg_cli.pace import Pace
 from artstvg_cli.results import QueryResult
 from artstvg_cli.video import Extent, Footage
+from artstvg_cli.zones import EVERYWHERE, Zones
 
 
 @torch.inference_mode()
@@ -37,12 +38,13 @@ def search(
     threshold: float | None = None,
     look: SecondLook | None = None,
     listener: Listener = SILENT,
+    zones: Zones = EVERYWHERE,
 ) -> tuple[list[QueryResult], Extent]:
     """Each query has its own state, so none depends on another."""
     config, fps, scoring = model.config, index.config.fps, model.config.scoring
     answers = Answers(config, queries, threshold, look, listener)
     pace = Pace(config.tracks.pace, fps, footage.sampling(fps))
-    builders = [_builder(config, pace, answers.first_threshold, query, look) for query in queries]
+    builders = [_builder(config, pace, answers.first_threshold, q, look, zones) for q in queries]
     memories: list[StreamState | None] = [None] * len(queries)
     buffer = look.examiner.recall if look and isinstance(look.examiner.recall, Buffer) else None
 
@@ -74,13 +76,18 @@ def search(
 
 
 def _builder(
-    config: ModelConfig, pace: Pace, threshold: float, query: Query, look: SecondLook | None
+    config: ModelConfig,
+    pace: Pace,
+    threshold: float,
+    query: Query,
+    look: SecondLook | None,
+    zones: Zones,
 ) -> TubeBuilder:
     """The second look places an action better, in any stay that its views can cover."""
     from_s = look.config.examine.when.max_stay_s if look else 0.0
     narrow_from_s = from_s if query.phrases.is_brief else math.inf
     return TubeBuilder(
-        config.spans, pace, threshold, Calibration(*config.calibration), narrow_from_s
+        config.spans, pace, threshold, Calibration(*config.calibration), narrow_from_s, zones
     )
 
 

@@ -42,7 +42,7 @@ def marker(hits: Sequence[Hit], info: VideoInfo) -> Callable[[Picture, float], P
             current.append(waiting.pop())
         current[:] = (hit for hit in current if time_s < hit.tube.end)
         marks = [
-            Mark(number, query, tube.score, box_in(rgb, tube, time_s, info.width))
+            Mark(number, query, tube.score, box_in(rgb, tube, time_s, info.width), tube.number)
             for number, query, tube in current
         ]
         return annotate(rgb, time_s, marks)

@@ -19,8 +19,7 @@ def fresh_path(folder: Path, stem: str, suffix: str, *companions: str) -> Iterat
 
     It is held by an empty file meanwhile, so that two runs at once cannot both take it.
     """
-    stem = re.sub(r"[\ud800-\udfff]", "_", stem).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
-    stem = stem.lstrip(".") or "video"  # or it would be hidden
+    stem = shortened(stem, _MAX_STEM_BYTES).lstrip(".") or "video"  # or it would be hidden
     for number in count(1):
         path = folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}"
         if any(path.with_suffix(other).exists() for other in companions):
@@ -35,6 +34,10 @@ def fresh_path(folder: Path, stem: str, suffix: str, *companions: str) -> Iterat
     finally:
         if path.stat().st_size == 0:
             path.unlink()
+
+
+def shortened(text: str, max_bytes: int) -> str:
+    return re.sub(r"[\ud800-\udfff]", "_", text).encode()[:max_bytes].decode(errors="ignore")
 
 
 def result_stem(stem: str, track: int | None) -> str:

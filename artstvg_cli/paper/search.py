@@ -7,6 +7,7 @@ from itertools import chain, islice
 import numpy as np
 import torch
 
+from artstvg_cli.errors import UsageError
 from artstvg_cli.grounder import Grounder, Listener
 from artstvg_cli.paper.checkpoint import PaperModel
 from artstvg_cli.paper.network import token_ids
@@ -15,7 +16,9 @@ from artstvg_cli.paper.stream import Compiled, PaperStream
 from artstvg_cli.queries import Search
 from artstvg_cli.results import QueryResult
 from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.sampled import visits
 from artstvg_cli.video import Extent, Footage
+from artstvg_cli.zones import Zones
 
 _BATCH_PIXELS = {"cpu": 1 << 20, "mps": 1 << 21, "cuda": 5 << 20}
 _MAX_BATCH_FRAMES = 64
@@ -31,6 +34,8 @@ class PaperGrounder(Grounder):
     def _answer(
         self, footage: Footage, search: Search, listener: Listener
     ) -> tuple[list[QueryResult], Extent]:
+        if search.examples:
+            raise UsageError("the paper's model takes sentences, and no examples")
         config = self.network.config
         rows: list[torch.Tensor] = []  # [T, queries, 7] box and timing
         times_s: list[float] = []
@@ -50,6 +55,7 @@ class PaperGrounder(Grounder):
             most_likely_answer(query, own, *shape, config, footage.sampling(config.fps))
             for query, own in zip(search.queries, by_query, strict=True)
         ]
+        answers = [_in_zones(answer, search.zones, footage.size_px) for answer in answers]
         for answer in answers:
             for tube in answer.tubes:
                 listener.on_hit(answer.query, tube)
@@ -70,3 +76,10 @@ class PaperGrounder(Grounder):
         return PaperStream(
             network, self.runtime, sentences, 1 << fitting.bit_length() - 1, compiled
         )
+
+
+def _in_zones(answer: QueryResult, zones: Zones, size_px: tuple[int, int]) -> QueryResult:
+    parts = visits(answer.top, zones, size_px) if answer.top else []
+    if answer.tubes:
+        return replace(answer, tubes=tuple(parts))
+    return replace(answer, best_rejected=next(iter(parts), None))

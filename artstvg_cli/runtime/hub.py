@@ -1,9 +1,10 @@
 """Finding and downloading the frozen backbones."""
 
+import logging
 import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,6 @@ from artstvg_cli.errors import ArtstvgError, cause_of
 from artstvg_cli.urls import without_secrets
 
 FOLDER_VARIABLE = "ARTSTVG_BACKBONES"
-_FILES = ["*.json", "merges.txt", "model.safetensors"]  # never the pickled weights
 
 
 class BackboneUnavailableError(ArtstvgError):
@@ -45,12 +45,10 @@ def backbone_folder(backbone: Backbone) -> Path:
         return folder
     if folder := _users_folder(backbone):
         raise ArtstvgError(f"{folder}: {FOLDER_VARIABLE} is set, but {backbone.repo} is not here")
-    from huggingface_hub import snapshot_download
+    from artstvg_cli.runtime.download import download
 
     try:
-        folder = Path(
-            snapshot_download(backbone.repo, revision=backbone.revision, allow_patterns=_FILES)
-        )
+        folder = download(backbone.repo, backbone.revision)
         if not _is_complete(folder):  # offline, the hub hands back a half-finished download
             raise FileNotFoundError("only a part of it has come")
     except Exception as error:  # the hub's errors share no base class with its HTTP library's
@@ -59,6 +57,17 @@ def backbone_folder(backbone: Backbone) -> Path:
             f"{FOLDER_VARIABLE} can name a folder that holds it"
         ) from error
     return folder
+
+
+def announce_downloads(backbones: Iterable[Backbone]) -> None:
+    """Say how much is coming. If the hub will not tell, the download itself gives the reason."""
+    if missing := [b for b in backbones if not (local_folder(b) or _users_folder(b))]:
+        from artstvg_cli.runtime.download import bytes_due
+
+        with suppress(Exception):
+            size_gb = sum(bytes_due(b.repo, b.revision) for b in missing) / 1e9
+            message = "up to %.1f GB of public models are to be downloaded, this once"
+            logging.getLogger("artstvg").warning(message, size_gb)
 
 
 def reason_for(error: BaseException) -> str:

@@ -78,6 +78,7 @@ class VideoInfo:
     tracks: int = 1
     has_times: bool = True  # saved MJPEG has none
     pictures: tuple[Path, ...] = ()  # of a sequence, whose `path` is their pattern
+    creation_time: str | None = None  # as the file states it
 
     @property
     def files(self) -> tuple[Path, ...]:

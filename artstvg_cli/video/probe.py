@@ -74,7 +74,14 @@ def probe(path: Path, span_s: Span = WHOLE, track: int | None = None) -> VideoIn
         track=sorted(videos).index(index) + 1,
         tracks=len(videos),
         has_times=has_times(header),
+        creation_time=_creation_time(header),
     )
+
+
+def _creation_time(header: str) -> str | None:
+    """Apple's has the local offset, and outlasts an export."""
+    keys = "com.apple.quicktime.creationdate", "creation_time"
+    return next((x for key in keys for x in re.findall(rf" {key} *: (\S+ ?\S*)", header)), None)
 
 
 def _promised_s(path: Path, container: str, duration_s: float) -> float:

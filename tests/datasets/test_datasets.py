@@ -100,7 +100,7 @@ def test_a_segment_is_read_in_the_whole_videos_clock(numbered, tmp_path, contain
 def test_a_missing_set_says_what_to_get(tmp_path, name):
     done = run("eval", "--dataset", name, ARTSTVG_DATA=str(tmp_path), cwd=tmp_path)
     words = ["VidOR"] if name == "vidstg" else ["HC-STVG"] + ["source films"] * (name == "lf-3min")
-    assert_refused(done, 1, tmp_path / name, "--dataset synthetic-3min", *words)
+    assert_refused(done, 1, tmp_path / name, "--dataset synthetic-20s --limit", *words)
 
 
 def test_check_names_every_kind_of_unreadable_clip(hcstvg, tmp_path):

@@ -111,7 +111,7 @@ def answer(scores, verdicts, every_hit=False, is_live=False, query="a van"):
     asked = SimpleNamespace(text=query, claims=read_claims(query))
     answers = Answers(ModelConfig(threshold=0.65), [asked], None, look, listener)
     builder = SimpleNamespace(tubes=lambda: sorted(tubes, key=lambda t: -t.score), timeline=str)
-    builder.looks = {n: Sighting(np.eye(2)[n % 2], np.ones(2), None) for n in range(len(tubes))}
+    builder.looks = {n: Sighting(np.eye(2)[n % 2], np.eye(2), np.zeros(2)) for n in range(40)}
     for one in tubes:
         answers.add(0, [one] * (one.score >= answers.first_threshold), builder, (9, 9))
     (result,) = answers.finish([builder], (9, 9))

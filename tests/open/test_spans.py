@@ -17,7 +17,7 @@ LEFT, RIGHT = (0.1, 0.1, 0.3, 0.9), (0.6, 0.1, 0.8, 0.9)
 
 
 def scored(time_s, after_cut, track, *rest):
-    look = Sighting(np.ones(4), np.ones((2, 3)), None)
+    look = Sighting(np.ones(4), np.ones((2, 3)), np.zeros(4))
     return FrameScores(time_s, after_cut, track, *rest, np.full(track.shape, look))
 
 

@@ -13,7 +13,7 @@ def look(who, noise=0.0, seed=0, is_close=True):
     """One of many people, seen with some noise."""
     own, rng = np.random.default_rng(who), np.random.default_rng([who, seed])
     embedding, appearance = own.normal(size=(2, 64)) + noise * rng.normal(size=(2, 64))
-    return Sighting(embedding, own.dirichlet(np.ones(11), 2), appearance if is_close else None)
+    return Sighting(embedding, own.dirichlet(np.ones(11), 2), appearance * is_close)
 
 
 def numbers(subjects, *stays):
@@ -42,8 +42,8 @@ def test_what_is_remembered_stops_growing_and_a_regular_is_not_forgotten():
 def test_a_tube_is_known_by_its_frames_that_are_most_like_the_query():
     by_frame = np.array([look(2)] * 30 + [look(1, 0.2, n) for n in range(8)])
     seen = most_telling(by_frame, np.repeat([0.4, 0.9], [30, 8]), 8)
-    assert seen.distance(look(1), CONFIG) < 0.05 < CONFIG.max_distance
-    assert seen.distance(look(2), CONFIG) > CONFIG.max_distance
+    assert seen.distance(look(1), CONFIG.weights) < 0.05 < CONFIG.max_distance
+    assert seen.distance(look(2), CONFIG.weights) > CONFIG.max_distance
 
 
 def test_a_real_person_is_recognised_after_a_cut_to_another(backbones, bikes, tmp_path):

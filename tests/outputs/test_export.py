@@ -12,6 +12,7 @@ from helpers import assert_refused, ffmpeg, number_of, read_all, result_for, run
 
 from artstvg_cli.outputs.exports.cuts import to_edl
 from artstvg_cli.outputs.exports.mot import labels
+from artstvg_cli.outputs.exports.spans import Cutting
 from artstvg_cli.outputs.exports.timecode import Timebase
 from artstvg_cli.results import QueryResult, TimedBox, Tube
 from artstvg_cli.video import probe
@@ -72,7 +73,7 @@ def test_cut_lists_are_frame_exact(numbered, tmp_path, kind, rate, timecode, fra
 def test_each_hit_becomes_a_clip_with_a_safe_name(numbered, tmp_path):
     clips = export(numbered, tmp_path, "-f", "clips", "-o", "clips")
     assert clips == sorted((tmp_path / "clips").iterdir())
-    assert clips[0].name == "r-00.00.01-cmd-script-alert-1-script-100-a-b-红色-car.mp4"
+    assert clips[0].name == "r-00.00.01-cmd-script-alert-1-script-100-a-b-红色-car-hit2.mp4"
     numbers = [[number_of(frame.rgb) for frame in read_all(clip)] for clip in clips]
     assert numbers == [[*range(25, 50)], [*range(100, 113)]]
 
@@ -96,7 +97,7 @@ def test_a_folder_of_results_goes_on_past_a_missing_video(numbered, tmp_path):
 )  # fmt: skip
 def test_an_edl_is_on_a_legal_timebase_and_right_after_an_hour(numbered, rate, base, label):
     info = replace(probe(numbered), rate=Fraction(rate))
-    edl = to_edl(result_for(numbered, tube(3600, 3602), duration_s=4000), info)
+    edl = to_edl(result_for(numbered, tube(3600, 3602), duration_s=4000), info, Cutting())
     assert f" C        {label} " in edl and f"TIMEBASE: {base} FPS" in edl
 
 

@@ -1,12 +1,16 @@
 """The HTML report, in headless Chromium."""
 
+import json
 import os
+import shlex
 import shutil
 from dataclasses import replace
 
+import opentimelineio as otio
 import pytest
-from helpers import ffmpeg, result_for, run, tube
+from helpers import FIRST_PASS, ffmpeg, read_all, result_for, run, tube
 from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -53,7 +57,7 @@ def test_a_click_plays_the_hit_with_its_box_and_text_stays_text(browser, numbere
     video = tmp_path / "no browser plays this.avi"
     ffmpeg("-i", numbered, "-c:v", "mjpeg", video)
     found = QueryResult(NASTY, (tube(0.2, 0.6), tube(4.4, 5, (160, 60, 320, 180), 0.7)), None)
-    missed = QueryResult("a dog", (), tube(0, 0.4, score=0.1), Timeline(0, 0.5, (0.1,) * 12))
+    missed = QueryResult("a dog", (), tube(0, 0.4, score=0.15), Timeline(0, 0.5, (0.1,) * 12))
     replace(result_for(video), results=(found, missed)).save(tmp_path / "r.json")
     assert run("report", tmp_path / "r.json", "-o", tmp_path / "made/50% #1.html").returncode == 0
     browser.get(((tmp_path / "made").rename(tmp_path / "sent") / "50% #1.html").as_uri())
@@ -83,7 +87,7 @@ def test_possible_hits_and_warnings_are_shown(browser, numbered, tmp_path):
     assert run("report", tmp_path).returncode == 0
     browser.get((tmp_path / "r.html").as_uri())
     cards = browser.find_elements(By.CSS_SELECTOR, "button[data-play] b")
-    assert [card.text for card in cards] == ["0.40 possible", "0.30 possible"]
+    assert [card.text for card in cards] == ["#1 0.40 possible", "#2 0.30 possible"]
     assert NASTY in browser.find_element(By.CSS_SELECTOR, ".warning").text
 
 
@@ -92,7 +96,78 @@ def test_without_its_video_a_report_still_lists_the_hits(browser, tmp_path):
     done = run("report", tmp_path)
     assert done.returncode == 3 and "gone.mp4" in done.stderr
     browser.get((tmp_path / "r.html").as_uri())
-    assert "00:00:01.0 to 00:00:02.0" in browser.find_element(By.TAG_NAME, "button").text
+    assert "00:00:01.0 to 00:00:02.0" in browser.find_element(By.CSS_SELECTOR, "button.hit").text
+
+
+def test_zones_are_drawn_and_dragged_and_empty_videos_fold_into_a_line(browser, numbered, tmp_path):
+    zone = ((0, 0), (160, 0), (160, 120))
+    replace(result_for(numbered, tube(1, 2)), zones=(zone,)).save(tmp_path / "z.json")
+    missed = (QueryResult("a thing", (), tube(0, 1, score=0.02)),)
+    for n in range(499):
+        replace(result_for(tmp_path / f"{n}.mp4"), results=missed).save(tmp_path / f"{n}.json")
+    assert run("report", tmp_path).returncode == 0
+    browser.get((tmp_path / "hits.html").as_uri())
+    assert browser.find_element(By.TAG_NAME, "details").text == "Not found in 499 videos"
+    assert len(browser.find_elements(By.TAG_NAME, "article")) == 1
+    picture, drawn = (browser.find_element(By.CSS_SELECTOR, s) for s in ("video", ".zones"))
+    width, height = picture.size["width"], picture.size["height"]
+    assert drawn.size["height"] / height == pytest.approx(0.5, abs=0.02)
+    drag = ActionChains(browser).send_keys("z").move_to_element(picture).click_and_hold()
+    drag.move_by_offset(-width // 8, height // 4).release().perform()
+    flag, shares = browser.find_element(By.ID, "flag").get_attribute("value").split()
+    shares = [float(share.removesuffix("%")) for share in shares.split(",")]
+    assert flag == "--zone" and shares == pytest.approx([37.5, 50, 50, 75], abs=1)
+
+
+def test_from_a_first_lead_to_a_checked_cut_list(browser, backbones, bikes, tmp_path):
+    def artstvg(*arguments):
+        done = run(*arguments, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    # A man in a suit, and a cyclist whom the recorder split over two files.
+    (tmp_path / "cameras").mkdir()
+    names = "road_20240301_142500", "door_20240301_142600", "door_20240301_142602"
+    for name, part in zip(names, ("1.25:1.85", "4.3:4.9", "4.9:5.4"), strict=True):
+        slowed = f"trim={part},setpts=3*(PTS-STARTPTS),fps=25"
+        ffmpeg("-i", bikes, "-vf", slowed, tmp_path / f"cameras/{name}.mp4")
+    table = artstvg("ground", "cameras", "a man", "--top", 1, "--no-video", *FIRST_PASS)
+    assert all(f"{name}.mp4" in table for name in names) and "2024-03-01 14:26:02" in table
+    artstvg("report", "artstvg-out", "-o", "leads.html")
+    browser.get((tmp_path / "leads.html").as_uri())
+    assert len(browser.find_elements(By.CSS_SELECTOR, ".lane")) == 2
+    assert len(browser.find_elements(By.CSS_SELECTOR, ".lane .event")) == 2
+
+    def card(name):
+        return browser.find_element(By.CSS_SELECTOR, f".hit[data-hit*='{name}']")
+
+    card(names[0]).click()
+    ActionChains(browser).send_keys("x").perform()
+    card(names[2]).click()
+    for field, text in (("start", "0.4"), ("end", "1.2"), ("note", "keeps his helmet on")):
+        browser.find_element(By.ID, field).send_keys(Keys.CONTROL, "a", Keys.NULL, text, Keys.ENTER)
+    like = shlex.split(browser.find_element(By.ID, "like").get_attribute("value"))
+    browser.refresh()
+    assert "Rejected" in card(names[0]).text and "Kept, trimmed, keeps his" in card(names[2]).text
+    saving = {"behavior": "allow", "downloadPath": str(tmp_path)}
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", saving)
+    browser.find_element(By.ID, "save").click()
+    WebDriverWait(browser, 30).until(lambda _: (tmp_path / "leads.review").exists())
+    assert browser.get_log("browser") == []
+
+    lines = artstvg(*like[1:], "--json", "--no-video", "-o", "more").splitlines()
+    answers = [json.loads(line)["results"][0] for line in lines]  # door, door, road
+    assert [len(answer["tubes"]) for answer in answers] == [1, 1, 0]
+    assert answers[0]["query"] == f"like {names[2]}.json#1"
+
+    kept = "export", "artstvg-out", "--review", "leads.review", "--format"
+    clips = artstvg(*kept, "clips", "-o", "clips").split()
+    assert clips == [f"clips/{name}-00.00.00-a-man-hit1.mp4" for name in names[1:]]
+    assert len(read_all(tmp_path / clips[1])) == 20
+    _, edl = artstvg(*kept, "edl").split()
+    (clip,) = otio.adapters.read_from_file(str(tmp_path / edl), rate=25).find_clips()
+    assert (clip.source_range.start_time.value, clip.source_range.duration.value) == (10, 20)
+    assert clip.markers[0].name == "#1 a man: keeps his helmet on"
 
 
 def test_the_annotated_mp4_plays_in_a_browser(browser, numbered, tmp_path):

@@ -35,6 +35,11 @@ class Query(NamedTuple):
     embeddings: Embeddings  # of the noun, the subject, the sentence, the other thing, then foils
     denied: Tensor | None = None  # [D] of what it denies, in the crop model's space
 
+    @classmethod
+    def wordless(cls, name: str) -> "Query":
+        """For a search by example alone."""
+        return cls(name, read_claims("it"), split_query("it"), Embeddings(*torch.zeros(3, 0, 0)))
+
 
 class References(NamedTuple):
     nouns: Embeddings

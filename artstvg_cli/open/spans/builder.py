@@ -20,7 +20,8 @@ from artstvg_cli.open.spans.pieces import Piece, PieceConfig, is_near, steady, w
 from artstvg_cli.open.spans.subjects import Sighting, SubjectsConfig, most_telling
 from artstvg_cli.pace import Pace
 from artstvg_cli.results import MAX_POSSIBLE, Timeline, Tube
-from artstvg_cli.sampled import Array, Rating, TimelineBuilder, frames_in, sigmoid, to_tube
+from artstvg_cli.sampled import Array, Rating, TimelineBuilder, frames_in, sigmoid, to_tube, visits
+from artstvg_cli.zones import EVERYWHERE, Zones
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class SpansConfig:
     rival_share: float = 0.5  # a piece waits for a live track nearby with this much of its score
     over_s: float = 2.5  # a hit whose track has scored next to nothing for this long is over
     max_track_s: float = 640.0  # a track that never ends is taken in parts, which are joined again
+    zone_gap_s: float = 1.0  # a target that is out of its zone for less has not left it
 
 
 class FrameScores(NamedTuple):
@@ -60,9 +62,10 @@ class TubeBuilder:
         threshold: float,
         calibration: Calibration,
         narrow_from_s: float = math.inf,
+        zones: Zones = EVERYWHERE,
     ) -> None:
         """A span of `narrow_from_s` or more is narrowed to its moments, for a brief action."""
-        self.config, self.pace, self.fps = config, pace, pace.fps
+        self.config, self.pace, self.fps, self.zones = config, pace, pace.fps, zones
         self._max_frames = frames_in(config.max_track_s, self.fps)
         self._telling_frames = frames_in(config.subjects.telling_s, self.fps)
         self.threshold, self.calibration, self.narrow_from_s = threshold, calibration, narrow_from_s
@@ -179,7 +182,7 @@ class TubeBuilder:
 
     def _accept(self, settled: list[Piece], size_px: tuple[int, int]) -> list[Tube]:
         self._pieces = [piece for piece in self._pieces if piece not in settled]
-        hits = []
+        hits: list[Tube] = []
         for piece in sorted(
             (m for p in settled for m in self._narrowed(p)), key=lambda p: -p.score
         ):
@@ -190,15 +193,15 @@ class TubeBuilder:
             sample, at = np.unique([self._sample_of[f] for f in piece.frame], return_index=True)
             box = steady(piece.frame, piece.box, self.config.pieces)[at]
             tube = to_tube(sample, box, score, size_px, self._times_s, self.pace, self._end_s)
-            tube = replace(tube, subject=next(self._keys))
-            assert piece.look
-            self.looks[tube.subject] = piece.look
-            if score >= self.threshold:
-                hits.append(tube)
-            else:
-                self._misses = sorted([*self._misses, tube], key=lambda t: -t.score)
-                if is_full:
-                    del self.looks[self._misses.pop().subject]
+            for part in visits(tube, self.zones, size_px, self.config.zone_gap_s):
+                assert piece.look
+                self.looks[key := next(self._keys)] = piece.look
+                (hits if score >= self.threshold else self._misses).append(
+                    replace(part, subject=key)
+                )
+            self._misses.sort(key=lambda miss: -miss.score)
+            while len(self._misses) > MAX_POSSIBLE:
+                del self.looks[self._misses.pop().subject]
         self._found += hits
         return sorted(hits, key=lambda tube: tube.end)
 

@@ -4,18 +4,28 @@ As in the spatial bank, a subject is remembered by its few views that are most l
 """
 
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.errors import require
-from artstvg_cli.open.tracks.window import Window
 from artstvg_cli.results import Tube
 
+if TYPE_CHECKING:
+    from artstvg_cli.open.tracks.window import Window
+
 Vector = NDArray[Any]  # a frame's are as the index packs them, and a mean is float32
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Of the parts of a distance, beside the close looks' embeddings."""
+
+    detector: float = 1.0
+    colours: float = 2.0
+    unseen: float = 0.25  # stands for the close looks' distance, where one of the two had none
 
 
 @dataclass(frozen=True)
@@ -25,8 +35,7 @@ class SubjectsConfig:
     subjects: int = 256  # that are remembered; the one seen longest ago goes first
     recent_tubes: int = 8  # of a subject, against which a new one is checked for overlap
     max_overlap_s: float = 1.0  # two that are in sight together for longer are two
-    colour_weight: float = 2.0  # beside the distances of the two embeddings
-    unseen_distance: float = 0.25  # for the close look's embedding, where one has none
+    weights: Weights = field(default_factory=Weights)
     max_distance: float = 0.55
 
     def __post_init__(self) -> None:
@@ -37,17 +46,16 @@ class SubjectsConfig:
 class Sighting:
     """How a thing looked in one frame, or on average."""
 
-    embedding: Vector  # [D] the detector's
-    colours: Vector  # [2, colours] shares of the upper and the lower part
-    appearance: Vector | None  # [D] the close look's
+    embedding: Vector  # [..., D] the detector's
+    colours: Vector  # [..., 2, colours] shares of the upper and the lower part
+    appearance: Vector  # [..., D] the close look's; zeros if it had none
 
-    def distance(self, other: "Sighting", config: SubjectsConfig) -> float:
-        closely = config.unseen_distance
-        if self.appearance is not None and other.appearance is not None:
-            closely = 1 - _cosine(self.appearance, other.appearance)
-        colours = 1 - _cosine(np.sqrt(self.colours), np.sqrt(other.colours))  # Bhattacharyya
-        detected = 1 - _cosine(self.embedding, other.embedding)
-        return closely + detected + config.colour_weight * colours
+    def distance(self, other: "Sighting", weights: Weights) -> Vector:
+        are_close = self.appearance.any(-1) & other.appearance.any(-1)
+        closely = np.where(are_close, _unlike(self.appearance, other.appearance), weights.unseen)
+        colours = _unlike(np.sqrt(self.colours), np.sqrt(other.colours)).mean(-1)  # Bhattacharyya
+        detected = _unlike(self.embedding, other.embedding)
+        return np.asarray(closely + weights.detector * detected + weights.colours * colours)
 
 
 @dataclass
@@ -85,16 +93,17 @@ class Subjects:
         shared_s = (min(tube.end, end) - max(tube.start, start) for start, end in subject.spans_s)
         if max(shared_s, default=0) > self.config.max_overlap_s:
             return np.inf
-        return float(np.mean([seen.distance(known, self.config) for _, known in subject.bank]))
+        weights = self.config.weights
+        return float(np.mean([seen.distance(known, weights) for _, known in subject.bank]))
 
 
-def sightings_in(window: Window) -> NDArray[np.object_]:
+def sightings_in(window: "Window") -> NDArray[np.object_]:
     """[T, H], with None where no track is seen."""
     embedding, colours = window.embedding.numpy(), window.colours.numpy()
-    close, row = [*window.appearance.numpy(), None], window.appearance_row.numpy()
+    close, row = np.pad(window.appearance.numpy(), ((0, 1), (0, 0))), window.appearance_row.numpy()
     sightings = np.empty(row.shape, object)
     for at in zip(*window.seen.numpy().nonzero(), strict=True):
-        sightings[at] = Sighting(embedding[at], colours[at], close[row[at]])
+        sightings[at] = Sighting(embedding[at], colours[at], close[row[at]])  # row -1 is zeros
     return sightings
 
 
@@ -103,14 +112,11 @@ def most_telling(
 ) -> Sighting:
     """The mean over the frames most like the query, in which the thing is least likely hidden."""
     best = by_frame[np.argsort(-probability, kind="stable")[:frames]]
-    close = [seen.appearance for seen in best if seen.appearance is not None]
-    embedding, colours = _mean([s.embedding for s in best]), _mean([s.colours for s in best])
-    return Sighting(embedding, colours, _mean(close) if close else None)
+    parts = zip(*(vars(seen).values() for seen in best), strict=True)
+    return Sighting(*(np.array(part).mean(0, np.float32) for part in parts))
 
 
-def _mean(vectors: Sequence[Vector]) -> Vector:
-    return np.asarray(np.mean(vectors, 0, np.float32))
-
-
-def _cosine(a: Vector, b: Vector) -> float:
-    return float(np.vdot(a, b)) / max(float(np.linalg.norm(a) * np.linalg.norm(b)), 1e-9)
+def _unlike(a: Vector, b: Vector) -> Vector:
+    """One less the cosine."""
+    lengths = np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1)
+    return np.asarray(1 - (a * b).sum(-1) / np.maximum(lengths, 1e-9))

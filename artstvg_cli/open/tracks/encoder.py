@@ -71,12 +71,12 @@ class Encoder:
         config: EncoderConfig,
         tracking: TracksConfig,
         nouns: Nouns,
+        detector: Detector,
         appearance: AppearanceModel,
         runtime: Runtime,
     ) -> None:
         self.config, self.tracking, self.nouns = config, tracking, nouns
-        self.detector = Detector(config, runtime)
-        self.appearance = appearance
+        self.detector, self.appearance = detector, appearance
         self.motion = MotionModel(config, runtime)
         # A GPU gains more from full batches than from fewer patches.
         is_cpu = runtime.device.type == "cpu"

@@ -12,6 +12,7 @@ from safetensors.torch import load, save
 
 from artstvg_cli.open.backbones.config import EncoderConfig
 from artstvg_cli.open.backbones.crops import AppearanceModel
+from artstvg_cli.open.backbones.detector import Detector
 from artstvg_cli.open.backbones.proposals import Nouns
 from artstvg_cli.open.tracks.encoder import Encoder, TracksConfig
 from artstvg_cli.open.tracks.window import Bookmark, Window
@@ -57,9 +58,15 @@ class Index:
         return AppearanceModel(self.config, self.runtime)
 
     @cached_property
+    def detector(self) -> Detector:
+        """A search by example uses it too."""
+        return Detector(self.config, self.runtime)
+
+    @cached_property
     def _encoder(self) -> Encoder:
         """Loaded on first need, which with a warm cache is never."""
-        return Encoder(self.config, self.tracking, self.nouns, self.appearance, self.runtime)
+        models = self.detector, self.appearance
+        return Encoder(self.config, self.tracking, self.nouns, *models, self.runtime)
 
     def _afresh(self, footage: Footage, on_frame: Callable[[Frame], None] | None) -> _Pass:
         frames = footage.frames(self.config.fps, self._side_px, self.runtime.gpu)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
-from tqdm import tqdm
 
 from artstvg_cli.datasets.manifest import read_manifest, write_manifest
 from artstvg_cli.datasets.samples import Sample, by_video
@@ -21,6 +20,7 @@ from artstvg_cli.open.tracks.window import Window
 from artstvg_cli.open.training.compose import compose_scene, compose_stay
 from artstvg_cli.open.training.examples import Example, TrainingVideo
 from artstvg_cli.open.training.questions import STAY, Question, as_written, rewrites
+from artstvg_cli.progress import progress
 from artstvg_cli.video import FileFootage, probe
 
 _SCENE = "scene"
@@ -48,7 +48,7 @@ def composed_samples(
     labels = []
     jobs = [(_SCENE, compose_scene, seed) for seed in range(count)]
     jobs += [(STAY, compose_stay, seed) for seed in range(count * 3 // 4)]
-    for kind, compose, seed in tqdm(jobs, "composing", disable=None):
+    for kind, compose, seed in progress(jobs, "Composing", "videos"):
         manifest = folder / f"{kind}-{seed}.jsonl"
         if not manifest.exists():
             write_manifest(
@@ -61,7 +61,7 @@ def composed_samples(
 
 def encode(samples: Sequence[Sample], index: Index) -> list[LabelledVideo]:
     videos = []
-    for path, group in tqdm(by_video(samples).items(), "encoding", disable=None):
+    for path, group in progress(by_video(samples).items(), "Encoding", "videos"):
         footage = FileFootage(probe(path))
         windows = list(reading := index.read(footage))
         if damage := reading.extent.damage:
@@ -109,7 +109,7 @@ class Asker:
 
     def examples(self, references: References, config: ModelConfig) -> list[Example]:
         examples: list[Example] = []
-        for video in tqdm(self.videos, "labelling tracks", disable=None):
+        for video in progress(self.videos, "Labelling tracks", "videos"):
             tracks = TrainingVideo(video.windows, video.size_px, references, config)
             asked = [(q.text, tracks.answer(q, video.samples)) for q in self.questions(video)]
             seen = sorted(tracks.sure_nouns() & set(_THINGS))

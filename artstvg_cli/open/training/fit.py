@@ -6,13 +6,13 @@ from copy import deepcopy
 
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
-from tqdm import tqdm
 
 from artstvg_cli.open.config import ModelConfig
 from artstvg_cli.open.scoring.features import Evidence, names
 from artstvg_cli.open.scoring.network import OpenNetwork
 from artstvg_cli.open.training.examples import Example, batches
 from artstvg_cli.open.training.losses import WEIGHTS, losses
+from artstvg_cli.progress import progress
 
 _FRAMES_PER_BATCH = 768
 _LEARNING_RATE = 2e-3
@@ -38,7 +38,7 @@ def fit(
     order = [batch for _ in range(epochs) for batch in rng.sample(data, len(data))]
     averaged = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(max(0, 1 - 8 / len(order))))
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    for step, (evidence, targets) in enumerate(bar := tqdm(order, "training", disable=None)):
+    for step, (evidence, targets) in enumerate(bar := progress(order, "Training", "steps")):
         done = (step + 1) / len(order)
         optimiser.param_groups[0]["lr"] = rate * min(done / 0.05, 1.05 - done)
         prediction, _ = network.step(_jitter(evidence))

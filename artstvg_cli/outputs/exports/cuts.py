@@ -6,13 +6,16 @@ from fractions import Fraction
 from typing import Any
 
 from artstvg_cli.outputs.excerpt import frame_span, shown_s
+from artstvg_cli.outputs.exports.spans import Cut, Cutting
 from artstvg_cli.outputs.exports.timecode import Timebase, first_frame
 from artstvg_cli.outputs.names import one_line
-from artstvg_cli.results import Result
+from artstvg_cli.results import Hit, Result
 from artstvg_cli.video import VideoInfo
 
+_COLOURS = "YELLOW", "CYAN", "GREEN", "MAGENTA", "RED", "BLUE"  # by query; both formats have them
 
-def to_otio(sources: Sequence[tuple[Result, VideoInfo]]) -> str:
+
+def to_otio(sources: Sequence[tuple[Result, VideoInfo]], cutting: Cutting) -> str:
     pictures, sounds = [], []
     for result, info in sources:
         whole = _frames(0, result.video.duration, info, info.rate)
@@ -21,10 +24,15 @@ def to_otio(sources: Sequence[tuple[Result, VideoInfo]]) -> str:
             target_url=info.path.absolute().as_uri(),
             available_range=_range(whole, info),
         )
-        for name, frames in _cuts(result, info, info.rate):
-            span = _range(frames, info)
-            pictures.append(_otio("Clip.1", name=name, source_range=span, media_reference=media))
-            sounds.append(pictures[-1] if info.sounds else _otio("Gap.1", source_range=span))
+        for cut in cutting.cuts(result):
+            span = _range(_frames(cut.start_s, cut.end_s, info, info.rate), info)
+            clip = _otio("Clip.1", name=_name(cut.hits), source_range=span, media_reference=media)
+            markers = [
+                _otio("Marker.2", name=name, color=colour, marked_range=_range(frames, info))
+                for name, colour, frames in _marks(cut, result, info, info.rate)
+            ]
+            pictures.append(clip | {"markers": markers})
+            sounds.append(clip if info.sounds else _otio("Gap.1", source_range=span))
     tracks = [_otio("Track.1", name="Hits", kind="Video", children=pictures)]
     if any(info.sounds for _, info in sources):
         tracks.append(_otio("Track.1", name="Sound", kind="Audio", children=sounds))
@@ -32,27 +40,41 @@ def to_otio(sources: Sequence[tuple[Result, VideoInfo]]) -> str:
     return json.dumps(_otio("Timeline.1", name="artstvg", tracks=stack), indent=1) + "\n"
 
 
-def to_edl(result: Result, info: VideoInfo) -> str:
+def to_edl(result: Result, info: VideoInfo, cutting: Cutting) -> str:
     """CMX 3600. It has one frame rate, and so one source."""
     base, at = Timebase.of(info), 0
     lines = [f"TITLE: {one_line(info.path.stem)}", f"FCM: {'' if base.drops else 'NON-'}DROP FRAME"]
     channels = ("B" if info.sounds[0].is_mono else "AA/V") if info.sounds else "V"
-    for number, (name, frames) in enumerate(_cuts(result, info, base.rate), 1):
+    for number, cut in enumerate(cutting.cuts(result), 1):
+        frames = _frames(cut.start_s, cut.end_s, info, base.rate)
         marks = " ".join(map(base.label, (frames.start, frames.stop, at, at + len(frames))))
-        at += len(frames)
         lines += [
             "",
             f"{number:03}  AX       {channels:<5} C        {marks}",
             f"* FROM CLIP NAME: {one_line(info.path.name)}",
-            f"* COMMENT: {name}",
+            f"* COMMENT: {_name(cut.hits)}",
             f"* TIMEBASE: {float(base.rate):.5g} FPS",  # the format has no field for it
+            *(  # a locator is in the timeline's time
+                f"* LOC: {base.label(at + own.start - frames.start)} {colour:<7} {name}"
+                for name, colour, own in _marks(cut, result, info, base.rate)
+            ),
         ]
+        at += len(frames)
     return "\n".join(lines) + "\n"
 
 
-def _cuts(result: Result, info: VideoInfo, rate: Fraction) -> Iterator[tuple[str, range]]:
-    for _, query, tube in result.hits:
-        yield f"{one_line(query)} ({tube.score:.2f})", _frames(*shown_s(tube, result), info, rate)
+def _name(hits: Sequence[Hit]) -> str:
+    return " + ".join(f"{one_line(query)} ({tube.score:.2f})" for _, query, tube in hits)
+
+
+def _marks(
+    cut: Cut, result: Result, info: VideoInfo, rate: Fraction
+) -> Iterator[tuple[str, str, range]]:
+    """Each hit's name, its query's colour, and its frames without the handles."""
+    for query_number, query, tube in cut.hits:
+        name = one_line(f"#{tube.number} {query}" + f": {tube.note}" * bool(tube.note))
+        frames = _frames(*shown_s(tube, result), info, rate)
+        yield name, _COLOURS[query_number % len(_COLOURS)], frames
 
 
 def _frames(start_s: float, end_s: float, info: VideoInfo, rate: Fraction) -> range:

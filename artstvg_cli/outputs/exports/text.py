@@ -10,7 +10,21 @@ from artstvg_cli.outputs.names import one_line
 from artstvg_cli.results import Result
 
 _BOX = "x1", "y1", "x2", "y2"
-_COLUMNS = "video", "query", "score", "start", "end", *_BOX, "status", "track", "subject"
+_COLUMNS = (
+    "video",
+    "query",
+    "score",
+    "start",
+    "end",
+    *_BOX,
+    "status",
+    "track",
+    "subject",
+    "number",
+    "recorded_at",
+    "sha256",
+    "note",
+)
 
 
 def to_csv(results: Sequence[Result]) -> str:
@@ -23,8 +37,9 @@ def to_csv(results: Sequence[Result]) -> str:
     for result, (_, query, tube) in sorted(hits, key=lambda pair: -pair[1].tube.score):
         box = tube.boxes_at(tube.middle).round(1).tolist() if tube.boxes else [""] * 4
         words = map(_cell, (result.video.path, query))
-        facts = result.status, result.video.track, tube.subject
-        table.writerow([*words, tube.score, tube.start, tube.end, *box, *facts])
+        facts = result.status, result.video.track, tube.subject, tube.number
+        more = tube.recorded_at, result.video.sha256, _cell(tube.note)
+        table.writerow([*words, tube.score, tube.start, tube.end, *box, *facts, *more])
     return text.getvalue()
 
 

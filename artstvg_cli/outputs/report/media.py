@@ -3,7 +3,7 @@ source's hits are cut into an MP4 of the report's own.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,23 +11,29 @@ import cv2
 
 from artstvg_cli.outputs.drawing import box_in
 from artstvg_cli.outputs.excerpt import OnProgress, Picture, frame_spans, write_excerpt
+from artstvg_cli.outputs.review import hit_id
 from artstvg_cli.results import QueryResult, Result, Tube
 from artstvg_cli.video import VideoInfo
 
-MAX_CARDS = {"hit": 100, "possible": 20, "miss": 3}  # for each query, over all videos
+MAX_CARDS = {"hit": 500, "possible": 20, "miss": 3}  # for each query, over all videos
+_MIN_MISS_SCORE = 0.1  # a poorer one is not worth a picture
 _LEAD_S = 1.0
 _MAX_PLAYED_S = 120.0
 _VIDEO_PX, _THUMBNAIL_PX = 1280, 360
 
 
-@dataclass
+@dataclass(eq=False)
 class Card:
     """A tube to show. `cut_media` fills in the rest."""
 
+    id: str  # in a review
+    path: Path  # of the result
     result: Result
     query: str
     tube: Tube
     kind: str  # one of MAX_CARDS
+    goes_on_in: "Card | None" = None  # in the camera's next file
+    is_sequel: bool = False
     jpeg: bytes = b""
     media: Path | None = None
     shift_s: float = 0.0  # the time in the source, less the time in `media`
@@ -41,15 +47,18 @@ class Card:
 def shown(answer: QueryResult) -> list[tuple[Tube, str]]:
     """Each with its kind: the hits and the possible ones, or else the nearest miss."""
     listed = [(t, "hit") for t in answer.tubes] + [(t, "possible") for t in answer.possible]
-    return listed or [(t, "miss") for t in [answer.best_rejected] if t]
+    return listed or [(t, "miss") for t in answer.misses if t.score >= _MIN_MISS_SCORE]
 
 
-def pick_cards(results: Sequence[Result]) -> list[Card]:
+def pick_cards(results: Mapping[Path, Result], originals: Mapping[Path, Result]) -> list[Card]:
+    """`originals` are the same results as saved, before any was trimmed."""
     groups: dict[tuple[str, str], list[Card]] = defaultdict(list)
-    for result in results:
+    for path, result in results.items():
+        ids = {hit.tube.number: hit_id(originals[path], hit) for hit in originals[path].listed}
         for answer in result.results:
             for tube, kind in shown(answer):
-                groups[answer.query, kind].append(Card(result, answer.query, tube, kind))
+                card = Card(ids[tube.number], path, result, answer.query, tube, kind)
+                groups[answer.query, kind].append(card)
     return [
         card
         for (_, kind), cards in groups.items()

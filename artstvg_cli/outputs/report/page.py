@@ -1,119 +1,131 @@
-"""A report's HTML. It is built as a tree, so that users' text can only ever be text."""
+"""A report's HTML: for each query, the videos with hits and then a line for all the others."""
 
-import base64
+import hashlib
 import json
-import os
 from collections.abc import Sequence
 from importlib.resources import files
-from urllib.parse import quote
-from xml.etree.ElementTree import Element, SubElement, tostring
+from itertools import pairwise
+from xml.etree.ElementTree import Element, tostring
 
 from artstvg_cli.outputs.clock import clock, counted
-from artstvg_cli.outputs.names import one_line, short_names
+from artstvg_cli.outputs.events import events
+from artstvg_cli.outputs.names import short_names
+from artstvg_cli.outputs.report.cameras import add_cameras
+from artstvg_cli.outputs.report.cards import add_card
 from artstvg_cli.outputs.report.media import MAX_CARDS, Card, shown
-from artstvg_cli.outputs.subjects import by_subject, naming, tally
+from artstvg_cli.outputs.report.tree import add, add_name
+from artstvg_cli.outputs.review import VERSION, Decisions
+from artstvg_cli.outputs.subjects import by_subject, tally
+from artstvg_cli.recorded import time_of_day
 from artstvg_cli.results import QueryResult, Result
 
-_REMARKS = {"hit": "", "possible": " possible", "miss": " nearest miss"}
 
-
-def to_html(results: Sequence[Result], cards: Sequence[Card]) -> str:
+def to_html(results: Sequence[Result], cards: Sequence[Card], decisions: Decisions) -> str:
     """The page must lie beside the folder that holds the cards' media."""
-    main, names = Element("main"), short_names(result.video.path for result in results)
-    _add(
-        main,
-        "h1",
-        f"{counted(sum(len(r.hits) for r in results), 'hit')} in {counted(len(names), 'video')}",
-    )
-    for query in dict.fromkeys(answer.query for r in results for answer in r.results):
-        section = _add(main, "section")
-        _add(section, "h2", query, dir="auto")
+    names = short_names(result.video.path for result in results)
+    queries = list(dict.fromkeys(answer.query for r in results for answer in r.results))
+    by_query = {query: events(results, query) for query in queries}
+    by_tube = {id(card.tube): card for card in cards}
+    for event in (event for own in by_query.values() for event in own):
+        for a, b in pairwise(by_tube.get(id(part.tube)) for part in event):
+            if a and b:
+                a.goes_on_in, b.is_sequel = b, True
+
+    review = json.dumps({"review": VERSION, "decisions": list(decisions.values())})
+    # The browser keeps a page's decisions under this key, so the same report made again has them.
+    key = hashlib.sha256(f"{sorted(card.id for card in cards)} {review}".encode()).hexdigest()
+    main = add(Element("body"), "main", data_review=review, data_key=key[:16])
+    hits, joined = sum(len(r.hits) for r in results), sum(map(len, by_query.values()))
+    heading = add(main, "h1", f"{counted(hits, 'hit')} in {counted(len(names), 'video')}")
+    if joined < hits:
+        add(heading, "small", f"{counted(joined, 'event')}, as some run on into the next file")
+    jumps = add(main, "nav")
+    add_cameras(main, results, by_query, {tube: card.id for tube, card in by_tube.items()})
+    for number, query in enumerate(queries, 1):
         asked = [(r, answer) for r in results for answer in r.results if answer.query == query]
-        if (hits := sum(len(answer.tubes) for _, answer in asked)) > (limit := MAX_CARDS["hit"]):
-            _add(section, "p", f"The best {limit} of {hits} hits have a picture.")
-        for warning in dict.fromkeys(w for _, answer in asked for w in answer.warnings):
-            _add(section, "p", f"Warning: {warning}.", class_="warning")
-        for result, answer in sorted(asked, key=lambda pair: -_best_score(pair[1])):
-            own = {n: c for n, c in enumerate(cards) if c.result is result and c.query == query}
-            _video(_add(section, "article"), names[result.video.path], result, answer, own)
-    template = (files(__package__) / "page.html").read_text(encoding="utf-8")
-    return template.replace("<main></main>", tostring(main, "unicode", method="html"))
+        if len(queries) > 1:
+            found = sum(len(answer.tubes) for _, answer in asked)
+            add(add(jumps, "a", query, href=f"#query-{number}", dir="auto"), "small", str(found))
+        _query(add(main, "section", id=f"query-{number}"), asked, names, by_tube)
+
+    def read(name: str) -> str:
+        return (files(__package__) / name).read_text(encoding="utf-8")
+
+    script = "\n".join(map(read, ("player.js", "review.js", "zones.js")))
+    page = read("page.html").replace("/* style */", read("page.css")).replace("// script", script)
+    return page.replace("<main></main>", tostring(main, "unicode", method="html"))
+
+
+def _query(
+    section: Element,
+    asked: list[tuple[Result, QueryResult]],
+    names: dict[str, str],
+    by_tube: dict[int, Card],
+) -> None:
+    add(section, "h2", asked[0][1].query, dir="auto")
+    if (hits := sum(len(answer.tubes) for _, answer in asked)) > (limit := MAX_CARDS["hit"]):
+        add(section, "p", f"The best {limit} of {hits} hits can be reviewed here.")
+    for warning in dict.fromkeys(w for _, answer in asked for w in answer.warnings):
+        add(section, "p", f"Warning: {warning}.", class_="warning")
+    empty = []
+    for result, answer in sorted(asked, key=lambda pair: _rank(pair[1]), reverse=True):
+        name = names[result.video.path] + f", track {result.video.track}" * bool(result.video.track)
+        listed = (*by_subject(answer.tubes), *answer.misses)
+        own = [by_tube[id(tube)] for tube in listed if id(tube) in by_tube]
+        if own or answer.tubes or result.status == "partial":
+            _video(add(section, "article"), name, result, answer, own)
+        else:
+            empty.append((name, result, answer))
+    if empty:
+        folded = add(section, "details")
+        doubts = sum(bool(result.warnings) for _, result, _ in empty)
+        with_doubts = f", {doubts} with a warning" * bool(doubts)
+        add(folded, "summary", f"Not found in {counted(len(empty), 'video')}{with_doubts}")
+        for name, result, answer in empty:
+            closest = [f"closest: {t.score:.2f} at {clock(t.start)}" for t in answer.misses[:1]]
+            line = add_name(folded, "p", name, title=f"SHA-256 {result.video.sha256}")
+            add(line, "small", "; ".join((*closest, *result.warnings)))
 
 
 def _video(
-    parent: Element, name: str, result: Result, answer: QueryResult, cards: dict[int, Card]
+    parent: Element, name: str, result: Result, answer: QueryResult, cards: list[Card]
 ) -> None:
-    track = f", track {result.video.track}" * bool(result.video.track)
-    heading = _add(parent, "h3", name + track, title=result.video.path)
-    counts = [tally(answer.tubes) or counted(len(answer.tubes), "hit")] * bool(answer.tubes)
+    video, hits = result.video, answer.tubes
+    counts = [tally(hits) or counted(len(hits), "hit")] * bool(hits)
     counts += [f"{len(answer.possible)} possible"] * bool(answer.possible)
-    _add(heading, "small", ", ".join(counts) or "not found")
+    add(add_name(parent, "h3", name, title=video.path), "small", ", ".join(counts) or "not found")
+    facts = [f"SHA-256 {video.sha256}"] * bool(video.sha256)
+    if video.recorded_at:
+        facts.insert(0, f"From {time_of_day(video.recorded_at)} ({video.recorded_at_from})")
+    for fact in facts:
+        add(parent, "p", fact, class_="fact")
     if result.status == "partial":
-        _add(parent, "p", f"Partial: {result.shortfall}.", class_="warning")
+        add(parent, "p", f"Partial: {result.shortfall}.", class_="warning")
     for warning in result.warnings:
-        _add(parent, "p", f"Warning: {warning}.", class_="warning")
-    _timeline(parent, result, answer, cards)
-    shelf = _add(parent, "div", class_="cards")
-    listed = [*by_subject(answer.tubes), *answer.possible]
-    place = {id(tube): rank for rank, tube in enumerate(listed)}
-    for number, card in sorted(cards.items(), key=lambda pair: place.get(id(pair[1].tube), 0)):
-        tube, kind = card.tube, card.kind
-        button = _add(shelf, "button", id=f"card-{number}", class_=kind)
-        if card.media:
-            jpeg = base64.b64encode(card.jpeg).decode()
-            _add(button, "img", src=f"data:image/jpeg;base64,{jpeg}", alt=card.query)
-            button.set("data-play", json.dumps(_to_play(card, name)))
-        else:
-            button.set("disabled", "")
-            _add(button, "i", "The video is not at hand")
-        _add(button, "b", f"{tube.score:.2f}" + _REMARKS[kind] + ", verified" * tube.verified)
-        _add(button, "span", f"{clock(tube.start)} to {clock(tube.end)}" + naming(tube, listed))
+        add(parent, "p", f"Warning: {warning}.", class_="warning")
+    _timeline(parent, result, answer, {id(card.tube): card.id for card in cards})
+    shelf = add(parent, "div", class_="cards")
+    for card in cards:
+        add_card(shelf, card, name, [other.tube for other in cards])
 
 
-def _timeline(parent: Element, result: Result, answer: QueryResult, cards: dict[int, Card]) -> None:
+def _timeline(parent: Element, result: Result, answer: QueryResult, ids: dict[int, str]) -> None:
     """Drawn in seconds across, and in score upward."""
     start_s, end_s = result.examined_s
     view = f"{start_s} -1 {end_s - start_s} 1"
-    svg = _add(parent, "svg", viewBox=view, preserveAspectRatio="none", class_="timeline")
+    svg = add(parent, "svg", viewBox=view, preserveAspectRatio="none", class_="timeline")
     if line := answer.timeline:
         steps = "".join(f"V{-score}h{line.step}" for score in line.scores)
-        _add(svg, "path", d=f"M{line.start} 0{steps}V0z")
-    numbers = {id(card.tube): number for number, card in cards.items()}
+        add(svg, "path", d=f"M{line.start} 0{steps}V0z")
     for tube, kind in reversed(shown(answer)):  # the best lie on top
-        place = {
-            "x": tube.start,
-            "y": -tube.score,
-            "width": tube.end - tube.start,
-            "height": tube.score,
-        }
-        bar = _add(svg, "rect", class_=kind, **place)
-        bar.set("data-card", f"card-{numbers.get(id(tube))}")
-        _add(bar, "title", f"{tube.score:.2f} at {clock(tube.start)}")
-    axis = _add(parent, "div", class_="axis")
+        size = {"width": tube.end - tube.start, "height": tube.score}
+        card = ids.get(id(tube), "")
+        bar = add(svg, "rect", class_=kind, x=tube.start, y=-tube.score, data_card=card, **size)
+        add(bar, "title", f"#{tube.number}: {tube.score:.2f} at {clock(tube.start)}")
+    axis = add(parent, "div", class_="axis")
     for share in (0, 0.25, 0.5, 0.75, 1):
-        _add(axis, "span", clock(start_s + share * (end_s - start_s)))
+        add(axis, "span", clock(start_s + share * (end_s - start_s)))
 
 
-def _to_play(card: Card, name: str) -> dict[str, object]:
-    assert card.media
-    video, tube = card.result.video, card.tube
-    return {
-        "url": "/".join(quote(os.fsencode(part)) for part in card.media.parts[-2:]),
-        "caption": f"{card.query}: {tube.score:.2f}, in {name}",
-        "shift": card.shift_s,
-        "span": [tube.start, tube.end],
-        "stop": card.played_s[1],
-        "size": [video.width, video.height],
-        "boxes": [[timed.time, *timed.box] for timed in tube.boxes],
-    }
-
-
-def _add(parent: Element, tag: str, text: str = "", /, **attributes: object) -> Element:
-    named = {key.rstrip("_"): one_line(str(value)) for key, value in attributes.items()}
-    child = SubElement(parent, tag, named)
-    child.text = one_line(text)
-    return child
-
-
-def _best_score(answer: QueryResult) -> float:
-    return max((t.score for t in (*answer.tubes, answer.best_rejected) if t), default=0.0)
+def _rank(answer: QueryResult) -> tuple[bool, float]:
+    return bool(answer.tubes), answer.top.score if answer.top else 0.0

@@ -1,0 +1,71 @@
+"""Events: hits, with those joined that a recorder split over consecutive files."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from artstvg_cli.recorded import camera_of
+from artstvg_cli.results import Result, Tube
+
+_NEAR_EDGE_S = 1.0  # a hit this near the end of its file may go on in the next
+_MAX_GAP_S = 2.5  # between two files; their names are to the second
+_MAX_LEAP = 1.5  # of the target from one to the next, in its own size
+
+
+class Part(NamedTuple):
+    result: Result
+    tube: Tube
+
+
+def camera(result: Result) -> str:
+    return camera_of(result.video.path) + f", track {result.video.track}" * bool(result.video.track)
+
+
+def began(result: Result) -> datetime | None:
+    """As its own clock showed it."""
+    iso = result.video.recorded_at
+    return datetime.fromisoformat(iso).replace(tzinfo=None) if iso else None
+
+
+def events(results: Sequence[Result], query: str) -> list[list[Part]]:
+    """Each is its parts, in order. Files without a time of day are in the order of their names."""
+    by_camera: dict[str, list[Result]] = defaultdict(list)
+    for result in sorted(results, key=lambda r: (began(r) or datetime.min, r.video.path)):
+        if any(answer.query == query for answer in result.results):
+            by_camera[camera(result)].append(result)
+    found: list[list[Part]] = []
+    for own in by_camera.values():
+        unfinished: list[list[Part]] = []
+        for before, result in zip([None, *own], own, strict=False):
+            unfinished = unfinished if before and _follows(result, before) else []
+            going_on = []
+            for tube in (hit.tube for hit in result.hits if hit.query == query):
+                leaps = [_leap(event[-1], tube) for event in unfinished]
+                if leaps and min(leaps) <= _MAX_LEAP:
+                    event = unfinished.pop(int(np.argmin(leaps)))
+                else:
+                    found.append(event := [])
+                event.append(Part(result, tube))
+                if tube.end >= result.video.duration - _NEAR_EDGE_S:
+                    going_on.append(event)
+            unfinished = going_on
+    return found
+
+
+def _follows(result: Result, before: Result) -> bool:
+    a, b = before.video, result.video
+    if a.path == b.path or (a.width, a.height) != (b.width, b.height):
+        return False
+    if (start := began(result)) and (earlier := began(before)):
+        return abs((start - earlier).total_seconds() - a.duration) <= _MAX_GAP_S
+    return not (a.recorded_at or b.recorded_at)
+
+
+def _leap(last: Part, tube: Tube) -> float:
+    if tube.start > _NEAR_EDGE_S or not (last.tube.boxes and tube.boxes):
+        return np.inf
+    a, b = (np.reshape(timed.box, (2, 2)) for timed in (last.tube.boxes[-1], tube.boxes[0]))
+    return float(np.abs(a.mean(0) - b.mean(0)).max() / max(1, *(a[1] - a[0]), *(b[1] - b[0])))

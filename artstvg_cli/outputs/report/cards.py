@@ -1,0 +1,64 @@
+"""One hit in the report, with all that the page's script needs to play and to review it."""
+
+import base64
+import json
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+from xml.etree.ElementTree import Element
+
+from artstvg_cli.outputs.clock import clock
+from artstvg_cli.outputs.report.media import Card
+from artstvg_cli.outputs.report.tree import add
+from artstvg_cli.outputs.subjects import naming
+from artstvg_cli.recorded import time_of_day
+from artstvg_cli.results import Tube
+
+_REMARKS = {"hit": "", "possible": " possible", "miss": " nearest miss"}
+
+
+def add_card(shelf: Element, card: Card, name: str, among: Sequence[Tube]) -> None:
+    tube = card.tube
+    button = add(shelf, "button", id=card.id, class_=card.kind)
+    button.set("data-hit", json.dumps(_facts(card, name)))
+    if card.media:
+        jpeg = base64.b64encode(card.jpeg).decode()
+        add(button, "img", src=f"data:image/jpeg;base64,{jpeg}", alt=card.query, loading="lazy")
+        url = "/".join(quote(os.fsencode(part)) for part in card.media.parts[-2:])
+        button.set("data-play", url)
+    else:
+        add(button, "i", "The video is not at hand")
+    remarks = _REMARKS[card.kind] + ", verified" * tube.verified
+    add(button, "b", f"#{tube.number}  {tube.score:.2f}{remarks}")
+    add(button, "span", f"{clock(tube.start)} to {clock(tube.end)}", class_="span")
+    words = [time_of_day(tube.recorded_at), naming(tube, among).lstrip(", ")]
+    words += [
+        "from the file before" * card.is_sequel,
+        "on into the next file" * bool(card.goes_on_in),
+    ]
+    for line in filter(None, words):
+        add(button, "span", line)
+    add(button, "em")
+
+
+def _facts(card: Card, name: str) -> dict[str, object]:
+    result, tube = card.result, card.tube
+    like = "--like", f"{card.path}#{tube.number}"
+    return {
+        "video": name,
+        "query": card.query,
+        "number": tube.number,
+        "caption": f"#{tube.number} {card.query}: {tube.score:.2f}, in {name}",
+        "like": shlex.join(["artstvg", "ground", str(Path(result.video.path).parent), *like]),
+        "next": card.goes_on_in and card.goes_on_in.id,
+        "shift": card.shift_s,
+        "span": [tube.start, tube.end],
+        "played": card.played_s,
+        "duration": result.examined_s[1],
+        "size": [result.video.width, result.video.height],
+        "zones": result.zones,
+        "ignored": result.ignored,
+        "boxes": [[x.time, *x.box] for x in tube.boxes if x.time <= card.played_s[1] + 1],
+    }

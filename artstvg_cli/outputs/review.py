@@ -1,0 +1,83 @@
+"""What a person decided in the report, and the hits that are left by it. Results never change."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.files import read_json
+from artstvg_cli.results import MALFORMED, Hit, QueryResult, Result, Tube, explain, number
+
+VERSION = 1
+Decisions = dict[str, dict[str, Any]]  # by `hit_id`; docs/output.md has their fields
+
+
+def hit_id(result: Result, hit: Hit) -> str:
+    """It outlasts a move of the result, and names no hit of another search."""
+    video, tube = result.video, hit.tube
+    where = [[float(x) for x in timed.box] for timed in tube.boxes[:1]]
+    when = [float(x) for x in (tube.start, tube.end, tube.score)]
+    facts = video.sha256 or video.path, Path(video.path).name, video.track, hit.query, when, where
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+
+def read_review(path: Path) -> Decisions:
+    data = read_json(path)
+    try:
+        if data["review"] != VERSION:
+            raise ValueError(f"it is version {data['review']!r}; this release reads {VERSION}")
+        for item in data["decisions"]:
+            if item.get("verdict") not in (None, "keep", "reject"):
+                raise ValueError(f'the verdict {item["verdict"]!r} is neither "keep" nor "reject"')
+            if (span := item.get("span")) and not (
+                len(span) == 2 and 0 <= number(span[0]) < number(span[1])
+            ):
+                raise ValueError(f"the span {span} is not a start and a later end")
+        return {str(item["hit"]): item for item in data["decisions"]}
+    except MALFORMED as error:
+        raise ArtstvgError(f"{path}: not a review from a report: {explain(error)}") from error
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A person's verdict goes before the threshold. A hit without one stays as it was found."""
+
+    decisions: Decisions = field(default_factory=dict)
+    queries: tuple[str, ...] = ()  # none stands for all
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise UsageError(f"the threshold must be from 0 to 1, not {self.threshold}")
+
+    def takes(self, query: str) -> bool:
+        return not self.queries or folded(query) in map(folded, self.queries)
+
+    def apply(self, result: Result) -> Result:
+        """Each tube keeps its number."""
+        if not (self.decisions or self.queries or self.threshold is not None):
+            return result
+        answers = (self._answer(result, a) for a in result.results if self.takes(a.query))
+        return replace(result, results=tuple(answers))
+
+    def _answer(self, result: Result, answer: QueryResult) -> QueryResult:
+        found: list[Tube] = []
+        misses: list[Tube] = []
+        for rank, tube in enumerate((*answer.tubes, *answer.misses)):
+            decision = self.decisions.get(hit_id(result, Hit(0, answer.query, tube)), {})
+            start, end = decision.get("span") or (tube.start, tube.end)
+            if start >= result.examined_s[1] > tube.start:
+                raise ArtstvgError(f"the review has hit {tube.number} start after the video ends")
+            edited = replace(tube, start=start, end=end, note=str(decision.get("note") or ""))
+            is_found = rank < len(answer.tubes)
+            is_found = is_found if self.threshold is None else tube.score >= self.threshold
+            if decision.get("verdict") != "reject":
+                (found if decision.get("verdict") or is_found else misses).append(edited)
+        closest = misses[0] if misses and not found else None
+        possible = tuple(misses) if answer.possible or answer.tubes else ()
+        return replace(answer, tubes=tuple(found), best_rejected=closest, possible=possible)
+
+
+def folded(query: str) -> str:
+    return " ".join(query.casefold().split())

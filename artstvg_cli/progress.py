@@ -1,0 +1,25 @@
+"""Progress of long work: a bar on a terminal, and a line now and then in a log."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+LOG_EVERY_S = 30.0
+_LINE = "{desc}: {n_fmt} of {total_fmt} {unit}, {remaining} left{postfix}"
+
+
+class _Lines(tqdm):  # type: ignore[misc]
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        if msg is None:  # else it is to be wiped
+            print(self, file=sys.stderr)
+        return False
+
+
+def progress(items: Iterable[Any] | None, label: str, unit: str, **options: Any) -> Any:
+    """A tqdm, to iterate over or to update."""
+    if sys.stderr.isatty():
+        return tqdm(items, label, unit=unit if unit == "B" else f" {unit}", leave=False, **options)
+    pace = dict.fromkeys(("delay", "mininterval", "maxinterval"), LOG_EVERY_S)
+    return _Lines(items, label, unit=unit, leave=False, bar_format=_LINE, **pace, **options)

@@ -1,0 +1,76 @@
+"""The time of day at which a recording began. A file's date on disk is never asked."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import PurePath
+from typing import NamedTuple
+
+from artstvg_cli.errors import UsageError
+
+_IN_NAME = re.compile(
+    r"(?<!\d)(19[89]\d|20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)"
+    r"(?:[ _]at[ _]|[-_ T.]{0,3})(\d\d|(?<=\D)\d(?=\D))[-_.:h]?(\d\d)[-_.:m]?(\d\d)"
+    r"(?:\.?(\d{3}))?(?!\d)s?(?:[\s_]?([AaPp])[Mm](?![a-z]))?(Z(?![a-z]))?"
+)
+_DATE = re.compile(r"(?<!\d)20\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?!\d)")
+_COUNTER = re.compile(r"^[\W\d_]+$|\d{3,}$")
+_FIRST_YEAR = 1980  # an unset clock says 1904 or 1970
+_MAX_OFFSET = timedelta(hours=14)  # of any time zone
+
+
+class Recorded(NamedTuple):
+    at: datetime  # with an offset only if its source gives one
+    source: str
+    doubt: str | None = None
+
+
+def parse_time(given: str | datetime | None) -> datetime | None:
+    if not isinstance(given, str):
+        return given
+    with suppress(ValueError):
+        at = datetime.fromisoformat(given.strip())
+        if len(given.strip()) > len("2024-03-01") and 1800 < at.year < 9000:
+            return at
+    raise UsageError(f"{given!r} is not a date and time; write it as 2024-03-01T14:25:30")
+
+
+def recorded(name: str, creation_time: str | None, duration_s: float) -> Recorded | None:
+    """The name goes first: `creation_time` is often when a recording ended, or was exported."""
+    stated = None
+    with suppress(ValueError):
+        stated = datetime.fromisoformat(creation_time or "")
+    stated = stated if stated and _FIRST_YEAR <= stated.year < 9000 else None
+    if not (named := _in_name(name)):
+        return Recorded(stated, "creation_time") if stated else None
+    apart = abs(named.replace(tzinfo=None) - (stated or named).replace(tzinfo=None))
+    if stated and apart > _MAX_OFFSET + timedelta(seconds=duration_s):
+        doubt = f"its name gives the time of day, though its creation_time says {stated:%F %T}"
+        return Recorded(named, "name", doubt)
+    return Recorded(named, "name")
+
+
+def _in_name(name: str) -> datetime | None:
+    for match in _IN_NAME.finditer(name):
+        year, month, day, hour, minute, second, ms = (int(x or 0) for x in match.groups()[:7])
+        half, zone = match[8], UTC if match[9] else None
+        hour = hour % 12 + 12 * (half in "Pp") if half else hour
+        with suppress(ValueError):
+            return datetime(year, month, day, hour, minute, second, 1000 * ms, zone)
+    return None
+
+
+def later(iso: str, by_s: float) -> str:
+    return (datetime.fromisoformat(iso) + timedelta(seconds=by_s)).isoformat("T", "milliseconds")
+
+
+def time_of_day(iso: str | None) -> str:
+    """As people read it, in the zone that it was stated in."""
+    return f"{datetime.fromisoformat(iso):%F %T %Z}".strip() if iso else ""
+
+
+def camera_of(path: str) -> str:
+    """What the segments of one camera have in common: their path, less dates and counters."""
+    stem = _IN_NAME.sub("", PurePath(path).stem)
+    stem = _COUNTER.sub("", stem.strip("-_ .")).strip("-_ .")
+    return str(PurePath(_DATE.sub("", str(PurePath(path).parent)), stem))
