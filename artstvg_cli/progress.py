@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 LOG_EVERY_S = 30.0
 _LINE = "{desc}: {n_fmt} of {total_fmt} {unit}, {remaining} left{postfix}"
+_BYTES_LINE = "{desc}: {n_fmt}B of {total_fmt}B, {remaining} left"
 
 
 class _Lines(tqdm):  # type: ignore[misc]
@@ -22,4 +23,5 @@ def progress(items: Iterable[Any] | None, label: str, unit: str, **options: Any)
     if sys.stderr.isatty():
         return tqdm(items, label, unit=unit if unit == "B" else f" {unit}", leave=False, **options)
     pace = dict.fromkeys(("delay", "mininterval", "maxinterval"), LOG_EVERY_S)
-    return _Lines(items, label, unit=unit, leave=False, bar_format=_LINE, **pace, **options)
+    line = _BYTES_LINE if unit == "B" else _LINE
+    return _Lines(items, label, unit=unit, leave=False, bar_format=line, **pace, **options)

@@ -155,7 +155,7 @@ def test_from_a_first_lead_to_a_checked_cut_list(browser, backbones, bikes, tmp_
     WebDriverWait(browser, 30).until(lambda _: (tmp_path / "leads.review").exists())
     assert browser.get_log("browser") == []
 
-    lines = artstvg(*like[1:], "--json", "--no-video", "-o", "more").splitlines()
+    lines = artstvg(*like[1:], "--json", "--no-video").splitlines()
     answers = [json.loads(line)["results"][0] for line in lines]  # door, door, road
     assert [len(answer["tubes"]) for answer in answers] == [1, 1, 0]
     assert answers[0]["query"] == f"like {names[2]}.json#1"

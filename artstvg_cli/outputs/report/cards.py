@@ -5,7 +5,6 @@ import json
 import os
 import shlex
 from collections.abc import Sequence
-from pathlib import Path
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
@@ -45,13 +44,14 @@ def add_card(shelf: Element, card: Card, name: str, among: Sequence[Tube]) -> No
 
 def _facts(card: Card, name: str) -> dict[str, object]:
     result, tube = card.result, card.tube
-    like = "--like", f"{card.path}#{tube.number}"
+    # Into a folder of its own, or its hits would join those that are being reviewed.
+    like = "--like", f"{card.path}#{tube.number}", "-o", "artstvg-like"
     return {
         "video": name,
         "query": card.query,
         "number": tube.number,
         "caption": f"#{tube.number} {card.query}: {tube.score:.2f}, in {name}",
-        "like": shlex.join(["artstvg", "ground", str(Path(result.video.path).parent), *like]),
+        "like": shlex.join(["artstvg", "ground", card.footage, *like]),
         "next": card.goes_on_in and card.goes_on_in.id,
         "shift": card.shift_s,
         "span": [tube.start, tube.end],

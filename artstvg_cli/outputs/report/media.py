@@ -2,6 +2,7 @@
 source's hits are cut into an MP4 of the report's own.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ class Card:
 
     id: str  # in a review
     path: Path  # of the result
+    footage: str  # the folder that holds all the report's videos
     result: Result
     query: str
     tube: Tube
@@ -53,17 +55,23 @@ def shown(answer: QueryResult) -> list[tuple[Tube, str]]:
 def pick_cards(results: Mapping[Path, Result], originals: Mapping[Path, Result]) -> list[Card]:
     """`originals` are the same results as saved, before any was trimmed."""
     groups: dict[tuple[str, str], list[Card]] = defaultdict(list)
+    footage = _common_folder([Path(result.video.path) for result in results.values()])
     for path, result in results.items():
         ids = {hit.tube.number: hit_id(originals[path], hit) for hit in originals[path].listed}
         for answer in result.results:
             for tube, kind in shown(answer):
-                card = Card(ids[tube.number], path, result, answer.query, tube, kind)
+                card = Card(ids[tube.number], path, footage, result, answer.query, tube, kind)
                 groups[answer.query, kind].append(card)
     return [
         card
         for (_, kind), cards in groups.items()
         for card in sorted(cards, key=lambda c: -c.tube.score)[: MAX_CARDS[kind]]
     ]
+
+
+def _common_folder(videos: list[Path]) -> str:
+    folder = Path(os.path.commonpath([v.parent for v in videos if v.is_absolute()] or ["."]))
+    return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
 
 
 def cut_media(cards: Sequence[Card], info: VideoInfo, path: Path, on_progress: OnProgress) -> None:

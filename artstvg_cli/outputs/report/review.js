@@ -29,7 +29,9 @@ function decide(buttons, change) {
 function showDecisions(buttons) {
   for (const button of buttons) {
     const { verdict, span, note } = decisionOf(button);
-    button.dataset.verdict = verdict ?? "";
+    for (const shape of [button, ...document.querySelectorAll(`[data-card="${button.id}"]`)]) {
+      shape.dataset.verdict = verdict ?? "";
+    }
     button.querySelector(".span").textContent = spanOf(button).map(clock).join(" to ");
     const words = [{ keep: "Kept", reject: "Rejected" }[verdict], span && "trimmed", note];
     button.querySelector("em").textContent = words.filter(Boolean).join(", ");
