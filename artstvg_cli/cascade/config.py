@@ -22,11 +22,14 @@ class DecoderConfig:
     boundary_deviations: float = 2.0  # how far similarity must dip below its mean to end an event
     min_dip: float = 1e-3  # and further by this, or on a still picture rounding would end it
     min_event_frames: int = 4
+    gated_memory: bool = False  # a memory layer starts shut, and opens as far as it helps
+    known_ages: int = 0  # temporal attention tells this many ages apart; older memories are alike
     cascade: bool = True
 
     def __post_init__(self) -> None:
         sizes = self.width, self.heads, self.blocks, self.ffn_width
         require(min(*sizes, self.spatial_top_n, self.event_memories) > 0, "sizes must be positive")
+        require(self.known_ages >= 0, "known_ages cannot be negative")
         require(self.width % self.heads == 0, "width must be a multiple of heads")
         require(0 <= self.dropout < 1, "dropout must be from 0 to below 1")
 

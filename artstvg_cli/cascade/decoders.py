@@ -26,15 +26,38 @@ class CrossAttention(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor, allowed: Tensor) -> Tensor:
-        """Queries [B, Q, C] read keys and values [B, N, C] where `allowed` [B, Q, N]."""
+        """Queries [B, Q, C] read keys and values [B, N, C].
+
+        `allowed` [B, 1 or heads, Q, N] is a mask, or logits to add.
+        """
         q, k, v = (
             x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for x in (self.query(queries), self.key(keys), self.value(values))
         )
-        read = F.scaled_dot_product_attention(q, k, v, allowed[:, None]).transpose(1, 2).flatten(2)
+        read = F.scaled_dot_product_attention(q, k, v, allowed).transpose(1, 2).flatten(2)
         x = self.norm1(queries + self.dropout(self.out(read)))
         x = self.norm2(x + self.dropout(self.linear2(self.dropout(self.linear1(x).relu()))))
         return torch.as_tensor(x)
+
+
+class MemoryAttention(CrossAttention):
+    """CrossAtt(query, memories), with a gate and a sense of age: the paper rules out neither."""
+
+    def __init__(self, config: DecoderConfig, ages: int) -> None:
+        super().__init__(config)
+        self.gate = nn.Parameter(torch.zeros(config.width)) if config.gated_memory else None
+        # As in ALiBi, each head starts out looking twice as far back as the one before.
+        slopes = 2.0 ** -torch.arange(config.heads)
+        self.by_age = nn.Parameter(-slopes[:, None] * torch.arange(ages)) if ages else None
+
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, allowed: Tensor) -> Tensor:
+        """Queries [B, T, C] read the memories [B, N + T, C] where `allowed` [B, 1, T, N + T]."""
+        if self.by_age is not None:  # temporal memories are in order, and end with the queries
+            column = torch.arange(keys.shape[1], device=keys.device)
+            age = (column[-queries.shape[1] :, None] - column).clamp(0, self.by_age.shape[1] - 1)
+            allowed = torch.where(allowed, self.by_age[:, age], -torch.inf)
+        read = super().forward(queries, keys, values, allowed)
+        return read if self.gate is None else queries + self.gate * (read - queries)
 
 
 class Decoder(nn.Module):
@@ -43,7 +66,8 @@ class Decoder(nn.Module):
         self.config, self.kind = config, kind
         self.mode = config.spatial_memory if kind == "spatial" else config.temporal_memory
         remembering = 0 if self.mode == "none" else config.blocks
-        self.read_memory = nn.ModuleList(CrossAttention(config) for _ in range(remembering))
+        ages = config.known_ages if kind == "temporal" else 0
+        self.read_memory = nn.ModuleList(MemoryAttention(config, ages) for _ in range(remembering))
         self.read_frame = nn.ModuleList(CrossAttention(config) for _ in range(config.blocks))
 
     def empty_banks(self, like: Tensor) -> Banks:
@@ -61,12 +85,12 @@ class Decoder(nn.Module):
         `keys` are the tokens plus any positions; `text` [B, T, C] guides spatial selection.
         Returns every block's query [K, B, T, C], and the banks after the last frame.
         """
-        frames = keys.flatten(0, 1), tokens.flatten(0, 1), valid.flatten(0, 1)[:, None]
+        frames = keys.flatten(0, 1), tokens.flatten(0, 1), valid.flatten(0, 1)[:, None, None]
         query, queries, updated = torch.zeros_like(text), [], list(banks)
         for block, read_frame in enumerate(self.read_frame):
             if self.mode != "none":
                 memories, selected, updated[block] = self._recall(banks[block], query, text, reset)
-                query = self.read_memory[block](query, memories, memories, selected)
+                query = self.read_memory[block](query, memories, memories, selected[:, None])
             query = read_frame(query.flatten(0, 1)[:, None], *frames).view_as(text)
             queries.append(query)
         return torch.stack(queries), tuple(updated)

@@ -49,7 +49,8 @@ def stored_config(version: int, stored: dict[str, Any]) -> PaperConfig:
         return config
     # Version 1 left these to the code, which rated a span in frames.
     rating = {"best_one_in": 3, "min_best_s": 8 / config.fps, "blank_s": 1 / config.fps}
-    return override(config, {"rating": rating, "decoder": {"min_dip": 1e-3}})
+    decoder = {"min_dip": 1e-3, "gated_memory": False, "known_ages": 0}
+    return override(config, {"rating": rating, "decoder": decoder, "inside_weight": 0.0})
 
 
 def stored_tokenizer(tensors: dict[str, torch.Tensor]) -> Tokenizer:

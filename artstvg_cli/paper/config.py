@@ -83,11 +83,19 @@ class PaperConfig:
     position_temperature: float = 10000.0  # a narrow model cannot spare channels for slow waves
     decoder: DecoderConfig = field(
         default_factory=lambda: DecoderConfig(
-            width=256, heads=8, blocks=6, ffn_width=2048, dropout=0.1
+            width=256,
+            heads=8,
+            blocks=6,
+            ffn_width=2048,
+            dropout=0.1,
+            boundary_deviations=4.0,
+            gated_memory=True,
+            known_ages=32,
         )
     )
     # The paper has no "inside" head. Detached, it scores a tube and changes nothing else.
     detach_inside: bool = True
+    inside_weight: float = 1.0  # of the "inside" logits along a span, beside its start's and end's
     rating: Rating = field(default_factory=Rating)
     pace: PaceConfig = field(default_factory=PaceConfig)
     threshold: float = 0.5

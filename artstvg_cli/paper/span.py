@@ -20,9 +20,12 @@ def most_likely_answer(
     """From every frame's box and start, end and inside logits [T, 7].
 
     Its span is the start and the end, no earlier, whose probabilities have the greatest product,
-    with no pause of the recording between them.
+    with no pause of the recording between them. The odds of "inside" on each of its frames join
+    that product, or else one event's start would pair with a later one's end.
     """
     start, end, inside = rows[:, 4:].T
+    so_far = np.cumsum(config.inside_weight * inside)
+    start, end = start - so_far + config.inside_weight * inside, end + so_far
     pace, gaps_s = Pace(config.pace, config.fps, sampled_fps), np.diff(times_s).tolist()
     is_pause = [*map(pace.is_pause, gaps_s, [None, *gaps_s])]
     stretches = np.split(np.arange(len(rows)), np.flatnonzero(is_pause) + 1)

@@ -45,8 +45,11 @@ def disturbed(tokens, frames):
 
 @pytest.mark.parametrize("mode", ["selected", "all", "none"])
 @pytest.mark.parametrize("chunk", [1, 7])
-def test_the_training_path_equals_streaming(mode, chunk):
-    cascade, tokens = make(replace(SMALL, spatial_memory=mode, temporal_memory=mode))
+@pytest.mark.parametrize("ages", [0, 4])
+def test_the_training_path_equals_streaming(mode, chunk, ages):
+    cascade, tokens = make(
+        replace(SMALL, spatial_memory=mode, temporal_memory=mode, known_ages=ages)
+    )
     whole, _ = cascade.train().step(tokens)
     state, parts = None, []
     for start in range(0, FRAMES, chunk):
@@ -70,6 +73,26 @@ def test_the_past_matters_until_a_reset():
     plain, changed = (cascade.step(x)[0].timing for x in (tokens, disturbed(tokens, slice(20))))
     torch.testing.assert_close(plain[0, 20:], changed[0, 20:])
     assert not torch.allclose(plain[1, 20], changed[1, 20])
+
+
+def test_a_gated_memory_starts_as_none_and_learns_to_open():
+    gated, tokens = make(replace(SMALL, gated_memory=True))
+    plain, _ = make(replace(SMALL, spatial_memory="none", temporal_memory="none"))
+    assert not plain.load_state_dict(gated.state_dict(), strict=False).missing_keys
+    timing = gated.step(tokens)[0].timing
+    torch.testing.assert_close(timing, plain.step(tokens)[0].timing)
+    timing.square().sum().backward()
+    assert gated.temporal.read_memory[-1].gate.grad.any()
+
+
+@pytest.mark.parametrize("ages", [0, 8])
+def test_only_ages_tell_the_order_of_memories(ages):
+    cascade, tokens = make(
+        replace(SMALL, blocks=2, spatial_memory="none", temporal_memory="all", known_ages=ages)
+    )
+    orders = [0, 1, 2, 3], [2, 1, 0, 3]
+    last = [cascade.step(part(tokens, slice(None), order))[0].timing[:, -1] for order in orders]
+    assert torch.allclose(*last) == (not ages)
 
 
 def test_hypotheses_share_nothing():

@@ -117,11 +117,16 @@ def test_one_frame_at_a_time_gives_what_batches_do(numbered, monkeypatch, cascad
     np.testing.assert_allclose(streamed.boxes_at(range(6)), batched.boxes_at(range(6)), atol=0.11)
 
 
+@pytest.mark.parametrize("weight", [0, 1])
 @pytest.mark.parametrize("seed", range(20))
-def test_the_span_is_the_best_of_all_pairs(seed):
+def test_the_span_is_the_best_of_all_pairs(seed, weight):
     timing = np.random.default_rng(seed).normal(size=(12, 3))
-    pairs = [(timing[s, 0] + timing[e, 1], s, e) for e in range(12) for s in range(e + 1)]
-    rows, config = np.pad(timing, ((0, 0), (4, 0))), PaperConfig(threshold=0)
+    pairs = [
+        (timing[s, 0] + timing[e, 1] + weight * timing[s : e + 1, 2].sum(), s, e)
+        for e in range(12)
+        for s in range(e + 1)
+    ]
+    rows, config = np.pad(timing, ((0, 0), (4, 0))), PaperConfig(threshold=0, inside_weight=weight)
     (tube,) = most_likely_answer("", rows, np.arange(12.0), 12, (9, 9), config, 1).tubes
     assert (tube.boxes[0].time, tube.boxes[-1].time) == max(pairs)[1:]
 

@@ -57,7 +57,8 @@ def train(
     samples = _trainable(fitting)
     steps = config.steps or math.ceil(config.epochs * len(samples) / config.batch_clips)
     folder = output.with_suffix(".run")
-    state, identity = folder / "state.safetensors", _identity(recipe, fitting, inits)
+    recipe = _as_begun(recipe, state := folder / "state.safetensors")
+    identity = _identity(recipe, fitting, inits)
     require_writable(folder)
     _require_same_run(state, identity, team)
     sentences = [text for sample in samples for text in (sample.query, mirrored(sample.query))]
@@ -110,6 +111,20 @@ def _trainable(dataset: Dataset) -> list[Sample]:
     return samples
 
 
+def _as_begun(recipe: Recipe, state: Path) -> Recipe:
+    """A run of version 1 goes on with the defaults of its day, so that its command resumes it."""
+    if not state.exists():
+        return recipe
+    with reading(state) as header:
+        if header["version"] > 1:
+            return recipe
+        then = asdict(stored_config(1, header["identity"]["model"]))
+    changes = {name: then[name] for name in ("rating", "inside_weight")}
+    names = "gated_memory", "known_ages", "boundary_deviations"
+    changes["decoder"] = {name: then["decoder"][name] for name in names}
+    return override(recipe, {"model": changes})
+
+
 def _identity(recipe: Recipe, dataset: Dataset, inits: Sequence[Path]) -> dict[str, Any]:
     """What must not change within a run, as its JSON reads back."""
     parts = {name: asdict(getattr(recipe, name)) for name in ("model", "loss", "training")}
@@ -123,8 +138,6 @@ def _require_same_run(state: Path, identity: dict[str, Any], team: Team) -> None
     if state.exists():
         with reading(state) as header:
             model = stored_config(header["version"], header["identity"]["model"])
-            # A run that began before there was a rating takes this one's: training never reads it.
-            model = override(model, {"rating": identity["model"]["rating"]})
             saved = header["identity"] | {"model": json.loads(json.dumps(asdict(model)))}
             changed = [name for name in identity if saved[name] != identity[name]]
         if changed:
