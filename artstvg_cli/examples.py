@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import cv2
@@ -37,7 +37,8 @@ def _of_picture(path: Path) -> View:
     rgb = None
     if 0 < path.stat().st_size <= _MAX_PICTURE_BYTES:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-        rgb = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)  # turned by its EXIF
+        with suppress(cv2.error):  # as for over a gigapixel. It turns a photo by its EXIF.
+            rgb = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)
     if rgb is None:
         raise ArtstvgError(f"{path}: not a whole JPEG, PNG, WebP, TIFF or BMP picture")
     size_px = rgb.shape[1], rgb.shape[0]

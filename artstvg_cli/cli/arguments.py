@@ -1,6 +1,7 @@
 """Which words of a command line are footage, and which are queries."""
 
 import os
+import re
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 from pathlib import Path
@@ -45,6 +46,13 @@ def split_words(first: str, rest: Sequence[str], has_more: bool) -> tuple[list[s
     if more and is_stream(first):
         raise UsageError(f"{more[0]}: a pipe or a URL is searched alone")
     return [first, *more], queries
+
+
+def refuse_stray_examples(words: Sequence[str]) -> None:
+    """As `--like *.jpg` leaves them."""
+    for word in words:
+        if re.search(r"\.(jpe?g|png|webp|tiff?|bmp|json#\d+)$", word, re.IGNORECASE):
+            raise UsageError(f"{word}: put --like before each example")
 
 
 def quoting_hint(queries: Sequence[str]) -> str | None:

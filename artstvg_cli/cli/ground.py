@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from artstvg_cli.cli import options
-from artstvg_cli.cli.arguments import quoting_hint, split_words
+from artstvg_cli.cli.arguments import quoting_hint, refuse_stray_examples, split_words
 from artstvg_cli.cli.terminal import tell
 from artstvg_cli.errors import UsageError
 from artstvg_cli.outputs.names import DEFAULT_FOLDER
@@ -77,6 +77,8 @@ def ground(
 ) -> None:
     """Find each QUERY in VIDEO; write the result as JSON and an annotated MP4."""
     inputs, typed = split_words(video, queries or (), bool(queries_file or like))
+    if like:
+        refuse_stray_examples([*inputs[1:], *typed])
     asked = *typed, *(read_queries(queries_file) if queries_file else ())
     zones, began = Zones.parse(zone or (), ignore or ()), parse_time(recorded_at)
     search = Search(asked, threshold, top, _examples(like or []), zones, began)

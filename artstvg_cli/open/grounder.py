@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.grounder import Grounder, Listener
 from artstvg_cli.open.checkpoint import Model
 from artstvg_cli.open.like import search_like
@@ -82,6 +82,8 @@ class OpenGrounder(Grounder):
     def _like(
         self, footage: Footage, queries: list[Query], asked: Search, listener: Listener
     ) -> tuple[list[QueryResult], Extent]:
+        if self._verifier_name not in (None, "none"):
+            raise UsageError("a search by example has no second look, and so takes no verifier")
         for example in asked.examples:
             if example not in self._examples:
                 seen = [

@@ -3,6 +3,7 @@
 import csv
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import opentimelineio as otio
@@ -70,6 +71,11 @@ def test_a_bad_review_is_named(tmp_path, content, cause):
     (tmp_path / "a.review").write_text(content)
     with pytest.raises(ArtstvgError, match=f"a.review.*{cause}"):
         read_review(tmp_path / "a.review")
+
+
+def test_a_hits_id_never_changes_since_saved_reviews_hold_it():
+    result = Result.load(Path(__file__).parents[1] / "released/a68f6e4/open-result.json")
+    assert hit_id(result, result.listed[0]) == "c74a1f23bdec7081"
 
 
 def test_options_that_have_nothing_to_act_on_are_refused(numbered, tmp_path):
