@@ -14,6 +14,7 @@ START_UP = "Start-up"
 STAGES = {
     START_UP: [
         "open.tracks.encoder:Encoder.__init__",
+        "open.backbones.detector:Detector.__init__",
         "open.backbones.text:TextTower.__init__",
         "open.backbones.crops:AppearanceModel.__init__",
         "open.look.verifier:Verifier.__init__",

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import assert_refused, read_all, run, tube
+from helpers import assert_refused, ffmpeg, read_all, run, tube
 
 from artstvg_cli import ground
 from artstvg_cli.boundaries import boundary_bumps, boundary_kl
@@ -86,7 +86,7 @@ def test_a_composed_stay_labels_only_the_action(numbered, tmp_path):
 
 
 def write_labels(path, video, boxes):
-    event = {"start": 4.0, "end": 5.4, "boxes": boxes}
+    event = {"start": 1.0, "end": 2.4, "boxes": boxes}
     record = {"id": "a", "video": str(video), "query": "a man on a bike", "events": [event]}
     path.write_text(json.dumps(record))
     return path
@@ -95,13 +95,14 @@ def write_labels(path, video, boxes):
 def test_labels_without_boxes_and_a_taken_name_are_refused(bikes, tmp_path):
     labels = write_labels(tmp_path / "labels.jsonl", bikes, [])
     assert_refused(run("train", labels, cwd=tmp_path), 1, labels, "without boxes")
-    write_labels(labels, bikes, [[4, 0, 0, 9, 9]])
+    write_labels(labels, bikes, [[1, 0, 0, 9, 9]])
     assert_refused(run("train", labels, "-o", labels), 1, labels, "already exists")
 
 
 @pytest.mark.usefixtures("backbones")
 def test_training_learns_its_labels_and_ground_takes_the_checkpoint(bikes, tmp_path):
-    labels = write_labels(tmp_path / "labels.jsonl", bikes, [[4.7, 360, 10, 490, 250]])
+    ffmpeg("-ss", 3, "-i", bikes, "-t", 3.5, clip := tmp_path / "clip.mp4")
+    labels = write_labels(tmp_path / "labels.jsonl", clip, [[1.7, 360, 10, 490, 250]])
     checkpoint = tmp_path / "own.safetensors"
     done = run("train", labels, "-o", checkpoint, "--scenes", "0", "--epochs", "60", "--json")
     assert done.returncode == 0, done.stderr
@@ -109,7 +110,7 @@ def test_training_learns_its_labels_and_ground_takes_the_checkpoint(bikes, tmp_p
     assert load_model(checkpoint).network.cascade.temporal_head[-1].weight.any()
     (label,) = read_manifest(labels)
     before, after = (
-        ground(bikes, label.query, model=m, verifier="none").results[0]
+        ground(clip, label.query, model=m, verifier="none").results[0]
         for m in ("prior", checkpoint)
     )
     assert after.tubes

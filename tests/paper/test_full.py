@@ -80,14 +80,8 @@ def test_it_takes_a_training_step_and_streams_real_footage(converted, bikes, tmp
     event = {"start": 0.3, "end": 0.9, "boxes": [[0.5, 200, 20, 400, 260]]}
     record = {"id": 1, "video": "clip.mp4", "query": "A cyclist in a helmet.", "events": [event]}
     (tmp_path / "one.jsonl").write_text(json.dumps(record))
-    settings = [
-        "--set",
-        "training.steps=1",
-        "--set",
-        "training.batch_clips=1",
-        "--set",
-        "training.ema=0",
-    ]
+    pairs = "training.steps=1", "training.batch_clips=1", "training.ema=0", "model.short_side_px=96"
+    settings = [f"--set={pair}" for pair in pairs]
     done = run("train", "one.jsonl", "--init", init, *settings, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "warning" not in done.stderr

@@ -141,7 +141,8 @@ def test_batches_of_frames_give_the_windows_that_single_ones_do(
         pytest.skip(f"no {device} device here")
     nouns = Nouns(F.normalize(torch.ones(2, 64)), torch.tensor([True, False]))
     config = EncoderConfig(reuse=False)
-    encoder = Encoder(config, TracksConfig(), nouns, AppearanceModel(config, runtime), runtime)
+    models = Detector(config, runtime), AppearanceModel(config, runtime)
+    encoder = Encoder(config, TracksConfig(), nouns, *models, runtime)
     frames = [Frame(n / 3.2, np.roll(calibration_card(256), 5 * n, 1)) for n in range(19)]
     detect = Detector.__call__
 
