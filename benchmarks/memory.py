@@ -47,7 +47,6 @@ VARIANTS = {
     "All temporal memory": {"temporal_memory": "all"},
     "All, with no ages": {"temporal_memory": "all", "known_ages": 0},
     "No spatial memory": {"spatial_memory": "none"},
-    "All spatial memory": {"spatial_memory": "all"},
     "No cascade": {"cascade": False},
     "No gate or ages, 2 deviations": {
         "gated_memory": False,
