@@ -70,7 +70,7 @@ def pick_cards(results: Mapping[Path, Result], originals: Mapping[Path, Result])
 
 
 def _common_folder(videos: list[Path]) -> str:
-    folder = Path(os.path.commonpath([v.parent for v in videos if v.is_absolute()] or ["."]))
+    folder = Path(os.path.commonpath([v.parent for v in videos if v.is_absolute()] or [Path()]))
     return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
 
 
