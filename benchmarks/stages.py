@@ -20,7 +20,7 @@ STAGES = {
         "open.look.verifier:Verifier.__init__",
     ],
     "Text": ["open.grounder:OpenGrounder.prepare"],
-    "Waiting for frames": ["video.raw:RawReader._next"],
+    "Waiting for frames": ["video.decoding:Decoding._next"],
     "Detector": [
         "open.backbones.reuse:PatchReuse.__call__",
         "open.backbones.detector:Detector.__call__",
