@@ -56,10 +56,14 @@ class Search:
             check_queries(self.queries)
         if len(self.examples) > MAX_EXAMPLES:
             raise UsageError(f"give at most {MAX_EXAMPLES} examples, not {len(self.examples)}")
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise UsageError(f"the threshold must be from 0 to 1, not {self.threshold}")
+        check_threshold(self.threshold)
         if self.top is not None and self.top < 1:
             raise UsageError(f"top must be 1 or more, not {self.top}")
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise UsageError(f"the threshold must be from 0 to 1, not {threshold}")
 
 
 def check_queries(queries: tuple[str, ...] | list[str]) -> None:

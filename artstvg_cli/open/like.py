@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 
 from artstvg_cli.cascade.step import StreamState
 from artstvg_cli.grounder import Listener
@@ -52,16 +53,16 @@ def search_like(
             seen = _all_of(window)
             distance = np.min([seen.distance(one, like.weights) for one in examples], 0)  # [T, H]
             likeness = sigmoid((like.even_distance - distance) / like.distance_per_logit)
+            sightings, scene = sightings_in(window), None
+            if asked.queries:
+                scene = Scene(window, model.references, pace.fps, scoring.scene, scoring.relations)
             for n, (query, builder) in enumerate(zip(queries, builders, strict=True)):
                 fit: Array | float = 1.0
-                if asked.queries:
-                    scene = Scene(
-                        window, model.references, pace.fps, scoring.scene, scoring.relations
-                    )
+                if scene is not None:
                     features = evidence(scene, query, scoring)
                     guess, memories[n] = model.network.step(features, memories[n])
                     fit = (guess.timing[..., 2].T.sigmoid().numpy() / enough).clip(max=1)
-                spans = builder.add(_by_frame(window, likeness * fit), footage.size_px)
+                spans = builder.add(_by_frame(window, likeness * fit, sightings), footage.size_px)
                 answers.add(n, spans, builder, footage.size_px)
             listener.on_progress(float(window.time_s[-1]))
     for n, builder in enumerate(builders):
@@ -75,7 +76,7 @@ def _all_of(window: Window) -> Sighting:
     return Sighting(*(x.float().numpy() for x in (window.embedding, window.colours, appearance)))
 
 
-def _by_frame(window: Window, probability: Array) -> FrameScores:
+def _by_frame(window: Window, probability: Array, sightings: NDArray[np.object_]) -> FrameScores:
     tracking = window.time_s, window.after_cut, window.track, window.seen, window.box
     timing = np.pad(logit(probability)[..., None], ((0, 0), (0, 0), (2, 0)))  # no start or end
-    return FrameScores._make([*(x.numpy() for x in tracking), timing, sightings_in(window)])
+    return FrameScores._make([*(x.numpy() for x in tracking), timing, sightings])

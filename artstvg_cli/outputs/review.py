@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.files import read_json
+from artstvg_cli.queries import check_threshold
 from artstvg_cli.results import MALFORMED, Hit, QueryResult, Result, Tube, explain, number
 
 VERSION = 1
@@ -48,8 +49,7 @@ class Selection:
     threshold: float | None = None
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise UsageError(f"the threshold must be from 0 to 1, not {self.threshold}")
+        check_threshold(self.threshold)
 
     def takes(self, query: str) -> bool:
         return not self.queries or folded(query) in map(folded, self.queries)
