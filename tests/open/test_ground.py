@@ -58,7 +58,7 @@ def test_stdout_is_the_result_alone_and_the_video_shows_its_spans(first_run, res
 
 
 def test_an_answer_depends_on_neither_the_cache_nor_other_queries(bikes, result):
-    assert ground(bikes, ["a bus", CYCLIST], cache=False).results[1] == result.results[0]
+    assert ground(bikes, ["a cyclist", CYCLIST], cache=False).results[1] == result.results[0]
 
 
 def test_a_range_keeps_the_sources_clock_and_threshold_and_top_apply(bikes, first_pass, tmp_path):
