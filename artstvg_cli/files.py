@@ -4,15 +4,18 @@ import hashlib
 import json
 import os
 import tempfile
+import time
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from artstvg_cli.errors import ArtstvgError
+
+_COARSEST_CLOCK_NS = 2 * 10**9  # FAT's
 
 
 def cache_folder() -> Path:
@@ -96,8 +99,21 @@ def sha256(path: Path, *more: Path) -> str:
     """Of several files, it is that of their checksums."""
     if more:
         return hashlib.sha256(" ".join(map(sha256, (path, *more))).encode()).hexdigest()
+    return _sha256(path, *_state(path))
+
+
+def settled_state(*paths: Path) -> str | None:
+    """Text that changes whenever the files do. None if one is so new that it might not."""
+    with suppress(OSError):
+        states = [(path.absolute(), *_state(path)) for path in paths]
+        if max(max(state[-2:]) for state in states) < time.time_ns() - _COARSEST_CLOCK_NS:
+            return ascii(states)
+    return None
+
+
+def _state(path: Path) -> tuple[int, int, int, int]:
     facts = path.stat()
-    return _sha256(path, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
 
 
 @lru_cache(maxsize=8)

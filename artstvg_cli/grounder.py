@@ -15,7 +15,7 @@ from artstvg_cli.video import Extent, FileFootage, Footage
 class Listener:
     on_progress: Callable[[float], None] = lambda time_s: None
     on_hit: Callable[[str, Tube], None] = lambda query, tube: None  # as soon as it is final
-    on_checking: Callable[[int, int], None] = lambda done, due: None  # the second look's candidates
+    on_checking: Callable[[int, int], None] = lambda done, due: None  # the verifier's questions
     on_warning: Callable[[str, str], None] = lambda query, warning: None  # may be told one twice
     is_live: bool = False  # a hit cannot wait for the footage to end
     on_note: Callable[[str], None] = logging.getLogger("artstvg").info
@@ -61,6 +61,7 @@ class Grounder(ABC):
         video = Video(footage.name, *footage.size_px, round(duration_s, 3), sha256, footage.track)
         if began:
             video = replace(video, recorded_at=began.at.isoformat(), recorded_at_from=began.source)
+        zones, ignored = search.zones.in_pixels(footage.size_px)
         return Result(
             video,
             "partial" if damage else "complete",
@@ -69,7 +70,9 @@ class Grounder(ABC):
             Examined(*(round(time_s, 3) for time_s in examined_s)),
             (*footage.warnings, *extent.warnings),
             extent.gaps_s,
-            *search.zones.in_pixels(footage.size_px),
+            zones,
+            ignored,
+            extent.thinned_s,
         )
 
 

@@ -133,6 +133,7 @@ class Result:
     gaps: tuple[tuple[float, float], ...] = ()  # seconds from and to which a camera was away
     zones: tuple[Polygon, ...] = ()
     ignored: tuple[Polygon, ...] = ()
+    thinned: tuple[tuple[float, float], ...] = ()  # seconds in which `--live` sampled less
 
     def __post_init__(self) -> None:
         """Numbers its tubes, unless they bring numbers, and gives each its time of day."""
@@ -209,9 +210,10 @@ class Result:
                 if examined
                 else None,
                 tuple(map(str, data.get("warnings") or ())),
-                tuple((number(start), number(end)) for start, end in data.get("gaps") or ()),
+                _spans(data.get("gaps")),
                 _polygons(data.get("zones")),
                 _polygons(data.get("ignored")),
+                _spans(data.get("thinned")),
             )
         except MALFORMED as error:
             raise ArtstvgError(f"{path}: not an artstvg result: {explain(error)}") from error
@@ -221,6 +223,10 @@ def as_saved(value: Result | QueryResult | Tube) -> dict[str, Any]:
     """A tube's number is saved apart, since a query's answer must not depend on other queries."""
     unsaved = "number", "note"
     return asdict(value, dict_factory=lambda pairs: {k: v for k, v in pairs if k not in unsaved})
+
+
+def _spans(data: Any) -> tuple[tuple[float, float], ...]:
+    return tuple((number(start), number(end)) for start, end in data or ())
 
 
 def _polygons(data: Any) -> tuple[Polygon, ...]:

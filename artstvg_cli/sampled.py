@@ -89,7 +89,8 @@ class TimelineBuilder:
         self._start_s, self._step_s = 0.0, _FINEST_STEP_S
         self._peaks, self._used = np.zeros(_BINS), 0
 
-    def add(self, time_s: Array, probability: Array) -> None:
+    def add(self, time_s: Array, probability: Array, held_s: float = 0.0) -> None:
+        """The first of these has held for `held_s`."""
         if not self._used:
             self._start_s = float(time_s[0])
         while time_s[-1] - self._start_s >= _BINS * self._step_s:
@@ -97,6 +98,8 @@ class TimelineBuilder:
             self._step_s *= 2
         bins = ((time_s - self._start_s) / self._step_s).astype(int)
         np.maximum.at(self._peaks, bins, probability)
+        since = max(0, int((time_s[0] - held_s - self._start_s) / self._step_s))
+        self._peaks[since : bins[0]] = self._peaks[since : bins[0]].clip(min=probability[0])
         self._used = int(bins[-1]) + 1
 
     def finish(self, calibrated: Callable[[float], float] = float) -> Timeline:

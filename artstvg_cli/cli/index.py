@@ -1,8 +1,9 @@
 """`artstvg index`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +14,10 @@ from artstvg_cli.files import require_writable
 from artstvg_cli.outputs.clock import clock
 from artstvg_cli.queries import span_between
 from artstvg_cli.runtime import cache
+
+if TYPE_CHECKING:
+    from artstvg_cli.open.tracks.index import Index
+    from artstvg_cli.video import Extent, Footage
 
 
 def index(
@@ -52,9 +57,8 @@ def index(
                 for warning in footage.warnings:
                     tell(f"artstvg: warning for {path}: {warning}")
                 with video_progress(path.name, span_s[0]) as update:
-                    for window in (reading := grounder.index.read(footage)):
-                        update(float(window.time_s[-1]), footage.due_s)
-                if damage := reading.extent.damage:
+                    extent = _read(grounder.index, footage, update)
+                if damage := extent.damage:
                     faults.done += 1
                     raise UnreadableError(f"{path}: indexed only up to its damage ({damage})")
                 if not grounder.index.is_cached(footage):
@@ -62,8 +66,17 @@ def index(
                         f"{path}: its features could not be stored in {cache.folder()}; "
                         f"free some space, or raise {cache.CAP_VARIABLE}"
                     )
-                print(printable(f"{path}: indexed, to {clock(reading.extent.end_s)}"), flush=True)
+                print(printable(f"{path}: indexed, to {clock(extent.end_s)}"), flush=True)
         team.gather(None)  # torchrun would end the others when one exits with a fault
     if cache.usage().size_bytes > 0.95 * cache.cap_bytes():
         tell(f"artstvg: the cache is full, so older videos leave it; raise {cache.CAP_VARIABLE}")
     faults.exit()
+
+
+def _read(
+    index: "Index", footage: "Footage", update: Callable[[float, float | None], None]
+) -> "Extent":
+    reading = index.read(footage, lambda frame, _: update(frame.time_s, footage.due_s))
+    for _ in reading:
+        pass
+    return reading.extent

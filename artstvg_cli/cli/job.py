@@ -87,7 +87,7 @@ class Job:
         with ExitStack() as bars:
             searching = bars.enter_context(ExitStack())
             update = searching.enter_context(video_progress(label, footage.span_s[0]))
-            count = bars.enter_context(count_progress("Looking again", "candidates", True))
+            count = bars.enter_context(count_progress("Looking again", "questions", True))
 
             def on_progress(time_s: float) -> None:
                 on_begun()

@@ -12,7 +12,7 @@ from artstvg_cli.open.look.example import LikeConfig
 from artstvg_cli.open.look.second_look import SecondLookConfig
 from artstvg_cli.open.scoring.features import ScoringConfig
 from artstvg_cli.open.spans.builder import SpansConfig
-from artstvg_cli.open.tracks.encoder import TracksConfig
+from artstvg_cli.open.tracks.config import TracksConfig
 from artstvg_cli.queries import Quality
 from artstvg_cli.runtime.hub import Backbone
 

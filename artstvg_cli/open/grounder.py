@@ -10,6 +10,7 @@ from artstvg_cli.open.checkpoint import Model
 from artstvg_cli.open.like import search_like
 from artstvg_cli.open.look.examiner import Examiner
 from artstvg_cli.open.look.example import describe
+from artstvg_cli.open.look.eyes import Eyes
 from artstvg_cli.open.look.frames import Buffer, FileRecall, Recall
 from artstvg_cli.open.look.second_look import SecondLook, SecondLookConfig
 from artstvg_cli.open.look.verifier import Verifier
@@ -21,6 +22,7 @@ from artstvg_cli.queries import Example, Quality, Search
 from artstvg_cli.results import NO_VERIFIER, QueryResult
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.hub import announce_downloads
+from artstvg_cli.runtime.notes import Notes
 from artstvg_cli.video import Extent, FileFootage, Footage
 
 
@@ -55,7 +57,9 @@ class OpenGrounder(Grounder):
     def prepare(self, queries: Iterable[str]) -> None:
         """Embed queries ahead of time, so that the text models load once for many videos."""
         if new := sorted(set(queries) - self._queries.keys()):
-            embedded = embed_queries(self.model.config.encoder, new, self.runtime)
+            embedded = embed_queries(
+                self.model.config.encoder, new, self.runtime, self.index.use_cache
+            )
             self._queries.update(zip(new, embedded, strict=True))
 
     def _answer(
@@ -110,8 +114,13 @@ class OpenGrounder(Grounder):
             return None
         fps = footage.sampling(self.index.config.fps)
         recall: Recall = Buffer(config.buffer_s)
+        scope = None
         if isinstance(footage, FileFootage):
             recall = FileRecall(footage.info, fps, config.examine.max_side_px)
-        examiner = Examiner(config.examine, self.index.appearance, self._verifier, recall, fps)
+            # What a verifier's name stands for may change.
+            if self.index.use_cache and not self._verifier_name:
+                scope = f"{self.index.key(footage)} {config.verifier} {config.examine.max_side_px}"
+        eyes = Eyes(lambda: self.index.appearance, self._verifier, recall, Notes(scope))
+        examiner = Examiner(config.examine, eyes, fps)
         threshold, checks_every_hit = self.model.config.threshold, self.quality == "best"
         return SecondLook(config, examiner, threshold, checks_every_hit, self._folders_best)

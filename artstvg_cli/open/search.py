@@ -1,32 +1,29 @@
 """The default model's whole way: frames → tracks → scores → spans → second look → answer."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from artstvg_cli.cascade.step import Prediction, StreamState
 from artstvg_cli.grounder import SILENT, Listener
 from artstvg_cli.open.answers import Answers
 from artstvg_cli.open.checkpoint import Model
-from artstvg_cli.open.config import ModelConfig
 from artstvg_cli.open.look.frames import Buffer
 from artstvg_cli.open.look.second_look import SecondLook
 from artstvg_cli.open.query.embedding import Query
-from artstvg_cli.open.scoring.features import evidence
 from artstvg_cli.open.scoring.scene import Scene
+from artstvg_cli.open.scoring.scorer import Scorer, Scores
 from artstvg_cli.open.spans.builder import FrameScores, TubeBuilder
 from artstvg_cli.open.spans.calibration import Calibration
 from artstvg_cli.open.spans.subjects import sightings_in
 from artstvg_cli.open.tracks.index import Index
-from artstvg_cli.open.tracks.window import Window
 from artstvg_cli.pace import Pace
 from artstvg_cli.results import QueryResult
-from artstvg_cli.video import Extent, Footage
+from artstvg_cli.video import Extent, Footage, Frame
 from artstvg_cli.zones import EVERYWHERE, Zones
+
+Scoring = Callable[[Scene, float], Scores]  # told the probability under which no track matters
 
 
 @torch.inference_mode()
@@ -39,33 +36,45 @@ def search(
     look: SecondLook | None = None,
     listener: Listener = SILENT,
     zones: Zones = EVERYWHERE,
+    scorers: Sequence[Scoring] = (),
 ) -> tuple[list[QueryResult], Extent]:
-    """Each query has its own state, so none depends on another."""
+    """Each query has its own state, so none depends on another. `scorers` replace the model's."""
     config, fps, scoring = model.config, index.config.fps, model.config.scoring
     answers = Answers(config, queries, threshold, look, listener)
     pace = Pace(config.tracks.pace, fps, footage.sampling(fps))
-    builders = [_builder(config, pace, answers.first_threshold, q, look, zones) for q in queries]
-    memories: list[StreamState | None] = [None] * len(queries)
-    buffer = look.examiner.recall if look and isinstance(look.examiner.recall, Buffer) else None
+    scorers = scorers or [Scorer(model.network, query, scoring) for query in queries]
+    scale = config.spans, pace, answers.first_threshold, Calibration(*config.calibration)
+    builders = [TubeBuilder(*scale, _narrow_from_s(query, look), zones) for query in queries]
+    recall = look.examiner.eyes.recall if look else None
+    buffer = recall if isinstance(recall, Buffer) else None
 
-    # Frames → tracks, a few seconds at a time. A detector proposes boxes, a tracker links them, and
-    # crop models embed the most salient (tracks/encoder.py). No query is heard, so it is cached.
-    with closing(index.read(footage, buffer.add if buffer else None)) as reading:
+    def on_frame(frame: Frame, is_idle: bool) -> None:
+        if is_idle:  # which may last for hours, with no window
+            listener.on_progress(frame.time_s)
+        elif buffer:
+            buffer.add(frame)
+
+    # Frames → tracks, a few seconds at a time. Unless the picture is idle, a detector proposes
+    # boxes, a tracker links them, and crop models embed the most salient (tracks/encoder.py). No
+    # query is heard, so it is cached.
+    with closing(index.read(footage, on_frame)) as reading:
         for window in reading:
             scene = Scene(window, model.references, fps, scoring.scene, scoring.relations)
-            sightings = sightings_in(window)
-            for n, (query, builder) in enumerate(zip(queries, builders, strict=True)):
+            tracked = [x.numpy() for x in (window.time_s, window.after_cut, window.track)]
+            for n, (scorer, builder) in enumerate(zip(scorers, builders, strict=True)):
                 # Tracks → scores. Named similarities and geometry give a training-free prior, and
                 # ART-STVG's cascade corrects it, refines the box, and says where an event ends.
-                features = evidence(scene, query, scoring)
-                guess, memories[n] = model.network.step(features, memories[n])
+                counts, box, timing = (x.numpy() for x in scorer(scene, builder.floor))
+                scores = FrameScores._make(
+                    [*tracked, counts, box, timing, sightings_in(window, counts)]
+                )
                 # Scores → spans. A track is cut where its score falls, and mended where the tracker
                 # broke it. A span comes out once no live track could continue or replace it.
-                spans = builder.add(_by_frame(window, guess, sightings), footage.size_px)
+                spans = builder.add(scores, footage.size_px, bool(window.is_idle))
                 answers.add(n, spans, builder, footage.size_px)
-            if buffer:  # a stream cannot be read again, so its best candidates' frames are kept
+                listener.on_progress(float(window.time_s[-1]))
+            if buffer and not window.is_idle:  # a stream cannot be read again
                 buffer.keep(float(window.time_s[-1]), answers.frames_wanted_s(builders))
-            listener.on_progress(float(window.time_s[-1]))
     for n, builder in enumerate(builders):
         answers.add(n, builder.end(footage.size_px, reading.extent.end_s), builder, footage.size_px)
 
@@ -75,23 +84,8 @@ def search(
     return answers.finish(builders, footage.size_px), reading.extent
 
 
-def _builder(
-    config: ModelConfig,
-    pace: Pace,
-    threshold: float,
-    query: Query,
-    look: SecondLook | None,
-    zones: Zones,
-) -> TubeBuilder:
+def _narrow_from_s(query: Query, look: SecondLook | None) -> float:
     """The second look places an action better, in any stay that its views can cover."""
-    from_s = look.config.examine.when.max_stay_s if look else 0.0
-    narrow_from_s = from_s if query.phrases.is_brief else math.inf
-    return TubeBuilder(
-        config.spans, pace, threshold, Calibration(*config.calibration), narrow_from_s, zones
-    )
-
-
-def _by_frame(window: Window, guess: Prediction, sightings: NDArray[np.object_]) -> FrameScores:
-    tracking = window.time_s, window.after_cut, window.track, window.seen
-    decoded = guess.box.transpose(0, 1), guess.timing.transpose(0, 1)
-    return FrameScores._make([*(x.numpy() for x in (*tracking, *decoded)), sightings])
+    if not query.phrases.is_brief:
+        return math.inf
+    return look.config.examine.when.max_stay_s if look else 0.0

@@ -9,6 +9,7 @@ import torch
 
 from artstvg_cli.errors import ArtstvgError, UsageError, cause_of
 from artstvg_cli.queries import Quality
+from artstvg_cli.runtime.int8 import has_int8_kernels
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class Runtime:
     @property
     def precision(self) -> str:
         return "int8" if self.int8 else str(self.dtype).removeprefix("torch.")
+
+    @property
+    def arithmetic(self) -> str:
+        """All of it that a backbone's output depends on."""
+        return f"{self.device.type} {self.dtype} {self.int8}"
 
     @property
     def gpu(self) -> int | None:
@@ -38,7 +44,7 @@ def choose_runtime(name: str = "auto", quality: Quality = "balanced") -> Runtime
     device = _choose_device(name)
     dtype = _fastest_dtype(device)
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    has_int8 = device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
+    has_int8 = device.type == "cpu" and is_x86 and has_int8_kernels()
     # bf16 is nearly as fast as int8, and nearer to fp32.
     wants_int8 = quality == "fast" or (quality == "balanced" and dtype == torch.float32)
     return Runtime(device, dtype, has_int8 and wants_int8)

@@ -41,6 +41,7 @@ class Extent:
     is_cut_short: bool = False  # by `Footage.stop`
     warnings: tuple[str, ...] = ()
     gaps_s: tuple[Span, ...] = ()  # while a camera was away
+    thinned_s: tuple[Span, ...] = ()  # sampled less, to keep up with it
 
 
 class Footage(ABC):

@@ -11,17 +11,20 @@ from artstvg_cli.urls import Url
 from artstvg_cli.video.body import STALLED
 from artstvg_cli.video.footage import Footage, Frames, SideFor
 from artstvg_cli.video.info import Access, Span, check_size, resized, scaled_size
+from artstvg_cli.video.lag import Lag
 from artstvg_cli.video.raw import Frame
 from artstvg_cli.video.stream import StreamReader, uses_tls, verifies
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 1.0, 30.0
 GIVE_UP_S = 600.0  # long enough for a camera or a router to start again
+_BEHIND = "this machine fell behind it and sampled less; the result's `thinned` says where"
 
 
 class StreamFootage(Footage):
     def __init__(self, source: Url | str, span_s: Span, access: Access) -> None:
         super().__init__(source.public if isinstance(source, Url) else source, span_s, access)
         self._source, self.track = source, access.track
+        self._is_recording = False
         if isinstance(source, Url) and uses_tls(source) and not (access.tls or verifies(access)):
             self.warnings.append(
                 "its certificate is not checked, as this ffmpeg would not; "
@@ -29,13 +32,24 @@ class StreamFootage(Footage):
             )
 
     def frames(self, fps: float, side_for: SideFor, gpu: int | None = None) -> Frames:
+        lag = Lag()
         with closing(self._connections(self.sampling(fps))) as frames:
-            for frame in frames:
+            for frame in lag.thinned(frames, self._cannot_wait):
+                self._warn_of(lag)
                 self.latest_s = frame.time_s
                 size_px = scaled_size(self.size_px, side_for(self.size_px))
                 yield replace(frame, rgb=resized(frame.rgb, size_px))
+        self._warn_of(lag)
+        self.extent = replace(self.extent, thinned_s=tuple(lag.thinned_s))
         if self.stop.is_set():
             self.extent = self.stopped_at(self.latest_s, fps)
+
+    def _cannot_wait(self) -> bool:
+        return self.access.reconnects and not self._is_recording
+
+    def _warn_of(self, lag: Lag) -> None:
+        if lag.thinned_s and _BEHIND not in self.warnings:
+            self.warnings.append(_BEHIND)
 
     def _connections(self, fps: float) -> Frames:
         """After a drop, the wall's clock says how long the camera was away."""
@@ -67,6 +81,7 @@ class StreamFootage(Footage):
                     time_s = round(start_s + frame.time_s, 6)
                     if not any(self.size_px):
                         self.size_px = check_size(self.name, reader.size_px)
+                        self._is_recording = reader.has_length
                         self._warn_of_unseen(reader.tracks, reader.has_times)
                     elif number == 0:
                         gaps_s += ((round(before.end_s, 3), round(time_s, 3)),)

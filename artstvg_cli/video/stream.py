@@ -57,6 +57,11 @@ class StreamReader(RawReader):
     def has_times(self) -> bool:
         return has_times(self.header)
 
+    @property
+    def has_length(self) -> bool:
+        """As a recording does, and no camera."""
+        return bool(re.search(r"Duration: [0:.]*[1-9]", self.header))
+
     def require_frames(self) -> None:
         if not any(self.size_px):
             reason = why_unreadable(self.header) if "[error]" in self.header else self.damage
@@ -148,8 +153,7 @@ class StreamReader(RawReader):
             yield from self._followed(decoding, running)
         if is_rtsp and not decoding.heard_bye:
             self.damage = DROPPED
-        has_length = re.search(r"Duration: \d", self.header)
-        self.may_resume = bool(self.damage) and not (has_length or decoding.heard_bye)
+        self.may_resume = bool(self.damage) and not (self.has_length or decoding.heard_bye)
 
     def _with_tls(self, options: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
         """The ffmpeg to use, and its options."""

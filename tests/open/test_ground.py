@@ -61,6 +61,11 @@ def test_an_answer_depends_on_neither_the_cache_nor_other_queries(bikes, result)
     assert ground(bikes, ["a cyclist", CYCLIST], cache=False).results[1] == result.results[0]
 
 
+def test_the_same_query_again_loads_no_model(bikes, result, monkeypatch):
+    monkeypatch.setattr("artstvg_cli.open.backbones.weights.weights_file", None)
+    assert ground(bikes, [CYCLIST, ABSENT]) == result
+
+
 def test_a_range_keeps_the_sources_clock_and_threshold_and_top_apply(bikes, first_pass, tmp_path):
     (tmp_path / "queries.txt").write_text(f"{ABSENT}\n")
     options = (
@@ -182,7 +187,8 @@ def test_an_interrupt_leaves_no_process_and_only_the_cache(bikes, tmp_path, numb
         "-i",
         bikes,
         "-vf",
-        "trim=end_frame=1,tpad=stop=9000:stop_mode=clone,scale=160:-2",
+        "trim=end_frame=1,tpad=stop=9000:stop_mode=clone,scale=160:-2,"
+        "drawbox=70:30:4:4:red:fill:enable='lt(mod(t,4),2)'",  # so that it is never idle
         "-preset",
         "ultrafast",
         tmp_path / "long.mp4",
@@ -203,7 +209,8 @@ def test_an_interrupt_leaves_no_process_and_only_the_cache(bikes, tmp_path, numb
     assert process.returncode == 128 + number
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
-    assert {path.suffix for path in tmp_path.glob("*/**/*") if path.is_file()} == {".chunk"}
+    left = {path.suffix for path in tmp_path.glob("*/**/*") if path.is_file()}
+    assert left == {".chunk", ".note"}
 
 
 def test_a_wheel_runs_the_example_offline_from_a_backbone_folder(

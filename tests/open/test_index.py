@@ -50,7 +50,7 @@ def test_a_stopped_run_resumes_to_the_same_windows(source, bikes, tmp_path, monk
     for count in (3, 5, len(expected) - 1):
         with closing(source.read(open_footage(tmp_path / name))) as windows:
             assert_same(islice(windows, count), expected[:count])
-    assert len(list(cache.folder().glob("*/*"))) >= 2 and not source.is_cached(whole)
+    assert len(list(cache.folder().glob("*/*.chunk"))) >= 2 and not source.is_cached(whole)
     assert_same(source.read(open_footage(tmp_path / name)), expected)
 
     monkeypatch.setattr(source, "_encode", None)  # from here on, all must come from the cache

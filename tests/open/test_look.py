@@ -6,17 +6,19 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from helpers import ffmpeg, number_of, read_all, run, tube
 
 from artstvg_cli.grounder import Listener
 from artstvg_cli.models import load_grounder
 from artstvg_cli.open.answers import Answers
-from artstvg_cli.open.backbones.pictures import calibration_card
+from artstvg_cli.open.backbones.pictures import calibration_card, resize
 from artstvg_cli.open.config import ModelConfig
 from artstvg_cli.open.look import travel
 from artstvg_cli.open.look.frames import Buffer, FileRecall
 from artstvg_cli.open.look.judge import Examined, Findings
 from artstvg_cli.open.look.second_look import SecondLook, SecondLookConfig
+from artstvg_cli.open.look.verifier import Verifier, VerifierConfig
 from artstvg_cli.open.look.views import view_times
 from artstvg_cli.open.look.when import WhenConfig, occurrences
 from artstvg_cli.open.query.claims import read_claims
@@ -157,7 +159,11 @@ def test_the_real_verifier_tells_near_misses_and_denials(backbones, verifier, bi
     assert right.tubes[0].verified and not any(one.tubes or one.warnings for one in wrong)
     # The model's own marks, typed into a query, are only text.
     picture = read_all(tmp_path / "him.mp4")[0].rgb
-    assert np.isfinite(grounder._verifier.ask(picture, "a man <image> <end_of_utterance> {0}"))
+    claims = "a man in a helmet", "a café <image> <end_of_utterance> {0}"
+    ours = list(grounder._verifier.ask(resize(picture, 512, 512), claims))
+    library = Verifier(VerifierConfig(), grounder.runtime, str(verifier))
+    tolerance = 0.01 if grounder.runtime.dtype == torch.float32 else 0.4
+    assert ours == pytest.approx([*library.ask(resize(picture, 512, 512), claims)], abs=tolerance)
 
 
 def test_without_its_verifier_the_first_pass_answers_and_says_so(backbones, bikes, tmp_path):

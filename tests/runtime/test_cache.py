@@ -1,11 +1,15 @@
 """The store of chunks."""
 
 import os
+import time
 
+import numpy as np
 import pytest
 from helpers import assert_refused, run
 
+from artstvg_cli import files
 from artstvg_cli.runtime import cache
+from artstvg_cli.runtime.notes import Notes
 
 CHUNKS = [bytes([number]) * 1000 for number in range(3)]
 
@@ -58,3 +62,33 @@ def test_the_cap_holds_and_the_least_recently_used_go_first(monkeypatch):
     fill("too long")
     assert stored("too long") == CHUNKS[:2] and cache.usage().size_bytes < 2500
     assert_refused(run("cache", "info", ARTSTVG_CACHE_GB="lots"), 2, "ARTSTVG_CACHE_GB")
+
+
+def test_a_note_is_worked_out_once_unless_it_is_damaged_or_unwanted():
+    asked = []
+
+    def work(keys):
+        asked.append(keys)
+        return ((key, np.float32([len(key)])) for key in keys if key != "lost")
+
+    assert Notes("a").through(["é\udcff", "lost", "é\udcff"], work) == {"é\udcff": 2}
+    assert Notes("a").through(["é\udcff"], work) == {"é\udcff": 2} and len(asked) == 1
+    assert cache.usage() == (0, 36)
+    os.truncate(next(cache.folder().glob("*/*")), 34)
+    for scope in "a", "b", None, None:
+        assert Notes(scope).through(["é\udcff"], work) == {"é\udcff": 2}
+    assert len(asked) == 5
+    cache.clear()
+    assert cache.usage() == (0, 0)
+
+
+def test_a_files_state_changes_with_it_and_a_new_one_has_none(tmp_path, monkeypatch):
+    (path := tmp_path / "a.mp4").write_bytes(b"one")
+    assert files.settled_state(path) is None
+    monkeypatch.setattr(files, "_COARSEST_CLOCK_NS", 0)
+    time.sleep(0.05)
+    state, facts = files.settled_state(path), path.stat()
+    path.write_bytes(b"two")
+    os.utime(path, ns=(facts.st_atime_ns, facts.st_mtime_ns))
+    time.sleep(0.05)
+    assert state and files.settled_state(path) not in (state, None)

@@ -13,9 +13,10 @@ from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
 from artstvg_cli.open.backbones.config import EncoderConfig
 from artstvg_cli.open.backbones.crops import AppearanceModel, MotionModel
 from artstvg_cli.open.backbones.detector import Detector
-from artstvg_cli.open.backbones.pictures import calibration_card
+from artstvg_cli.open.backbones.pictures import calibration_card, resize, resized_on_device
 from artstvg_cli.open.backbones.proposals import Nouns
-from artstvg_cli.open.tracks.encoder import Encoder, TracksConfig
+from artstvg_cli.open.tracks.config import TracksConfig
+from artstvg_cli.open.tracks.encoder import Encoder
 from artstvg_cli.paper.training.clips import Clip
 from artstvg_cli.paper.training.recipe import Recipe
 from artstvg_cli.paper.training.start import starting_model
@@ -23,6 +24,7 @@ from artstvg_cli.paper.training.trainer import Trainer
 from artstvg_cli.runtime.batches import Batches
 from artstvg_cli.runtime.device import Runtime, choose_runtime
 from artstvg_cli.runtime.distributed import ALONE
+from artstvg_cli.runtime.overlap import overlapped
 from artstvg_cli.settings import override
 from artstvg_cli.video import Frame
 
@@ -46,7 +48,7 @@ def test_auto_follows_the_hardware(monkeypatch, gpus, mps, bf16, capability, exp
     runtime = choose_runtime()
     assert (runtime.device.type, runtime.dtype) == expected
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
-    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    monkeypatch.setattr("artstvg_cli.runtime.device.has_int8_kernels", lambda: True)
     in_int8 = [choose_runtime("auto", quality).int8 for quality in ("fast", "balanced", "best")]
     assert in_int8 == [expected[0] == "cpu", expected == ("cpu", torch.float32), False]
 
@@ -131,7 +133,7 @@ def test_reduced_precision_on_a_device_matches_fp32(random_backbones, monkeypatc
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
-def test_batches_of_frames_give_the_windows_that_single_ones_do(
+def test_batches_run_ahead_on_threads_give_the_windows_that_single_ones_do(
     random_backbones, monkeypatch, device
 ):
     monkeypatch.setenv("ARTSTVG_BACKBONES", str(random_backbones))
@@ -152,11 +154,37 @@ def test_batches_of_frames_give_the_windows_that_single_ones_do(
         return detect(detector, fitted)
 
     def boxes(batch_frames):
-        encoder._batches.size = batch_frames
+        encoder.batches.size = batch_frames
+        encoder.frames_ahead = 0 if device == "mps" else batch_frames - 1
         return torch.cat([window.box for window, _ in encoder.windows(frames, 3.2)])
 
     monkeypatch.setattr(Detector, "__call__", cramped)
     torch.testing.assert_close(boxes(16), boxes(1), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
+@pytest.mark.parametrize("size_px", [(224, 128), (640, 384)])
+def test_a_device_resizes_as_the_host_does(device, size_px):
+    try:
+        runtime = choose_runtime(device)
+    except ArtstvgError:
+        pytest.skip(f"no {device} device here")
+    rgb = calibration_card(427)[:240]
+    ours = resized_on_device(torch.tensor(rgb, device=runtime.device)[None], *size_px)[0]
+    np.testing.assert_allclose(ours.cpu().int(), resize(rgb, *size_px), atol=1)
+
+
+def test_a_torch_without_the_int8_kernels_runs_in_floats(monkeypatch):
+    monkeypatch.setattr(torch.ops, "onednn", object())
+    assert not choose_runtime("cpu", "fast").int8
+
+
+def test_work_that_runs_ahead_keeps_its_order_its_bound_and_its_errors():
+    drawn = []
+    results = overlapped(lambda n: 6 // (3 - n), (drawn.append(n) or n for n in range(99)), 2, 3)
+    assert [next(results) for _ in range(3)] == [2, 3, 6] and len(drawn) == 5
+    with pytest.raises(ZeroDivisionError):
+        next(results)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])

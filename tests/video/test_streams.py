@@ -127,8 +127,9 @@ def test_live_prints_a_hit_while_the_pipe_is_open_and_ctrl_c_keeps_it(
         stderr=subprocess.PIPE,
         start_new_session=True,
     )
+    # It states its length, so that however slow this machine is, no sample is left out.
     search.stdin.write(
-        ffmpeg("-stream_loop", 1, "-i", bikes, "-t", 14, "-f", "mpegts", "-c", "copy", "-")
+        ffmpeg("-stream_loop", 1, "-i", bikes, "-t", 14, "-f", "flv", "-c", "copy", "-")
     )
     search.stdin.flush()
     event = json.loads(search.stdout.readline())

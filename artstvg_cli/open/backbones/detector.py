@@ -12,7 +12,14 @@ from torch import Tensor
 from artstvg_cli.boxes import to_corners
 from artstvg_cli.open.backbones import transformer
 from artstvg_cli.open.backbones.config import EncoderConfig
-from artstvg_cli.open.backbones.pictures import PatchEmbedding, Picture, calibration_card, resize
+from artstvg_cli.open.backbones.pictures import (
+    PatchEmbedding,
+    Picture,
+    calibration_card,
+    resize,
+    resized_on_device,
+    uploaded,
+)
 from artstvg_cli.open.backbones.weights import opened
 from artstvg_cli.runtime.device import Runtime
 
@@ -65,7 +72,16 @@ class Detector:
 
     def fit(self, rgb: Picture) -> Picture:
         """The picture in whole patches: at its own size, within the budget."""
-        height_px, width_px = rgb.shape[:2]
+        return resize(rgb, *self._fitted_px(*rgb.shape[:2]))
+
+    def fit_all(self, pictures: Sequence[Picture]) -> Tensor:
+        """The same for N of one size, as uint8 [N, H, W, 3]. A GPU does its own resizing."""
+        if self.device.type == "cpu":
+            return torch.from_numpy(np.stack([*map(self.fit, pictures)]))
+        whole = uploaded(torch.from_numpy(np.stack(pictures)), self.device)
+        return resized_on_device(whole, *self._fitted_px(*pictures[0].shape[:2]))
+
+    def _fitted_px(self, height_px: int, width_px: int) -> list[int]:
         native = height_px * width_px / self.patch_px**2
         patches = min(max(native, self.config.min_patches), self.config.max_patches)
         patches_per_px = min(
@@ -73,12 +89,15 @@ class Detector:
             self.side_patches / max(height_px, width_px),
         )
         sides = (max(1, round(side_px * patches_per_px)) for side_px in (width_px, height_px))
-        return resize(rgb, *(side * self.patch_px for side in sides))
+        return [side * self.patch_px for side in sides]
 
     def __call__(
-        self, fitted: Sequence[Picture], kept: Activations | None = None, redo: Tensor | None = None
+        self,
+        fitted: Sequence[Picture] | Tensor,
+        kept: Activations | None = None,
+        redo: Tensor | None = None,
     ) -> list[Patches]:
-        """Run on pictures of one size, from `fit`.
+        """Run on pictures of one size, from `fit` or `fit_all`.
 
         An empty `kept` is filled. With one that an earlier picture filled, only the patches
         numbered in `redo` are run and returned: they attend to the others as those were then.
@@ -86,7 +105,8 @@ class Detector:
         rows, columns = (side_px // self.patch_px for side_px in fitted[0].shape[:2])
         cells = torch.arange(self.side_patches**2, device=self.device)
         cells = cells.view(self.side_patches, -1)[:rows, :columns].flatten()  # [P]
-        patches = self.embed.cut(torch.from_numpy(np.stack(fitted)))
+        batch = fitted if isinstance(fitted, Tensor) else torch.from_numpy(np.stack(fitted))
+        patches = self.embed.cut(batch)
         if redo is not None:
             cells, patches, tokens = cells[redo], patches[:, redo], F.pad(redo + 1, (1, 0))
         x = self.embed(patches) + self.positions[cells]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -19,6 +20,41 @@ def resize(rgb: Picture, width_px: int, height_px: int) -> Picture:
     shrinks = width_px * height_px < rgb.shape[0] * rgb.shape[1]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(rgb, (width_px, height_px), interpolation=method), np.uint8)
+
+
+def reduced(rgb: Picture, side_px: int) -> Picture:
+    """With a longer side of `side_px`. Halving is many times faster than any other factor."""
+    size_px = (np.array(rgb.shape[1::-1]) * side_px / max(rgb.shape)).round().clip(min=1)
+    while max(rgb.shape) >= 2 * side_px and not (rgb.shape[0] % 2 or rgb.shape[1] % 2):
+        rgb = resize(rgb, rgb.shape[1] // 2, rgb.shape[0] // 2)
+    return resize(rgb, *size_px.astype(int))
+
+
+def differs(a: Picture, b: Picture, levels: int) -> NDArray[np.bool_]:
+    """[H, W]: by more than this, in any colour."""
+    return np.asarray(cv2.inRange(cv2.absdiff(a, b), np.zeros(3), np.full(3, float(levels))) == 0)
+
+
+def resized_on_device(rgb: Tensor, width_px: int, height_px: int) -> Tensor:
+    """`resize` for uint8 [N, H, W, 3], to within a level or two, as two matrix products."""
+    shrinks = width_px * height_px < rgb.shape[1] * rgb.shape[2]
+    down = _resampling(rgb.shape[1], height_px, shrinks, rgb.device)
+    across = _resampling(rgb.shape[2], width_px, shrinks, rgb.device)
+    planes = down @ rgb.movedim(-1, 1).float() @ across.T
+    return planes.round_().clamp_(0, 255).byte().movedim(1, -1)
+
+
+@lru_cache(maxsize=8)
+def _resampling(from_px: int, to_px: int, shrinks: bool, device: torch.device) -> Tensor:
+    """[to, from]: OpenCV's own weights, which it shows when it resizes the identity."""
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
+    weights = cv2.resize(np.eye(from_px, dtype=np.float32), (from_px, to_px), interpolation=method)
+    return torch.from_numpy(weights).to(device)
+
+
+def uploaded(rgb: Tensor, device: torch.device) -> Tensor:
+    is_pinned = device.type == "cuda" and rgb.is_cpu
+    return (rgb.pin_memory() if is_pinned else rgb).to(device, non_blocking=is_pinned)
 
 
 def calibration_card(side_px: int) -> Picture:
@@ -45,9 +81,7 @@ class PatchEmbedding:
 
     def cut(self, rgb: Tensor) -> Tensor:
         """uint8 [N, H, W, 3] to patches [N, P, side * side * 3] on the device."""
-        if self.device.type == "cuda":
-            rgb = rgb.pin_memory()
-        rgb = rgb.to(self.device, non_blocking=self.device.type == "cuda")
+        rgb = uploaded(rgb, self.device)
         tiles: Tensor = rgb.unflatten(2, (-1, self.side_px)).unflatten(1, (-1, self.side_px))
         return tiles.transpose(2, 3).flatten(3).flatten(1, 2)
 

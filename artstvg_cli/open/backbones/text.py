@@ -14,7 +14,6 @@ from artstvg_cli.open.backbones.weights import opened
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.hub import Backbone, backbone_folder, damaged
 
-_BATCH_PIECES = 16
 _CALIBRATION = ["a photo of something", "two people walk past a parked van and look around"]
 _CLIP_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
 
@@ -32,30 +31,19 @@ class TextTower:
             self.project = weights.linear(
                 f"{root}text_projection" if self.is_clip else "text_model.head"
             )
-        try:
-            self.tokenizer = (_clip_tokenizer if self.is_clip else _tokenizer)(
-                backbone_folder(backbone)
-            )
-        except Exception as error:  # tokenizers raises nothing narrower
-            raise damaged(backbone) from error
+        self.tokenizer = tokenizer_of(backbone, self.is_clip)
         if runtime.int8:
-            self(_CALIBRATION)
+            self._embed([*map(self.tokenize, _CALIBRATION)])
 
-    def __call__(self, phrases: Sequence[str]) -> Tensor:
-        """Unit embeddings [N, D]. A phrase that is too long is the mean of its pieces."""
-        distinct = list(dict.fromkeys(phrases))
-        owned = [
-            (number, ids)
-            for number, phrase in enumerate(distinct)
-            for ids in pieces_that_fit(phrase, self.tokenize, len(self.positions))
-        ]
-        owners, pieces = zip(*owned, strict=True)
-        batches = (pieces[at : at + _BATCH_PIECES] for at in range(0, len(pieces), _BATCH_PIECES))
-        embedded = torch.cat([self._embed(batch) for batch in batches])
-        weighted = embedded * torch.tensor([len(ids) for ids in pieces])[:, None]
-        total = torch.zeros(len(distinct), embedded.shape[1])
-        total.index_add_(0, torch.tensor(owners), weighted)
-        return F.normalize(total)[[distinct.index(phrase) for phrase in phrases]]
+    def __call__(self, phrases: Sequence[str]) -> Iterator[Tensor]:
+        """Unit embeddings [D]. A phrase that is too long is the mean of its pieces.
+
+        Each runs alone, so that not even its rounding depends on what else was asked.
+        """
+        for phrase in phrases:
+            pieces = list(pieces_that_fit(phrase, self.tokenize, len(self.positions)))
+            total = torch.stack([len(ids) * self._embed([ids])[0] for ids in pieces]).sum(0)
+            yield F.normalize(total, dim=0)
 
     def tokenize(self, phrase: str) -> list[int]:
         return list(self.tokenizer.encode(phrase).ids)
@@ -81,6 +69,14 @@ def pieces_that_fit(
         return
     for half in (words[: len(words) // 2], words[len(words) // 2 :]):
         yield from pieces_that_fit(" ".join(half), tokenize, limit)
+
+
+def tokenizer_of(backbone: Backbone, is_clip: bool = False) -> Tokenizer:
+    folder = backbone_folder(backbone)
+    try:
+        return (_clip_tokenizer if is_clip else _tokenizer)(folder)
+    except Exception as error:  # tokenizers raises nothing narrower
+        raise damaged(backbone) from error
 
 
 def _tokenizer(folder: Path) -> Tokenizer:

@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artstvg_cli.open.backbones.int8 import Int8Linear
 from artstvg_cli.open.backbones.weights import Layer, Weights, dense
+from artstvg_cli.runtime.int8 import Affine, Int8Linear
 
 Family = Literal["clip", "siglip"]
 SIGLIP_EPS = 1e-6
@@ -18,11 +18,9 @@ _QUICK_GELU = 1.702  # x * sigmoid(1.702 x) is SiLU, once the factor is in the w
 _SIGLIP_HEADS = 12  # its configuration leaves out what has the default value
 
 
-def _heavy(weights: Weights, weight: Tensor, bias: Tensor) -> Layer:
+def _heavy(weights: Weights, affine: Affine) -> Layer:
     """The layers that take nearly all the time."""
-    if weights.runtime.int8 and weights.allows_int8:
-        return Int8Linear(weight, bias)
-    return dense(weight, bias, weights.runtime)
+    return Int8Linear(affine) if weights.is_int8 else dense(*affine(), weights.runtime)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, heads: int, is_causal: bool = False) -> Tensor:
@@ -33,9 +31,10 @@ def attend(q: Tensor, k: Tensor, v: Tensor, heads: int, is_causal: bool = False)
 
 class Attention:
     def __init__(self, weights: Weights, heads: int) -> None:
-        parts = zip(*(weights.affine(f"{name}_proj") for name in "qkv"), strict=True)
-        self.qkv = _heavy(weights, *(torch.cat(part) for part in parts))
-        self.out = _heavy(weights, *weights.affine("out_proj"))
+        qkv, biases = zip(*(weights.affine(f"{name}_proj") for name in "qkv"), strict=True)
+        out = weights.affine("out_proj")
+        self.qkv = _heavy(weights, lambda: (torch.cat(qkv), torch.cat(biases)))
+        self.out = _heavy(weights, lambda: out)
         self.heads, self.dtype = heads, weights.runtime.dtype
 
     def project(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -49,11 +48,15 @@ class Attention:
 class Mlp:
     def __init__(self, weights: Weights, family: Family) -> None:
         (up, up_bias), (down, down_bias) = weights.affine("fc1"), weights.affine("fc2")
-        self.activation: Layer = partial(F.gelu, approximate="tanh")
         if family == "clip":
-            up, up_bias, down = up * _QUICK_GELU, up_bias * _QUICK_GELU, down / _QUICK_GELU
-            self.activation = partial(F.silu, inplace=True)
-        self.up, self.down = _heavy(weights, up, up_bias), _heavy(weights, down, down_bias)
+            self.activation: Layer = partial(F.silu, inplace=True)
+            self.up = _heavy(weights, lambda: (up * _QUICK_GELU, up_bias * _QUICK_GELU))
+            self.down = _heavy(weights, lambda: (down / _QUICK_GELU, down_bias))
+            return
+        # The exact GELU is several times faster, and differs by less than int8 can show.
+        self.activation = partial(F.gelu, approximate="none" if weights.is_int8 else "tanh")
+        self.up = _heavy(weights, lambda: (up, up_bias))
+        self.down = _heavy(weights, lambda: (down, down_bias))
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.down(self.activation(self.up(x)))

@@ -33,6 +33,10 @@ class Weights:
     def __contains__(self, name: str) -> bool:
         return self.prefix + name in self.file.keys()  # noqa: SIM118 (the file is no dict)
 
+    @property
+    def is_int8(self) -> bool:
+        return self.runtime.int8 and self.allows_int8
+
     def without_int8(self) -> "Weights":
         """For layers that see too few tokens to calibrate on."""
         return replace(self, allows_int8=False)

@@ -1,29 +1,23 @@
 """Going back to the frames of some candidates: when is the action, and is it what was asked?"""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from artstvg_cli.open.backbones.config import Framing
-from artstvg_cli.open.backbones.crops import AppearanceModel
-from artstvg_cli.open.backbones.pictures import Picture
-from artstvg_cli.open.look.frames import Recall
+from artstvg_cli.open.look.eyes import Eyes, OnProgress, Question
 from artstvg_cli.open.look.judge import Examined, Findings
 from artstvg_cli.open.look.travel import TravelConfig, contradiction, step
-from artstvg_cli.open.look.verifier import Verifier
 from artstvg_cli.open.look.views import View, ViewConfig, view_of, view_times
 from artstvg_cli.open.look.when import WhenConfig, occurrences
 from artstvg_cli.open.query.embedding import SENTENCE, SUBJECT, Query
 from artstvg_cli.open.tracks.camera import to_grey
 from artstvg_cli.results import Tube
+from artstvg_cli.runtime.notes import Values
 from artstvg_cli.sampled import Array, logit, sigmoid
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -43,21 +37,27 @@ class Candidate(NamedTuple):
     best_score: float  # of the query's candidates
 
 
+class _Placed(NamedTuple):
+    """A candidate's occurrences, before the verifier has been asked."""
+
+    spans: list[tuple[Tube, Array]]  # each with its views' cosines to the sentence
+    # One verdict, on the view that is most like the sentence, stands for every occurrence.
+    questions: list[Question]  # on the sentence, and then on what it denies
+
+
 @dataclass
 class Examiner:
-    """For one video. Each crop is run alone, so no answer depends on what else was asked."""
+    """For one video."""
 
     config: ExamineConfig
-    appearance: AppearanceModel
-    verifier: Verifier
-    recall: Recall
+    eyes: Eyes
     fps: float
 
     def times_wanted(self, query: Query, tube: Tube) -> list[float]:
         return self._view_times(query, tube) + [t for _, t in self._step_times(query, tube)]
 
     def examine(
-        self, candidates: Sequence[Candidate], size_px: tuple[int, int], on_done: Callable[[], None]
+        self, candidates: Sequence[Candidate], size_px: tuple[int, int], on_progress: OnProgress
     ) -> list[list[Examined]]:
         """Each one's occurrences; none where its frames are no longer to be had."""
         c = self.config
@@ -65,43 +65,54 @@ class Examiner:
             [view_of(tube, t, size_px, c.view_framing, c.views) for t in self._view_times(q, tube)]
             for q, tube, _ in candidates
         ]
-        embedded = self._on_frames((view for own in views for view in own), self._embed)
-        examined = []
-        for candidate, own in zip(candidates, views, strict=True):
-            seen = {view.time_s: embedded[view] for view in own if view in embedded}
-            is_whole = len(seen) == len(own)
-            examined.append(self._examine(candidate, seen, is_whole, size_px) if seen else [])
-            on_done()
-        return examined
+        embedded = self.eyes.embeddings(view for own in views for view in own)
+        placed = [
+            self._place(candidate, own, embedded, size_px)
+            for candidate, own in zip(candidates, views, strict=True)
+        ]
+        questions = [question for own in placed if own for question in own.questions]
+        verdicts = self.eyes.verdicts(questions, on_progress)
+        return [
+            self._examined(candidate, own, verdicts, size_px)
+            if own and verdicts.keys() >= set(own.questions)
+            else []
+            for candidate, own in zip(candidates, placed, strict=True)
+        ]
 
-    def _examine(
+    def _place(
         self,
         candidate: Candidate,
-        seen: dict[float, Array],
-        is_whole: bool,
+        views: list[View],
+        embedded: Mapping[View, Values],
         size_px: tuple[int, int],
-    ) -> list[Examined]:
-        c, (query, tube, best_score) = self.config, candidate
+    ) -> _Placed | None:
+        c, (query, tube, _) = self.config, candidate
+        if not (seen := {view.time_s: embedded[view] for view in views if view in embedded}):
+            return None
         times_s, text = np.array([*seen]), query.embeddings.appearance
         # A denial holds while the sentence fits better than what it denies.
         otherwise = text[SUBJECT] if query.denied is None else query.denied
-        views = np.stack([*seen.values()])  # [N, D]
-        sentence, subject = views @ text[SENTENCE].numpy(), views @ otherwise.numpy()
+        table = np.stack([*seen.values()], dtype=np.float64)  # [N, D]
+        sentence, subject = table @ text[SENTENCE].numpy(), table @ otherwise.numpy()
         spans = [(tube, np.ones(len(seen), bool))]
-        if is_whole:
+        if len(seen) == len(views):
             spans = occurrences(tube, times_s, sentence, subject, query.phrases.is_brief, c.when)
-
-        # One verdict, on the view that is most like the sentence, stands for every occurrence.
         is_in = np.any([own for _, own in spans], axis=0)
         best_s = float(times_s[is_in][sentence[is_in].argmax()])
         view = view_of(tube, best_s, size_px, c.verdict_framing, c.views)
-        side_px = self.verifier.config.side_px
-        crops = self._on_frames([view], lambda view, rgb: view.cut(rgb, side_px))
-        if view not in crops:
-            return []
-        verdict, denied = self.verifier.ask(crops[view], query.phrases.sentence), 0.0
-        if query.claims.denied:
-            denied = float(sigmoid(np.array(self.verifier.ask(crops[view], query.claims.denied))))
+        claims = query.phrases.sentence, *filter(None, [query.claims.denied])
+        return _Placed([(part, sentence[own]) for part, own in spans], [(view, x) for x in claims])
+
+    def _examined(
+        self,
+        candidate: Candidate,
+        placed: _Placed,
+        verdicts: Mapping[Question, Values],
+        size_px: tuple[int, int],
+    ) -> list[Examined]:
+        c, (query, tube, best_score) = self.config, candidate
+        verdict, *denials = (float(verdicts[question][0]) for question in placed.questions)
+        denied = float(sigmoid(np.array(denials)).sum())
         wrong_travel = self._wrong_travel(query, tube, size_px)
         first, best = logit(np.array([tube.score, best_score])).tolist()
 
@@ -111,16 +122,14 @@ class Examiner:
                 first, first - best, float(likeness), verdict, denied, wrong_travel or 0
             )
 
-        return [
-            Examined(part, findings(sentence[own]), wrong_travel is None) for part, own in spans
-        ]
+        return [Examined(part, findings(own), wrong_travel is None) for part, own in placed.spans]
 
     def _wrong_travel(self, query: Query, tube: Tube, size_px: tuple[int, int]) -> float | None:
         """None where it cannot be told from the camera's movement."""
         if not query.claims.travel:
             return 0.0
         config, pairs_s = self.config.travel, self._step_times(query, tube)
-        frames = self.recall.at([time_s for pair_s in pairs_s for time_s in pair_s])
+        frames = self.eyes.recall.at([time_s for pair_s in pairs_s for time_s in pair_s])
         greys = {frame.time_s: to_grey(frame.rgb, config.side_px) for frame in frames}
         measured = (
             step((greys[a], greys[b]), tube.boxes_at([a, b]) / (size_px * 2), b - a, config)
@@ -139,17 +148,3 @@ class Examiner:
         """Each view's time with the next sample's."""
         viewed = self._view_times(query, tube) if query.claims.travel else []
         return [pair for pair in pairwise(b.time for b in tube.boxes) if pair[0] in viewed]
-
-    def _embed(self, view: View, rgb: Picture) -> Array:
-        crop = torch.from_numpy(view.cut(rgb, self.appearance.side_px))
-        return np.asarray(self.appearance(crop[None])[0].numpy(), np.float64)
-
-    def _on_frames(
-        self, views: Iterable[View], work: Callable[[View, Picture], T]
-    ) -> dict[View, T]:
-        """In one pass, holding one frame at a time."""
-        by_time: dict[float, set[View]] = defaultdict(set)
-        for view in views:
-            by_time[view.time_s].add(view)
-        frames = self.recall.at(by_time.keys())
-        return {view: work(view, frame.rgb) for frame in frames for view in by_time[frame.time_s]}

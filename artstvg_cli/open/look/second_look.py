@@ -77,14 +77,7 @@ class SecondLook:
     ) -> list[list[Tube]]:
         """Each query comes with its candidates and their shortlist, and gets its tubes."""
         chosen = [Candidate(q, tube, tubes[0].score) for q, tubes, some in asked for tube in some]
-        done = iter(range(len(chosen) + 1))
-
-        def on_done() -> None:
-            on_progress(next(done), len(chosen))
-
-        if chosen:
-            on_done()
-        examined, answers = iter(self.examiner.examine(chosen, size_px, on_done)), []
+        examined, answers = iter(self.examiner.examine(chosen, size_px, on_progress)), []
         for query, tubes, some in asked:
             seen = {id(tube): next(examined) for tube in some}
             parts = [part for own in seen.values() for part in own]

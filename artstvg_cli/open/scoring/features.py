@@ -26,6 +26,8 @@ class ScoringConfig:
     relations: RelationConfig = field(default_factory=RelationConfig)
     match: MatchConfig = field(default_factory=MatchConfig)
     prior: PriorConfig = field(default_factory=PriorConfig)
+    # In logits, the most that the decoders are taken to add to the prior. None decodes every track.
+    decoders_reach: float | None = 2.5
 
 
 class Evidence(NamedTuple):
@@ -54,28 +56,30 @@ _EACH_MATCH = [f"{phrase}.{measure}" for phrase in PHRASES for measure in MEASUR
 
 # Of each box that a hypothesis may point at.
 APPEARANCE = [
-    Feature("from_box", lambda s, m, _: s.from_box, (*_EDGES, "iou"), True),
-    Feature("from_previous_box", lambda s, m, _: s.from_previous_box, (*_EDGES, "iou"), True),
-    Feature("likeness", lambda s, m, _: s.likeness, (), True),
-    Feature("is_own", lambda s, m, _: s.is_own, (), True),
-    Feature("log_size", lambda s, m, _: s.log_size, ("width", "height")),
-    Feature("at_edge", lambda s, m, _: s.at_edge, _EDGES),
-    Feature("objectness", lambda s, m, _: s.objectness),
-    Feature("moverness", lambda s, m, _: s.moverness),
+    Feature("from_box", lambda s, m, _: s.layout.from_box, (*_EDGES, "iou"), True),
+    Feature(
+        "from_previous_box", lambda s, m, _: s.layout.from_previous_box, (*_EDGES, "iou"), True
+    ),
+    Feature("likeness", lambda s, m, _: s.layout.likeness, (), True),
+    Feature("is_own", lambda s, m, _: s.layout.is_own, (), True),
+    Feature("log_size", lambda s, m, _: s.layout.log_size, ("width", "height")),
+    Feature("at_edge", lambda s, m, _: s.layout.at_edge, _EDGES),
+    Feature("objectness", lambda s, m, _: s.layout.objectness),
+    Feature("moverness", lambda s, m, _: s.layout.moverness),
     Feature("change", lambda s, m, _: s.window.change),
     Feature("seen", lambda s, m, _: s.window.seen),
     Feature("detected", lambda s, m, _: m.squash(m.detected).flatten(2), _EACH_MATCH),
 ]
 # Of the same boxes. The one that is chosen brings its own match, as well as its movement.
 MOTION = [
-    Feature("speed", lambda s, m, _: s.speed),
+    Feature("speed", lambda s, m, _: s.layout.speed),
     Feature("change", lambda s, m, _: s.window.change),
-    Feature("on_spot", lambda s, m, _: s.on_spot),
-    Feature("reshaping", lambda s, m, _: s.reshaping),
-    Feature("link_cost", lambda s, m, _: s.link_cost),
-    Feature("log_extent", lambda s, m, _: s.log_extent),
-    Feature("objectness", lambda s, m, _: s.objectness),
-    Feature("moverness", lambda s, m, _: s.moverness),
+    Feature("on_spot", lambda s, m, _: s.layout.on_spot),
+    Feature("reshaping", lambda s, m, _: s.layout.reshaping),
+    Feature("link_cost", lambda s, m, _: s.layout.link_cost),
+    Feature("log_extent", lambda s, m, _: s.layout.log_extent),
+    Feature("objectness", lambda s, m, _: s.layout.objectness),
+    Feature("moverness", lambda s, m, _: s.layout.moverness),
     Feature("seen", lambda s, m, _: s.window.seen),
     Feature("is_new", lambda s, m, _: s.window.is_new),
     Feature("has_clip", lambda s, m, _: s.clip.taken),
@@ -115,7 +119,11 @@ def names() -> dict[str, list[str]]:
 
 def evidence(scene: Scene, query: Query, config: ScoringConfig) -> Evidence:
     match = Match(scene, query, config.match)
-    fit = prior.fit(match, config.prior)
+    return evidence_of(match, prior.fit(match, config.prior), config)
+
+
+def evidence_of(match: Match, fit: Tensor, config: ScoringConfig) -> Evidence:
+    scene, layout = match.scene, match.scene.layout
 
     def read(table: Sequence[Feature], to_tokens: Callable[[Tensor], Tensor]) -> Tensor:
         values = ((f, f.read(scene, match, fit).float()) for f in table)
@@ -123,10 +131,10 @@ def evidence(scene: Scene, query: Query, config: ScoringConfig) -> Evidence:
         return torch.cat([x if f.is_by_token else to_tokens(x) for f, x in columns], -1)
 
     by_frame = Evidence(
-        appearance=read(APPEARANCE, scene.of_regions),
-        motion=read(MOTION, scene.of_regions),
-        regions=scene.regions,
-        region_valid=scene.valid,
+        appearance=read(APPEARANCE, layout.of_regions),
+        motion=read(MOTION, layout.of_regions),
+        regions=layout.regions,
+        region_valid=layout.valid,
         text=read(TEXT, lambda x: x[:, :, None].expand(-1, -1, len(PHRASES), -1)),
         inside_prior=fit - prior.lost_to_rivals(match, fit, config.prior),
         reset=scene.window.is_new,

@@ -1,6 +1,7 @@
 """How well each box of a scene fits one query, by each backbone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -48,25 +49,33 @@ class Match:
     def __init__(self, scene: Scene, query: Query, config: MatchConfig) -> None:
         self.scene, self.phrases, self.config = scene, query.phrases, config
         text, own = query.embeddings, slice(len(PHRASES))
-        self.logits = logits = scene.logits(text.detector[own])  # [T, H, PHRASES]
-        plain = logits[..., None] + config.logit_shift
-        self.detected = torch.cat([scene.yardstick.measure(logits), plain], -1)
+        self._all_logits = scene.logits(text.detector)
+        self.logits = self._all_logits[..., own]  # [T, H, PHRASES]
         self.look = scene.look.match(text.appearance[own], config.cosine_gain)
         self.clip = scene.clip.match(text.motion[own], config.cosine_gain)
 
         sign = ("right" in self.phrases.ranks) - ("left" in self.phrases.ranks)
         self.side = sign * (2 * boxes.centre(scene.window.box)[..., 0] - 1)  # [T, H], -1 to 1
         self.colour = self._colour(query)
-        self.beside = torch.zeros_like(self.side)  # how near a box is to the query's other thing
-        if self.phrases.other:
-            self.beside = scene.rivals.beside(scene.logits(text.detector[[OTHER]])[..., 0])
+
+    @cached_property
+    def detected(self) -> Tensor:
+        plain = self.logits[..., None] + self.config.logit_shift
+        return torch.cat([self.scene.yardstick.measure(self.logits), plain], -1)
+
+    @cached_property
+    def beside(self) -> Tensor:
+        """[T, H]: how near a box is to the query's other thing."""
+        if not self.phrases.other:
+            return torch.zeros_like(self.side)
+        return self.scene.rivals.beside(self._all_logits[..., OTHER])
 
     def squash(self, value: Tensor) -> Tensor:
         return self.config.squash_bound * (value / self.config.squash_unit).tanh()
 
     def lead(self, score: Tensor) -> Tensor:
         """[T, H, N]: how far a box is ahead of the best other one in its frame."""
-        is_rival = self.scene.window.seen[:, None, :, None] & ~self.scene.is_self[..., None]
+        is_rival = self.scene.window.seen[:, None, :, None] & ~self.scene.layout.is_self[..., None]
         best = torch.where(is_rival, score[:, None], -torch.inf).amax(2)
         return (score - best).clamp(*self.config.lead_range)
 
@@ -81,7 +90,7 @@ class Match:
         cosine = (scene.look.table @ query.embeddings.appearance.T)[scene.look.row]
         crop_lead, detector_lead = (
             c.foil_gain * self.squash(score[..., [SUBJECT]] - score[..., FOILS:])
-            for score in (c.foil_cosine_gain * cosine, scene.logits(query.embeddings.detector))
+            for score in (c.foil_cosine_gain * cosine, self._all_logits)
         )
         return Colour(
             is_named=torch.ones_like(self.side),

@@ -1,6 +1,7 @@
 """A window of tracks, with all that its queries share worked out once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -74,7 +75,7 @@ class CloseLook:
 
 
 class Scene:
-    """Tensors are [T, H, ...], and those about a hypothesis's R regions [T, H, R, ...]."""
+    """Tensors are [T, H, ...]. What the prior does not need is worked out only if it is read."""
 
     def __init__(
         self,
@@ -84,23 +85,45 @@ class Scene:
         config: SceneConfig,
         relations: RelationConfig,
     ) -> None:
-        self.window, self.config = w, c = window, config
-        nouns, sentences = references.nouns, references.sentences
+        self.window, self.references, self.fps = window, references, fps
+        w, (nouns, sentences, _) = window, references
+        self.config, self.relations = config, relations
         self.embedding = unpack(w.embedding)
-        self.yardstick = Yardstick.of(self.logits(nouns.detector), self.logits(sentences.detector))
         self.look = CloseLook(
             w.appearance, w.appearance_row, nouns.appearance, sentences.appearance
         )
         self.clip = CloseLook(w.motion, w.motion_row, nouns.motion, sentences.motion)
-        self.rivals = Rivals(w.box, w.seen, relations)
 
+    def logits(self, text: Tensor) -> Tensor:
+        """The detector's, [T, H, N], for phrases [N, D]."""
+        return detector_logits(self.embedding, self.window.calibration, text)
+
+    @cached_property
+    def yardstick(self) -> Yardstick:
+        nouns, sentences, _ = self.references
+        return Yardstick.of(self.logits(nouns.detector), self.logits(sentences.detector))
+
+    @cached_property
+    def rivals(self) -> Rivals:
+        return Rivals(self.window.box, self.window.seen, self.relations)
+
+    @cached_property
+    def layout(self) -> "Layout":
+        return Layout(self.window, self.embedding, self.fps, self.config)
+
+
+class Layout:
+    """Where each box lies and how it moves. Of a hypothesis's R regions: [T, H, R, ...]."""
+
+    def __init__(self, window: Window, embedding: Tensor, fps: float, config: SceneConfig) -> None:
+        self.config, w, c = config, window, config
         self.is_self = torch.eye(w.box.shape[1], dtype=torch.bool)
         overlap = boxes.iou(w.box[:, :, None], w.box[:, None]) * w.seen[:, None] * w.seen[..., None]
         overlap, self.near = overlap.masked_fill(self.is_self, 2).topk(c.regions)
         self.valid = overlap > c.min_region_iou
         self.regions = self.of_regions(w.box)
         self.from_box, self.from_previous_box = map(self._offset, (w.box, w.previous_box))
-        self.likeness = (self.embedding @ self.embedding.mT).gather(2, self.near)
+        self.likeness = (embedding @ embedding.mT).gather(2, self.near)
         self.is_own = (torch.arange(c.regions) == 0).expand_as(self.near)
 
         extent = boxes.area(w.box).sqrt() + c.size_floor
@@ -118,10 +141,6 @@ class Scene:
         self.on_spot = c.on_spot_gain * w.change.sqrt() * (-c.on_spot_fading * self.speed).exp()
         reshaped = (boxes.size(w.box) - boxes.size(w.previous_box)).norm(dim=-1) / extent
         self.reshaping = (c.reshaping_s * fps * reshaped).clamp(max=c.max_movement)
-
-    def logits(self, text: Tensor) -> Tensor:
-        """The detector's, [T, H, N], for phrases [N, D]."""
-        return detector_logits(self.embedding, self.window.calibration, text)
 
     def of_regions(self, by_slot: Tensor) -> Tensor:
         """[T, H, ...] to [T, H, R, ...]."""

@@ -86,12 +86,14 @@ class TubeBuilder:
         self._misses: list[Tube] = []  # best first
         self._timeline = TimelineBuilder()
 
-    def add(self, scores: FrameScores, size_px: tuple[int, int]) -> list[Tube]:
-        """Returns the hits that have just become final."""
+    def add(
+        self, scores: FrameScores, size_px: tuple[int, int], is_idle: bool = False
+    ) -> list[Tube]:
+        """Returns the hits that have just become final. An idle stretch counts as one frame."""
         latest = self._sample_of.get(self._frames - 1, -1)
         self._times_s.update(enumerate(scores.time_s.tolist(), latest + 1))
         gaps_s = np.diff(scores.time_s, prepend=self._times_s[max(latest, 0)])
-        steps = np.where(scores.after_cut, 1, [*map(self.pace.steps, gaps_s)])
+        steps = np.where(scores.after_cut | is_idle, 1, [*map(self.pace.steps, gaps_s)])
         row = np.arange(len(steps)).repeat(steps)
         frame = self._frames + np.arange(len(row))
         shot = self._shots + scores.after_cut.cumsum()[row]
@@ -99,7 +101,8 @@ class TubeBuilder:
         self._frames, self._shots = int(frame[-1]) + 1, int(shot[-1])
         scores = FrameScores._make(x[row] for x in scores)
         inside = sigmoid(scores.timing[..., 2].astype(np.float64))
-        self._timeline.add(scores.time_s, (inside * scores.seen).max(1))
+        held_s = float(gaps_s[0]) if is_idle else 0.0
+        self._timeline.add(scores.time_s, (inside * scores.seen).max(1), held_s)
         for track in np.unique(scores.track[scores.seen]).tolist():
             t, slot = np.nonzero((scores.track == track) & scores.seen)
             rows = np.column_stack([frame[t], shot[t], scores.box[t, slot], scores.timing[t, slot]])
@@ -130,7 +133,8 @@ class TubeBuilder:
         return self._timeline.finish(self.calibration.score)
 
     @property
-    def _floor(self) -> float:
+    def floor(self) -> float:
+        """The probability under which a track can no longer matter."""
         return self.config.keep_share * min(self._raw_threshold, self._best_score)
 
     def _time_s(self, frame: int) -> float:
@@ -146,7 +150,7 @@ class TubeBuilder:
         new: list[Piece] = []
         for track in sorted(tracks):
             whole, rows, seen = self._whole(track), self._live.pop(track), self._seen.pop(track)
-            if whole.probability.max() >= self._floor:
+            if whole.probability.max() >= self.floor:
                 start, end, inside = rows[:, 6:].T
                 for first, last in best_spans(start, end, inside, self.fps, self.config.cutting):
                     piece = whole.part(span := slice(first, last + 1))
@@ -154,7 +158,7 @@ class TubeBuilder:
                     new.append(replace(piece, look=look))
         if new:
             self._best_score = max(self._best_score, *(piece.score for piece in new))
-            plausible = [piece for piece in self._pieces + new if piece.score >= self._floor]
+            plausible = [piece for piece in self._pieces + new if piece.score >= self.floor]
             self._pieces = self._join(without_doubles(plausible, self.config.pieces))
 
     def _is_settled(self, piece: Piece, live: list[Piece]) -> bool:

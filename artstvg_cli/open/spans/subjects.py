@@ -97,12 +97,12 @@ class Subjects:
         return float(np.mean([seen.distance(known, weights) for _, known in subject.bank]))
 
 
-def sightings_in(window: "Window") -> NDArray[np.object_]:
-    """[T, H], with None where no track is seen."""
+def sightings_in(window: "Window", wanted: NDArray[np.bool_]) -> NDArray[np.object_]:
+    """[T, H], with None where none is wanted."""
     embedding, colours = window.embedding.numpy(), window.colours.numpy()
     close, row = np.pad(window.appearance.numpy(), ((0, 1), (0, 0))), window.appearance_row.numpy()
     sightings = np.empty(row.shape, object)
-    for at in zip(*window.seen.numpy().nonzero(), strict=True):
+    for at in zip(*wanted.nonzero(), strict=True):
         sightings[at] = Sighting(embedding[at], colours[at], close[row[at]])  # row -1 is zeros
     return sightings
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from artstvg_cli.open.backbones.pictures import Picture, resize
+from artstvg_cli.open.backbones.pictures import Picture, reduced
 from artstvg_cli.sampled import Array
 
 
@@ -23,8 +23,7 @@ class CameraConfig:
 
 
 def to_grey(rgb: Picture, side_px: int) -> Picture:
-    size_px = (np.array(rgb.shape[1::-1]) * side_px / max(rgb.shape)).round().clip(min=1)
-    return np.asarray(cv2.cvtColor(resize(rgb, *size_px.astype(int)), cv2.COLOR_RGB2GRAY))
+    return np.asarray(cv2.cvtColor(reduced(rgb, side_px), cv2.COLOR_RGB2GRAY))
 
 
 def camera_move(before: Picture, after: Picture, config: CameraConfig) -> Array | None:
@@ -37,10 +36,12 @@ def camera_move(before: Picture, after: Picture, config: CameraConfig) -> Array 
     )
     if points is None or len(points) < config.min_agreeing:
         return None
-    # A quick pan carries corners further than they can be followed, so it is guessed first too.
-    pan_px, _ = cv2.phaseCorrelate(before.astype(np.float32), after.astype(np.float32))
     best, most = None, max(config.min_agreeing, config.min_agreeing_share * len(points))
-    for guess in points.copy(), points + np.array(pan_px, np.float32):
+    for guesses_pan in False, True:  # a quick one carries corners further than they can be followed
+        guess = points.copy()
+        if guesses_pan:
+            pan_px, _ = cv2.phaseCorrelate(before.astype(np.float32), after.astype(np.float32))
+            guess = points + np.array(pan_px, np.float32)
         moved, _, _ = cv2.calcOpticalFlowPyrLK(
             before,
             after,

@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from artstvg_cli.open.backbones.pictures import resize
+from artstvg_cli.open.backbones.pictures import differs, resize
 
 Thumbnail = NDArray[np.uint8]  # [height, width, 3]
 
 
 @dataclass(frozen=True)
 class ChangeConfig:
+    reduced_px: int | None = 320  # the longer side of what thumbnails are made from, for speed
     thumbnail_px: tuple[int, int] = (96, 72)
     noise_levels: int = 15  # of 255: a pixel that differs by more has changed
     # The bounds of a cut are from the known cuts of the training reels.
@@ -39,12 +39,14 @@ def is_cut(
 
     A pan changes the pixels alone, and bit by bit.
     """
+    is_sudden = config.cut_min_jolt is not None and jolt > config.cut_min_jolt
+    if not is_sudden and gist_likeness >= config.cut_max_likeness:
+        return False
     a, b = (resize(picture, *config.cut_px).astype(np.float32) for picture in (before, after))
     gain = np.median((a.mean(-1) + config.black_levels) / (b.mean(-1) + config.black_levels))
     changed, beyond_exposure = (
         (np.abs(a - x).max(-1) > config.noise_levels).mean() for x in (b, gain * b)
     )
-    is_sudden = config.cut_min_jolt is not None and jolt > config.cut_min_jolt
     if is_sudden and beyond_exposure > config.jolt_min_beyond_exposure:
         return True
     return bool(
@@ -55,7 +57,7 @@ def is_cut(
 
 
 def changed_pixels(before: Thumbnail, after: Thumbnail, config: ChangeConfig) -> NDArray[np.bool_]:
-    return np.asarray(cv2.absdiff(before, after).max(-1) > config.noise_levels)
+    return differs(before, after, config.noise_levels)
 
 
 def change_in_boxes(

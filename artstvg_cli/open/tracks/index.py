@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,18 +10,20 @@ from functools import cached_property
 import torch
 from safetensors.torch import load, save
 
+from artstvg_cli.files import settled_state
 from artstvg_cli.open.backbones.config import EncoderConfig
 from artstvg_cli.open.backbones.crops import AppearanceModel
 from artstvg_cli.open.backbones.detector import Detector
 from artstvg_cli.open.backbones.proposals import Nouns
-from artstvg_cli.open.tracks.encoder import Encoder, TracksConfig
+from artstvg_cli.open.tracks.config import TracksConfig
+from artstvg_cli.open.tracks.encoder import Encoder, OnFrame
 from artstvg_cli.open.tracks.window import Bookmark, Window
-from artstvg_cli.runtime.cache import Entry
+from artstvg_cli.runtime.cache import Entry, Shelf
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.storage import prefixed, under
-from artstvg_cli.video import Extent, FileFootage, Footage, Frame, Frames
+from artstvg_cli.video import Extent, FileFootage, Footage, Frames
 
-_VERSION = 5  # raise it whenever the encoder's output changes for the same settings
+_VERSION = 6  # raise it whenever the encoder's output changes for the same settings
 _Pass = Generator[Window, None, Extent]
 
 
@@ -43,14 +45,22 @@ class Index:
     runtime: Runtime
     use_cache: bool
 
-    def read(self, footage: Footage, on_frame: Callable[[Frame], None] | None = None) -> Reading:
-        """`on_frame` is for footage that cannot be read again, and so is never cached."""
+    def read(self, footage: Footage, on_frame: OnFrame = lambda frame, is_idle: None) -> Reading:
+        """`on_frame` hears only of frames that have to be decoded."""
         if self.use_cache and isinstance(footage, FileFootage):
-            return Reading(self._through_cache(footage))
+            return Reading(self._through_cache(footage, on_frame))
         return Reading(self._afresh(footage, on_frame))
 
     def is_cached(self, footage: FileFootage) -> bool:
-        return any("end_s" in load(chunk) for chunk in self._entry(footage).read())
+        return any("end_s" in load(chunk) for chunk in Entry(self.key(footage)).read())
+
+    def key(self, footage: FileFootage) -> str:
+        """All that its windows depend on."""
+        nouns = hashlib.sha256(b"".join(x.numpy().tobytes() for x in self.nouns)).hexdigest()
+        span_s = [float(time_s) for time_s in footage.span_s]
+        settings = self.config, self.tracking, self.runtime.arithmetic, nouns
+        part = footage.info.track, span_s, footage.sampling(self.config.fps)
+        return f"{_VERSION} {_sha256(footage)} {part} {settings}"
 
     @cached_property
     def appearance(self) -> AppearanceModel:
@@ -68,15 +78,15 @@ class Index:
         models = self.detector, self.appearance
         return Encoder(self.config, self.tracking, self.nouns, *models, self.runtime)
 
-    def _afresh(self, footage: Footage, on_frame: Callable[[Frame], None] | None) -> _Pass:
+    def _afresh(self, footage: Footage, on_frame: OnFrame) -> _Pass:
         frames = footage.frames(self.config.fps, self._side_px, self.runtime.gpu)
         with closing(self._encode(footage, frames, None, on_frame)) as encoded:
             yield from (window for window, _ in encoded)
         return footage.extent
 
-    def _through_cache(self, footage: FileFootage) -> _Pass:
+    def _through_cache(self, footage: FileFootage, on_frame: OnFrame) -> _Pass:
         """A chunk holds some windows, and then either a bookmark or the video's end."""
-        entry, resume, latest_s = self._entry(footage), None, -1.0
+        entry, resume, latest_s = Entry(self.key(footage)), None, -1.0
         for chunk in map(load, entry.read()):
             for number in range(int(chunk["windows"])):
                 window = Window(**under(f"{number}.", chunk))
@@ -100,7 +110,7 @@ class Index:
             unsaved.clear()
 
         frames = footage.frames(self.config.fps, self._side_px, self.runtime.gpu, after_s=latest_s)
-        with closing(self._encode(footage, frames, resume)) as encoded:
+        with closing(self._encode(footage, frames, resume, on_frame)) as encoded:
             for window, bookmark in encoded:
                 unsaved.append(window)
                 if bookmark:
@@ -111,29 +121,27 @@ class Index:
         store({"end_s": end_s, "warnings": warnings})
         return footage.extent
 
-    def _entry(self, footage: FileFootage) -> Entry:
-        nouns = hashlib.sha256(b"".join(x.numpy().tobytes() for x in self.nouns)).hexdigest()
-        runtime = self.runtime.device.type, self.runtime.dtype, self.runtime.int8
-        span_s = [float(time_s) for time_s in footage.span_s]
-        settings = self.config, self.tracking, runtime, nouns
-        part = footage.info.track, span_s, footage.sampling(self.config.fps)
-        return Entry(f"{_VERSION} {footage.sha256} {part} {settings}")
-
     def _encode(
         self,
         footage: Footage,
         frames: Frames,
         resume: Bookmark | None,
-        on_frame: Callable[[Frame], None] | None = None,
+        on_frame: OnFrame,
     ) -> Generator[tuple[Window, Bookmark | None], None, None]:
-        def told() -> Iterator[Frame]:
-            for frame in frames:
-                if on_frame:
-                    on_frame(frame)
-                yield frame
-
         with closing(frames):
-            yield from self._encoder.windows(told(), footage.sampling(self.config.fps), resume)
+            yield from self._encoder.windows(
+                frames, footage.sampling(self.config.fps), resume, on_frame
+            )
 
     def _side_px(self, size_px: tuple[int, int]) -> int:
         return min(max(size_px), self.config.max_side_px)
+
+
+def _sha256(footage: FileFootage) -> str:
+    """Kept for as long as the file is untouched, or each query would read the whole archive."""
+    shelf, state = Shelf("checksums"), settled_state(*footage.info.files)
+    if state and (known := shelf.get(state)):
+        footage.sha256 = known.decode()
+    elif state:
+        shelf.put(state, footage.sha256.encode())
+    return footage.sha256

@@ -42,13 +42,8 @@ class Looks:
         self._batches = Batches(per_window)
         self._by_track: dict[int, tuple[Tensor, int]] = {}
 
-    def take(
-        self, tracked: dict[str, Tensor], pictures: Sequence[Picture]
-    ) -> tuple[Tensor, Tensor]:
-        """Spend a window's budget on its most salient tracks. The others keep an earlier look.
-
-        Returns the embeddings [N, D] and each slot's row in them [T, H].
-        """
+    def take(self, tracked: dict[str, Tensor], pictures: Sequence[Picture]) -> None:
+        """Spend a window's budget on its most salient tracks. The others keep an earlier look."""
         track, clarity = tracked["track"], _clarity(tracked, self.config)
         ids = track[track >= 0].unique().tolist()
         self._by_track = {i: (x, age + 1) for i, (x, age) in self._by_track.items() if i in ids}
@@ -61,6 +56,9 @@ class Looks:
         chosen = self._choose(tracked, ids)
         taken = self._batches.run(lambda some: self.model(torch.stack([*map(view, some)])), chosen)
         self._by_track |= {i: (x.half(), 0) for i, x in zip(chosen, taken, strict=True)}
+
+    def of(self, track: Tensor) -> tuple[Tensor, Tensor]:
+        """The embeddings [N, D], and the row in them of each of these ids [T, H]."""
         rows = torch.full_like(track, -1)
         for row, track_id in enumerate(self._by_track):
             rows[track == track_id] = row

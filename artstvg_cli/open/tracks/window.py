@@ -31,6 +31,7 @@ class Window(NamedTuple):
     appearance_row: Tensor  # [T, H] into `appearance`, -1 for none
     motion: Tensor  # [M, D]
     motion_row: Tensor  # [T, H]
+    is_idle: Tensor = torch.tensor(False)  # []: nothing has changed since the window before it
 
 
 def pack(embedding: Tensor) -> Tensor:

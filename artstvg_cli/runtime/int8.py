@@ -1,11 +1,15 @@
 """A linear layer in 8-bit integers, for x86 processors."""
 
+from collections.abc import Callable
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 # Without VNNI, each two neighbouring products are summed in 16 bits, and inputs go up to 255.
 _MAX_PAIR = 127
+Affine = Callable[[], tuple[Tensor, Tensor]]  # makes a weight and a bias
 
 
 class Int8Linear:
@@ -16,19 +20,21 @@ class Int8Linear:
     spread into the weights (SmoothQuant, Xiao et al. 2023). Make that call on a fixed input.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self.weight, self.bias = weight, bias
-        self.smoothing: Tensor | None = None
+    def __init__(self, affine: Affine) -> None:
+        """They are made at the first call, so that only one layer's are ever in fp32."""
+        self.affine: Affine | None = affine
 
     def __call__(self, x: Tensor) -> Tensor:
-        if self.smoothing is None:
+        if self.affine:
+            (self.weight, self.bias), self.affine = self.affine(), None
             exact = F.linear(x.float(), self.weight, self.bias)
             self._calibrate(x.float().flatten(0, -2))
             return exact
         x = torch.addcmul(self.shift, x, self.smoothing)
         low = x.amin(-1, keepdim=True)
         step = (x.amax(-1, keepdim=True) - low) / 255 + 1e-12
-        levels = torch.addcmul(0.5 - low / step, x, 1 / step, out=x).to(torch.uint8)
+        x.mul_(1 / step).add_(0.5 - low / step)
+        levels = torch.from_numpy(x.numpy().astype(np.uint8))  # torch's cast is not vectorised
         y: Tensor = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 0, self.weight, self.steps, self.zeros, None, 1.0, 0, torch.float32,
             "none", [], "",
@@ -47,4 +53,14 @@ class Int8Linear:
         self.steps = torch.maximum(largest / 127, pairs / _MAX_PAIR) + 1e-12
         levels = weight.div_(self.steps[:, None]).round_()
         self.sums, self.zeros = levels.sum(1) * self.steps, torch.zeros(len(weight)).long()
-        self.weight = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
+        self.weight = torch.ops.onednn.qlinear_prepack(levels.char(), None)
+
+
+def has_int8_kernels() -> bool:
+    """They are internal to torch, so any release may change them. Only a trial can tell."""
+    x = torch.linspace(-1, 1, 64).view(4, 16)
+    try:
+        layer = Int8Linear(lambda: (torch.eye(16), torch.zeros(16)))
+        return torch.allclose(layer(x), layer(x), atol=0.05)  # the first call is exact
+    except (AttributeError, RuntimeError, TypeError):
+        return False
