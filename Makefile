@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CPU_TORCH ?= https://download.pytorch.org/whl/cpu
+IS_REACHABLE := $(BIN)/python -c "import sys, urllib.request as r; r.urlopen(sys.argv[1], timeout=5)"
 
 .PHONY: demo test check install
 
@@ -19,7 +21,10 @@ check: install
 
 install: .venv/installed
 
+# On Linux, the usual torch brings several GB of CUDA libraries, which only an NVIDIA card can use.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
+	if [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null && $(IS_REACHABLE) $(CPU_TORCH)/torch/ 2>/dev/null; \
+	then $(BIN)/pip install --index-url $(CPU_TORCH) torch torchvision || true; fi
 	$(BIN)/pip install -e ".[dev]"
 	touch $@

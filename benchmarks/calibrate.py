@@ -83,7 +83,7 @@ def remember_examinations() -> dict:
     seen, examine = {}, Examiner.examine
 
     def remembering(examiner, candidates, *rest):
-        keys = [(examiner.recall.info.path, one.query.text, *one[1:]) for one in candidates]
+        keys = [(examiner.eyes.recall.info.path, one.query.text, *one[1:]) for one in candidates]
         new = {key: one for key, one in zip(keys, candidates, strict=True) if key not in seen}
         seen.update(zip(new, examine(examiner, [*new.values()], *rest), strict=True))
         return [seen[key] for key in keys]

@@ -29,8 +29,7 @@ STAGES = {
     "Tracker and cache": ["open.grounder:OpenGrounder._answer"],  # all of it that is left
     "Decoders": [
         "open.scoring.scene:Scene.__init__",
-        "open.scoring.match:Match.__init__",
-        "open.scoring.network:OpenNetwork.step",
+        "open.scoring.scorer:Scorer.__call__",
         "open.spans.builder:TubeBuilder.add",
     ],
     "Second look": ["open.look.second_look:SecondLook.rescore"],

@@ -90,13 +90,27 @@ def _boundaries(
     `notes` holds the running mean, variance and count of similarities, and the event's length.
     """
     mean, variance, count, length = notes.unbind(1)
+    frame = torch.arange(is_first.shape[1], device=is_first.device)
+    counts = frame - torch.where(is_first, frame, -1 - count[:, None]).cummax(1).values
+    # The count stops growing, so that an hour-old scene does not set today's yardstick.
+    counts = counts.clamp(max=config.event_memories)
+    rate = 1 / counts.clamp(min=1)
+    means, mean = _running(mean, 1 - rate, rate * similarity)
+    spread = (1 - rate) * rate * (similarity - means) ** 2
+    variances, variance = _running(variance, 1 - rate, spread)
+    dips = similarity < means - config.boundary_deviations * variances.sqrt() - config.min_dip
     begins = []
-    for value, first in zip(similarity.unbind(1), is_first.unbind(1), strict=True):
-        dips = value < mean - config.boundary_deviations * variance.sqrt() - config.min_dip
-        begins.append(first | (dips & (length >= config.min_event_frames)))
+    for needed in (
+        torch.where(dips, config.min_event_frames, torch.inf).where(~is_first, 0).unbind(1)
+    ):
+        begins.append(length >= needed)
         length = torch.where(begins[-1], 1, length + 1)
-        # The count stops growing, so that an hour-old scene does not set today's yardstick.
-        count = torch.where(first, 0, count + 1).clamp(max=config.event_memories)
-        rate, gap = 1 / count.clamp(min=1), value - mean
-        mean, variance = mean + rate * gap, (1 - rate) * (variance + rate * gap**2)
-    return torch.stack(begins, 1), torch.stack([mean, variance, count, length], 1)
+    return torch.stack(begins, 1), torch.stack([mean, variance, counts[:, -1], length], 1)
+
+
+def _running(value: Tensor, keep: Tensor, add: Tensor) -> tuple[Tensor, Tensor]:
+    """What a `value` [B] is before each of T steps [B, T], and after the last."""
+    values = [value]
+    for kept, added in zip(keep.unbind(1), add.unbind(1), strict=True):
+        values.append(torch.addcmul(added, kept, values[-1]))
+    return torch.stack(values[:-1], 1), values[-1]

@@ -85,7 +85,10 @@ def test_its_numbers_are_those_of_its_day_whatever_the_defaults_become(monkeypat
     assert config.second_look is None
     assert config.tracks.tracker.max_lost_s * config.encoder.fps == 8
     assert config.tracks.camera is config.tracks.tracker.distinct_lead is None
-    numbers = json.dumps(asdict(config.tracks), sort_keys=True).encode()
+    tracks = asdict(config.tracks)
+    assert tracks.pop("idle") is tracks["change"].pop("reduced_px") is None
+    assert config.scoring.decoders_reach is None
+    numbers = json.dumps(tracks, sort_keys=True).encode()
     assert hashlib.sha256(numbers).hexdigest()[:16] == "1037ddfcf341b38b"
 
 

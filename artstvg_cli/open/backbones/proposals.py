@@ -45,10 +45,11 @@ def find_things(patches: Patches, nouns: Nouns, limit: int, config: ProposalConf
     objectness, order = logits.amax(-1).topk(min(config.considered, len(logits)))
     overlap = boxes.iou(patches.box[order, None], patches.box[order])  # [P, P]
     clashes = (overlap > config.same_box_iou).numpy()
-    kept = [0]
+    kept, is_taken = [0], clashes[0].copy()
     for index in range(1, int((objectness > config.min_objectness).sum())):
-        if len(kept) < limit and not clashes[index, kept].any():
+        if len(kept) < limit and not is_taken[index]:
             kept.append(index)
+            is_taken |= clashes[index]
     may_vote = (overlap[kept] > config.vote_iou) + torch.eye(len(order))[kept] * 1e-6
     votes = may_vote * objectness.sigmoid() ** config.vote_power
     best = order[kept]

@@ -50,7 +50,7 @@ def colour_shares(rgb: NDArray[np.uint8], box: Tensor, config: ColourConfig) -> 
     stops_deg, names = zip(*config.hues_deg, strict=True)
     share = {
         colour: vivid * np.interp(hue_deg, stops_deg, [name == colour for name in names])
-        for colour in COLOURS
+        for colour in set(names)
     }
     share["brown"] = share["orange"] * np.interp(saturation * value, config.brown_to_orange, (1, 0))
     share["orange"] -= share["brown"]

@@ -24,9 +24,8 @@ class IdleConfig:
     noise_medians: float = 11.0  # or in a noisier picture, by this many times the usual difference
     max_levels: int = 24  # more than this is neither noise nor drifting light
     quiet_s: float = 5.0  # after a change: long enough for the tracker to let go of what has left
-    # After most cells changed: long enough for each still thing to have had its close look.
-    settle_s: float = 20.0
-    new_scene_share: float = 0.5
+    new_scene_share: float = 0.25  # of the cells
+    settle_s: float = 20.0  # after a new scene: long enough for each still thing to be looked at
     max_stretch_s: float = 600.0  # a longer one is stored in parts, so that a stopped run resumes
 
     # A clock is a small spot near the top or bottom that changes in every beat, beat after beat.
@@ -75,7 +74,7 @@ class Gate:
             # It cannot grow unwatched, or it could follow a slow mover.
             clock = self._clock(beats) & (clock if last.is_idle else True)
 
-        changed = (self._changed(last.reference, cells) & ~clock).mean()
+        changed = self._changed(last.reference, cells, clock).mean()
         if self.pace.is_pause(time_s - last_s, last_gap_s):
             changed = 1.0
         if changed:
@@ -84,10 +83,12 @@ class Gate:
         times_s = np.array([time_s, time_s - last_s, awake_until_s])
         return Watch(times_s, cells, cells if changed else last.reference, stirred, beats, clock)
 
-    def _changed(self, reference: Picture, cells: Picture) -> NDArray[np.bool_]:
+    def _changed(
+        self, reference: Picture, cells: Picture, clock: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
         """[rows, columns]: beyond the gain and offset that fit each channel best."""
-        c, changed = self.config, differs(reference, cells, self.config.max_levels)
-        if changed.mean() > c.new_scene_share:
+        c, changed = self.config, differs(reference, cells, self.config.max_levels) & ~clock
+        if changed.any():  # the finer test would cost each busy frame a millisecond
             return changed
         for before, now in zip(*map(cv2.split, (reference, cells)), strict=True):
             level, drift = before.astype(np.float32), now.astype(np.float32) - before
@@ -96,7 +97,7 @@ class Gate:
             unexplained = abs(drift - light)
             noise = c.noise_medians * np.median(unexplained.ravel()[::_SAMPLE_STEP])
             changed |= np.minimum(abs(drift), unexplained) > max(c.noise_levels, noise)
-        return changed
+        return changed & ~clock
 
     def _clock(self, beats: NDArray[np.uint8]) -> NDArray[np.bool_]:
         c, ticking = self.config, (beats >= self.config.clock_beats).astype(np.uint8)

@@ -14,7 +14,7 @@ from artstvg_cli.open.tracks.change import change_in_boxes, is_cut
 from artstvg_cli.open.tracks.config import TracksConfig
 from artstvg_cli.open.tracks.glimpse import Glimpse
 from artstvg_cli.open.tracks.looks import Looks
-from artstvg_cli.open.tracks.tracker import Tracker, Tracks
+from artstvg_cli.open.tracks.tracker import Tracker, Tracks, as_indices
 from artstvg_cli.open.tracks.window import Bookmark, Window, pack
 from artstvg_cli.pace import Pace
 from artstvg_cli.runtime.storage import prefixed, under
@@ -90,7 +90,7 @@ class Stream:
         expected = self.tracks.box + steps * self.tracks.velocity.repeat(1, 2)
         aspect = frame.rgb.shape[1] / frame.rgb.shape[0]
         links = self.tracker.update(self.tracks, found, after_cut, aspect, steps, camera)
-        taken, rows = torch.tensor([*links.items()], dtype=torch.long).view(-1, 2).T
+        taken, rows = as_indices(links)
         for name, values in described.items():
             self.latest[name][taken] = values[rows]
         row = self._row(self.tracks, expected, after_cut)

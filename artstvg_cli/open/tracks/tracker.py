@@ -122,17 +122,14 @@ class Tracker:
             tracks.carried.copy_(tracks.carried @ camera[:, :2].T + camera[:, 2])
         cost = self._link_costs(tracks, found, aspect, steps)
         links = self._match(tracks, cost)
-        slots, rows = list(links), list(links.values())
+        slots, rows = as_indices(links)
         tracks.link_cost[slots] = cost[slots, rows]
         trust = self._rate(tracks.seen_frames[slots, None], self.config.velocity_memory_s)
         for origin, velocity in _motions(tracks):
             step = (boxes.centre(found.box[rows]) - origin[slots]) / tracks.lost_frames[slots, None]
             velocity[slots] += trust * (step - velocity[slots])
         self._see(tracks, slots, found, rows)
-        for row in sorted(set(range(len(found.box))) - set(rows)):
-            if (slot := self._begin(tracks, found, row)) is not None:
-                links[slot] = row
-        return links
+        return links | self._begin(tracks, found, {*range(len(found.box))} - {*links.values()})
 
     def _link_costs(self, tracks: Tracks, found: Detections, aspect: float, steps: int) -> Tensor:
         """[H, N]"""
@@ -176,22 +173,26 @@ class Tracker:
                 links[slot] = row
         return links
 
-    def _begin(self, tracks: Tracks, found: Detections, row: int) -> int | None:
-        """Start a track in an empty slot, or in place of a weaker track that is out of sight."""
+    def _begin(self, tracks: Tracks, found: Detections, unlinked: set[int]) -> dict[int, int]:
+        """Start tracks in empty slots, or in place of weaker tracks that are out of sight."""
         worth = tracks.score - self.config.fading_per_s / self.fps * tracks.lost_frames
         worth = worth.masked_fill(tracks.lost_frames == 0, torch.inf)
         worth = worth.masked_fill(tracks.ids < 0, -torch.inf)
-        slot = int(worth.argmin())
-        if not worth[slot] < found.score[row]:
-            return None
-        tracks.ids[slot] = tracks.next_id
-        tracks.next_id.add_(1)
-        tracks.seen_frames[slot] = tracks.velocity[slot] = tracks.link_cost[slot] = 0
-        tracks.own_velocity[slot] = 0
-        self._see(tracks, [slot], found, [row])
-        return slot
+        weakest, scores = sorted((x, n) for n, x in enumerate(worth.tolist())), found.score.tolist()
+        links: dict[int, int] = {}
+        for row in sorted(unlinked):
+            if weakest and weakest[0][0] < scores[row]:
+                links[weakest.pop(0)[1]] = row
+        if links:
+            slots, rows = as_indices(links)
+            tracks.ids[slots] = tracks.next_id + torch.arange(len(links))
+            tracks.next_id.add_(len(links))
+            tracks.seen_frames[slots] = tracks.velocity[slots] = tracks.link_cost[slots] = 0
+            tracks.own_velocity[slots] = 0
+            self._see(tracks, slots, found, rows)
+        return links
 
-    def _see(self, tracks: Tracks, slots: list[int], found: Detections, rows: list[int]) -> None:
+    def _see(self, tracks: Tracks, slots: Tensor, found: Detections, rows: Tensor) -> None:
         tracks.lost_frames[slots] = 0
         tracks.seen_frames[slots] += 1
         tracks.box[slots], tracks.carried[slots] = found.box[rows], boxes.centre(found.box[rows])
@@ -203,6 +204,11 @@ class Tracker:
     def _rate(self, seen_frames: Tensor, memory_s: float) -> Tensor:
         """Of a running mean: a plain mean at first, and later one that forgets."""
         return (1 / seen_frames).clamp(min=min(1, 1 / (memory_s * self.fps)))
+
+
+def as_indices(links: dict[int, int]) -> tuple[Tensor, ...]:
+    """Slots and rows. Indexing by a list would convert it again each time."""
+    return torch.tensor([[*links], [*links.values()]], dtype=torch.long).unbind()
 
 
 def _motions(tracks: Tracks) -> tuple[tuple[Tensor, Tensor], ...]:

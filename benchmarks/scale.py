@@ -1,0 +1,123 @@
+"""Long, idle and many videos, and many queries, for docs/speed.md. Each beside its yardstick.
+
+usage: scale.py idle IDLE_HOUR.mp4 QUERY DVR_SCAN    the program of the dvr-scan package
+       scale.py busy BUSY.mp4 QUERY NEW_QUERY
+       scale.py queries VIDEO QUERY SECONDS          the frame that is asked about
+"""
+
+import os
+import random
+import sys
+import tempfile
+from itertools import product
+from pathlib import Path
+
+from safetensors.torch import load, save
+from stages import START_UP
+from tables import print_table
+from timing import ground, hardware, measure
+
+from artstvg_cli.models import load_grounder
+from artstvg_cli.runtime.cache import Entry
+from artstvg_cli.video import open_footage
+from artstvg_cli.video.process import ffmpeg_path
+
+FILES = 200, 1000  # in the archives
+BUSY_S, LAPS = 200, 18  # which make an hour
+FIRST_PASS = "--verifier", "none", "--no-video"
+WHO = "man", "woman", "boy", "girl", "person"
+COLOURS = "red", "blue", "black", "white", "green"
+CLOTHES = "jacket", "shirt", "hat", "coat"
+ACTIONS = "walks", "runs", "waits", "sits down", "falls", "waves", "carries a bag", "opens a door"
+ACTIONS += "rides a bicycle", "talks on the phone"
+
+
+def ffmpeg(*arguments) -> None:
+    measure([ffmpeg_path(), "-nostdin", *map(str, arguments)])
+
+
+def show(rows) -> None:
+    """Each row is a name, a run and a remark."""
+    cells = ([name, f"{run.wall_s:.0f} s", f"{run.peak_gb:.2f} GB", x] for name, run, x in rows)
+    print_table(["Case", "Time", "Peak memory", ""], cells)
+
+
+def idle(scratch: Path, video: str, query: str, dvr_scan: str) -> None:
+    """And an archive, simulated by links to that one file: they share its place in the cache."""
+    theirs = measure([dvr_scan, "-i", video, "--scan-only", "--frame-skip", "4", "--quiet"])
+    ours = ground(video, query, cache=scratch)
+    remark = f"{ours.wall_s / theirs.wall_s:.2f}x; {ours.cache_mb:.1f} MB stored; found {ours.hits}"
+    show([("DVR-Scan", theirs, ""), ("`ground`", ours, remark)])
+    for count in FILES:
+        (folder := scratch / f"archive-{count}").mkdir()
+        for number in range(count):
+            (folder / f"{number}.mp4").symlink_to(Path(video).absolute())
+        run = ground(folder, query, "--no-video", cache=scratch)
+        show([(f"{count} such files, indexed", run, f"{run.wall_s / count:.2f} s a file")])
+
+
+def busy(scratch: Path, video: str, query: str, new_query: str) -> None:
+    whole, hour, clips = scratch / "whole.mp4", scratch / "hour.mp4", scratch / "clips"
+    keys = "-force_key_frames", "expr:gte(t,n_forced)", "-preset", "ultrafast", "-bf", 0, "-an"
+    ffmpeg("-stream_loop", -1, "-i", video, "-t", BUSY_S, *keys, whole)
+    ffmpeg("-stream_loop", LAPS - 1, "-i", whole, "-c", "copy", hour)
+    clips.mkdir()
+    cut = "-f", "segment", "-segment_time", 1, "-reset_timestamps", 1
+    ffmpeg("-i", whole, "-c", "copy", *cut, clips / "%d.mp4")
+
+    one = ground(whole, query, "--no-video", cache=scratch)
+    again = ground(whole, query, "--no-video", cache=scratch)
+    repeat_index(scratch, whole, hour)
+    new = ground(hour, new_query, *FIRST_PASS, cache=scratch)
+    indexing_s = LAPS * one.without(START_UP, "Text", "Decoders", "Second look")
+    ratios = indexing_s / new.wall_s, indexing_s / new.without(START_UP, "Text")
+    remark = "{:.0f}x, or {:.0f}x less start-up and text".format(*ratios)
+    show(
+        [
+            (f"One video of {BUSY_S} s", one, f"{one.cache_mb:.0f} MB stored"),
+            ("The same query again", again, f"{one.wall_s / again.wall_s:.0f}x"),
+            (f"A new query on an hour, which takes {indexing_s:.0f} s to index", new, remark),
+        ]
+    )
+    many = ground(clips, query, "--no-video")
+    show([(f"{len(os.listdir(clips))} clips of 1 s", many, f"{many.wall_s / one.wall_s:.1f}x")])
+    print(many.stages_s)
+
+
+def repeat_index(cache: Path, lap: Path, looped: Path) -> None:
+    """Fill the cache for a `looped` video with the windows of its one `lap`, time after time."""
+    os.environ["ARTSTVG_CACHE_DIR"] = str(cache)
+    index = load_grounder("open", "auto", True, verifier="none").index
+    source, target = (index.key(open_footage(path)) for path in (lap, looped))
+    entry = Entry(target)
+    for number in range(LAPS):
+        for chunk in map(load, Entry(source).read()):
+            for name, x in chunk.items():
+                if name.endswith((".time_s", "end_s")):
+                    chunk[name] = x + number * BUSY_S
+                elif name.endswith(".track"):
+                    chunk[name] = x.where(x < 0, x + number * 10**6)
+            if number < LAPS - 1:
+                chunk.pop("end_s", None)
+            entry.append(save(chunk))
+
+
+def queries(scratch: Path, video: str, query: str, time_s: str) -> None:
+    ffmpeg("-ss", time_s, "-i", video, "-frames:v", 1, frame := scratch / "frame.mp4")
+    lines = ["a {} in a {} {} {}".format(*x) for x in product(WHO, COLOURS, CLOTHES, ACTIONS)]
+    random.Random(0).shuffle(lines)
+    (listed := scratch / "queries.txt").write_text("\n".join(lines))
+    one = ground(frame, query, "--no-video")
+    many = ground(frame, "--queries", listed, "--no-video")
+    ratios = (many.without(*x) / one.without(*x) for x in ((), ["Second look"]))
+    remark = "{:.0f}x, or {:.0f}x less the second look".format(*ratios)
+    show([("One query on one frame", one, ""), (f"{len(lines)} queries", many, remark)])
+    print(many.stages_s)
+
+
+if __name__ == "__main__":
+    print(hardware(), end="\n\n", flush=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        {"idle": idle, "busy": busy, "queries": queries}[sys.argv[1]](
+            Path(temporary), *sys.argv[2:]
+        )
