@@ -105,7 +105,7 @@ def sha256(path: Path, *more: Path) -> str:
 def settled_state(*paths: Path) -> str | None:
     """Text that changes whenever the files do. None if one is so new that it might not."""
     with suppress(OSError):
-        states = [(path.absolute(), *_state(path)) for path in paths]
+        states = [(path.resolve(), *_state(path)) for path in paths]
         if max(max(state[-2:]) for state in states) < time.time_ns() - _COARSEST_CLOCK_NS:
             return ascii(states)
     return None

@@ -22,7 +22,7 @@ from artstvg_cli.runtime.cache import Entry
 from artstvg_cli.video import open_footage
 from artstvg_cli.video.process import ffmpeg_path
 
-FILES = 200, 1000  # in the archives
+FILES = 100, 1000  # in the archives
 BUSY_S, LAPS = 200, 18  # which make an hour
 FIRST_PASS = "--verifier", "none", "--no-video"
 WHO = "man", "woman", "boy", "girl", "person"
@@ -80,7 +80,7 @@ def busy(scratch: Path, video: str, query: str, new_query: str) -> None:
         ]
     )
     many = ground(clips, query, "--no-video")
-    show([(f"{len(os.listdir(clips))} clips of 1 s", many, f"{many.wall_s / one.wall_s:.1f}x")])
+    show([(f"{len([*clips.iterdir()])} clips of 1 s", many, f"{many.wall_s / one.wall_s:.1f}x")])
     print(many.stages_s)
 
 
