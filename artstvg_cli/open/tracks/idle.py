@@ -59,7 +59,7 @@ class Gate:
 
     def watch(self, last: Watch | None, time_s: float, rgb: Picture) -> Watch:
         c = self.config
-        cells = np.asarray(cv2.cvtColor(reduced(rgb, c.side_cells), cv2.COLOR_RGB2YCrCb))
+        cells = np.asarray(cv2.cvtColor(reduced(rgb, c.side_cells), cv2.COLOR_RGB2YCrCb), np.uint8)
         if last is None:
             none = np.zeros(cells.shape[:2], np.uint8)
             times_s = np.array([time_s, 0, time_s + c.settle_s])
