@@ -21,26 +21,20 @@ def total(runs) -> Run:
 
 def against_baseline(cases, script) -> None:
     runs = {
-        Path(video).stem: (
-            measure([sys.executable, script, video, query]),
-            ground(video, query),
-            ground(video, query, "--quality", "fast"),
-        )
+        Path(video).stem: (measure([sys.executable, script, video, query]), ground(video, query))
         for video, query in cases
     }
     runs["All"] = tuple(map(total, zip(*runs.values(), strict=True)))
     rows = [
         [
             name,
-            f"{baseline.wall_s:.0f} s",
-            *(f"{run.wall_s:.0f} s, {baseline.wall_s / run.wall_s:.1f}x" for run in (ours, fast)),
+            *(f"{run.wall_s:.0f} s" for run in (baseline, ours)),
+            f"{baseline.wall_s / ours.wall_s:.1f}x",
             f"{ours.peak_gb:.1f} GB ({baseline.peak_gb:.1f})",
         ]
-        for name, (baseline, ours, fast) in runs.items()
+        for name, (baseline, ours) in runs.items()
     ]
-    print_table(
-        ["Video", "Baseline", "`ground`", "`--quality fast`", "Peak memory (baseline)"], rows
-    )
+    print_table(["Video", "Baseline", "`ground`", "Speed-up", "Peak memory (baseline)"], rows)
     print_table(STAGES, [[f"{runs['All'][1].stages_s[stage]:.0f} s" for stage in STAGES]])
 
 
