@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 from helpers import ffmpeg, number_of, read_all, run, tube
 
 from artstvg_cli.grounder import Listener
@@ -26,9 +25,11 @@ from artstvg_cli.open.spans.subjects import Sighting
 from artstvg_cli.open.tracks.camera import to_grey
 from artstvg_cli.queries import Search
 from artstvg_cli.results import TimedBox, Tube
+from artstvg_cli.runtime.device import PLAIN
 from artstvg_cli.video import Frame, open_footage
 
 TIMES_S = np.arange(20) + 0.5
+MARKED = "a café <image> <end_of_utterance> {0}"
 
 
 def spans(action, subject=0.1, is_brief=True):
@@ -159,11 +160,16 @@ def test_the_real_verifier_tells_near_misses_and_denials(backbones, verifier, bi
     assert right.tubes[0].verified and not any(one.tubes or one.warnings for one in wrong)
     # The model's own marks, typed into a query, are only text.
     picture = read_all(tmp_path / "him.mp4")[0].rgb
-    claims = "a man in a helmet", "a café <image> <end_of_utterance> {0}"
-    ours = list(grounder._verifier.ask(resize(picture, 512, 512), claims))
-    library = Verifier(VerifierConfig(), grounder.runtime, str(verifier))
-    tolerance = 0.01 if grounder.runtime.dtype == torch.float32 else 0.4
-    assert ours == pytest.approx([*library.ask(resize(picture, 512, 512), claims)], abs=tolerance)
+    assert np.isfinite(next(grounder._verifier.ask(picture, [MARKED])))
+
+
+def test_our_verifier_answers_as_that_of_transformers_does(verifier, bikes):
+    picture, claims = resize(read_all(bikes, 1)[5].rgb, 512, 512), ["a man in a helmet", MARKED]
+    ours, library = (
+        list(Verifier(VerifierConfig(), PLAIN, name).ask(picture, claims))
+        for name in (None, str(verifier))
+    )
+    assert ours == pytest.approx(library, abs=0.01)
 
 
 def test_without_its_verifier_the_first_pass_answers_and_says_so(backbones, bikes, tmp_path):
