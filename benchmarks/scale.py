@@ -2,7 +2,7 @@
 
 usage: scale.py idle IDLE_HOUR.mp4 QUERY DVR_SCAN    the program of the dvr-scan package
        scale.py busy BUSY.mp4 QUERY NEW_QUERY
-       scale.py queries VIDEO QUERY SECONDS          the frame that is asked about
+       scale.py queries VIDEO QUERY SECONDS COUNT    on the frame at that time; up to 1000
 """
 
 import os
@@ -102,10 +102,11 @@ def repeat_index(cache: Path, lap: Path, looped: Path) -> None:
             entry.append(save(chunk))
 
 
-def queries(scratch: Path, video: str, query: str, time_s: str) -> None:
+def queries(scratch: Path, video: str, query: str, time_s: str, count: str) -> None:
     ffmpeg("-ss", time_s, "-i", video, "-frames:v", 1, frame := scratch / "frame.mp4")
     lines = ["a {} in a {} {} {}".format(*x) for x in product(WHO, COLOURS, CLOTHES, ACTIONS)]
     random.Random(0).shuffle(lines)
+    del lines[int(count) :]
     (listed := scratch / "queries.txt").write_text("\n".join(lines))
     one = ground(frame, query, "--no-video")
     many = ground(frame, "--queries", listed, "--no-video")
