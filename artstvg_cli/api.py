@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.errors import memory_explained
+from artstvg_cli.errors import UsageError, memory_explained
 from artstvg_cli.examples import read_example
 from artstvg_cli.models import load_grounder
 from artstvg_cli.outputs.annotated import write_annotated
@@ -68,4 +68,7 @@ def render(
     `video` is where the source is now, if it moved. Returns None if there was nothing to show.
     """
     moved = Path(video) if video else None
-    return Path(output) if write_annotated(result, Path(output), full, moved) else None
+    if os.fspath(output).endswith(("/", os.sep)):
+        raise UsageError(f"{output}: this names a folder; give the MP4 a name")
+    with memory_explained():
+        return Path(output) if write_annotated(result, Path(output), full, moved) else None

@@ -1,7 +1,17 @@
 """The errors that a user can act on. Their text is one line and names what is at fault."""
 
+import errno
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# How torch, safetensors, OpenCV, the loader and threads say it; none of them raises MemoryError.
+_NO_MEMORY = re.compile(
+    r"(?:can't|cannot) allocate memory|not enough memory|insufficient memory|bad_alloc"
+    r"|failed to map segment|can't start new thread",
+    re.IGNORECASE,
+)
 
 
 class ArtstvgError(Exception):
@@ -16,6 +26,13 @@ class UnreadableError(ArtstvgError):
     """A fault of one video, after which a job can go on to the next."""
 
 
+class NotANumberError(ArtstvgError):
+    """A model's output is NaN or infinite, which would otherwise pass for "not found"."""
+
+    def __init__(self, model: str) -> None:
+        super().__init__(f"{model} gave values that are not numbers; try another --device")
+
+
 def require(holds: bool, rule: str) -> None:
     """For a config's `__post_init__`. Whoever read the settings names the file."""
     if not holds:
@@ -28,6 +45,10 @@ def cause_of(error: BaseException) -> str:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(repr(error)))
+
+
+def is_out_of_gpu_memory(error: BaseException) -> bool:
     """Only CUDA's allocator has a class for it: MPS, the driver and cuBLAS raise a plain one."""
     words = "out of memory", "alloc_failed", "outofmemory"
     return isinstance(error, RuntimeError) and any(word in repr(error).lower() for word in words)
@@ -37,7 +58,27 @@ def is_out_of_memory(error: BaseException) -> bool:
 def memory_explained() -> Iterator[None]:
     try:
         yield
-    except RuntimeError as error:
-        if not is_out_of_memory(error):
+    except ArtstvgError:
+        raise
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise ArtstvgError("there is not enough memory; free some, and try again") from error
+        if is_out_of_gpu_memory(error):
+            advice = "free some, or try --device cpu"
+            raise ArtstvgError(f"the GPU is out of memory; {advice}") from error
+        raise
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Windows reports a write to one as an invalid argument."""
+    is_windows_way = sys.platform == "win32" and error.errno == errno.EINVAL
+    return isinstance(error, BrokenPipeError) or is_windows_way
+
+
+@contextmanager
+def closed_pipe_ignored() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if not is_closed_pipe(error):
             raise
-        raise ArtstvgError("the GPU is out of memory; free some, or try --device cpu") from error

@@ -3,11 +3,8 @@
 import hashlib
 import os
 import re
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
-
-import cv2
-import numpy as np
 
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.outputs.drawing import box_in
@@ -15,12 +12,12 @@ from artstvg_cli.outputs.excerpt import source_of
 from artstvg_cli.queries import Example, View
 from artstvg_cli.results import Result
 from artstvg_cli.video import FrameReader
-from artstvg_cli.video.info import resized, scaled_size
+from artstvg_cli.video.info import fitted, scaled_size
+from artstvg_cli.video.pictures import read_picture
 
 _HIT = re.compile(r"(.*\.json)(?:#(.*))?", re.IGNORECASE | re.DOTALL)
 _VIEWS, _VIEWS_WITHIN_S = 5, 20.0  # of a hit; about its middle, so that a long one costs no more
 _SIDE_PX, _MIN_SIDE_PX = 1280, 8
-_MAX_PICTURE_BYTES = 200 << 20
 
 
 def read_example(given: str | os.PathLike[str]) -> Example:
@@ -34,18 +31,13 @@ def read_example(given: str | os.PathLike[str]) -> Example:
 def _of_picture(path: Path) -> View:
     if not path.is_file():
         raise ArtstvgError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
-    rgb = None
-    if 0 < path.stat().st_size <= _MAX_PICTURE_BYTES:
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-        with suppress(cv2.error):  # as for over a gigapixel. It turns a photo by its EXIF.
-            rgb = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)
-    if rgb is None:
+    if (rgb := read_picture(path)) is None:
         raise ArtstvgError(f"{path}: not a whole JPEG, PNG, WebP, TIFF or BMP picture")
     size_px = rgb.shape[1], rgb.shape[0]
     if min(size_px) < _MIN_SIDE_PX:
         raise ArtstvgError(f"{path}: a picture needs at least {_MIN_SIDE_PX} px a side")
     small_px = scaled_size(size_px, min(max(size_px), _SIDE_PX))
-    return View(resized(np.asarray(rgb, np.uint8), small_px), None)
+    return View(fitted(rgb, small_px), None)
 
 
 def _of_hit(path: Path, number: str) -> tuple[View, ...]:

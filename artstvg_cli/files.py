@@ -16,11 +16,28 @@ from typing import Any
 from artstvg_cli.errors import ArtstvgError
 
 _COARSEST_CLOCK_NS = 2 * 10**9  # FAT's
+_STATE_BLOCKS, _STATE_BLOCK_BYTES = 32, 4096
+MAX_TEXT_BYTES = 2 * 10**9
+TOO_DEEP = "its brackets are nested too deeply"
 
 
 def cache_folder() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "artstvg")
     return Path(os.environ.get("ARTSTVG_CACHE_DIR") or default)
+
+
+def private_folder(name: str) -> Path:
+    """A folder in the cache that only its owner can open, since it tells what the footage shows.
+
+    The cache's own folder is left as it is if it exists: the user may keep other things there.
+    """
+    folder = cache_folder() / name
+    folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+    folder.mkdir(0o700, exist_ok=True)
+    if folder.stat().st_mode & 0o077:
+        with suppress(PermissionError):  # some file systems have no modes
+            folder.chmod(0o700)
+    return folder
 
 
 def require_writable(folder: Path) -> None:
@@ -63,19 +80,21 @@ def _scratch_prefix(path: Path) -> str:
     return f".{zlib.crc32(os.fsencode(path.name)):08x}-"
 
 
-def read_text(path: Path) -> str:
-    with _reading(path):
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    with _reading(path, max_bytes):
         return path.read_text(encoding="utf-8-sig")
 
 
 def read_json(path: Path) -> Any:
-    with _reading(path):
+    with _reading(path, MAX_TEXT_BYTES):
         return json.loads(path.read_bytes())
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Path, max_bytes: int) -> Iterator[None]:
     try:
+        if path.stat().st_size > max_bytes:
+            raise ArtstvgError(f"{path}: over the limit of {max_bytes // 10**6:,} MB for its kind")
         yield
     except OSError as error:
         raise ArtstvgError(f"{path}: {error.strerror}") from error
@@ -84,14 +103,21 @@ def _reading(path: Path) -> Iterator[None]:
         raise ArtstvgError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from error
     except json.JSONDecodeError as error:
         raise ArtstvgError(f"{path}, line {error.lineno}: not JSON ({error.msg})") from error
+    except RecursionError as error:
+        raise ArtstvgError(f"{path}: {TOO_DEEP}") from error
+    except ValueError as error:  # Python reads no integer of over 4,300 digits
+        raise ArtstvgError(f"{path}: a number in it is too long") from error
+    except MemoryError as error:
+        raise ArtstvgError(f"{path}: there is not enough memory to read it") from error
 
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
 
 
-def write_bytes(path: Path, data: bytes) -> None:
+def write_bytes(path: Path, data: bytes, mode: int = 0o666) -> None:
     with atomic_path(path) as scratch:
+        scratch.touch(mode)
         scratch.write_bytes(data)
 
 
@@ -111,9 +137,14 @@ def settled_state(*paths: Path) -> str | None:
     return None
 
 
-def _state(path: Path) -> tuple[int, int, int, int]:
-    facts = path.stat()
-    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+def _state(path: Path) -> tuple[int, int, int, int, int]:
+    """With blocks from all over it: on Windows or a memory card, new data can keep every date."""
+    facts, sampled = path.stat(), 0
+    with path.open("rb") as file:
+        for block in range(_STATE_BLOCKS):
+            file.seek(max(0, facts.st_size - _STATE_BLOCK_BYTES) * block // (_STATE_BLOCKS - 1))
+            sampled = zlib.crc32(file.read(_STATE_BLOCK_BYTES), sampled)
+    return sampled, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
 
 
 @lru_cache(maxsize=8)

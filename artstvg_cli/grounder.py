@@ -15,7 +15,7 @@ from artstvg_cli.video import Extent, FileFootage, Footage
 class Listener:
     on_progress: Callable[[float], None] = lambda time_s: None
     on_hit: Callable[[str, Tube], None] = lambda query, tube: None  # as soon as it is final
-    on_checking: Callable[[int, int], None] = lambda done, due: None  # the verifier's questions
+    on_checking: Callable[[str, int, int], None] = lambda unit, done, due: None  # from 0 each time
     on_warning: Callable[[str, str], None] = lambda query, warning: None  # may be told one twice
     is_live: bool = False  # a hit cannot wait for the footage to end
     on_note: Callable[[str], None] = logging.getLogger("artstvg").info
@@ -29,9 +29,6 @@ class Grounder(ABC):
 
     def prepare(self, queries: Iterable[str]) -> None:  # noqa: B027 (it is optional)
         """Say which queries will come, in case they are cheaper to read together."""
-
-    def share_effort(self) -> None:  # noqa: B027
-        """The videos to come are one search, so only its best candidates need a second look."""
 
     @abstractmethod
     def _answer(

@@ -19,6 +19,7 @@ Quality = Literal["fast", "balanced", "best"]
 MAX_QUERY_CHARACTERS = 2000
 MAX_QUERIES = 1000
 MAX_EXAMPLES = 100
+_MAX_FILE_BYTES = 10**7  # above what the most queries of the greatest length take
 _CLOCK = re.compile(r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d+\.?\d*|\.\d+)")
 
 
@@ -82,7 +83,7 @@ def check_queries(queries: tuple[str, ...] | list[str]) -> None:
 
 def read_queries(path: Path) -> list[str]:
     """One a line. Blank lines are skipped."""
-    lines = [line.strip() for line in read_text(path).split("\n")]
+    lines = [line.strip() for line in read_text(path, _MAX_FILE_BYTES).split("\n")]
     for number, line in enumerate(lines, 1):
         try:
             if line:

@@ -15,6 +15,7 @@ _IN_NAME = re.compile(
 )
 _DATE = re.compile(r"(?<!\d)20\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?!\d)")
 _COUNTER = re.compile(r"^[\W\d_]+$|\d{3,}$")
+_PIXEL_PREFIX = "PXL_"  # Google's phones name files in UTC, and others in local time
 _FIRST_YEAR = 1980  # an unset clock says 1904 or 1970
 _MAX_OFFSET = timedelta(hours=14)  # of any time zone
 
@@ -53,7 +54,8 @@ def recorded(name: str, creation_time: str | None, duration_s: float) -> Recorde
 def _in_name(name: str) -> datetime | None:
     for match in _IN_NAME.finditer(name):
         year, month, day, hour, minute, second, ms = (int(x or 0) for x in match.groups()[:7])
-        half, zone = match[8], UTC if match[9] else None
+        is_utc = match[9] or name[: match.start()].upper().endswith(_PIXEL_PREFIX)
+        half, zone = match[8], UTC if is_utc else None
         hour = hour % 12 + 12 * (half in "Pp") if half else hour
         with suppress(ValueError):
             return datetime(year, month, day, hour, minute, second, 1000 * ms, zone)

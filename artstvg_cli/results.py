@@ -19,7 +19,7 @@ from artstvg_cli.zones import Polygon
 SCHEMA = 1
 MAX_POSSIBLE = 5
 _MAX_VALUE = 1e10  # seconds or pixels; Unix time is within it
-NO_VERIFIER = "there was no second look, as the verifier is not to be had"
+_ROUNDING_S = 1e-3  # of the times in a result
 STOPPED = "the search was stopped"  # a `damage` that is no fault of the video
 
 
@@ -39,6 +39,7 @@ class Tube:
     boxes: tuple[TimedBox, ...]
     verified: bool = False  # a second look went into its score
     subject: int | None = None  # equal for those of a query's tubes that look like one thing
+    gaps: tuple[tuple[float, float], ...] = ()  # seconds between which it was out of sight
     # A `Result` fills in these two.
     recorded_at: str | None = None  # the time of day at `start`, in ISO 8601
     number: int | None = field(default=None, compare=False)  # see `Result.listed`
@@ -47,6 +48,20 @@ class Tube:
     @property
     def middle(self) -> float:
         return (self.start + self.end) / 2
+
+    def part(self, start_s: float, end_s: float, boxes: tuple[TimedBox, ...]) -> "Tube":
+        gaps = tuple(gap for gap in self.gaps if gap[0] < end_s and start_s < gap[1])
+        return replace(self, start=start_s, end=end_s, boxes=boxes, gaps=gaps)
+
+    def is_seen_at(self, time_s: float) -> bool:
+        """False within a gap, where its box is only interpolated."""
+        return not any(a + _ROUNDING_S < time_s < b - _ROUNDING_S for a, b in self.gaps)
+
+    def seen_near(self, time_s: float) -> float:
+        """That time, or if it is within a gap, the gap's nearer end."""
+        if self.is_seen_at(time_s):
+            return time_s
+        return min((end_s for gap in self.gaps for end_s in gap), key=lambda t: abs(t - time_s))
 
     @cached_property
     def _table(self) -> NDArray[np.float64]:
@@ -76,6 +91,7 @@ class QueryResult:
     timeline: Timeline | None = None
     possible: tuple[Tube, ...] = ()  # under the threshold, but worth a look; best first
     warnings: tuple[str, ...] = ()  # what of the query could not be honoured
+    unexamined: int = 0  # candidates that were due a second look, and had none
 
     @property
     def top(self) -> Tube | None:
@@ -270,7 +286,8 @@ def parse_answer(query: Any, data: Any) -> QueryResult:
         rows = [[timed["time"], *timed["box"]] for timed in item["boxes"]]
         made = make_tube(item["start"], item["end"], item["score"], rows)
         subject = int(number(item["subject"])) if item.get("subject") is not None else None
-        return replace(made, verified=item.get("verified") is True, subject=subject)
+        verified, gaps = item.get("verified") is True, _spans(item.get("gaps"))
+        return replace(made, verified=verified, subject=subject, gaps=gaps)
 
     def timeline(item: Any) -> Timeline:
         return Timeline(
@@ -285,4 +302,5 @@ def parse_answer(query: Any, data: Any) -> QueryResult:
         timeline(scores) if scores else None,
         tuple(map(tube, data.get("possible") or ())),
         tuple(map(str, data.get("warnings") or ())),
+        int(number(data.get("unexamined") or 0)),
     )

@@ -1,7 +1,7 @@
 """From values at sampled frames to a result's tubes and timeline, for both models."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,7 +79,7 @@ def visits(tube: Tube, zones: Zones, size_px: tuple[int, int], gap_s: float = 0.
             runs[-1][1] = n + 1
         else:
             runs.append([n, n + 1])
-    return [replace(tube, start=edges_s[a], end=edges_s[b], boxes=tube.boxes[a:b]) for a, b in runs]
+    return [tube.part(edges_s[a], edges_s[b], tube.boxes[a:b]) for a, b in runs]
 
 
 class TimelineBuilder:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from artstvg_cli.errors import ArtstvgError, UsageError
-from artstvg_cli.files import read_text
+from artstvg_cli.files import TOO_DEEP, read_text
 
 T = TypeVar("T")
 
@@ -19,11 +19,11 @@ def configure(defaults: T, files: Sequence[Path], pairs: Sequence[str]) -> T:
     settings = defaults
     for path in files:
         try:
-            settings = override(settings, tomllib.loads(read_text(path)))
+            settings = override(settings, _parsed(read_text(path)))
         except ValueError as error:
             raise ArtstvgError(f"{path}: {error}") from error
     try:
-        return override(settings, tomllib.loads("\n".join(map(_as_toml, pairs))))
+        return override(settings, _parsed("\n".join(map(_as_toml, pairs))))
     except ValueError as error:
         raise UsageError(f"--set: {error}") from error
 
@@ -45,6 +45,13 @@ def merge(base: Any, changes: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
     return base | {key: merge(base.get(key), value) for key, value in changes.items()}
+
+
+def _parsed(toml: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(toml)
+    except RecursionError as error:
+        raise ValueError(TOO_DEEP) from error
 
 
 def _as_toml(pair: str) -> str:

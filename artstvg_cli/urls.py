@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 # One slash is what `Path` leaves of two.
 _SCHEME = re.compile(r"\s*([a-z][a-z0-9+]+):/+", re.IGNORECASE)
 _HOST = re.compile(r"(\[[0-9a-fA-F:.]+(?:%\w+)?\]|[\w.-]+)(:\d+)?(?=[/?#]|$)")
-_DOTTED_HOST = re.compile(r"@[\w-]+\.[\w.-]+(:\d+)?/")
+_WHOLE_ADDRESS = re.compile(r"(?:\[.*\]|[\d.]+|localhost)(?:[:/?#]|$)|[\w.-]+(?::\d|/)")
 _SECRET_PART = re.compile(r"[=&;:@]|pass|pwd|user|login|admin|auth|token|key|secret", re.IGNORECASE)
 _MIN_SECRET_CHARACTERS = 4  # anything shorter is also part of ordinary words
 
@@ -15,7 +15,7 @@ _MIN_SECRET_CHARACTERS = 4  # anything shorter is also part of ordinary words
 class Url(NamedTuple):
     scheme: str
     login: str  # user:password, as typed
-    host: str  # with its port; empty if there is none to be told
+    host: str  # with its port; empty if there is none, or if it is in doubt
     rest: str  # path, query and fragment
 
     def __repr__(self) -> str:
@@ -26,8 +26,15 @@ class Url(NamedTuple):
         return re.split("[?#]", self.rest)[0]
 
     @property
+    def _can_be_shown(self) -> bool:
+        """A password may end at an @ in the path or query, or go on from there."""
+        return bool(self.host) and "@" not in self.rest
+
+    @property
     def public(self) -> str:
         """Without the login, the query, or the path from where it may hold a secret."""
+        if not self._can_be_shown:
+            return f"{self.scheme}://..."
         parts, password = self.path.split("/"), self.login.partition(":")[2]
         if self.scheme.startswith("rtmp"):  # what follows the application is the stream's key
             parts = parts[:2]
@@ -46,8 +53,11 @@ class Url(NamedTuple):
     def hidden_in(self, message: str) -> str:
         """Another program's message, with none of this URL's secrets, and no other URL's."""
         message = without_secrets(message.replace(self.exact, self.public))
-        unseen = self.rest[len(self.public.partition(self.host)[2]) :]
+        shown = self.public.partition(self.host)[2] if self._can_be_shown else ""
+        unseen = self.rest[len(shown) :]
         secrets = {self.login.partition(":")[2], unseen, *re.findall("=([^&]*)", unseen)}
+        if not self._can_be_shown:
+            secrets |= {self.host, self.host.rpartition(":")[0]}
         forms = {form for x in secrets for form in (x, unquote(x), quote(x, errors="replace"))}
         for secret in sorted(forms, key=len, reverse=True):
             if len(secret) >= _MIN_SECRET_CHARACTERS:
@@ -56,24 +66,25 @@ class Url(NamedTuple):
 
 
 def parse_url(text: str) -> Url | None:
-    """As people type one: a password may hold any character, unescaped. None if it is no URL."""
+    """As people type one: a login runs up to the last @, and may hold any character unescaped.
+
+    None if it is no URL.
+    """
     if not (scheme := _SCHEME.match(text)):
         return None
     name, body = scheme[1].lower(), text[scheme.end() :].strip()
-    starts = 0, *(at.end() for at in re.finditer("@", body))
-    hosts = [host for start in starts if (host := _HOST.match(body, start))]
-    for host in hosts:
-        rest = body[host.end() :]
-        before_next, has_next, _ = rest.partition("@")
-        # A later @ ends a login, unless this is plainly the host, or it is in a parameter's value.
-        is_dotted = re.search(r"\w\.\w|localhost|^\[", host[1])
-        is_plain = not host.start() and (is_dotted or not host[2])
-        is_in_value = re.search(r"\w=", before_next) and (
-            is_dotted or not _DOTTED_HOST.search(rest)
-        )
-        if not has_next or is_plain or is_in_value:
-            return Url(name, body[: max(0, host.start() - 1)], host[0], rest)
-    return Url(name, body, "", "")
+    login, _, address = body.rpartition("@")
+    authority = re.split("[/?#]", body)[0]  # where a standard parser looks for the login and host
+    if len(authority) < len(login):
+        user, _, server = authority.rpartition("@")
+        if ":" not in re.sub(r"^\[.*\]", "", authority):  # no password, so the @ is in the path
+            login, address = user, body[len(authority) - len(server) :]
+        elif _HOST.fullmatch(server) and ("=" in login or not _WHOLE_ADDRESS.match(address)):
+            # As in cam:8080/video?pw=a@b. Either reading could send a secret to a stranger.
+            return Url(name, "", "", body)
+    if not (host := _HOST.match(address)):
+        return Url(name, "", "", body if login else "")
+    return Url(name, login, host[0], address[host.end() :])
 
 
 def without_secrets(message: str) -> str:

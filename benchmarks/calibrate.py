@@ -37,6 +37,7 @@ COLUMNS = {
 }
 CLEAR_SHARE = 0.55  # of absent targets are to have no possible tube; half, with a margin
 RIDGE = 1.0
+ROUNDS = 3  # which candidate leads depends on the numbers, so they are fitted again
 
 
 def main(data: Path, checkpoint: Path | None = None) -> None:
@@ -45,9 +46,10 @@ def main(data: Path, checkpoint: Path | None = None) -> None:
     grounder, videos = load_grounder("open", "auto", True), by_video(samples)
     grounder.prepare(sample.query for sample in samples)
     look, seen = grounder.look, remember_examinations()
-    model_answers(samples, grounder, ALONE)
+    shipped = model_answers(samples, grounder, ALONE)
     cases = {
-        video: [(s, parts_of(seen, video, s.query)) for s in own] for video, own in videos.items()
+        video: [(s, candidates_of(seen, video, s.query)) for s in own]
+        for video, own in videos.items()
     }
 
     answers = {}
@@ -60,7 +62,11 @@ def main(data: Path, checkpoint: Path | None = None) -> None:
     rows = [
         [name, way, *(with_interval(figures, key) for key in COLUMNS)]
         for name, own in sets.items()
-        for way, figures in (("First pass", score(own, first)), ("Both", score(own, answers)))
+        for way, figures in (
+            ("First pass", score(own, first)),
+            ("Both", score(own, answers)),
+            ("Both, as shipped", score(own, shipped)),
+        )
     ]
     print_table(["Set", "Looks", *COLUMNS.values()], rows)
     rows = []
@@ -83,7 +89,7 @@ def remember_examinations() -> dict:
     seen, examine = {}, Examiner.examine
 
     def remembering(examiner, candidates, *rest):
-        keys = [(examiner.eyes.recall.info.path, one.query.text, *one[1:]) for one in candidates]
+        keys = [(examiner.eyes.recall.info.path, one.query.text, one.tube) for one in candidates]
         new = {key: one for key, one in zip(keys, candidates, strict=True) if key not in seen}
         seen.update(zip(new, examine(examiner, [*new.values()], *rest), strict=True))
         return [seen[key] for key in keys]
@@ -92,8 +98,10 @@ def remember_examinations() -> dict:
     return seen
 
 
-def parts_of(seen, video, query) -> list:
-    return [part for key, parts in seen.items() if key[:2] == (video, query) for part in parts]
+def candidates_of(seen, video, query) -> list:
+    """Each one's parts, in the first pass's order."""
+    keys = sorted((k for k in seen if k[:2] == (video, query)), key=lambda k: -k[2].score)
+    return [seen[key] for key in keys]
 
 
 def is_met(sample, answer) -> bool:
@@ -103,6 +111,13 @@ def is_met(sample, answer) -> bool:
 
 
 def fit(judge, cases):
+    for _ in range(ROUNDS):
+        judged = [(s, [part for parts in judge.in_turn(own) for part in parts]) for s, own in cases]
+        judge = fit_once(judge, judged)
+    return judge
+
+
+def fit_once(judge, cases):
     """Ridge logistic regression of "is right" on the findings, and then the two bounds."""
     parts = [(part, bool(right_for(part.tube, sample))) for sample, own in cases for part in own]
     x = np.array([[getattr(part.findings, name) for name in FITTED] for part, _ in parts])

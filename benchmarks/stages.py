@@ -32,7 +32,7 @@ STAGES = {
         "open.scoring.scorer:Scorer.__call__",
         "open.spans.builder:TubeBuilder.add",
     ],
-    "Second look": ["open.look.second_look:SecondLook.rescore"],
+    "Second look": ["open.look.second_look:SecondLook.examine"],
     "MP4": ["cli.job:Job.render"],
 }
 _WHOLE = START_UP, "Second look", "MP4"  # their parts are not split off

@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.files import read_text, require_writable, write_text
+from artstvg_cli.files import read_text, require_writable, settled_state, sha256, write_text
 from artstvg_cli.outputs.names import fresh_path
-from artstvg_cli.results import NO_VERIFIER, Result
+from artstvg_cli.results import Result
 
 LEDGER_FOLDER = ".finished"
 SUPERSEDED_FOLDER = "superseded"
+_UNKNOWN = "unknown"
 
 
 class Key(NamedTuple):
     place: str  # the search, and the video's path
-    state: str  # what was at that path
+    state: str  # what was at that path, as far as can be told without reading all of it
+    files: Sequence[Path]
 
 
 class Ledger:
@@ -27,32 +29,32 @@ class Ledger:
         require_writable(output / LEDGER_FOLDER)
 
     def key(self, video: Path, track: int | None = None, files: Sequence[Path] = ()) -> Key:
-        """By size and date, so that a rerun need not read an archive again to skip it."""
-        state = None
-        with suppress(OSError):  # opening it will say what is wrong
-            state = [(x.st_size, x.st_mtime_ns) for x in map(Path.stat, files or [video])]
-        return Key(_digest(f"{self.settings} {video.absolute()} {track}"), _digest(str(state)))
+        place, files = f"{self.settings} {video.absolute()} {track}", files or [video]
+        state = settled_state(*files)
+        return Key(_digest(place), _digest(state) if state else _UNKNOWN, files)
 
     def find(self, key: Key) -> tuple[Result, Path] | None:
         """The saved result, unless it was removed or edited. One that is out of date is put aside.
 
         It is not deleted: a recorder may have overwritten the footage that its MP4 shows.
         """
-        with suppress(ArtstvgError, ValueError):
+        with suppress(ArtstvgError, ValueError, OSError):
             state, checksum, name = read_text(self._entry(key)).split(" ", 2)
             path = self.output / name
             if _digest(read_text(path).strip()) == checksum:
-                if state == key.state:
-                    return Result.load(path), path
+                result = Result.load(path)
+                if state == key.state != _UNKNOWN:
+                    return result, path
+                if result.video.sha256 == sha256(*key.files):  # it was only copied or touched
+                    write_text(self._entry(key), f"{key.state} {checksum} {name}")
+                    return result, path
                 self._put_aside(path)
         return None
 
     def save(self, key: Key, result: Result, stem: str) -> Path:
-        is_final = not any(w.startswith(NO_VERIFIER) for a in result.results for w in a.warnings)
-        state = key.state if is_final else "provisional"
         with fresh_path(self.output, stem, ".json", ".mp4") as path:
             # First, so that no kill can leave a result that a rerun would write a second time.
-            write_text(self._entry(key), f"{state} {_digest(result.to_json())} {path.name}")
+            write_text(self._entry(key), f"{key.state} {_digest(result.to_json())} {path.name}")
             result.save(path)
         return path
 

@@ -4,7 +4,7 @@ import gc
 import logging
 import signal
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -21,7 +21,7 @@ from artstvg_cli.cli import (
     report,
     train,
 )
-from artstvg_cli.cli.arguments import refuse_stray_urls
+from artstvg_cli.cli.arguments import refuse_repeats, refuse_stray_urls
 from artstvg_cli.cli.streams import prepare_streams
 from artstvg_cli.cli.terminal import Teller, tell
 from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
@@ -45,6 +45,24 @@ app.add_typer(cache.app, name="cache")
 app.add_typer(dataset.app, name="dataset")
 
 
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"artstvg {version('artstvg')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """The options that come before a command."""
+
+
 def _command() -> Any:
     """Typer would put `<bool>` beside each flag in the help, as if it took a value."""
 
@@ -65,6 +83,7 @@ def main() -> None:
     logging.getLogger("artstvg").addHandler(Teller())
     try:
         refuse_stray_urls(sys.argv[1:])
+        refuse_repeats(sys.argv[1:])
         with memory_explained():
             _command()(prog_name="artstvg")
     except (ArtstvgError, OSError) as error:

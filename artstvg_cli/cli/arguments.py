@@ -10,6 +10,8 @@ from artstvg_cli.errors import UsageError
 from artstvg_cli.urls import parse_url
 
 _BEFORE_A_URL = "--live", "--json", "--no-video", "--no-cache", "--"  # these take no value
+_LOGIN_AND_HOST = r"[^\s/\\=-][^\s/\\=]+:\S*@[\w.-]+(:\d+)?(/\S*)?"
+_ONE_INPUT = "--video", "--track", "--dataset", "--predictions"
 
 
 def refuse_stray_urls(arguments: Sequence[str]) -> None:
@@ -19,6 +21,16 @@ def refuse_stray_urls(arguments: Sequence[str]) -> None:
         url = parse_url(word.partition("=")[2] if word.startswith("-") else word)
         if url and not os.path.lexists(word) and (is_value or arguments[0] != "ground"):
             raise UsageError(f"{url.public}: a URL can only be the VIDEO of `artstvg ground`")
+        if not url and re.fullmatch(_LOGIN_AND_HOST, word) and not os.path.lexists(word):
+            raise UsageError("there is no such file; a URL begins with rtsp:// or the like")
+
+
+def refuse_repeats(arguments: Sequence[str]) -> None:
+    """The parser would keep the last value, and leave the others out without a word."""
+    names = [word.partition("=")[0] for word in takewhile(lambda word: word != "--", arguments)]
+    for name in _ONE_INPUT:
+        if names.count(name) > 1:
+            raise UsageError(f"{name} takes one value; run the command once for each")
 
 
 def split_words(first: str, rest: Sequence[str], has_more: bool) -> tuple[list[str], list[str]]:

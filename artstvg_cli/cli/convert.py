@@ -18,7 +18,10 @@ def convert(
         list[Path], typer.Argument(metavar="FILE.pth...", help="MDETR's, VidSwin-T's, or both.")
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="For `train --init`.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", parser=options.file_only, help="For `train --init`."
+        ),
     ] = DEFAULT_FOLDER / "init.safetensors",
     as_json: options.Json = False,
 ) -> None:

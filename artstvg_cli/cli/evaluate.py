@@ -52,7 +52,11 @@ def evaluate(
     ] = DEFAULT_FOLDER,
     submission: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.json", help="Also write HC-STVG's submission format."),
+        typer.Option(
+            metavar="FILE.json",
+            parser=options.file_only,
+            help="Also write HC-STVG's submission format.",
+        ),
     ] = None,
     as_json: options.Json = False,
     no_cache: options.NoCache = False,
@@ -116,7 +120,9 @@ def _show(figures: dict[str, Any]) -> None:
             *([f"  {kind}", *cells(row)] for kind, row in figures["kinds"].items()),
             *([f"{name} (paper)", *cells(row)] for name, row in others.items()),
         ]
-        print_table(("", *columns.values()), rows)
+        filled = [row for row in rows if set(row[1:]) - {"", "n/a"}]
+        if filled:
+            print_table(("", *columns.values()), filled)
 
     table({name: name for name in HEADLINE}, figures["published"])
     table(_TRUST, {})

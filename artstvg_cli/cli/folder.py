@@ -7,10 +7,11 @@ from pathlib import Path
 
 import typer
 
-from artstvg_cli.archive import Ledger, Listing, list_inputs
+from artstvg_cli.archive import Ledger, Listing, RunRecord, list_inputs
 from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells, remark_cells
 from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, tell
 from artstvg_cli.errors import UnreadableError, UsageError
+from artstvg_cli.outputs.captions import caveat
 from artstvg_cli.outputs.clock import counted
 from artstvg_cli.outputs.names import result_stem
 from artstvg_cli.results import MAX_POSSIBLE, Result, Tube
@@ -25,7 +26,7 @@ class _Outcome:
     """What the summary needs of one video; small, since an archive has many."""
 
     name: str
-    is_searched: bool = False
+    result_name: str | None = None
     fault: str | None = None
     hits: list[tuple[str, Tube]] = field(default_factory=list)  # without their boxes
     possible: list[tuple[str, Tube]] = field(default_factory=list)
@@ -42,6 +43,10 @@ def ground_many(inputs: list[Path], job: Job, team: Team) -> None:
     root = Path(os.path.commonpath([folder.absolute() for folder in folders]))
     listing = list_inputs(inputs, job.output)
     ledger, outcomes = Ledger(job.output, job.settings), {}
+    record = RunRecord(job.output)
+    if team.leads:
+        record.begin()
+    team.gather(None)  # so that no other process adds to the record before it is begun
     for number, video in team.share(list(enumerate(listing.videos, 1))):
         name = video.absolute().relative_to(root)
         for track in tracks_of(video) if job.every_track else [job.access.track]:
@@ -50,6 +55,8 @@ def ground_many(inputs: list[Path], job: Job, team: Team) -> None:
             stem = result_stem("-".join(name.with_suffix("").parts), track)
             try:
                 result, path, is_new = _result(video, track, stem, job, ledger, label)
+                record.add(path.name)
+                outcome.result_name = path.name
                 _note(result, video, outcome)
                 _warn(result, job)
                 if job.as_json and team.size == 1:
@@ -66,6 +73,7 @@ def ground_many(inputs: list[Path], job: Job, team: Team) -> None:
             outcomes[outcome.name] = outcome
     everyone = team.merged(outcomes)
     if team.leads:
+        record.finish(filter(None, (outcome.result_name for outcome in everyone.values())))
         _summarise([everyone[name] for name in sorted(everyone)], listing, job)
 
 
@@ -77,7 +85,8 @@ def _result(
     if saved := ledger.find(key):
         return *saved, False
     footage = FileFootage(probe(video, job.span_s, track), replace(job.access, track=track))
-    job.grounder.share_effort()
+    if not job.use_cache:  # the cache takes it first too, while the file is as it will be read
+        _ = footage.sha256
     result = job.run(footage, label)
     return result, ledger.save(key, result, stem), True
 
@@ -99,7 +108,6 @@ def _plays(mp4: Path) -> bool:
 
 
 def _note(result: Result, video: Path, outcome: _Outcome) -> None:
-    outcome.is_searched = True
     outcome.hits = [(query, replace(tube, boxes=())) for _, query, tube in result.hits]
     outcome.possible = [(a.query, replace(t, boxes=())) for a in result.results for t in a.possible]
     if result.damage:
@@ -111,11 +119,10 @@ def _summarise(outcomes: list[_Outcome], listing: Listing, job: Job) -> None:
         print(line, flush=True)
     hits = [(query, tube, outcome.name) for outcome in outcomes for query, tube in outcome.hits]
     hits.sort(key=lambda hit: -hit[1].score)
-    is_checked = any(tube.verified for _, tube, _ in hits)
     rows, limit = [], len(hits) if job.search.top else _SHOWN_HITS
     for query in dict.fromkeys(job.search.names):
         own = [
-            (*hit_cells(query, tube), name + " (not verified)" * (is_checked and not tube.verified))
+            (*hit_cells(query, tube), name + caveat(tube))
             for asked, tube, name in hits
             if asked == query
         ]
@@ -133,7 +140,7 @@ def _summarise(outcomes: list[_Outcome], listing: Listing, job: Job) -> None:
     if suffixes := Counter(path.suffix.lower() or "no suffix" for path in listing.others):
         kinds = ", ".join(f"{count} {suffix}" for suffix, count in suffixes.most_common(8))
         tell(f"Left out, as not named like videos: {kinds}")
-    searched = sum(outcome.is_searched for outcome in outcomes)
+    searched = sum(bool(outcome.result_name) for outcome in outcomes)
     job.say(
         f"{counted(len(hits), 'hit')}; {searched} of {counted(len(outcomes), 'video')} searched."
     )

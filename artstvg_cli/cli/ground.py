@@ -24,8 +24,9 @@ def ground(
         list[str] | None,
         typer.Argument(metavar="QUERY...", help="What to find, each in its own quotes."),
     ] = None,
-    queries_file: Annotated[
-        Path | None, typer.Option("--queries", metavar="FILE", help="More queries, one a line.")
+    queries_files: Annotated[
+        list[Path] | None,
+        typer.Option("--queries", metavar="FILE", help="More queries, one a line; repeatable."),
     ] = None,
     like: Annotated[
         list[str] | None,
@@ -55,7 +56,7 @@ def ground(
     fps: options.Fps = None,
     tls: Annotated[
         Literal["verify", "insecure"] | None,
-        typer.Option(help="Whether to check a URL's certificate. Default: as ffmpeg would."),
+        typer.Option(help="Whether to check a URL's certificate. Default: verify."),
     ] = None,
     threshold: Annotated[
         float | None,
@@ -76,10 +77,10 @@ def ground(
     device: options.Device = "auto",
 ) -> None:
     """Find each QUERY in VIDEO; write the result as JSON and an annotated MP4."""
-    inputs, typed = split_words(video, queries or (), bool(queries_file or like))
+    inputs, typed = split_words(video, queries or (), bool(queries_files or like))
     if like:
         refuse_stray_examples([*inputs[1:], *typed])
-    asked = *typed, *(read_queries(queries_file) if queries_file else ())
+    asked = *typed, *(query for path in queries_files or () for query in read_queries(path))
     zones, began = Zones.parse(zone or (), ignore or ()), parse_time(recorded_at)
     search = Search(asked, threshold, top, _examples(like or []), zones, began)
     span_s = span_between(start, end)

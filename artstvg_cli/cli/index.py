@@ -10,7 +10,7 @@ import typer
 from artstvg_cli.cli import options
 from artstvg_cli.cli.terminal import Faults, printable, tell, video_progress
 from artstvg_cli.errors import ArtstvgError, UnreadableError, UsageError
-from artstvg_cli.files import require_writable
+from artstvg_cli.files import private_folder, require_writable
 from artstvg_cli.outputs.clock import clock
 from artstvg_cli.queries import span_between
 from artstvg_cli.runtime import cache
@@ -41,7 +41,7 @@ def index(
     listing, faults = list_inputs(videos), Faults()
     for fault in listing.faults:
         faults.add(fault)
-    require_writable(cache.folder())
+    require_writable(private_folder(cache.folder().name))
     grounder = load_grounder(model, device, True, quality, verifier="none")
     if not isinstance(grounder, OpenGrounder):
         raise UsageError(f"{model}: a model of the paper preset uses no cache")

@@ -87,15 +87,19 @@ class Job:
         with ExitStack() as bars:
             searching = bars.enter_context(ExitStack())
             update = searching.enter_context(video_progress(label, footage.span_s[0]))
-            count = bars.enter_context(count_progress("Looking again", "questions", True))
+            checking, count = bars.enter_context(ExitStack()), None
 
             def on_progress(time_s: float) -> None:
                 on_begun()
                 self.warn_of(footage.name, footage.warnings)  # before hours go to the wrong track
                 update(time_s, footage.due_s)
 
-            def on_checking(done: int, due: int) -> None:
-                searching.close()  # a terminal has room for one bar
+            def on_checking(unit: str, done: int, due: int) -> None:
+                nonlocal count
+                if not (count and done):
+                    searching.close()  # a terminal has room for one bar
+                    checking.close()
+                    count = checking.enter_context(count_progress("Looking again", unit, True))
                 count(done, due)
 
             listener = Listener(on_progress, on_hit, on_checking, self.warn, self.is_live, tell)

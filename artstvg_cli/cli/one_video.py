@@ -12,6 +12,7 @@ import typer
 from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells, remark_cells
 from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, tell
 from artstvg_cli.files import require_writable
+from artstvg_cli.outputs.captions import NOT_VERIFIED
 from artstvg_cli.outputs.clock import clock
 from artstvg_cli.outputs.names import fresh_path, result_stem
 from artstvg_cli.outputs.subjects import by_subject, naming, tally
@@ -82,10 +83,9 @@ def _stopping_gently(
 
 def _rows(answer: QueryResult) -> Iterator[tuple[str, ...]]:
     listed, hits = [*by_subject(answer.tubes), *answer.possible], len(answer.tubes)
-    is_checked = any(tube.verified for tube in listed)
     for rank, tube in enumerate(listed):
         remark = ("found" if rank < hits else "possible") + naming(tube, listed)
-        remark += ", not verified" if is_checked and not tube.verified else ""
+        remark += "" if tube.verified else f", {NOT_VERIFIED}"
         yield *hit_cells("" if rank else answer.query, tube), remark
         if rank == hits - 1 and (counts := tally(answer.tubes)):
             yield remark_cells("", counts)

@@ -1,11 +1,28 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from artstvg_cli import queries
+from artstvg_cli.errors import UsageError
+from artstvg_cli.files import require_writable
+
+
+def file_or_folder(text: str) -> Path:
+    """A `Path` drops the slash of `send/`, so that folder is made now, to be known as one later."""
+    if text.endswith(("/", os.sep)):
+        require_writable(Path(text))
+    return Path(text)
+
+
+def file_only(text: str | Path) -> Path:
+    if str(text).endswith(("/", os.sep)):
+        raise UsageError(f"{text}: this names a folder; give the file a name")
+    return Path(text)
+
 
 Model = Annotated[
     str, typer.Option("--model", metavar="NAME|FILE", help="open, prior, or a trained checkpoint.")
@@ -15,7 +32,7 @@ Device = Annotated[
 ]
 Quality = Annotated[
     queries.Quality,
-    typer.Option("--quality", help="fast has no second look, and best checks every hit."),
+    typer.Option("--quality", help="fast verifies no hit, and best looks more closely."),
 ]
 Verifier = Annotated[
     str | None,

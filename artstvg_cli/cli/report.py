@@ -9,24 +9,24 @@ def report(
     result_paths: saved.Results = None,
     output: saved.Output = None,
     video: saved.Video = None,
-    review: saved.Review = None,
+    reviews: saved.Review = None,
     queries: saved.Query = None,
     threshold: saved.Threshold = None,
 ) -> None:
     """Make a page to review hits in a browser. Its videos go into a folder beside it."""
     from artstvg_cli.outputs.excerpt import source_of
-    from artstvg_cli.outputs.report import cut_media, pick_cards, to_html
+    from artstvg_cli.outputs.report import MediaFolder, cut_media, pick_cards, to_html
 
-    originals, faults = saved.load_results(result_paths, video), Faults()
-    selection = saved.selection_of(originals, review, queries, threshold)
+    originals, selection = saved.load_selection(result_paths, video, reviews, queries, threshold)
     results = {path: selection.apply(result) for path, result in originals.items()}
-    cards = pick_cards(results, originals)
+    cards, faults = pick_cards(results, originals), Faults()
     with saved.target(output, results, video, saved.stem_of(results), ".html") as path:
-        folder = path.with_name(f"{path.stem}_files")
+        folder = MediaFolder(path)
         for number, result in enumerate(results.values(), 1):
             if own := [card for card in cards if card.result is result]:
                 with faults.noted(), video_progress(f"[{number}/{len(results)}] Cutting") as update:
-                    cut_media(own, source_of(result, video), folder / f"hits-{number}.mp4", update)
+                    cut_media(own, source_of(result, video), folder.path_for(number), update)
+        folder.keep_only({card.media for card in cards})
         write_text(path, to_html(list(results.values()), cards, selection.decisions))
     print(printable(f"Report: {path}"))
     faults.done += 1

@@ -6,6 +6,8 @@ import sys
 import threading
 from typing import Any
 
+from artstvg_cli.errors import is_closed_pipe
+
 nobody_reads = threading.Event()  # stdout's reader has left, as `head` does
 
 
@@ -19,7 +21,7 @@ class _Output(io.FileIO):
             self.has_failed = True  # or the flush at exit would fail again
             if self.fileno() == 1:
                 nobody_reads.set()
-                if not isinstance(error, BrokenPipeError):
+                if not is_closed_pipe(error):
                     raise OSError(error.errno, error.strerror, "stdout") from error
             return len(data)
 

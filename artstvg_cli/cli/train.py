@@ -21,7 +21,14 @@ def train(
         typer.Argument(metavar="[MANIFEST.jsonl...]", help="Labelled queries, with boxes."),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The checkpoint to write.")
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            parser=options.file_only,
+            help="The checkpoint to write.",
+        ),
     ] = None,
     model: Annotated[
         str | None,

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.errors import ArtstvgError, UsageError
-from artstvg_cli.files import atomic_path, read_text, write_text
+from artstvg_cli.files import TOO_DEEP, atomic_path, read_text, write_text
 from artstvg_cli.queries import check_queries
 from artstvg_cli.results import MALFORMED, QueryResult, as_saved, explain, make_tube, parse_answer
 
@@ -89,6 +89,8 @@ def _read_records(path: Path, parse: Callable[[Any], T]) -> dict[str, T]:
             raise ArtstvgError(
                 f"{path}, line {number}: not one JSON object ({error.msg}, column {error.colno})"
             ) from error
+        except RecursionError as error:
+            raise ArtstvgError(f"{path}, line {number}: {TOO_DEEP}") from error
         except UsageError as error:
             raise ArtstvgError(f"{path}, line {number}: {error}") from error
         except MALFORMED as error:

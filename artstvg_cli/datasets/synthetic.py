@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.datasets.samples import Dataset, FrameLabels, Sample
-from artstvg_cli.files import atomic_path, cache_folder, require_writable
+from artstvg_cli.files import atomic_path, private_folder, require_writable
 from artstvg_cli.video import write_mp4
 
 NOTE = "Generated video of moving shapes. Its scores say nothing about real footage."
@@ -66,7 +66,7 @@ def synthetic(name: str, length_s: int, split: str, fades: bool) -> Dataset:
     """Each video is left to its samples' `prepare`."""
     past = "past-" * fades
     sentence = "the {1} that was {0} moves {2}" if fades else "the {} {} moves {}"
-    folder = cache_folder() / f"synthetic-v{_VERSION}" / f"{past}{length_s}s-{split}"
+    folder = private_folder(f"synthetic-v{_VERSION}") / f"{past}{length_s}s-{split}"
     require_writable(folder)
     samples, frames = [], length_s * _RATE
     for number in range(max(1, _MINUTES[split] * 60 // length_s)):

@@ -1,15 +1,18 @@
 """From the first pass's tubes to each query's answer: found, possible, or not found."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from artstvg_cli.grounder import Listener
 from artstvg_cli.open.config import ModelConfig
-from artstvg_cli.open.look.second_look import SecondLook
+from artstvg_cli.open.look.examiner import Candidate
+from artstvg_cli.open.look.second_look import Ranking, SecondLook
 from artstvg_cli.open.query.embedding import Query
 from artstvg_cli.open.spans.builder import TubeBuilder
 from artstvg_cli.open.spans.subjects import Subjects
 from artstvg_cli.results import MAX_POSSIBLE, QueryResult, Tube
+
+_UNDER_THRESHOLD = 0.01  # how far, so that rounding to two places does not hide it
 
 
 class Answers:
@@ -27,67 +30,87 @@ class Answers:
         bounds = look.config.judge if look else config
         self.threshold = bounds.threshold if threshold is None else threshold
         self.possible_from = bounds.possible_from
-        self.first_threshold = self.threshold  # from which the first pass keeps every tube
+        # The first pass takes a tube for a hit from the one, and keeps every tube from the other.
+        self.first_threshold = self.keep_from = self.threshold
         if look:
             lowest = look.config.live_min_score if listener.is_live else config.threshold
             self.first_threshold = min(self.threshold, lowest)
-        self._told: list[list[Tube]] = [[] for _ in queries]  # when live: all that were judged
-        self._looked_s: list[list[float]] = [[] for _ in queries]  # and when, lately
+            self.keep_from = min(self.first_threshold, look.config.min_candidate)
+        self._hits: list[list[Tube]] = [[] for _ in queries]
+        self._misses: list[list[Tube]] = [[] for _ in queries]  # the best few
+        self._left = [0] * len(queries)  # candidates that matter, and had no second look
+        self._looked_s: list[list[float]] = [[] for _ in queries]  # when live: lately, and when
         self._subjects = [Subjects(config.spans.subjects) for _ in queries]
         self._numbers: list[dict[int | None, int]] = [{} for _ in queries]  # by the builder's key
 
     def add(
-        self, number: int, settled: list[Tube], builder: TubeBuilder, size_px: tuple[int, int]
+        self,
+        number: int,
+        settled: list[Tube],
+        builder: TubeBuilder,
+        size_px: tuple[int, int],
+        is_behind: bool = False,
     ) -> None:
-        """Told a query's tubes as soon as the first pass is done with them."""
-        query, look = self.queries[number], self.look
-        if look and not (self.listener.is_live and settled):
-            return
-        if look:
+        """Take the tubes that the first pass has finished. Only a live search is ever behind."""
+        if not (look := self.look):
+            self._announce(number, settled, builder)
+        elif settled and self.listener.is_live:
             now_s, config = settled[-1].end, look.config
             lately_s = [t for t in self._looked_s[number] if t > now_s - config.live_budget_s]
-            ranked = sorted(settled, key=lambda tube: -tube.score)
-            some = look.shortlist(ranked, config.candidates - len(lately_s))
-            self._looked_s[number] = lately_s + [now_s] * len(some)
-            (settled,) = look.rescore([(query, ranked, some)], size_px, lambda *_: None)
-            told = sorted(self._told[number] + settled, key=lambda tube: (-tube.score, tube.start))
-            self._told[number] = told[: sum(t.score >= self.threshold for t in told) + MAX_POSSIBLE]
-        self._announce(number, settled, builder)
-
-    def frames_wanted_s(self, builders: Sequence[TubeBuilder]) -> set[float]:
-        """Those that the second look would need, were the footage to end here."""
-        if not (look := self.look) or self.listener.is_live:
-            return set()
-        return {
-            time_s
-            for query, builder in zip(self.queries, builders, strict=True)
-            for tube in look.shortlist(builder.tubes())
-            for time_s in look.examiner.times_wanted(query, tube)
-        }
+            limit = config.candidates - len(lately_s) if is_behind else look.limit
+            ranking = self._ranking(number, settled, builder, limit)
+            look.examine([ranking], size_px, lambda *_: None)
+            self._looked_s[number] = lately_s + [now_s] * len(ranking.examined)
+            self._judge(number, ranking, builder, trusts_first_pass=is_behind)
 
     def finish(
         self, builders: Sequence[TubeBuilder], size_px: tuple[int, int]
     ) -> list[QueryResult]:
-        ranked, look = [builder.tubes() for builder in builders], self.look
-        if look and self.listener.is_live:
-            ranked = [
-                sorted(told + self._never_told(own, look), key=lambda t: (-t.score, t.start))
-                for told, own in zip(self._told, ranked, strict=True)
-            ]
-        elif look:
-            asked = [
-                (query, tubes, look.afford(query.text, look.shortlist(tubes)))
-                for query, tubes in zip(self.queries, ranked, strict=True)
-            ]
-            ranked = look.rescore(asked, size_px, self.listener.on_checking)
-            for number, (tubes, builder) in enumerate(zip(ranked, builders, strict=True)):
-                self._announce(number, tubes, builder)
-        return list(map(self._answer, range(len(ranked)), ranked, builders))
+        if not (look := self.look):
+            for number, builder in enumerate(builders):
+                self._sort(number, builder.tubes(), lambda tube: tube.score >= self.threshold)
+        elif self.listener.is_live:
+            for number, builder in enumerate(builders):  # the misses that `add` was never given
+                weak = [tube for tube in builder.tubes() if tube.score < self.keep_from]
+                tubes = [replace(tube, score=look.unverified(tube.score)) for tube in weak]
+                self._sort(number, tubes, lambda tube: False)
+        else:
+            rankings = [self._ranking(n, b.tubes(), b, look.limit) for n, b in enumerate(builders)]
+            look.examine(rankings, size_px, self.listener.on_checking)
+            for number, (ranking, builder) in enumerate(zip(rankings, builders, strict=True)):
+                self._judge(number, ranking, builder)
+        return list(map(self._answer, range(len(builders)), builders))
 
-    def _never_told(self, tubes: list[Tube], look: SecondLook) -> list[Tube]:
-        """The first pass's misses. One that was not announced must not turn out to be a hit."""
-        misses = (tube for tube in tubes if tube.score < self.first_threshold)
-        return [replace(t, score=min(round(look.unverified(t.score), 4), t.score)) for t in misses]
+    def _ranking(
+        self, number: int, tubes: list[Tube], builder: TubeBuilder, limit: float
+    ) -> Ranking:
+        query, ranked = self.queries[number], sorted(tubes, key=_best_first)
+        return Ranking([Candidate(query, t, builder.looks[t.subject]) for t in ranked], limit)
+
+    def _judge(
+        self, number: int, ranking: Ranking, builder: TubeBuilder, trusts_first_pass: bool = False
+    ) -> None:
+        """Only what was verified is found, unless there is no time to do other than trust."""
+        assert self.look
+
+        def is_hit(tube: Tube) -> bool:
+            return tube.score >= self.threshold and (tube.verified or trusts_first_pass)
+
+        tubes = self.look.scored(ranking)
+        self._left[number] += self.look.count_left(ranking)
+        self._sort(number, tubes, is_hit)
+        self._announce(number, [*filter(is_hit, tubes)], builder)
+
+    def _sort(self, number: int, tubes: list[Tube], is_hit: Callable[[Tube], bool]) -> None:
+        """A miss scores under the threshold, so that no later filter by score makes it a hit."""
+        ceiling = max(0.0, round(self.threshold - _UNDER_THRESHOLD, 4))
+        misses = [
+            tube if tube.score < self.threshold else replace(tube, score=ceiling)
+            for tube in tubes
+            if not is_hit(tube)
+        ]
+        self._hits[number] += filter(is_hit, tubes)
+        self._misses[number] = sorted(self._misses[number] + misses, key=_best_first)[:MAX_POSSIBLE]
 
     def _announce(self, number: int, tubes: list[Tube], builder: TubeBuilder) -> None:
         for tube in sorted(tubes, key=lambda tube: tube.end):
@@ -101,18 +124,30 @@ class Answers:
             numbers[key] = self._subjects[number].number(tube, builder.looks[key])
         return replace(tube, subject=numbers[key])
 
-    def _answer(self, number: int, ranked: list[Tube], builder: TubeBuilder) -> QueryResult:
-        query, hits = self.queries[number], sum(tube.score >= self.threshold for tube in ranked)
-        named = [self._named(number, tube, builder) for tube in ranked[: hits + MAX_POSSIBLE]]
-        found, misses = tuple(named[:hits]), named[hits:]
+    def _answer(self, number: int, builder: TubeBuilder) -> QueryResult:
+        query, left = self.queries[number], self._left[number]
+        hits = sorted(self._hits[number], key=_best_first)
+        found = tuple(self._named(number, tube, builder) for tube in hits)
+        misses = [self._named(number, tube, builder) for tube in self._misses[number]]
         return QueryResult(
             query.text,
             found,
             misses[0] if misses and not found else None,
             builder.timeline(),
             tuple(tube for tube in misses if tube.score >= self.possible_from),
-            (*query.claims.warnings, *self._unchecked(query, found)),
+            (*query.claims.warnings, *self._unchecked(query, found), *self._of_those_left(left)),
+            left,
         )
+
+    def _of_those_left(self, left: int) -> list[str]:
+        if not (left and self.look):
+            return []
+        if self.listener.is_live:
+            return [f"{left} of its candidates had no second look, as there was no time"]
+        return [
+            f"{left} of its candidates had no second look, and so are not found; at most "
+            f"{self.look.config.max_candidates} get one in a video, unless --quality is best"
+        ]
 
     def _unchecked(self, query: Query, found: tuple[Tube, ...]) -> list[str]:
         """What only the second look can honour, wherever it did not."""
@@ -126,3 +161,7 @@ class Answers:
         elif self.look and query.text in self.look.unsure_of_travel:
             warnings.append("a subject's movement could not be told from the camera's")
         return warnings
+
+
+def _best_first(tube: Tube) -> tuple[float, float]:
+    return -tube.score, tube.start

@@ -40,6 +40,8 @@ def load_model(name: str | Path) -> Model:
     path = locate_checkpoint(name)
     with reading(path) as stored:
         header = _from_version_1(stored) if stored["version"] == 1 else stored
+        if stored["version"] == 2:  # a folder's videos then shared one budget of candidates
+            (header["config"].get("second_look") or {}).pop("folder_candidates", None)
         read, known = header["features"], features.names()
         if unknown := [name for kind in read for name in read[kind] if name not in known[kind]]:
             raise ArtstvgError(f"{path}: the feature {unknown[0]} needs a newer release of artstvg")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.errors import UsageError
 from artstvg_cli.grounder import Grounder, Listener
 from artstvg_cli.open.checkpoint import Model
 from artstvg_cli.open.like import search_like
@@ -13,17 +13,21 @@ from artstvg_cli.open.look.example import describe
 from artstvg_cli.open.look.eyes import Eyes
 from artstvg_cli.open.look.frames import Buffer, FileRecall, Recall
 from artstvg_cli.open.look.second_look import SecondLook, SecondLookConfig
+from artstvg_cli.open.look.verdicts import Inquiries
 from artstvg_cli.open.look.verifier import Verifier
 from artstvg_cli.open.query.embedding import Query, embed_queries
 from artstvg_cli.open.search import search
 from artstvg_cli.open.spans.subjects import Sighting
 from artstvg_cli.open.tracks.index import Index
 from artstvg_cli.queries import Example, Quality, Search
-from artstvg_cli.results import NO_VERIFIER, QueryResult
+from artstvg_cli.results import QueryResult
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.hub import announce_downloads
 from artstvg_cli.runtime.notes import Notes
+from artstvg_cli.sampled import frames_in
 from artstvg_cli.video import Extent, FileFootage, Footage
+
+_MAX_BUFFERED_FPS = 30.0  # `--fps all` asks for far more frames than a stream has
 
 
 class OpenGrounder(Grounder):
@@ -49,10 +53,6 @@ class OpenGrounder(Grounder):
         self.index = Index(config.encoder, config.tracks, nouns, runtime, use_cache)
         self._queries: dict[str, Query] = {}
         self._examples: dict[Example, list[Sighting]] = {}
-        self._folders_best: dict[str, list[float]] | None = None
-
-    def share_effort(self) -> None:
-        self._folders_best = self._folders_best or {}
 
     def prepare(self, queries: Iterable[str]) -> None:
         """Embed queries ahead of time, so that the text models load once for many videos."""
@@ -74,14 +74,10 @@ class OpenGrounder(Grounder):
                 listener.on_warning(query.text, warning)
         if asked.examples:
             return self._like(footage, queries, asked, listener)
-        look = self._second_look(footage)
-        answers, extent = search(
+        look = self._second_look(footage, asked)
+        return search(
             self.model, self.index, footage, queries, asked.threshold, look, listener, asked.zones
         )
-        if self.look and not look:
-            warning = f"{NO_VERIFIER}: {self._verifier}"
-            answers = [replace(one, warnings=(*one.warnings, warning)) for one in answers]
-        return answers, extent
 
     def _like(
         self, footage: Footage, queries: list[Query], asked: Search, listener: Listener
@@ -101,19 +97,15 @@ class OpenGrounder(Grounder):
         return search_like(self.model, self.index, footage, sightings, queries, asked, listener)
 
     @cached_property
-    def _verifier(self) -> Verifier | ArtstvgError:
-        """Tried once, however many videos there are."""
+    def _verifier(self) -> Verifier:
         assert self.look
-        try:
-            return Verifier(self.look.verifier, self.runtime, self._verifier_name)
-        except ArtstvgError as error:
-            return error
+        return Verifier(self.look.verifier, self.runtime, self._verifier_name)
 
-    def _second_look(self, footage: Footage) -> SecondLook | None:
-        if not (config := self.look) or not isinstance(self._verifier, Verifier):
+    def _second_look(self, footage: Footage, asked: Search) -> SecondLook | None:
+        if not (config := self.look):
             return None
-        fps = footage.sampling(self.index.config.fps)
-        recall: Recall = Buffer(config.buffer_s)
+        fps, model = footage.sampling(self.index.config.fps), self.model.config
+        recall: Recall = Buffer(frames_in(config.buffer_s, min(fps, _MAX_BUFFERED_FPS)))
         scope = None
         if isinstance(footage, FileFootage):
             recall = FileRecall(footage.info, fps, config.examine.max_side_px)
@@ -121,6 +113,7 @@ class OpenGrounder(Grounder):
             if self.index.use_cache and not self._verifier_name:
                 scope = f"{self.index.key(footage)} {config.verifier} {config.examine.max_side_px}"
         eyes = Eyes(lambda: self.index.appearance, self._verifier, recall, Notes(scope))
-        examiner = Examiner(config.examine, eyes, fps)
-        threshold, checks_every_hit = self.model.config.threshold, self.quality == "best"
-        return SecondLook(config, examiner, threshold, checks_every_hit, self._folders_best)
+        saves_time = self.quality != "best"
+        inquiries = Inquiries(model.spans.subjects, config.examine.same_view_cosine)
+        examiner = Examiner(config.examine, eyes, fps, inquiries if saves_time else None)
+        return SecondLook(config, examiner, model.threshold, saves_time, asked.threshold, asked.top)

@@ -44,7 +44,10 @@ def search(
     pace = Pace(config.tracks.pace, fps, footage.sampling(fps))
     scorers = scorers or [Scorer(model.network, query, scoring) for query in queries]
     scale = config.spans, pace, answers.first_threshold, Calibration(*config.calibration)
-    builders = [TubeBuilder(*scale, _narrow_from_s(query, look), zones) for query in queries]
+    builders = [
+        TubeBuilder(*scale, _narrow_from_s(query, look), zones, answers.keep_from)
+        for query in queries
+    ]
     recall = look.examiner.eyes.recall if look else None
     buffer = recall if isinstance(recall, Buffer) else None
 
@@ -71,15 +74,19 @@ def search(
                 # Scores → spans. A track is cut where its score falls, and mended where the tracker
                 # broke it. A span comes out once no live track could continue or replace it.
                 spans = builder.add(scores, footage.size_px, bool(window.is_idle))
-                answers.add(n, spans, builder, footage.size_px)
+                answers.add(n, spans, builder, footage.size_px, footage.is_behind)
+                if look and buffer and not listener.is_live:  # a stream cannot be read again
+                    for span in (*spans, *builder.misses[: look.config.candidates]):
+                        buffer.hold(look.examiner.times_wanted(queries[n], span))
                 listener.on_progress(float(window.time_s[-1]))
-            if buffer and not window.is_idle:  # a stream cannot be read again
-                buffer.keep(float(window.time_s[-1]), answers.frames_wanted_s(builders))
+            if buffer:
+                buffer.forget_old()
     for n, builder in enumerate(builders):
-        answers.add(n, builder.end(footage.size_px, reading.extent.end_s), builder, footage.size_px)
+        spans = builder.end(footage.size_px, reading.extent.end_s)
+        answers.add(n, spans, builder, footage.size_px, footage.is_behind)
 
-    # Spans → answer. A query's best few get a second look (look/examiner.py): many more crops say
-    # when the action is, and a vision-language model says whether it is what was asked. Those
+    # Spans → answer. Those that could matter get a second look (look/examiner.py): many more crops
+    # say when the action is, and a vision-language model says whether it is what was asked. Those
     # that look alike get one subject's number (spans/subjects.py).
     return answers.finish(builders, footage.size_px), reading.extent
 

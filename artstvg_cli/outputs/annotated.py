@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from artstvg_cli.outputs.captions import score_text
 from artstvg_cli.outputs.drawing import Mark, annotate, box_in
 from artstvg_cli.outputs.excerpt import (
     OnProgress,
@@ -42,8 +43,11 @@ def marker(hits: Sequence[Hit], info: VideoInfo) -> Callable[[Picture, float], P
             current.append(waiting.pop())
         current[:] = (hit for hit in current if time_s < hit.tube.end)
         marks = [
-            Mark(number, query, tube.score, box_in(rgb, tube, time_s, info.width), tube.number)
+            Mark(
+                number, query, score_text(tube), box_in(rgb, tube, time_s, info.width), tube.number
+            )
             for number, query, tube in current
+            if tube.is_seen_at(time_s)
         ]
         return annotate(rgb, time_s, marks)
 

@@ -1,8 +1,8 @@
 """Drawing boxes and captions on a frame. Text is drawn here, never passed to an ffmpeg filter."""
 
-import textwrap
+import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import files
 from typing import NamedTuple
 from unicodedata import east_asian_width
@@ -21,12 +21,16 @@ _PALETTE: tuple[Colour, ...] = (
     (255, 140, 220), (255, 165, 70), (190, 170, 255),
 )  # fmt: skip
 _SMALL_SHARE = 0.5  # of the picture's height
+_CAPTION_LETTERS = 32  # a line's width, in heights of its text
+_CAPTIONS_SHARE = 0.4  # of the picture's height, for all of them together
+_MIN_TEXT_PX = 9
+_LINE_HEIGHT = 1.2
 
 
 class Mark(NamedTuple):
     query_number: int
     query: str
-    score: float
+    score: str
     box: NDArray[np.float64]  # in pixels of the picture
     number: int | None = None
 
@@ -44,18 +48,45 @@ def annotate(rgb: NDArray[np.uint8], time_s: float, marks: Sequence[Mark]) -> ND
     boxes = [mark.box.round().astype(int).tolist() for mark in marks]
     # A plate may lie over a corner of a large target, but over none of a small one.
     taken = [box for box in boxes if box[3] - box[1] < _SMALL_SHARE * height_px]
-    _label(picture, clock(time_s), [0, height_px, 0, height_px], text_px, (255, 255, 255), taken)
+    _label(picture, [clock(time_s)], [0, height_px, 0, height_px], text_px, (255, 255, 255), taken)
     for mark, (x1, y1, x2, y2) in zip(marks, boxes, strict=True):
         cv2.rectangle(picture, (x1, y1), (x2, y2), _colour(mark), max(2, text_px // 7))
     for mark, box in zip(marks, boxes, strict=True):
-        columns = max(8, min(60, round(width_px / text_px * 1.7) - 10))
-        if any(east_asian_width(c) == "W" for c in mark.query):
-            columns = columns // 2 + 1
-        query = textwrap.wrap(one_line(mark.query), columns - 1) or [""]
-        text = f"{query[0]}{'…' * (len(query) > 1)}  {mark.score:.2f}"
-        text = f"#{mark.number} " * bool(mark.number) + text
-        _label(picture, text, box, text_px, _colour(mark), taken)
+        room_px = width_px, round(_CAPTIONS_SHARE * height_px / len(marks))
+        name = f"#{mark.number} {mark.query}" if mark.number else mark.query
+        lines, caption_px = caption(name, mark.score, text_px, room_px)
+        _label(picture, lines, box, caption_px, _colour(mark), taken)
     return picture
+
+
+@lru_cache(maxsize=256)
+def caption(name: str, score: str, text_px: int, room_px: tuple[int, int]) -> tuple[list[str], int]:
+    """Its lines, and their height. A long one wraps, then shrinks, and only then is cut short."""
+    name, (width_px, height_px) = " ".join(one_line(name).split()), room_px
+    width_px = min(width_px - text_px, _CAPTION_LETTERS * text_px)
+    for size_px in range(text_px, _MIN_TEXT_PX - 1, -1):
+        lines = _wrapped(f"{name}  {score}", size_px, width_px)
+        fitting = max(2, int(height_px / size_px / _LINE_HEIGHT))
+        if len(lines) <= fitting:
+            return lines, size_px
+    ending = f"…  {score}"
+    last = lines[fitting - 1][: -len(ending)] + ending
+    return [*lines[: fitting - 1], last], _MIN_TEXT_PX
+
+
+def _wrapped(text: str, text_px: int, width_px: int) -> list[str]:
+    """It breaks between words, or within one that is wider than a line."""
+    lines, font = [""], _font(text)
+    for word in re.findall(r"\S+ *", text):
+        for part in [word] if _width_px(word, font, text_px) <= width_px else word:
+            if lines[-1] and _width_px((lines[-1] + part).rstrip(), font, text_px) > width_px:
+                lines.append("")
+            lines[-1] += part
+    return [line.strip() for line in lines]
+
+
+def _width_px(text: str, font: cv2.FontFace, text_px: int) -> int:
+    return cv2.getTextSize((0, 0), text, (0, 0), font, text_px)[2]
 
 
 def _colour(mark: Mark) -> Colour:
@@ -78,16 +109,16 @@ def _load_font(is_noto: bool) -> cv2.FontFace:
 
 def _label(
     picture: NDArray[np.uint8],
-    text: str,
+    lines: list[str],
     box: list[int],
     text_px: int,
     colour: Colour,
     taken: list[list[int]],
 ) -> None:
     """Black text on a plate above `box`, or at the nearest height that covers nothing `taken`."""
-    pad = text_px // 3
-    width = cv2.getTextSize((0, 0), text, (0, 0), _font(text), text_px)[2] + 2 * pad
-    height = text_px + 2 * pad
+    pad, font, step = text_px // 3, _font("".join(lines)), round(_LINE_HEIGHT * text_px)
+    width = max(_width_px(line, font, text_px) for line in lines) + 2 * pad
+    height = text_px + (len(lines) - 1) * step + 2 * pad
     left, lowest = max(0, min(box[0], picture.shape[1] - width)), picture.shape[0] - height
     rows = [(y1, y2) for x1, y1, x2, y2 in taken if left < x2 and x1 < left + width]
 
@@ -99,5 +130,6 @@ def _label(
     top = min((max(0, min(top, lowest)) for top in tops), key=cost)
     taken.append([left, top, left + width, top + height])
     cv2.rectangle(picture, (left, top), (left + width, top + height), colour, cv2.FILLED)
-    baseline = left + pad, top + pad + round(0.82 * text_px)
-    cv2.putText(picture, text, baseline, (0, 0, 0), _font(text), text_px)
+    for row, line in enumerate(lines):
+        baseline = left + pad, top + pad + row * step + round(0.82 * text_px)
+        cv2.putText(picture, line, baseline, (0, 0, 0), font, text_px)

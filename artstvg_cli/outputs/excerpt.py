@@ -77,8 +77,9 @@ def write_excerpt(
     draw: Callable[[Picture, float], Picture],
     on_progress: OnProgress | None = None,
     max_side_px: int = _MAX_SIDE_PX,
+    note: object = None,
 ) -> None:
-    """`draw` is given each picture and its time in the source."""
+    """`draw` is given each picture and its time in the source. `note` goes into the stamp."""
     if path.is_dir() or (path.exists() and path.samefile(info.path)):
         what = "a folder" if path.is_dir() else "the source video"
         raise ArtstvgError(f"{path}: this is {what}; give another name for the output")
@@ -105,4 +106,4 @@ def write_excerpt(
         heard_s = [(float(s.start / info.rate), float(s.stop / info.rate)) for s in spans]
         pcm_path, size_px = Path(scratch, "sound.pcm"), (readers[0].width, readers[0].height)
         has_sound = extract_sound(info, heard_s, pcm_path)
-        write_mp4(path, drawn, size_px, info.rate, pcm_path if has_sound else None)
+        write_mp4(path, drawn, size_px, info.rate, pcm_path if has_sound else None, note)

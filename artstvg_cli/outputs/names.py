@@ -53,10 +53,6 @@ def results_in(folder: Path) -> list[Path]:
     return paths
 
 
-def newest_result() -> Path:
-    return max(results_in(DEFAULT_FOLDER), key=lambda path: path.stat().st_mtime_ns)
-
-
 def one_line(text: str) -> str:
     """With no line break, control code or broken character."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", " ", text)
@@ -69,8 +65,14 @@ def slug(query: str) -> str:
 
 
 def short_names(paths: Iterable[str]) -> dict[str, str]:
-    """Each without the folders that all of them share."""
-    parts = {path: Path(path).parts for path in paths}
+    """Names for a page that is sent on: each path without the folders that all of them share.
+
+    Paths that share none keep their own folder, and as many more as it takes to tell them apart.
+    """
+    parts = {path: Path(path).relative_to(Path(path).anchor).parts for path in paths}
     levels = zip(*(own[:-1] for own in parts.values()), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    return {path: str(Path(*own[shared:])) if shared > 1 else path for path, own in parts.items()}
+    if shared := len(list(takewhile(lambda names: len(set(names)) == 1, levels))):
+        return {path: str(Path(*own[shared:])) for path, own in parts.items()}
+    different = len(set(parts.values()))
+    depth = next(n for n in count(2) if len({own[-n:] for own in parts.values()}) == different)
+    return {path: str(Path(*own[-depth:])) for path, own in parts.items()}

@@ -1,6 +1,7 @@
 """What a person decided in the report, and the hits that are left by it. Results never change."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,29 @@ def hit_id(result: Result, hit: Hit) -> str:
     when = [float(x) for x in (tube.start, tube.end, tube.score)]
     facts = video.sha256 or video.path, Path(video.path).name, video.track, hit.query, when, where
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+
+def hit_ids(result: Result) -> dict[int | None, str]:
+    """By the hits' numbers, which outlast a selection."""
+    return {hit.tube.number: hit_id(result, hit) for hit in result.listed}
+
+
+def read_reviews(paths: Iterable[Path]) -> Decisions:
+    """As one. Notes add up, but which of two verdicts or spans is meant cannot be guessed."""
+    merged: Decisions = {}
+    for path in paths:
+        for key, decision in read_review(path).items():
+            known = merged.setdefault(key, decision)
+            for name in "verdict", "span":
+                if known.get(name) and decision.get(name) not in (None, known[name]):
+                    which = (
+                        f"hit {decision.get('number', key)} of {decision.get('video', 'a video')}"
+                    )
+                    raise ArtstvgError(f"{path}: an earlier review gives {which} another {name}")
+            notes = dict.fromkeys(str(one["note"]) for one in (known, decision) if one.get("note"))
+            known |= {name: value for name, value in decision.items() if value}
+            known |= {"note": "; ".join(notes)} if notes else {}
+    return merged
 
 
 def read_review(path: Path) -> Decisions:
@@ -50,6 +74,10 @@ class Selection:
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
+
+    @property
+    def rejected(self) -> set[str]:
+        return {key for key, one in self.decisions.items() if one.get("verdict") == "reject"}
 
     def takes(self, query: str) -> bool:
         return not self.queries or folded(query) in map(folded, self.queries)

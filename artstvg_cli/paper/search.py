@@ -7,7 +7,7 @@ from itertools import chain, islice
 import numpy as np
 import torch
 
-from artstvg_cli.errors import UsageError
+from artstvg_cli.errors import NotANumberError, UsageError
 from artstvg_cli.grounder import Grounder, Listener
 from artstvg_cli.paper.checkpoint import PaperModel
 from artstvg_cli.paper.network import token_ids
@@ -45,6 +45,8 @@ class PaperGrounder(Grounder):
             rest = chain([first], frames)
             while batch := list(islice(rest, stream.batches.size)):
                 rows.append(torch.stack(stream.add([frame.rgb for frame in batch])).cpu())
+                if rows[-1].isnan().any():
+                    raise NotANumberError("the paper's model")
                 times_s += [frame.time_s for frame in batch]
                 listener.on_progress(times_s[-1])
         if search.threshold is not None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from artstvg_cli.errors import ArtstvgError, is_out_of_memory
+from artstvg_cli.errors import ArtstvgError, is_out_of_gpu_memory
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -22,7 +22,7 @@ class Batches:
             try:
                 done += list(work(batch))
             except RuntimeError as error:
-                if not is_out_of_memory(error):
+                if not is_out_of_gpu_memory(error):
                     raise
                 if self.size == 1:
                     raise ArtstvgError("the GPU is out of memory; try --device cpu") from error

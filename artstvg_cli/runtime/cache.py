@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from artstvg_cli.errors import UsageError
-from artstvg_cli.files import cache_folder, write_bytes
+from artstvg_cli.files import cache_folder, private_folder, write_bytes
 
 CAP_VARIABLE = "ARTSTVG_CACHE_GB"
 _DEFAULT_CAP_GB = 20
 _SUM_BYTES = _NAME_LETTERS = 32
+_FOLDER = "video-features"
 _SHELF = "notes-"
 # By folder and cap: how much this process may write before it measures the cache again.
 _room_bytes: Counter[tuple[Path, int]] = Counter()
@@ -70,6 +71,7 @@ class _Folder:
     def __init__(self, name: str, suffix: str) -> None:
         self._path, self._suffix, self._cap_bytes = folder() / name, suffix, cap_bytes()
         with suppress(OSError):
+            private_folder(_FOLDER)
             os.utime(self._path)  # the least recently used go first
 
     def read(self, link: bytes) -> tuple[bytes, bytes] | None:
@@ -86,8 +88,9 @@ class _Folder:
         checksum = hashlib.sha256(link + data).digest()
         with suppress(OSError):
             if self._make_room(len(data) + _SUM_BYTES):
-                self._path.mkdir(parents=True, exist_ok=True)
-                write_bytes(self._file(link), checksum + data)
+                private_folder(_FOLDER)  # again, since the cache may be deleted at any time
+                self._path.mkdir(0o700, exist_ok=True)
+                write_bytes(self._file(link), checksum + data, 0o600)
                 return checksum
         return None
 
@@ -111,7 +114,7 @@ class _Folder:
 
 
 def folder() -> Path:
-    return cache_folder() / "video-features"
+    return cache_folder() / _FOLDER
 
 
 def cap_bytes() -> int:

@@ -12,9 +12,12 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from artstvg_cli.errors import ArtstvgError, cause_of
+from artstvg_cli.files import read_json
+from artstvg_cli.runtime.integrity import damaged_files, discard
 from artstvg_cli.urls import without_secrets
 
 FOLDER_VARIABLE = "ARTSTVG_BACKBONES"
+_WITH_CLIP_TOKENIZER = "owlvit", "xclip"
 
 
 class BackboneUnavailableError(ArtstvgError):
@@ -29,18 +32,14 @@ class Backbone:
 
 def local_folder(backbone: Backbone) -> Path | None:
     """The user's folder if one is set, else the hub's cache; None unless it is all there."""
-    if not (folder := _users_folder(backbone)):
-        from huggingface_hub import try_to_load_from_cache
-
-        file = try_to_load_from_cache(
-            backbone.repo, "model.safetensors", revision=backbone.revision
-        )
-        folder = Path(file).parent if isinstance(file, str) else None
-    return folder if folder and _is_complete(folder) else None
+    if folder := _users_folder(backbone):
+        return folder if _is_complete(folder) else None
+    folder = _snapshot_of(backbone.repo, backbone.revision)
+    return folder if folder and not damaged_files(folder) and _is_complete(folder) else None
 
 
 def backbone_folder(backbone: Backbone) -> Path:
-    """The first call downloads it."""
+    """The first call downloads it, and a later one whatever of it is missing or damaged."""
     if folder := local_folder(backbone):
         return folder
     if folder := _users_folder(backbone):
@@ -48,7 +47,10 @@ def backbone_folder(backbone: Backbone) -> Path:
     from artstvg_cli.runtime.download import download
 
     try:
+        discard_damaged(backbone.repo, backbone.revision)
         folder = download(backbone.repo, backbone.revision)
+        if names := discard_damaged(backbone.repo, backbone.revision):
+            raise OSError(f"{names[0]} was damaged on the way; the next run fetches it again")
         if not _is_complete(folder):  # offline, the hub hands back a half-finished download
             raise FileNotFoundError("only a part of it has come")
     except Exception as error:  # the hub's errors share no base class with its HTTP library's
@@ -57,6 +59,15 @@ def backbone_folder(backbone: Backbone) -> Path:
             f"{FOLDER_VARIABLE} can name a folder that holds it"
         ) from error
     return folder
+
+
+def discard_damaged(repo: str, revision: str = "main") -> list[str]:
+    """From the hub's cache, so that they are downloaded again. Returns their names."""
+    folder = _snapshot_of(repo, revision)
+    paths = damaged_files(folder) if folder else []
+    for path in paths:
+        discard(path)
+    return [path.name for path in paths]
 
 
 def announce_downloads(backbones: Iterable[Backbone]) -> None:
@@ -98,14 +109,25 @@ def _users_folder(backbone: Backbone) -> Path | None:
     return Path(root, backbone.repo.rpartition("/")[2]) if root else None
 
 
+def _snapshot_of(repo: str, revision: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    names = "config.json", "model.safetensors"
+    files = (try_to_load_from_cache(repo, name, revision=revision) for name in names)
+    return next((Path(file).parent for file in files if isinstance(file, str)), None)
+
+
 def _is_complete(folder: Path) -> bool:
-    names = {path.name for path in folder.glob("*")}
-    has_tokenizer = "tokenizer.json" in names or {"vocab.json", "merges.txt"} <= names
-    return has_tokenizer and {"config.json", "model.safetensors"} <= names
+    """Whether it has every file that is read."""
+    if not all((folder / name).is_file() for name in ("config.json", "model.safetensors")):
+        return False
+    is_clip = read_json(folder / "config.json").get("model_type") in _WITH_CLIP_TOKENIZER
+    tokenizer = ("vocab.json", "merges.txt") if is_clip else ("tokenizer.json",)
+    return all((folder / name).is_file() for name in tokenizer)
 
 
 def damaged(backbone: Backbone) -> ArtstvgError:
-    folder = backbone_folder(backbone)
     return ArtstvgError(
-        f"{folder}: not a whole copy of {backbone.repo}; delete it and fetch it again"
+        f"{backbone_folder(backbone)}: not a whole copy of {backbone.repo}; "
+        "fetch it again with `hf download --force-download`"
     )

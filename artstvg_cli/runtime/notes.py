@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from artstvg_cli.errors import NotANumberError
 from artstvg_cli.runtime.cache import Shelf
 
 Key = TypeVar("Key", bound=Hashable)
@@ -27,6 +28,8 @@ class Notes:
                 known[key] = np.frombuffer(data, np.float32).copy()
         new = [key for key in wanted if key not in known]
         for key, values in work(new) if new else ():
+            if not np.isfinite(values).all():
+                raise NotANumberError("a model")
             known[key] = values
             if shelf:
                 shelf.put(ascii(key), values.tobytes())

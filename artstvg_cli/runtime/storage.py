@@ -14,7 +14,7 @@ from torch import Tensor
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.files import atomic_path
 
-FORMAT_VERSION = 2  # each model's `checkpoint.py` brings the earlier ones up to date
+FORMAT_VERSION = 3  # each model's `checkpoint.py` brings the earlier ones up to date
 
 
 def write_tensors(path: Path, header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:

@@ -5,12 +5,14 @@ made-up rate.
 """
 
 import os
+import re
 import ssl
 import string
 import urllib.request
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from http.client import HTTPException, HTTPResponse
+from http.cookiejar import CookieJar
 from urllib.parse import quote, unquote
 
 from artstvg_cli.errors import UnreadableError, cause_of
@@ -30,6 +32,7 @@ class Body:
     close: Callable[[], None]
     is_endless: bool = False  # no length was stated, so it may be a camera's
     marks_its_end: bool = True  # or that cannot be told from a dropped connection
+    boundary: str | None = None  # between its parts, as its Content-Type states it
     fault: str | None = None
 
     def __post_init__(self) -> None:
@@ -54,20 +57,26 @@ class Body:
 
 def open_pipe(name: str) -> Body:
     """By its descriptor, since a thread that waits inside a buffered file holds up the exit."""
-    pipe = os.dup(0) if name == "-" else os.open(name, os.O_RDONLY)
+    pipe = os.dup(0) if name == "-" else os.open(name, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     return Body(lambda: os.read(pipe, _CHUNK_BYTES), lambda: os.close(pipe))
 
 
-def request(url: Url, verifies: bool, headers: dict[str, str]) -> HTTPResponse:
+def request(
+    url: Url, verifies: bool, headers: dict[str, str], cookies: CookieJar | None = None
+) -> HTTPResponse:
     context = ssl.create_default_context()
     if not verifies:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     logins, site = urllib.request.HTTPPasswordMgrWithDefaultRealm(), f"{url.scheme}://{url.host}"
     if url.login:
         user, _, password = map(unquote, url.login.partition(":"))
-        logins.add_password(None, site, user, password)
+        # With its port named, the login does not follow a redirect from https to plain http.
+        has_port = re.search(r":\d+$", url.host)
+        port = "" if has_port else ":443" if url.scheme == "https" else ":80"
+        logins.add_password(None, site + port, user, password)
     opener = urllib.request.build_opener(
         urllib.request.HTTPSHandler(context=context),
+        urllib.request.HTTPCookieProcessor(cookies),
         urllib.request.HTTPBasicAuthHandler(logins),
         urllib.request.HTTPDigestAuthHandler(logins),
     )
@@ -93,4 +102,5 @@ def fetch(url: Url, verifies: bool) -> Body:
         return data
 
     is_endless = response.length is None
-    return Body(read, response.close, is_endless, response.chunked or not is_endless)
+    marks_its_end = response.chunked or not is_endless
+    return Body(read, response.close, is_endless, marks_its_end, response.headers.get_boundary())

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from artstvg_cli.video import process
+from artstvg_cli.video import log, process
 from artstvg_cli.video.clock import Decoded
 
 _QUEUE_BYTES = 48 << 20
@@ -78,7 +78,7 @@ class Decoding:
     @property
     def complaint(self) -> str | None:
         """ffmpeg's reason for giving no picture."""
-        return next(filter(None, map(process.error_in, self.header)), None)
+        return log.error_in("".join(self.header))
 
     def _next(self, frames: "queue.Queue[list[Decoded] | None]") -> list[Decoded] | None:
         self.heard_s = time.monotonic()
@@ -92,11 +92,13 @@ class Decoding:
                 self.on_stall, self.heard_s = None, time.monotonic()
         return None
 
-    def _read_log(self, log: IO[bytes], kept: "queue.Queue[_Kept]") -> None:
+    def _read_log(self, pipe: IO[bytes], kept: "queue.Queue[_Kept]") -> None:
         waiting: list[Decoded] = []
         jolt = 0.0
-        for line in (raw.decode(errors="replace") for raw in log):
-            if match := _SHOWINFO.search(line):
+        for line in (raw.decode(errors="replace") for raw in pipe):
+            if not self.shape and log.describes_input(line):
+                self.header.append(self.hide(line))
+            elif match := _SHOWINFO.search(line):
                 pts_us, *shape = map(int, match.groups())
                 self.heard_s, self.shape = time.monotonic(), self.shape or shape
                 if shape[:2] != [_KEPT_SAR, 1]:
@@ -119,7 +121,7 @@ class Decoding:
                 self.header.append(self.hide(line))
             elif self.damage is None and not _HARMLESS.search(line):
                 is_corrupt = _CORRUPT.search(line)
-                error = process.error_in(line) or ("corrupt data" if is_corrupt else None)
+                error = log.error_in(line) or ("corrupt data" if is_corrupt else None)
                 self.damage = error and self.hide(error)
         kept.put((waiting, None))
 
@@ -127,19 +129,26 @@ class Decoding:
 def _read_pixels(
     pipe: IO[bytes], kept: "queue.Queue[_Kept]", frames: "queue.Queue[list[Decoded] | None]"
 ) -> None:
-    first_shape = None
     while True:
         some, shape = kept.get()
         if not shape:
             frames.put(some)
             break
-        shape = first_shape = first_shape or shape  # ffmpeg scales later pictures to that
         frames.maxsize = max(2, _QUEUE_BYTES // math.prod(shape))
         data = np.frombuffer(pipe.read(math.prod(shape)), np.uint8)
         if len(data) < math.prod(shape):
             break
         frames.put([*some[:-1], some[-1]._replace(rgb=data.reshape(shape))])
     frames.put(None)
+
+
+def scale_within(width_px: float, height_px: float, enlarge: bool) -> str:
+    """A filter that gives each picture square pixels, and the largest size within this one."""
+    width, height = "iw*max(sar,1)", "ih/min(sar,1)"
+    factor = f"min({width_px}/({width}),{height_px}/({height}))"
+    factor = factor if enlarge else f"min(1,{factor})"
+    sides = (f"'max(1,round({side}*{factor}))'" for side in (width, height))
+    return f"scale={':'.join(sides)}:eval=frame"
 
 
 def rgb_output(source: Any, fps: float | None, shift_s: int, *picture: str) -> Any:
@@ -158,5 +167,7 @@ def rgb_output(source: Any, fps: float | None, shift_s: int, *picture: str) -> A
         f="rawvideo",
         vf=",".join([*filters, *picture, *kept]),
         fps_mode="passthrough",
+        autoscale=0,  # or a picture that changes shape midway is stretched to the first one's
         enc_time_base="1:1000000",  # the default, 1/rate, makes close frames collide
+        **process.NO_TAGS,
     )

@@ -19,7 +19,7 @@ from artstvg_cli.video.info import (
     Span,
     VideoInfo,
     check_size,
-    resized,
+    fitted,
     scaled_size,
 )
 from artstvg_cli.video.probe import can_accelerate
@@ -50,6 +50,7 @@ class Footage(ABC):
     size_px = 0, 0  # of the displayed picture
     header_duration_s: float | None = None
     latest_s = -1.0  # of the frames given out so far
+    is_behind = False  # its camera is far ahead of those frames
     extent = Extent()
     track: int | None = None  # if it has several
 
@@ -156,7 +157,7 @@ class OwnFootage(Footage):
             slot = math.floor(time_s * self.sampling(fps) + 1e-6)
             if time_s >= self.span_s[0] and slot != last_slot:
                 last_slot, size_px = slot, scaled_size(self.size_px, side_for(self.size_px))
-                yield Frame(float(time_s), resized(rgb, size_px))
+                yield Frame(float(time_s), fitted(rgb, size_px))
         if last_slot is None:
             raise UnreadableError(f"{self.name}: there is no frame to search")
 

@@ -15,6 +15,7 @@ from artstvg_cli.errors import UnreadableError, UsageError
 Span = tuple[float, float]  # seconds in the player's clock; the end is exclusive
 WHOLE: Span = (0.0, math.inf)
 MAX_SIDE_PX = 16384
+_SHAPE_TOLERANCE = 0.03  # aspect ratios this close are one shape, coded with different rounding
 EVERY_FRAME_FPS = 1000.0  # times are kept to a millisecond
 
 
@@ -22,7 +23,7 @@ EVERY_FRAME_FPS = 1000.0  # times are kept to a millisecond
 class Access:
     track: int | None = None  # among the video tracks, from 1; None for the one a player shows
     fps: float | None = None  # samples a second, in place of the model's
-    tls: Literal["verify", "insecure"] | None = None  # None does as the ffmpeg in use does
+    tls: Literal["verify", "insecure"] | None = None  # None verifies
     reconnects: bool = False
 
     def __post_init__(self) -> None:
@@ -30,6 +31,10 @@ class Access:
             raise UsageError(f"there is no track {self.track}; video tracks are numbered from 1")
         if self.tls not in (None, "verify", "insecure"):
             raise UsageError(f"tls is verify or insecure, not {self.tls!r}")
+
+    @property
+    def verifies(self) -> bool:
+        return self.tls != "insecure"
 
 
 def parse_track(track: str | None) -> int | None:
@@ -58,6 +63,13 @@ class Sound(NamedTuple):
     is_mono: bool
 
 
+class Hdr(NamedTuple):
+    """Which colour tags an HDR video has, apart from the transfer function that makes it HDR."""
+
+    has_matrix: bool
+    has_primaries: bool
+
+
 @dataclass(frozen=True)
 class VideoInfo:
     path: Path
@@ -69,7 +81,7 @@ class VideoInfo:
     first_frame_s: float = 0.0  # player time of the first picture
     video_stream: int = 0
     sounds: tuple[Sound, ...] = ()  # a player's choice first
-    is_hdr: bool = False
+    hdr: Hdr | None = None
     seeks_exactly: bool = True
     span_s: Span = WHOLE  # the part that a reader yields
     timecode: str | None = None  # of the first frame, if the camera wrote one
@@ -99,7 +111,19 @@ def scaled_size(size_px: tuple[int, int], longer_side_px: int) -> tuple[int, int
     return width, height
 
 
-def resized(rgb: NDArray[np.uint8], size_px: tuple[int, int]) -> NDArray[np.uint8]:
-    """Always a copy: a camera may fill the same buffer again."""
-    method = cv2.INTER_AREA if size_px[0] < rgb.shape[1] else cv2.INTER_CUBIC
-    return np.asarray(cv2.resize(rgb, size_px, interpolation=method), np.uint8)
+def fitted(rgb: NDArray[np.uint8], size_px: tuple[int, int]) -> NDArray[np.uint8]:
+    """A copy at this size. A picture of another shape keeps its shape, between black bars."""
+    width, height = size_px
+    scales = width / rgb.shape[1], height / rgb.shape[0]
+    inner_px = size_px
+    if min(scales) < (1 - _SHAPE_TOLERANCE) * max(scales):
+        own_px = rgb.shape[1], rgb.shape[0]
+        inner_px = scaled_size(own_px, max(1, round(min(scales) * max(own_px))))
+    method = cv2.INTER_AREA if inner_px[0] < rgb.shape[1] else cv2.INTER_CUBIC
+    inner = np.asarray(cv2.resize(rgb, inner_px, interpolation=method), np.uint8)
+    if inner_px == size_px:
+        return inner
+    left, top = (width - inner_px[0]) // 2, (height - inner_px[1]) // 2
+    picture = np.zeros((height, width, 3), np.uint8)
+    picture[top : top + inner_px[1], left : left + inner_px[0]] = inner
+    return picture

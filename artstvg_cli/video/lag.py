@@ -14,6 +14,7 @@ _GAP_PER_LAG = 0.25  # each second beyond that sets the samples this much furthe
 class Lag:
     def __init__(self) -> None:
         self.thinned_s: list[Span] = []  # in which samples were left out; near ones are joined
+        self.is_behind = False
 
     def thinned(self, frames: Iterable[Frame], is_wanted: Callable[[], bool]) -> Iterator[Frame]:
         """Only the time that the caller takes counts, so a camera's slow clock does not."""
@@ -24,7 +25,7 @@ class Lag:
             if is_wanted() and frame.time_s - taken_s < _GAP_PER_LAG * (lag_s - MAX_LAG_S):
                 self._note(taken_s, frame.time_s)
                 continue
-            began_s = monotonic()
+            began_s, self.is_behind = monotonic(), is_wanted() and lag_s > MAX_LAG_S
             yield replace(frame, jolt=jolt)
             lag_s, jolt, taken_s = lag_s + monotonic() - began_s, 0.0, frame.time_s
 

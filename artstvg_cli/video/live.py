@@ -10,10 +10,10 @@ from artstvg_cli.errors import UnreadableError
 from artstvg_cli.urls import Url
 from artstvg_cli.video.body import STALLED
 from artstvg_cli.video.footage import Footage, Frames, SideFor
-from artstvg_cli.video.info import Access, Span, check_size, resized, scaled_size
+from artstvg_cli.video.info import Access, Span, check_size, fitted, scaled_size
 from artstvg_cli.video.lag import Lag
 from artstvg_cli.video.raw import Frame
-from artstvg_cli.video.stream import StreamReader, uses_tls, verifies
+from artstvg_cli.video.stream import StreamReader
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 1.0, 30.0
 GIVE_UP_S = 600.0  # long enough for a camera or a router to start again
@@ -25,20 +25,15 @@ class StreamFootage(Footage):
         super().__init__(source.public if isinstance(source, Url) else source, span_s, access)
         self._source, self.track = source, access.track
         self._is_recording = False
-        if isinstance(source, Url) and uses_tls(source) and not (access.tls or verifies(access)):
-            self.warnings.append(
-                "its certificate is not checked, as this ffmpeg would not; "
-                "give --tls verify, or --tls insecure"
-            )
 
     def frames(self, fps: float, side_for: SideFor, gpu: int | None = None) -> Frames:
         lag = Lag()
         with closing(self._connections(self.sampling(fps))) as frames:
             for frame in lag.thinned(frames, self._cannot_wait):
                 self._warn_of(lag)
-                self.latest_s = frame.time_s
+                self.latest_s, self.is_behind = frame.time_s, lag.is_behind
                 size_px = scaled_size(self.size_px, side_for(self.size_px))
-                yield replace(frame, rgb=resized(frame.rgb, size_px))
+                yield replace(frame, rgb=fitted(frame.rgb, size_px))
         self._warn_of(lag)
         self.extent = replace(self.extent, thinned_s=tuple(lag.thinned_s))
         if self.stop.is_set():

@@ -12,13 +12,25 @@ from artstvg_cli.video.body import DROPPED, Body
 from artstvg_cli.video.clock import Decoded
 from artstvg_cli.video.pictures import decode_picture
 
-_BOUNDARY = re.compile(rb"\s*(--[^\r\n]+)\r?\n.*image/jpe?g", re.DOTALL | re.IGNORECASE)
+_FIRST_BOUNDARY = re.compile(rb"\s*--([^\r\n]+)\r?\n")
+_JPEG_TYPE = re.compile(rb"image/jpe?g", re.IGNORECASE)
 _JPEG_START = b"\xff\xd8"
 _BACKLOG_BYTES = 256 << 20  # a search that is further behind than this loses pictures
 
 
 def is_mjpeg(body: Body) -> bool:
-    return body.is_endless and bool(_BOUNDARY.match(body.head))
+    has_jpeg = _JPEG_TYPE.search(body.head) or _JPEG_START in body.head
+    return bool(body.is_endless and _boundary(body) and has_jpeg)
+
+
+def _boundary(body: Body) -> bytes:
+    """The one that the body begins with, or else the stated one; without its leading dashes.
+
+    Some cameras state another boundary than they use, and some send a picture before the first.
+    """
+    used = _FIRST_BOUNDARY.match(body.head)
+    boundary = (used[1] if used else (body.boundary or "").encode()).strip()
+    return boundary.lstrip(b"-") or boundary
 
 
 def decode_mjpeg(body: Body, fps: float, stop: threading.Event) -> Generator[Decoded, None, None]:
@@ -45,7 +57,7 @@ def decode_mjpeg(body: Body, fps: float, stop: threading.Event) -> Generator[Dec
                     return
                 time_s, jpeg = part
                 taken_bytes += len(jpeg or b"")
-                rgb = decode_picture(jpeg) if jpeg else None
+                rgb = decode_picture(jpeg, "a picture of the stream") if jpeg else None
                 if jpeg is None:
                     damage = damage or "the search fell behind the camera"
                 elif jpeg and rgb is None:
@@ -57,13 +69,12 @@ def decode_mjpeg(body: Body, fps: float, stop: threading.Event) -> Generator[Dec
 
 def _parts(body: Body, is_over: threading.Event) -> Iterator[tuple[float, bytes]]:
     """Each JPEG, and when it began to arrive."""
-    found = _BOUNDARY.match(body.head)
-    assert found
-    boundary, data, begun_s = found[1], b"", None
+    # Two dashes should come before it, but some cameras put it at the start of a line without.
+    boundary, data, begun_s = re.compile(rb"(?:--|\n)" + re.escape(_boundary(body))), b"", None
     with closing(body.chunks()) as chunks:
         for chunk in chunks:
             now_s = time.monotonic()
-            *parts, data = (data + chunk).split(boundary)
+            *parts, data = boundary.split(data + chunk)
             for part in parts:
                 if _JPEG_START in part:
                     yield begun_s or now_s, part[part.index(_JPEG_START) :]

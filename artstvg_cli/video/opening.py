@@ -26,6 +26,11 @@ def open_footage(source: str | Path, span_s: Span = WHOLE, access: Access = USUA
         raise UsageError("- reads a video from a pipe, and nothing is piped in")
     if not os.path.lexists(name):
         if url := parse_url(name):
+            if "@" in url.rest and not url.host:
+                raise UsageError(
+                    f"{url.public}: it is not clear where this URL's login ends; write an @ that "
+                    "comes after the host as %40, and a / ? or # in a password as %2F %3F or %23"
+                )
             if url.scheme not in SCHEMES or not url.host:
                 schemes = ", ".join(SCHEMES)
                 raise UsageError(f"{url.public}: a URL needs a host, after one of {schemes}")

@@ -1,22 +1,34 @@
 """Numbered pictures as a video, one a second. Its path is their pattern, such as `img_%d.jpg`."""
 
+import io
 import math
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Generator, Iterable
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
 
-from artstvg_cli.errors import UnreadableError
+from artstvg_cli.errors import UnreadableError, is_out_of_memory
 from artstvg_cli.video.clock import Decoded
-from artstvg_cli.video.info import Span, VideoInfo, check_size, resized
+from artstvg_cli.video.info import Span, VideoInfo, check_size, fitted
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+# Each reads only a header. `Image.open` would refuse the 200 megapixels of some phones.
+_HEADER_READERS = (
+    JpegImagePlugin.JpegImageFile,
+    PngImagePlugin.PngImageFile,
+    BmpImagePlugin.BmpImageFile,
+    TiffImagePlugin.TiffImageFile,
+    WebPImagePlugin.WebPImageFile,
+)
 _MIN_PICTURES = 3  # fewer are more likely a folder's thumbnails
 # Every number in a name counts, as in 2026-01-31_23-59-58.jpg.
 _NUMBERS = re.compile(r"\d(?:[\d_.T -]*\d)?")
@@ -51,27 +63,47 @@ def describe(path: Path, pictures: list[Path], span_s: Span) -> VideoInfo:
 def decode_pictures(
     info: VideoInfo, fps: float | None, size_px: tuple[int, int], from_s: float
 ) -> Generator[Decoded, None, None]:
-    """One of another size is stretched to the first one's."""
     damage = None
     for second in range(math.floor(from_s), len(info.pictures)):
         is_kept = not fps or math.floor(second * fps) != math.floor((second - 1) * fps)
         rgb = read_picture(info.pictures[second]) if is_kept else None
         if is_kept and rgb is None:
             damage = damage or f"{info.pictures[second].name} is not a whole picture"
-        yield Decoded(second, None if rgb is None else resized(rgb, size_px), 0.0, damage)
+        yield Decoded(second, None if rgb is None else fitted(rgb, size_px), 0.0, damage)
 
 
 def read_picture(path: Path) -> NDArray[np.uint8] | None:
-    with suppress(OSError):
-        return decode_picture(path.read_bytes())
+    """Upright, as its EXIF says. None if it is not a whole picture."""
+    with suppress(OSError), path.open("rb") as file:
+        return _decode(file, str(path))
     return None
 
 
-def decode_picture(data: bytes) -> NDArray[np.uint8] | None:
-    """Upright, as its EXIF says."""
-    with suppress(cv2.error):
-        rgb = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
-        return None if rgb is None else np.asarray(rgb, np.uint8)
+def decode_picture(data: bytes, name: str) -> NDArray[np.uint8] | None:
+    return _decode(io.BytesIO(data), name)
+
+
+def _decode(file: IO[bytes], name: str) -> NDArray[np.uint8] | None:
+    """A small file can hold a vast picture, so its size is checked before it is decoded."""
+    if not (size_px := _stated_size(file)):
+        return None
+    check_size(name, size_px)
+    file.seek(0)
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    try:
+        rgb = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_COLOR_RGB)
+    except cv2.error as error:
+        if is_out_of_memory(error):
+            raise
+        return None
+    return None if rgb is None else np.asarray(rgb, np.uint8)
+
+
+def _stated_size(file: IO[bytes]) -> tuple[int, int] | None:
+    for reader in _HEADER_READERS:
+        file.seek(0)
+        with suppress(SyntaxError, OSError, ValueError), warnings.catch_warnings(action="ignore"):
+            return reader(file).size
     return None
 
 

@@ -1,6 +1,7 @@
-"""HLS over TLS, fetched here and handed to ffmpeg on loopback.
+"""HLS, fetched here and handed to ffmpeg on loopback.
 
-No ffmpeg applies its TLS options to a playlist's segments, so `--tls` could not reach them.
+No ffmpeg applies its TLS options to a playlist's segments, so their certificates would go
+unchecked. A playlist on plain http can name segments on https too.
 """
 
 import re
@@ -10,22 +11,23 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPException
+from http.cookiejar import CookieJar
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import PurePosixPath
-from urllib.parse import quote, urljoin
+from urllib.parse import quote, urljoin, urlsplit
 
 from artstvg_cli.errors import UnreadableError
-from artstvg_cli.urls import Url, parse_url
+from artstvg_cli.urls import Url
 from artstvg_cli.video.body import request
 
-_ADDRESS = re.compile(r'^[^#\s]\S*|(?<=URI=")[^"]+', re.MULTILINE)
+_ADDRESS = re.compile(r'^[^#\s](?:[^\r\n]*\S)?|(?<=URI=")[^"]+', re.MULTILINE)
 _MAX_PLAYLIST_BYTES = 64 << 20
 
 
 @contextmanager
 def relayed(url: Url, verifies: bool, on_fault: Callable[[str], None]) -> Iterator[Url]:
     """Yields the address to give ffmpeg. Its random path keeps other programs out."""
-    secret = secrets.token_hex()
+    secret, cookies = secrets.token_hex(), CookieJar()
 
     def local(address: str) -> str:
         suffix = quote(PurePosixPath(re.split("[?#]", address)[0]).suffix)  # ffmpeg checks it
@@ -35,14 +37,15 @@ def relayed(url: Url, verifies: bool, on_fault: Callable[[str], None]) -> Iterat
         def do_GET(self) -> None:
             with suppress(OSError, HTTPException, ValueError):  # ffmpeg sees it cut short
                 _, given, address, _ = self.path.split("/")
-                wanted = parse_url(bytes.fromhex(address).decode())
-                if given == secret and wanted and wanted.scheme in ("http", "https"):
-                    self._forward(wanted._replace(login=url.login * (wanted.host == url.host)))
+                wanted = _with_login(bytes.fromhex(address).decode(), url)
+                if given == secret and wanted.scheme in ("http", "https"):
+                    self._forward(wanted)
 
         def _forward(self, wanted: Url) -> None:
             part = self.headers.get("Range", "bytes=0-")
+            headers = {} if part == "bytes=0-" else {"Range": part}
             try:
-                response = request(wanted, verifies, {} if part == "bytes=0-" else {"Range": part})
+                response = request(wanted, verifies, headers, cookies)
             except UnreadableError as error:
                 on_fault(str(error))
                 self.send_error(502)
@@ -72,3 +75,11 @@ def relayed(url: Url, verifies: bool, on_fault: Callable[[str], None]) -> Iterat
             )
         finally:
             server.shutdown()
+
+
+def _with_login(address: str, playlist: Url) -> Url:
+    """The user's login goes only to the server that it was given for, and never without its TLS."""
+    parts = urlsplit(address)
+    host, rest = parts.netloc.rpartition("@")[2], parts._replace(scheme="", netloc="").geturl()
+    is_same = host == playlist.host and parts.scheme in (playlist.scheme, "https")
+    return Url(parts.scheme, playlist.login if is_same else "", host, rest)

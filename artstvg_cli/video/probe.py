@@ -1,6 +1,7 @@
 """What a video looks like in a player. Read from ffmpeg's log, as ffprobe may not be installed."""
 
 import math
+import os
 import re
 import subprocess
 from fractions import Fraction
@@ -8,18 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from artstvg_cli.errors import UnreadableError
-from artstvg_cli.video import process
-from artstvg_cli.video.info import WHOLE, Sound, Span, VideoInfo, check_size
+from artstvg_cli.video import log, process
+from artstvg_cli.video.info import WHOLE, Hdr, Sound, Span, VideoInfo, check_size
 from artstvg_cli.video.pictures import describe, pictures_at
-from artstvg_cli.video.process import first_error, open_input
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv"),
     *(".ts", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".vob", ".mod", ".mxf", ".dv", ".ogv"),
     *(".rm", ".rmvb", ".dav", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".y4m"),
 }
-_STREAM = re.compile(r"^\[info\]\s+Stream #0:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE)
+_THE_FILE = "the file"
 _FIRST_FRAME = re.compile(r" n: *0 pts: *(\S+) .* sar:(\d+)/(\d+) s:(\d+)x(\d+) ")
+_STATED_SIZE = re.compile(r", (\d+)x(\d+)\b")
+_HDR_COLOURS = re.compile(r"(?:([\w-]+)/([\w-]+)/)?(?:smpte2084|arib-std-b67)")
 
 
 def probe(path: Path, span_s: Span = WHOLE, track: int | None = None) -> VideoInfo:
@@ -30,58 +32,68 @@ def probe(path: Path, span_s: Span = WHOLE, track: int | None = None) -> VideoIn
         raise UnreadableError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
     if path.stat().st_size == 0:
         raise UnreadableError(f"{path}: the file is empty")
-    log = _first_frame_log(path, "V:0")
-    header = re.split(r"Stream mapping:|Output #0", log)[0]
-    container = re.search(r"Input #0, (\S+), from", header)
-    if not container:
-        reason = why_unreadable(log).removeprefix(f"{process.file_url(path)}: ")
+    text = _first_frame_log(path, "V:0")
+    header = log.header_of(text)
+    if not (container := log.container_in(header)):
+        reason = log.why_unreadable(text).removeprefix(f"{_THE_FILE}: ")
         raise UnreadableError(f"{path}: not a video that can be read ({reason})")
-    videos = streams_in(header, "Video")
+    videos = log.streams_in(header, "Video")
     if not videos:
         raise UnreadableError(f"{path}: the file has no video stream")
     if track and track > len(videos):
         raise UnreadableError(f"{path}: there is no video track {track}; it has {len(videos)}")
     index = sorted(videos)[track - 1] if track else _by_preference(videos)[0]
-    if index != min(videos):
-        log = _first_frame_log(path, str(index))
-    frame = _FIRST_FRAME.search(log)
+    if stated := _STATED_SIZE.search(videos[index]):
+        check_size(str(path), (int(stated[1]), int(stated[2])))
+    messages = log.messages_in(text if index == min(videos) else _first_frame_log(path, str(index)))
+    frame = _FIRST_FRAME.search(messages)
     if not frame:
-        raise UnreadableError(f"{path}: no picture could be decoded ({first_error(log)})")
+        raise UnreadableError(f"{path}: no picture could be decoded ({log.first_error(messages)})")
     width, height = check_size(str(path), displayed_size(*map(int, frame.groups()[1:])))
-    start = re.search(r"Duration: .*, start: (-?[\d.]+)", header)
-    start_s = float(start[1]) if start else 0.0
-    length = re.search(r"\] +Duration: (\d+):(\d+):([\d.]+)", header)
-    sounds, rate = streams_in(header, "Audio"), frame_rate(videos[index])
-    shown = re.search(r" n: *0 pts: .* duration_time:(0\.\d*[1-9])", log)
-    if shown and container[1] in ("h264", "hevc"):  # ffmpeg 9 says 25 fps of any raw stream
+    start_s, duration_s = log.start_s_in(header), log.duration_s_in(header)
+    sounds, rate = log.streams_in(header, "Audio"), frame_rate(videos[index])
+    shown = re.search(r" n: *0 pts: .* duration_time:(0\.\d*[1-9])", messages)
+    if shown and container in ("h264", "hevc"):  # ffmpeg 9 says 25 fps of any raw stream
         rate = frame_rate(f"{1 / float(shown[1]):.2f} fps")
-    duration_s = length and int(length[1]) * 3600 + int(length[2]) * 60 + float(length[3])
     return VideoInfo(
         path=path,
         width=width,
         height=height,
         rate=rate,
         header_duration_s=duration_s,
-        container_start_s=start_s,
-        first_frame_s=max(0.0, int(frame[1]) / 1e6 - start_s) if start else 0.0,
+        container_start_s=start_s or 0.0,
+        first_frame_s=0.0 if start_s is None else max(0.0, int(frame[1]) / 1e6 - start_s),
         video_stream=index,
         sounds=tuple(Sound(n, " mono" in sounds[n]) for n in _by_preference(sounds)),
-        is_hdr=bool(re.search("smpte2084|arib-std-b67", videos[index])),
-        seeks_exactly=container[1].startswith(("mov", "matroska")) and length is not None,
+        hdr=_hdr(videos[index]),
+        seeks_exactly=container.startswith(("mov", "matroska")) and duration_s is not None,
         span_s=span_s,
-        promised_s=_promised_s(path, container[1], duration_s or 0),
-        timecode=next(iter(re.findall(r" timecode *: (\d+:\d+:\d+[:;]\d+)", header)), None),
+        promised_s=_promised_s(path, container, duration_s or 0),
+        timecode=_timecode(header),
         track=sorted(videos).index(index) + 1,
         tracks=len(videos),
-        has_times=has_times(header),
+        has_times=log.has_times(header),
         creation_time=_creation_time(header),
     )
+
+
+def _hdr(description: str) -> Hdr | None:
+    """HDR whose matrix or primaries are not stated is taken for BT.2020, as nearly all of it is."""
+    if not (colours := _HDR_COLOURS.search(description)):
+        return None
+    matrix, primaries = (None if x in ("unknown", "reserved") else x for x in colours.groups())
+    return Hdr(has_matrix=bool(matrix), has_primaries=bool(primaries))
+
+
+def _timecode(header: str) -> str | None:
+    found = (re.match(r"\d+:\d+:\d+[:;]\d+", value) for value in log.tags_in(header, "timecode"))
+    return next((match[0] for match in found if match), None)
 
 
 def _creation_time(header: str) -> str | None:
     """Apple's has the local offset, and outlasts an export."""
     keys = "com.apple.quicktime.creationdate", "creation_time"
-    return next((x for key in keys for x in re.findall(rf" {key} *: (\S+ ?\S*)", header)), None)
+    return next((value.split(";")[0] for key in keys for value in log.tags_in(header, key)), None)
 
 
 def _promised_s(path: Path, container: str, duration_s: float) -> float:
@@ -93,46 +105,30 @@ def _promised_s(path: Path, container: str, duration_s: float) -> float:
     return duration_s - 2 if container in ("flv", "asf") else 0.0  # the sound may last longer
 
 
-def why_unreadable(log: str) -> str:
-    if "not on whitelist" in log:
-        return "unknown format"
-    if "low score" in log:  # only its suffix looked like a video's
-        return "unknown format"
-    if "moov atom not found" in log:
-        return "it has no index, as when a recording or a copy is cut short"
-    return first_error(log)
-
-
 def nvdec(gpu: int) -> dict[str, Any]:
     return {"hwaccel": "cuda", "hwaccel_device": str(gpu)}
 
 
 def can_accelerate(info: VideoInfo, gpu: int) -> bool:
     """Whether this ffmpeg, driver and codec decode a picture that way. Only a trial can tell."""
-    log = _first_frame_log(info.path, str(info.video_stream), **nvdec(gpu))
-    return bool(_FIRST_FRAME.search(log)) and not any(map(process.error_in, log.splitlines()))
+    messages = log.messages_in(_first_frame_log(info.path, str(info.video_stream), **nvdec(gpu)))
+    return bool(_FIRST_FRAME.search(messages)) and not log.error_in(messages)
 
 
 def _first_frame_log(path: Path, stream: str, **options: Any) -> str:
-    graph = open_input(path, copyts=None, **options)[stream].output(
-        "-", f="null", vf="settb=AVTB,showinfo=checksum=0", vframes=1
+    graph = process.open_input(path, copyts=None, **options)[stream].output(
+        "-", f="null", vf="settb=AVTB,showinfo=checksum=0", vframes=1, **process.NO_TAGS
     )
     with process.running(graph) as ffmpeg:
         try:
-            return ffmpeg.communicate(timeout=process.STALL_TIMEOUT_S)[1].decode(errors="replace")
+            text = ffmpeg.communicate(timeout=process.STALL_TIMEOUT_S)[1]
         except subprocess.TimeoutExpired as error:
             raise UnreadableError(
                 f"{path}: ffmpeg gave no frame for {error.timeout:.0f} s"
             ) from error
-
-
-def has_times(header: str) -> bool:
-    return not re.search(r"Input #0, (mp?jpeg|jpeg_pipe),", header)
-
-
-def streams_in(header: str, kind: str) -> dict[int, str]:
-    found = _STREAM.findall(header)
-    return {int(i): text for i, k, text in found if k == kind and "(attached pic)" not in text}
+    # A name can hold a line break, and so could pass for a whole line of the log.
+    name = os.fsencode(process.file_url(path))
+    return text.replace(name, _THE_FILE.encode()).decode(errors="replace")
 
 
 def _by_preference(streams: dict[int, str]) -> list[int]:

@@ -11,7 +11,8 @@ from typing import IO, Any
 
 import ffmpeg
 
-from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.errors import ArtstvgError, closed_pipe_ignored
+from artstvg_cli.video.log import first_error
 
 # Containers and raw streams that hold their own pictures. Playlists (hls, dash, concat) are left
 # out because they make ffmpeg open other files, and tty because it plays any text file as a video.
@@ -22,7 +23,8 @@ FORMATS = (
 STALL_TIMEOUT_S = 60.0
 # Left alone, ffmpeg closes some jumps of an MPEG clock in silence. `Clock` decides instead.
 OWN_CLOCK = {"copyts": None, "start_at_zero": None}
-_ERROR_LINE = re.compile(r"\[(?:error|fatal|panic)\] (.*)")
+# ffmpeg would copy these to its output, and so repeat them in the log among the frames' lines.
+NO_TAGS = {"map_metadata": -1, "map_chapters": -1}
 _TRIAL = "-f", "lavfi", "-i", "color=s=16x16:d=0.04", "-fps_mode", "passthrough", "-c:v", "libx264"
 _FILTERS = "scdet", "scdet,zscale"  # for any video, and for HDR too
 
@@ -90,16 +92,6 @@ def open_input(path: Path, **options: Any) -> Any:
     return ffmpeg.input(file_url(path), **limited_to("file"), **options)
 
 
-def error_in(log_line: str) -> str | None:
-    """The message of a log line at error level or above."""
-    match = _ERROR_LINE.search(log_line)
-    return match[1].strip() if match else None
-
-
-def first_error(log: str) -> str:
-    return next(filter(None, map(error_in, log.splitlines())), "ffmpeg gave no reason")
-
-
 @contextmanager
 def running(
     graph: Any,
@@ -118,5 +110,5 @@ def running(
         yield process
     finally:
         process.kill()
-        with suppress(BrokenPipeError):
+        with closed_pipe_ignored():
             process.__exit__(None, None, None)  # closes the pipes and reaps it

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.video.clock import Clock, Decoded
-from artstvg_cli.video.decoding import Decoding, rgb_output
-from artstvg_cli.video.info import VideoInfo, scaled_size
+from artstvg_cli.video.decoding import Decoding, rgb_output, scale_within
+from artstvg_cli.video.info import Hdr, VideoInfo, fitted, scaled_size
 from artstvg_cli.video.pictures import decode_pictures
 from artstvg_cli.video.probe import nvdec
 from artstvg_cli.video.process import OWN_CLOCK, open_input, running
@@ -75,14 +75,16 @@ class FrameReader(RawReader):
                 yield time_s, current.rgb
 
     def _decoded(self) -> Generator[Decoded, None, None]:
+        size_px = self.width, self.height
         if self.info.pictures:
-            size_px = self.width, self.height
             yield from decode_pictures(self.info, self.fps, size_px, self._seek_s)
             return
         decoding, offset_s = Decoding(self.stop), self._seek_s or None
         with running(self._graph()) as ffmpeg, closing(decoding.frames(ffmpeg)) as decoded:
             for one in decoded:
                 offset_s = self.info.first_frame_s - one.time_s if offset_s is None else offset_s
+                if one.rgb is not None and one.rgb.shape[1::-1] != size_px:
+                    one = one._replace(rgb=fitted(one.rgb, size_px))
                 yield one._replace(time_s=one.time_s + offset_s)
         self.damage = self.damage or decoding.damage
 
@@ -94,8 +96,20 @@ class FrameReader(RawReader):
             options["f"] = "mjpeg"
         options |= {} if self.gpu is None else nvdec(self.gpu)
         source = open_input(self.info.path, **options)[str(self.info.video_stream)]
-        picture = [f"scale={self.width}:{self.height}", *[_TO_SDR] * self.info.is_hdr]
+        # Half a pixel more, so that the rounding of one side does not shorten the other.
+        scale = scale_within(self.width + 0.499, self.height + 0.499, enlarge=True)
+        picture = _tone_mapped(scale, self.info.hdr) if self.info.hdr else [scale]
         return rgb_output(source, self.fps, self._shift_s, *picture)
+
+
+def _tone_mapped(scale: str, hdr: Hdr) -> list[str]:
+    """zscale refuses a picture with a missing colour tag, or an odd side in subsampled colour."""
+    filters = [scale, "format=yuv444p10le", _TO_SDR]
+    if not hdr.has_matrix:
+        filters.insert(0, "setparams=colorspace=bt2020nc")
+    if not hdr.has_primaries:
+        filters.insert(0, "setparams=color_primaries=bt2020")
+    return filters
 
 
 def at_real_rate(info: VideoInfo, times_s: Sequence[float]) -> VideoInfo:

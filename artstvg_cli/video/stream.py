@@ -1,7 +1,6 @@
 """One connection to a pipe or a URL, which can be neither probed first nor read twice."""
 
 import os
-import re
 import ssl
 import subprocess
 import threading
@@ -14,24 +13,19 @@ import ffmpeg
 
 from artstvg_cli.errors import ArtstvgError, UnreadableError
 from artstvg_cli.urls import Url
-from artstvg_cli.video import process
+from artstvg_cli.video import log, process
 from artstvg_cli.video.body import DROPPED, STALLED, TLS_ADVICE, Body, fetch, open_pipe
 from artstvg_cli.video.clock import Clock, Decoded
-from artstvg_cli.video.decoding import Decoding, rgb_output
+from artstvg_cli.video.decoding import Decoding, rgb_output, scale_within
 from artstvg_cli.video.info import Access, Span
 from artstvg_cli.video.mjpeg import decode_mjpeg, is_mjpeg
 from artstvg_cli.video.playlist import relayed
-from artstvg_cli.video.probe import (
-    displayed_size,
-    frame_rate,
-    has_times,
-    streams_in,
-    why_unreadable,
-)
+from artstvg_cli.video.probe import displayed_size, frame_rate
 from artstvg_cli.video.raw import RawReader
 
 SCHEMES = "http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "srt", "tcp", "udp", "rtp"
-_NETWORK = "http,https,httpproxy,rtmp,rtmps,srt,tcp,udp,rtp,tls,crypto"  # never file
+_NETWORK = "http,httpproxy,rtmp,srt,tcp,udp,rtp,crypto"  # never file
+_TLS = ",rtmps,tls"  # only where it was asked for, so that no redirect leads to an unchecked server
 # A playlist is followed only if the user asked for one. Its sound and subtitles are opened too.
 _HLS_FORMATS = ",hls,aac,ac3,eac3,mp3,webvtt"
 _MAX_SIDE_PX = 1280
@@ -51,21 +45,21 @@ class StreamReader(RawReader):
     @property
     def tracks(self) -> int:
         """A playlist's are one picture in several sizes."""
-        return 1 if self._is_hls else len(streams_in(self.header, "Video"))
+        return 1 if self._is_hls else len(log.streams_in(self.header, "Video"))
 
     @property
     def has_times(self) -> bool:
-        return has_times(self.header)
+        return log.has_times(self.header)
 
     @property
     def has_length(self) -> bool:
         """As a recording does, and no camera."""
-        return bool(re.search(r"Duration: [0:.]*[1-9]", self.header))
+        return bool(log.duration_s_in(self.header))
 
     def require_frames(self) -> None:
         if not any(self.size_px):
-            reason = why_unreadable(self.header) if "[error]" in self.header else self.damage
-            advice = TLS_ADVICE * bool(re.search("certificate", self.header, re.IGNORECASE))
+            reason = log.why_unreadable(self.header) if log.error_in(self.header) else self.damage
+            advice = TLS_ADVICE * ("certificate" in log.messages_in(self.header).lower())
             raise UnreadableError(
                 f"{self.name}: no video could be read from it ({reason or 'it is empty'}){advice}"
             )
@@ -79,10 +73,10 @@ class StreamReader(RawReader):
         if not isinstance(url := self.source, Url):
             yield from self._from_body(open_pipe(url))
         elif url.scheme.startswith("http") and not self._is_hls:
-            yield from self._from_body(fetch(url, verifies(self.access)))
-        elif url.scheme == "https":
+            yield from self._from_body(fetch(url, self.access.verifies))
+        elif url.scheme.startswith("http"):
             faults: list[str] = []
-            with relayed(url, verifies(self.access), faults.append) as local:
+            with relayed(url, self.access.verifies, faults.append) as local:
                 yield from self._from_url(local)
             if faults and not any(self.size_px):
                 raise UnreadableError(faults[0])
@@ -136,17 +130,18 @@ class StreamReader(RawReader):
             yield from self._followed(decoding, running)
 
     def _from_url(self, url: Url) -> Generator[Decoded, None, None]:
-        is_rtsp, program = url.scheme.startswith("rtsp"), None
+        is_rtsp, program, protocols = url.scheme.startswith("rtsp"), None, _NETWORK
         options: dict[str, Any] = {}
         options["timeout" if is_rtsp else "rw_timeout"] = round(process.STALL_TIMEOUT_S * 1e6)
         if url.scheme == "rtsp":  # UDP loses packets whenever the search falls behind
             options["rtsp_flags"] = "prefer_tcp"
-        if url.host.startswith("127.0.0.1:") and self._is_hls:
+        if self._is_hls:
             options["http_proxy"] = "none"  # a proxy in the environment could not reach the relay
-        if uses_tls(url):
+        if url.scheme in ("rtsps", "rtmps"):
             program, options = self._with_tls(options)
+            protocols += _TLS
         formats = ",rtsp,rtp,live_flv" + _HLS_FORMATS * self._is_hls
-        graph = self._graph(url.exact, _NETWORK, formats, **options)
+        graph = self._graph(url.exact, protocols, formats, **options)
         decoding = Decoding(self.stop, url.hidden_in)
         level = "debug" if is_rtsp else "info"  # only there does it tell a BYE from a drop
         with process.running(graph, level=level, program=program) as running:
@@ -158,10 +153,12 @@ class StreamReader(RawReader):
     def _with_tls(self, options: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
         """The ffmpeg to use, and its options."""
         checker = process.certificate_checker()
-        if not verifies(self.access):
+        if not self.access.verifies:
             return None, options | ({"tls_verify": 0} if checker == process.ffmpeg_path() else {})
         if not checker:
-            raise ArtstvgError(f"{self.name}: to check its certificate takes ffmpeg 9 or later")
+            raise ArtstvgError(
+                f"{self.name}: checking its certificate takes ffmpeg 9 or later{TLS_ADVICE}"
+            )
         authorities = ssl.get_default_verify_paths().cafile  # a static build knows of none
         return checker, options | ({"ca_file": authorities} if authorities else {})
 
@@ -172,10 +169,11 @@ class StreamReader(RawReader):
             for one in decoded:
                 if not any(self.size_px):
                     self.size_px = displayed_size(*decoding.shape)
-                    self.header = "".join(decoding.header).partition("Stream mapping:")[0]
-                    self.clock.stated_frame_s = 1 / float(frame_rate(self.header))
+                    self.header = log.header_of("".join(decoding.header))
+                    videos = " ".join(log.streams_in(self.header, "Video").values())
+                    self.clock.stated_frame_s = 1 / float(frame_rate(videos))
                 yield one
-        self.header = self.header or "".join(decoding.header).replace("[fatal]", "[error]")
+        self.header = self.header or "".join(decoding.header)
         self.damage = self.damage or decoding.damage
 
     def _graph(self, url: str, protocols: str, formats: str = "", **options: Any) -> Any:
@@ -183,17 +181,5 @@ class StreamReader(RawReader):
         source = ffmpeg.input(url, **options)  # ffmpeg picks the track as a player would
         if track := self.access.track:
             source = source[f"V:{track - 1}"]
-        width, height = "iw*max(sar,1)", "ih/min(sar,1)"
-        shrink = f"min(1,{_MAX_SIDE_PX}/max({width},{height}))"
-        scale = "scale=" + ":".join(f"'max(1,round({x}*{shrink}))'" for x in (width, height))
+        scale = scale_within(_MAX_SIDE_PX, _MAX_SIDE_PX, enlarge=False)
         return rgb_output(source, self.fps, 0, scale)
-
-
-def uses_tls(url: Url) -> bool:
-    return url.scheme in ("https", "rtsps", "rtmps")
-
-
-def verifies(access: Access) -> bool:
-    if access.tls:
-        return access.tls == "verify"
-    return process.certificate_checker() == process.ffmpeg_path()

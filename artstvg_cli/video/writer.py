@@ -4,18 +4,20 @@ import logging
 import subprocess
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import ffmpeg
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.errors import ArtstvgError, closed_pipe_ignored
 from artstvg_cli.files import atomic_path, remove_leftovers
 from artstvg_cli.video.info import VideoInfo
-from artstvg_cli.video.process import error_in, file_url, first_error, open_input, running
+from artstvg_cli.video.log import error_in, first_error
+from artstvg_cli.video.process import file_url, open_input, running
+from artstvg_cli.video.stamp import stamp
 
 _SAMPLE_RATE_HZ = 48000
 _SAMPLE_BYTES = 4  # stereo, 16 bits
@@ -65,8 +67,12 @@ def write_mp4(
     size_px: tuple[int, int],
     rate: Fraction,
     pcm_path: Path | None = None,
+    note: Any = None,
 ) -> None:
-    """Encode RGB `pictures` of (width, height) at a constant rate, with `extract_sound`'s sound."""
+    """Encode RGB `pictures` of (width, height) at a constant rate, with `extract_sound`'s sound.
+
+    `note` goes into the file's stamp.
+    """
     raw = {"f": "rawvideo", "pix_fmt": "rgb24", "video_size": size_px, "framerate": str(rate)}
     streams = [ffmpeg.input("pipe:", **raw)]
     if pcm_path:
@@ -95,7 +101,7 @@ def write_mp4(
         ):
             assert process.stdin and process.stderr
             log = listener.submit(process.stderr.read)
-            with suppress(BrokenPipeError):  # the log says why
+            with closed_pipe_ignored():  # the log says why
                 for picture in pictures:
                     process.stdin.write(picture.tobytes())
                 process.stdin.close()
@@ -104,3 +110,4 @@ def write_mp4(
         # On a full disk, ffmpeg 5 says so and then exits with 0.
         if status != 0 or error_in(told):
             raise ArtstvgError(f"{path}: the video could not be written ({first_error(told)})")
+        stamp(scratch, path.name, note)

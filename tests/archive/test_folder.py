@@ -5,11 +5,12 @@ import os
 import shutil
 import signal
 import subprocess
+from dataclasses import replace
 
 import pytest
 from helpers import ARTSTVG, FIRST_PASS, assert_refused, ffmpeg, read_all, result_for, run, torchrun
 
-from artstvg_cli import Result
+from artstvg_cli import Result, files
 from artstvg_cli.archive import Ledger, list_videos
 
 CYCLIST = "a cyclist in a helmet"
@@ -76,6 +77,38 @@ def test_work_is_redone_when_its_video_settings_or_result_change(numbered, tmp_p
     assert ledger.save(key, result_for(video), "v") == path
     result_for(video, query="another").save(path)
     assert not ledger.find(key) and path.exists()
+
+
+def test_a_reused_file_of_the_same_size_and_date_is_done_again_and_a_touched_one_is_not(
+    numbered, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(files, "_COARSEST_CLOCK_NS", -(10**12))
+    video, ledger = shutil.copy2(numbered, tmp_path / "rec.ts"), Ledger(tmp_path, "settings")
+    result = result_for(video)
+    result = replace(result, video=replace(result.video, sha256=files.sha256(video)))
+    ledger.save(ledger.key(video), result, "rec")
+    os.utime(video, (5, 5))
+    assert ledger.find(ledger.key(video))
+    video.write_bytes(video.read_bytes()[::-1])
+    os.utime(video, (5, 5))
+    assert not ledger.find(ledger.key(video))
+
+
+def test_a_files_answer_is_the_same_alone_in_a_folder_and_among_processes(
+    footage, verifier, tmp_path
+):
+    (tmp_path / "copies").mkdir()
+    for number in range(14):
+        shutil.copy(footage / GOOD[0], tmp_path / f"copies/{number:02}.mp4")
+    asked = CYCLIST, "a policeman in a helmet", "--json", "--no-video", "-o"
+    runs = [
+        run("ground", footage / GOOD[0], *asked, tmp_path / "alone", "--no-cache"),
+        torchrun("ground", tmp_path / "copies", *asked, tmp_path / "artstvg-out"),
+    ]
+    alone, *others = (json.loads(line)["results"] for r in runs for line in r.stdout.splitlines())
+    assert others == [alone] * 14 and alone[0]["tubes"][0]["verified"]
+    assert run("export", "-o", "all.csv", cwd=tmp_path).stderr == ""
+    assert (tmp_path / "all.csv").read_text().count(CYCLIST) == 14 * len(alone[0]["tubes"])
 
 
 def test_files_tracks_and_names_that_are_not_utf8_are_all_searched(backbones, bikes, tmp_path):

@@ -1,6 +1,7 @@
 """What the command does before any backbone is needed."""
 
 import json
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,6 +30,11 @@ def test_help_loads_nothing_heavy(command):
     assert done.returncode == 0 and "Usage" in done.stdout
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded and not loaded & {"torch", "numpy", "cv2", "safetensors", "ffmpeg"}
+
+
+def test_the_version_is_that_of_the_package():
+    stated = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
+    assert run("--version").stdout == f"artstvg {stated['project']['version']}\n"
 
 
 def test_bad_input_is_refused_in_one_line_before_torch_loads(numbered, tmp_path, no_torch):

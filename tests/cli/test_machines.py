@@ -1,17 +1,19 @@
 """Full disks, closed streams, edited results and shells' wildcards. No model is needed."""
 
+import errno
 import json
 import os
 import resource
 import shutil
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from helpers import ARTSTVG, assert_refused, read_all, result_for, run, tube
 
 from artstvg_cli.cli.arguments import quoting_hint, split_words
-from artstvg_cli.errors import UsageError
+from artstvg_cli.errors import UsageError, closed_pipe_ignored
 
 
 @pytest.mark.parametrize("command", [["render"], ["export", "-f", "clips"], ["report"]])
@@ -38,6 +40,15 @@ def test_closed_streams_cost_no_output(numbered, tmp_path, streams):
     )
     assert done.returncode == 0 and b"Traceback" not in done.stderr
     assert [len(read_all(path)) for path in tmp_path.glob("*.mp4")] == [25, 25]
+
+
+def test_on_windows_a_closed_pipe_is_an_invalid_argument(monkeypatch):
+    error = OSError(errno.EINVAL, "Invalid argument")
+    with pytest.raises(OSError, match="Invalid"), closed_pipe_ignored():
+        raise error
+    monkeypatch.setattr("artstvg_cli.errors.sys", SimpleNamespace(platform="win32"))
+    with closed_pipe_ignored():
+        raise error
 
 
 @pytest.mark.parametrize("command", [["render"], ["report"], ["export", "-f", "clips", "--boxes"]])

@@ -147,3 +147,12 @@ def test_answered_and_hit_f1_by_kind_with_intervals_over_videos(tmp_path):
     assert figures.items() >= expected.items()
     assert figures["answered_interval"] == [0, 75]  # each video drawn twice
     assert (figures["kinds"]["there"]["hit_f1"], figures["kinds"]["absent"]["clear"]) == (44.44, 50)
+
+
+def test_no_row_of_the_tables_is_empty(tmp_path):
+    records = labelled("a", (0, 4)) | {"kind": "there"}, labelled("b") | {"kind": "absent"}
+    answers = {"id": "a", "tubes": [predicted(0, 4)]}, {"id": "b", "tubes": []}
+    paths = write(tmp_path / "set.jsonl", *records), write(tmp_path / "answers.jsonl", *answers)
+    text = run("eval", "--dataset", paths[0], "--predictions", paths[1]).stdout
+    rows = [line.split() for line in text.splitlines() if line.startswith("    ")]
+    assert rows and all(any("." in cell for cell in row) for row in rows) and "95%" not in text

@@ -14,6 +14,7 @@ from helpers import ARTSTVG, FIRST_PASS, ffmpeg, read_all, run
 
 from artstvg_cli import Result, ground
 from artstvg_cli.open.checkpoint import load_model, save_model
+from artstvg_cli.open.look.verifier import SMOL_VLM
 
 pytestmark = pytest.mark.usefixtures("backbones")
 ROOT = Path(__file__).parents[2]
@@ -214,12 +215,12 @@ def test_an_interrupt_leaves_no_process_and_only_the_cache(bikes, tmp_path, numb
 
 
 def test_a_wheel_runs_the_example_offline_from_a_backbone_folder(
-    bikes, backbones, first_pass, tmp_path
+    bikes, backbones, verifier, result, tmp_path
 ):
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
     subprocess.run([*pip, "--target", tmp_path / "site", ROOT], check=True)
     assert (tmp_path / "site/artstvg_cli/weights/open.safetensors").is_file()
-    for repo, folder in backbones.items():
+    for repo, folder in (backbones | {SMOL_VLM.repo: verifier}).items():
         (tmp_path / repo.split("/")[1]).symlink_to(folder)
     env = os.environ | {
         "PYTHONPATH": str(tmp_path / "site"),
@@ -229,7 +230,5 @@ def test_a_wheel_runs_the_example_offline_from_a_backbone_folder(
     }
     script = shutil.copy(ROOT / "examples/ground_file.py", tmp_path)
     out = subprocess.check_output([sys.executable, script, bikes, CYCLIST], cwd=tmp_path, env=env)
-    # The verifier is not in that folder, so the first pass answers.
-    assert f"{CYCLIST}: {first_pass.start:.1f} to" in out.decode()
-    assert "no second look" in out.decode()
+    assert f"{CYCLIST}: {result.results[0].tubes[0].start:.1f} to" in out.decode()
     assert read_all(tmp_path / "hits.mp4")

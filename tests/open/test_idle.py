@@ -77,6 +77,32 @@ def test_a_distant_or_slow_mover_keeps_it_awake(frames, y_px, size_px, px_per_s)
     assert np.diff(times_s, append=80).max() * px_per_s < 10 and times_s.max() > 45
 
 
+def lamps(rgb, time_s):
+    for x_px in range(90, 640, 90):
+        for y_px in (12, 30, 46):
+            if time_s % 1.2 < 0.6:
+                rgb[y_px : y_px + 4, x_px : x_px + 4] = 255, 255, 0
+
+
+@pytest.mark.parametrize("from_s", [40, 50.4, 61])
+@pytest.mark.parametrize(
+    ("x_px", "y_px", "size_px", "px_per_s"),
+    [(100, 4, (90, 44), 150), (275, 24, (8, 16), 0), (266, 26, (12, 12), 0), (60, 10, (6, 12), 9)],
+    ids=["passes the lamps", "stands beside one", "stands over one", "walks by the clock"],
+)
+def test_blinking_lamps_wake_nothing_and_hide_nothing(
+    frames, from_s, x_px, y_px, size_px, px_per_s
+):
+    def draw(rgb, time_s):
+        if from_s <= time_s < from_s + 3:
+            thing(rgb, x_px + px_per_s * (time_s - from_s), y_px, *size_px)
+        lamps(rgb, time_s)
+
+    times_s = awake_s(frames, draw)
+    assert {f.time_s for f in frames if from_s + 0.4 <= f.time_s < from_s + 3} <= set(times_s)
+    assert not ((times_s > 26) & (times_s < from_s)).any()
+
+
 def test_movement_on_the_spot_is_no_clock(frames):
     times_s = awake_s(frames, lambda rgb, t: t % 2 < 1 and thing(rgb, 300, 150, 8, 8))
     assert len(times_s) == len(frames)

@@ -98,6 +98,23 @@ def test_a_broken_track_is_joined_but_not_across_a_cut_or_a_distance():
     assert len(answer(first, (range(22, 40), RIGHT, 3)).tubes) == 2
 
 
+def test_a_tube_says_when_its_target_was_out_of_sight():
+    (tube,) = answer(([*range(8, 20), *range(24, 30), *range(31, 40)], LEFT, 3)).tubes
+    assert tube.gaps == ((4.75, 6),)  # one missed sample is no gap
+    assert [tube.is_seen_at(time_s) for time_s in (4.75, 4.8, 5.9, 6)] == [True, False, False, True]
+
+
+def test_an_idle_stretch_is_no_gap_even_after_a_missed_sample():
+    builder = new_builder()
+    for times_s, seen in (np.arange(16) / 4, np.arange(16) < 14), (np.array([600.0]), [True]):
+        track, count = np.zeros((len(times_s), 1), int), len(times_s)
+        box, timing = np.tile(LEFT, (count, 1, 1)), np.tile([0, 0, 3.0], (count, 1, 1))
+        scores = scored(times_s, times_s < 0, track, np.c_[seen], box, timing)
+        builder.add(scores, (100, 100), is_idle=count == 1)
+    (tube,) = builder.end((100, 100), 600.3)
+    assert (tube.end, tube.gaps) == (600.3, ())
+
+
 def test_a_part_of_the_target_is_no_second_hit():
     upper_body = (0.1, 0.1, 0.3, 0.4)
     assert len(answer((range(8, 40), LEFT, 3), (range(10, 30), upper_body, 2)).tubes) == 1

@@ -1,6 +1,7 @@
 """Each format, read back by something other than its writer."""
 
 import csv
+import re
 import zipfile
 from dataclasses import replace
 from fractions import Fraction
@@ -18,7 +19,7 @@ from artstvg_cli.results import QueryResult, TimedBox, Tube
 from artstvg_cli.video import probe
 
 NASTY = '=cmd|" <script>alert(1)</script> --> 100% a/b\n红色, & car'
-MOVING = Tube(1, 2, 0.6, (TimedBox(1, (10, 20, 60, 120)), TimedBox(2, (110, 20, 160, 120))))
+MOVING = Tube(1, 2, 0.6, (TimedBox(1, (10, 20, 60, 120)), TimedBox(2, (110, 20, 160, 120))), True)
 
 
 def export(video, folder, *options):
@@ -97,7 +98,7 @@ def test_a_folder_of_results_goes_on_past_a_missing_video(numbered, tmp_path):
 )  # fmt: skip
 def test_an_edl_is_on_a_legal_timebase_and_right_after_an_hour(numbered, rate, base, label):
     info = replace(probe(numbered), rate=Fraction(rate))
-    edl = to_edl(result_for(numbered, tube(3600, 3602), duration_s=4000), info, Cutting())
+    (edl,) = to_edl(result_for(numbered, tube(3600, 3602), duration_s=4000), info, Cutting())
     assert f" C        {label} " in edl and f"TIMEBASE: {base} FPS" in edl
 
 
@@ -122,6 +123,46 @@ def test_cut_lists_have_the_sound_and_keep_drop_frame(numbered, tmp_path, kind):
     seen, heard = timeline.video_tracks()[0], timeline.audio_tracks()[0]
     assert [clip.source_range for clip in heard] == [clip.source_range for clip in seen]
     assert kind == "otio" or all(x in path.read_text() for x in ("FCM: DROP", " 00:01:00;02 "))
+
+
+@pytest.mark.parametrize("kind", ["csv", "vtt", "otio", "edl", "mot", "cvat", "clips"])
+def test_every_format_says_which_hits_are_not_verified(numbered, tmp_path, kind):
+    def said(is_verified):
+        (folder := tmp_path / str(is_verified)).mkdir()
+        result_for(numbered, tube(4, 5), tube(1, 2, verified=is_verified)).save(folder / "r.json")
+        assert run("export", folder, "-f", kind, "-o", f"{folder}/out/").returncode == 0
+        paths = sorted((folder / "out").iterdir())
+        if kind == "cvat":
+            with zipfile.ZipFile(paths[0]) as archive:
+                return "".join(archive.read(name).decode() for name in archive.namelist())
+        return "".join(path.name if kind == "clips" else path.read_text() for path in paths)
+
+    mark = {"csv": ",false", "clips": "unverified-hit2", "mot": "verified: 1\n"}.get(kind)
+    assert (mark or "not verified") in said(False)
+    assert not re.search("false|verified(?!\n)", said(True))
+
+
+def test_no_box_is_given_while_the_target_is_out_of_sight(numbered, tmp_path):
+    hidden = replace(MOVING, gaps=((1.2, 1.8),))
+    result_for(numbered, hidden).save(tmp_path / "r.json")
+    for command in ["render"], ["export", "-f", "mot"], ["export"]:
+        assert run(*command, tmp_path / "r.json").returncode == 0
+    seen = [*range(25, 31), *range(45, 50)]
+    assert (np.loadtxt(tmp_path / "r.txt", delimiter=",")[:, 0] - 1).tolist() == seen
+    frames = read_all(tmp_path / "r.mp4")
+    assert [25 + n for n, f in enumerate(frames) if f.rgb[120, :, 0].max() > 200] == seen
+    (row,) = csv.DictReader((tmp_path / "r.csv").read_text("utf-8-sig").splitlines())
+    assert row["x1"] in ("30.0", "90.0")
+
+
+def test_an_edl_of_over_999_cuts_comes_in_parts(numbered, tmp_path):
+    tubes = (tube(n / 250, n / 250 + 0.04) for n in range(1001))
+    result_for(numbered, *tubes).save(tmp_path / "r.json")
+    names = run("export", "r.json", "-o", "cuts.edl", cwd=tmp_path).stdout.split()
+    assert names == ["cuts.edl", "cuts-part2.edl"]
+    lists = (otio.adapters.read_from_file(str(tmp_path / name), rate=25) for name in names)
+    assert [len(list(one.find_clips())) for one in lists] == [999, 2]
+    assert re.findall(r"^\d+", (tmp_path / names[1]).read_text(), re.MULTILINE) == ["001", "002"]
 
 
 def test_cvat_labels_are_short_and_no_two_alike(numbered):

@@ -8,7 +8,7 @@ from helpers import FRAMES, RATE, assert_refused, ffmpeg, number_of, read_all, r
 from artstvg_cli import ArtstvgError, render
 from artstvg_cli.files import sha256
 from artstvg_cli.outputs.clock import clock
-from artstvg_cli.outputs.drawing import Mark, annotate
+from artstvg_cli.outputs.drawing import Mark, annotate, caption
 from artstvg_cli.video import probe
 
 BEEP = ["-f", "lavfi", "-i", "aevalsrc='sin(3000*t)*between(t,4.4,4.8)':d=6"]
@@ -66,8 +66,19 @@ def test_any_text_can_be_a_caption(numbered, tmp_path, query):
 @pytest.mark.parametrize("letters", ["红车", "あア", "한글", "Жщ", "λξ", "אש", "سع"])
 def test_other_scripts_get_their_own_letters(letters):
     blank, box = np.zeros((480, 640, 3), np.uint8), np.array([100.0, 100, 200, 200])
-    drawn = {annotate(blank, 0, [Mark(0, text, 1, box)]).tobytes() for text in (*letters, "?")}
+    drawn = {annotate(blank, 0, [Mark(0, text, "1.00", box)]).tobytes() for text in (*letters, "?")}
     assert len(drawn) == 3
+
+
+@pytest.mark.parametrize("size_px", [(320, 240), (360, 640), (1920, 1080)])
+@pytest.mark.parametrize("query", ["a man in a red jacket carries a box " * 5, "红色的车" * 20])
+def test_a_long_caption_is_shown_whole_and_within_the_picture(query, size_px):
+    room_px = size_px[0], round(0.4 * size_px[1])
+    lines, _ = caption(query, "0.90", max(11, round(min(size_px) / 26)), room_px)
+    assert "".join("".join(lines).split()) == "".join(query.split()) + "0.90"
+    blank, box = np.full((*size_px[::-1], 3), 99, np.uint8), np.array([0.0, 200, 9, 209])
+    picture = annotate(blank, 0, [Mark(0, query, "0.90", box)])
+    assert (picture[:, -1] == 99).all() and is_marked(picture[190, 0])
 
 
 def test_nothing_found_writes_nothing(numbered, tmp_path):

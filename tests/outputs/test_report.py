@@ -80,14 +80,27 @@ def test_a_click_plays_the_hit_with_its_box_and_text_stays_text(browser, numbere
     assert browser.get_log("browser") == []  # no script failed, and nothing was fetched in vain
 
 
+def test_the_box_is_hidden_while_the_target_is(browser, numbered, tmp_path):
+    result_for(numbered, replace(tube(1, 4), gaps=((2, 3),))).save(tmp_path / "r.json")
+    assert run("report", tmp_path).returncode == 0
+    browser.get((tmp_path / "r.html").as_uri())
+    wait_for(browser, "video.readyState >= 2")
+    for time_s, state in (2.5, "hidden"), (3.5, "visible"):
+        browser.execute_script(f"video.currentTime = {time_s} - hit.shift")
+        wait_for(browser, f"document.querySelector('#box').getAttribute('visibility') == '{state}'")
+
+
 def test_possible_hits_and_warnings_are_shown(browser, numbered, tmp_path):
-    possible = tube(3, 4, score=0.4), tube(0, 1, score=0.3)
+    possible = tube(3, 4, score=0.4), tube(0, 1, score=0.3, verified=False)
     answer = QueryResult("two dogs", (), possible[0], None, possible, (NASTY,))
     replace(result_for(numbered), results=(answer,)).save(tmp_path / "r.json")
     assert run("report", tmp_path).returncode == 0
     browser.get((tmp_path / "r.html").as_uri())
     cards = browser.find_elements(By.CSS_SELECTOR, "button[data-play] b")
-    assert [card.text for card in cards] == ["#1 0.40 possible", "#2 0.30 possible"]
+    assert [card.text for card in cards] == [
+        "#1 0.40 possible, verified",
+        "#2 0.30 possible, not verified",
+    ]
     assert NASTY in browser.find_element(By.CSS_SELECTOR, ".warning").text
 
 
@@ -162,7 +175,7 @@ def test_from_a_first_lead_to_a_checked_cut_list(browser, backbones, bikes, tmp_
 
     kept = "export", "artstvg-out", "--review", "leads.review", "--format"
     clips = artstvg(*kept, "clips", "-o", "clips").split()
-    assert clips == [f"clips/{name}-00.00.00-a-man-hit1.mp4" for name in names[1:]]
+    assert clips == [f"clips/{name}-00.00.00-a-man-unverified-hit1.mp4" for name in names[1:]]
     assert len(read_all(tmp_path / clips[1])) == 20
     _, edl = artstvg(*kept, "edl").split()
     (clip,) = otio.adapters.read_from_file(str(tmp_path / edl), rate=25).find_clips()

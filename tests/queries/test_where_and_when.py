@@ -104,6 +104,18 @@ def test_the_flag_goes_before_the_name_and_that_before_creation_time(numbered, t
             parse_time(given)
 
 
+@pytest.mark.parametrize("name", ["PXL_20240301_142530123", "trip PXL_20240301_142530123.TS"])
+def test_a_pixel_phones_name_is_in_utc(name):
+    assert recorded(name, None, 9).at.isoformat() == "2024-03-01T14:25:30.123000+00:00"
+
+
+def test_a_creation_time_that_is_stated_twice_is_read(numbered, tmp_path):
+    twice = "creation_time=2024-03-01T13:25:30.000000Z;2024-03-01T13:25:31.000000Z"
+    ffmpeg("-i", numbered, "-c", "copy", "-metadata", twice, tmp_path / "a.nut")
+    began = recording_of(open_footage(tmp_path / "a.nut"), Search(("a car",)))
+    assert began.at.isoformat() == "2024-03-01T13:25:30+00:00"
+
+
 def test_a_camera_is_a_path_without_its_dates_and_counters():
     assert camera_of("/r/2024-03-01/door_20240301_235900.mp4") == camera_of(
         "/r/2024-03-02/door_20240302_000000.mp4"

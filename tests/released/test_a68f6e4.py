@@ -57,9 +57,8 @@ def answers_of(model):
         )
         for text, p in zip(made_up.QUERIES, map(split_query, made_up.QUERIES), strict=True)
     ]
-    return search(model, index, SimpleNamespace(size_px=(640, 480), sampling=float), queries, 0.3)[
-        0
-    ]
+    footage = SimpleNamespace(size_px=(640, 480), sampling=float, is_behind=False)
+    return search(model, index, footage, queries, 0.3)[0]
 
 
 def test_an_open_checkpoint_answers_as_it_did_and_survives_saving(tmp_path):

@@ -92,3 +92,22 @@ def test_a_files_state_changes_with_it_and_a_new_one_has_none(tmp_path, monkeypa
     os.utime(path, ns=(facts.st_atime_ns, facts.st_mtime_ns))
     time.sleep(0.05)
     assert state and files.settled_state(path) not in (state, None)
+
+
+def test_new_contents_are_noticed_where_a_file_system_keeps_every_date(tmp_path, monkeypatch):
+    (path := tmp_path / "a.ts").write_bytes(bytes(10**6))
+    monkeypatch.setattr(files, "_COARSEST_CLOCK_NS", -(10**12))
+    facts = path.stat()
+    monkeypatch.setattr(type(path), "stat", lambda _, **__: facts)
+    before = files.settled_state(path), files.sha256(path)
+    path.write_bytes(bytes(500_000) + b"x" * 100_000 + bytes(400_000))
+    assert not {files.settled_state(path), files.sha256(path)} & set(before)
+
+
+@pytest.mark.parametrize("is_left_open", [False, True])
+def test_only_its_owner_can_read_the_cache(tmp_path, is_left_open):
+    if is_left_open:  # as earlier releases made it
+        cache.folder().mkdir(0o755, parents=True)
+    fill("a"), cache.Shelf("b").put("c", b"d")
+    paths = [cache.folder(), *cache.folder().rglob("*"), *[tmp_path / "cache"] * (not is_left_open)]
+    assert len(paths) >= 7 and {path.stat().st_mode & 0o077 for path in paths} == {0}

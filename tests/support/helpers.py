@@ -45,8 +45,8 @@ def read_all(path, fps=None):
     return list(FrameReader(probe(path), fps).frames())
 
 
-def tube(start, end, box=(100, 100, 200, 200), score=0.9):
-    return Tube(start, end, score, (TimedBox(start, box), TimedBox(end, box)))
+def tube(start, end, box=(100, 100, 200, 200), score=0.9, verified=True):
+    return Tube(start, end, score, (TimedBox(start, box), TimedBox(end, box)), verified)
 
 
 def result_for(video, *tubes, query="a thing", duration_s=FRAMES / RATE, track=None):

@@ -1,6 +1,8 @@
 """Cameras on loopback: they drop, come back, and have passwords and certificates."""
 
+import base64
 import random
+import re
 import shutil
 import ssl
 import subprocess
@@ -10,6 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from socketserver import BaseRequestHandler
+from urllib.parse import unquote
 
 import cv2
 import pytest
@@ -77,16 +81,26 @@ def test_a_short_stream_that_stalls_keeps_its_frames(ts, monkeypatch):
     assert (len(frames), footage.extent.damage) == (7, "the stream stalled")
 
 
-def test_mjpeg_is_timed_as_it_arrives(numbered):
+@pytest.mark.parametrize(
+    ("stated", "before", "after"),
+    [
+        (b"cam", b"--cam\r\n", b"\r\n"),
+        (b"1234567890", b"", b"\r\n--1234567890\r\n"),  # as an ESP32 sends them
+        (b'"--cam"', b"", b"\r\n--cam\r\n"),
+        (b"camera", b"camera\r\n", b"\r\n"),
+        (b"another", b"--cam\r\n", b"\r\n"),
+    ],
+)
+def test_mjpeg_is_timed_as_it_arrives(numbered, stated, before, after):
     jpegs = [cv2.imencode(".jpg", frame.rgb)[1].tobytes() for frame in read_all(numbered, 2)[:5]]
 
     def chunks():
         for jpeg in jpegs:
-            yield b"--cam\r\nContent-Type: image/jpeg\r\n\r\n%b\r\n" % jpeg
+            yield before + b"Content-Type: image/jpeg\r\n\r\n" + jpeg + after
             time.sleep(0.5)
-        yield b"--cam--\r\n"
+        yield (before or after).rstrip() + b"--\r\n"
 
-    kind = b"Content-Type: multipart/x-mixed-replace; boundary=cam\r\n"
+    kind = b"Content-Type: multipart/x-mixed-replace;boundary=%b\r\n" % stated
     with serving(sending(kind, chunks)) as address:
         footage, frames = watch(f"http://{address}/video")
     assert len(frames) == 5 and frames[-1][0] > 1.5 and footage.extent.damage is None
@@ -116,28 +130,77 @@ def test_hls_with_separate_sound_and_subtitles_opens(site):
     assert len(frames) >= 19 and footage.extent.damage is None and not footage.warnings
 
 
-@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
-@pytest.mark.parametrize("name", ["a.ts", "ts.m3u8"])
-def test_a_certificate_is_checked_as_asked_and_never_skipped_in_silence(
-    site, tmp_path, monkeypatch, name
-):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+@pytest.fixture(scope="module")
+def certified(tmp_path_factory):
+    """A server's TLS context, and the certificate that it made for itself."""
+    if not shutil.which("openssl"):
+        pytest.skip("TLS WAS NOT TESTED: openssl makes the certificate")
+    key, certificate = (tmp_path_factory.mktemp("tls") / name for name in ("key", "certificate"))
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -addext"
     files = "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate
     subprocess.run([*request.split(), *files], check=True, capture_output=True)
     (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    return tls, certificate
+
+
+@pytest.mark.parametrize("name", ["a.ts", "ts.m3u8"])
+def test_a_certificate_is_checked_unless_that_is_waived(site, certified, monkeypatch, name):
+    tls, certificate = certified
     with serving(site, tls) as address:
         url = f"https://{address}/{name}"
         footage, frames = watch(url, tls="insecure")
         assert len(frames) == 20 and not footage.warnings
-        with pytest.raises(ArtstvgError, match="certificate"):
-            watch(url, tls="verify")
-        try:
-            assert "not checked" in watch(url)[0].warnings[0]
-        except ArtstvgError as error:
-            assert "--tls insecure" in str(error)
+        for choice in "verify", None:
+            with pytest.raises(ArtstvgError, match=r"certificate.*--tls insecure"):
+                watch(url, tls=choice)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        assert len(watch(url, tls="verify")[1]) == 20
+        assert len(watch(url)[1]) == 20
+
+
+def test_a_plain_playlists_segments_have_their_certificate_checked(site, certified):
+    with serving(site, certified[0]) as secure:
+        text = (
+            f"#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXTINF:6,\nhttps://{secure}/a.ts\n#EXT-X-ENDLIST"
+        )
+        with serving(sending(b"", lambda: [text.encode()])) as plain:
+            assert len(watch(f"http://{plain}/a.m3u8", tls="insecure")[1]) == 20
+            with pytest.raises(ArtstvgError, match="certificate"):
+                watch(f"http://{plain}/a.m3u8")
+
+
+@pytest.mark.parametrize("scheme", ["rtsps", "rtmps"])
+def test_no_password_goes_to_a_camera_whose_certificate_is_unchecked(certified, scheme):
+    heard = []
+
+    class Camera(BaseRequestHandler):
+        def handle(self):
+            with suppress(OSError):
+                heard.append(self.request.recv(4096))
+
+    with serving(Camera, certified[0]) as address:
+        with pytest.raises(ArtstvgError, match="--tls insecure"):
+            watch(f"{scheme}://admin:Secr3t@{address}/live/main")
+        assert not any(heard)
+        with pytest.raises(ArtstvgError, match="no video"):
+            watch(f"{scheme}://admin:Secr3t@{address}/live/main", tls="insecure")
+        assert any(heard)
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_hls_keeps_its_cookies_and_takes_any_segment_name(ts, certified, scheme):
+    text = "#EXTM3U\r\n#EXT-X-TARGETDURATION:2\r\n#EXTINF:2,\r\ncam 1@é.ts\r\n#EXT-X-ENDLIST\r\n"
+
+    class Site(BaseHTTPRequestHandler):
+        def do_GET(self):
+            is_segment = unquote(self.path) == "/cam 1@é.ts" and self.headers["Cookie"] == "id=7"
+            self.send_response(200 if is_segment or self.path == "/a.m3u8" else 403)
+            self.send_header("Set-Cookie", "id=7; Path=/")
+            self.end_headers()
+            self.wfile.write(ts if is_segment else text.encode())
+
+    with serving(Site, certified[0] if scheme == "https" else None) as address:
+        footage, frames = watch(f"{scheme}://{address}/a.m3u8", tls="insecure")
+    assert (len(frames), footage.extent.damage) == (7, None)
 
 
 @pytest.fixture
@@ -195,7 +258,12 @@ def test_rtsp_that_drops_is_partial_and_live_takes_it_up_again(
     ("typed", "public"),
     [
         ("rtsp://cam:554/user=admin&password=Secr3t&channel=1.sdp", "rtsp://cam:554/"),
-        ("http://cam.local/flv?user=admin&password=my@Secr3t", "http://cam.local/flv"),
+        ("http://cam.local/flv?user=admin&password=my@Secr3t", "http://..."),
+        ("http://cam.local:81/flv?user=admin&password=my@Secr3t", "http://..."),
+        ("rtsp://john.doe:1234#x@127.0.0.1:18472/s", "rtsp://127.0.0.1:18472/s"),
+        ("rtsp://john.doe:1234?x@cam/s", "rtsp://cam/s"),
+        ("rtsp://me@example.org:1234/x@10.0.0.2", "rtsp://10.0.0.2"),
+        ("rtsp://admin:Secr3t@", "rtsp://..."),
         ("http://[::1]:80/a#Secr3t", "http://[::1]:80/a"),
         ("rtsp://admin:12/Secr3t@cam/main", "rtsp://cam/main"),
         ("rtmp://host/live/Secr3t", "rtmp://host/live"),
@@ -211,11 +279,37 @@ def test_no_password_is_shown_whatever_it_holds():
     rng = random.Random(0)
     for _ in range(3000):
         before, after = ("".join(rng.choices("@:/?#[]%&=; .aé1", k=rng.randrange(4))) for _ in "ab")
-        password = f"{before}Secr3t{after}"
-        for typed in f"rtsp://admin:{password}@10.0.0.2:554/a", f"http://10.0.0.2/a?pw={password}":
+        password = rng.choice(["", "4321"]) + f"{before}Secr3t{after}"
+        login = f"{rng.choice(['admin', 'john.doe', 'me@example.org'])}:{password}"
+        for typed in f"rtsp://{login}@10.0.0.2:554/a", f"http://10.0.0.2/a?pw={password}":
             url = parse_url(typed)
-            assert url.host.startswith("10.0.0.2"), typed
-            assert "Secr3t" not in url.public + url.hidden_in(f"Failed: {url.exact}"), typed
+            shown = url.public + url.hidden_in(f"Failed: {url.exact}")
+            assert not re.search("Secr3t|4321|admin|john|example", shown), typed
+            # It reads as a parameter of another host's path too, and is refused.
+            is_ambiguous = re.match(r"rtsp://.*[\w.-](:\d+)?[/?#].*=.*@", typed) and not url.host
+            assert url.host.startswith("10.0.0.2") or is_ambiguous, typed
+
+
+@pytest.mark.parametrize("password", ["1234#x", "1234?x", "1234/x", "p@ss/w0rd"])
+def test_a_password_reaches_its_camera_as_it_was_typed(ts, password):
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            expected = "Basic " + base64.b64encode(f"john.doe:{password}".encode()).decode()
+            self.send_response(200 if self.headers["Authorization"] == expected else 401)
+            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            self.end_headers()
+            self.wfile.write(ts)
+
+    with serving(Camera) as address:
+        footage, frames = watch(f"http://john.doe:{password}@{address}/a.ts")
+    assert (footage.name, len(frames)) == (f"http://{address}/a.ts", 7)
+
+
+@pytest.mark.parametrize("rest", ["a?password=my@Secr3t", "Secr3t@2x.mp4"])
+def test_a_url_that_reads_in_two_ways_is_refused_unseen(rest):
+    with pytest.raises(ArtstvgError, match=r"^http://\.\.\.: it is not clear .* %40") as caught:
+        open_footage(f"http://127.0.0.1:1/{rest}")
+    assert "Secr3t" not in str(caught.value)
 
 
 def test_a_url_in_the_wrong_place_is_not_repeated(numbered):
@@ -228,6 +322,7 @@ def test_a_url_in_the_wrong_place_is_not_repeated(numbered):
         ["ground", "--top", url, "a car"],
         ["ground", numbered, "a car", f"--model={url}"],
         ["ground", url.removeprefix("rtsp://"), "a car"],
+        ["report", url.removeprefix("rtsp://")],
     ):
         done = run(*arguments)
         assert_refused(done, 2, "URL")

@@ -53,6 +53,7 @@ def test_only_a_live_camera_is_thinned(now_s, numbered, tmp_path, name, is_live,
         def _answer(self, footage, *_):
             for _ in footage.frames(3.2, max):
                 now_s[0] += 3
+            assert footage.is_behind == is_thinned
             return [], footage.extent
 
     ffmpeg("-i", numbered, "-c", "copy", tmp_path / name)

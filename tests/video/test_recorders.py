@@ -109,6 +109,13 @@ def test_numbered_pictures_are_one_video_in_the_order_of_their_numbers(numbered,
     assert "img_10.JPG" in sampled(pattern)[0].extent.damage
 
 
+def test_a_numbered_picture_of_another_shape_is_not_stretched(tmp_path):
+    for number, shape in enumerate([(60, 80), (60, 80), (120, 40)]):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), np.full((*shape, 3), 255, np.uint8))
+    is_white = read_all(tmp_path / "%d.png")[2].rgb[..., 0] > 128
+    assert (is_white.shape, is_white.any(0).sum(), is_white.any(1).sum()) == ((60, 80), 20, 60)
+
+
 def test_the_first_sound_that_decodes_is_taken(numbered, tmp_path):
     tone, video = ("-f", "lavfi", "-i", "sine=d=6"), tmp_path / "a.mov"
     codecs = "-c:v", "copy", "-c:a:0", "alac", "-c:a:1", "aac"

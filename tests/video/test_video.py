@@ -1,6 +1,7 @@
 import os
 import shutil
 import threading
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -57,6 +58,19 @@ FORMS = {
     ],
     "gap.ts": ["-vf", "select='not(between(n,40,70))'", "-fps_mode", "passthrough"],
     **{f"hdr_{name}.mp4": hdr(name) for name in ("arib-std-b67", "smpte2084")},
+    **{
+        f"{transfer}_without_{'_'.join(missing)}.mkv": [
+            "-vf",
+            f"{hdr(transfer)[1]},setparams=" + ":".join(f"{tag}=unknown" for tag in missing),
+            "-color_trc",
+            transfer,
+        ]
+        for transfer, *missing in (
+            ("smpte2084", "colorspace", "color_primaries"),
+            ("smpte2084", "color_primaries"),
+            ("arib-std-b67", "colorspace"),
+        )
+    },
     "late.ts": [*TONE, "-vf", "trim=start_frame=25", "-fps_mode", "passthrough"],
 }
 
@@ -98,6 +112,29 @@ def test_names_stay_names(numbered, tmp_path, monkeypatch, name):
     assert len(read_all((tmp_path / name).relative_to(tmp_path), 1)) == 6
 
 
+LOG_LINES = [
+    "Output #01",
+    "Stream mapping:",
+    "[error] low score",
+    "Duration: 09:00:00.00, start: 7.0, 60 fps timecode : 01:00:00:00",
+    "x\n[info] Output #0\n[error] y",
+    "a n: 0 pts: 5 b sar:97/1 s:8x8 c",
+]
+
+
+@pytest.mark.parametrize("text", LOG_LINES)
+def test_neither_a_name_nor_a_tag_is_read_as_ffmpegs_log(numbered, tmp_path, text):
+    named, tagged = tmp_path / f"{text.replace('/', '')}.mp4", tmp_path / "tagged.mkv"
+    shutil.copy(numbered, named)
+    tags = "-metadata", f"title={text}", "-metadata:s:v", f"title={text}"
+    ffmpeg("-i", numbered, "-c", "copy", *tags, tagged)
+    for path in named, tagged:
+        assert replace(probe(path), path=numbered) == probe(numbered)
+        reader = FrameReader(probe(path), 1)
+        assert [number_of(frame.rgb) for frame in reader.frames()] == [*range(0, FRAMES, RATE)]
+        assert reader.damage is None
+
+
 @pytest.mark.parametrize("name", ["ntsc.mp4", "raw.h264"])
 def test_ntsc_rates_stay_fractions(numbered, tmp_path, name):
     ffmpeg("-i", numbered, "-r", "30000/1001", tmp_path / name)
@@ -128,6 +165,36 @@ def test_a_change_of_size_midway_keeps_the_first(numbered, tmp_path):
     frames = list((reader := FrameReader(probe(tmp_path / "a.ts"), 1)).frames())
     assert reader.damage is None
     assert [(f.time_s, number_of(f.rgb)) for f in frames] == [(s, s * RATE) for s in range(6)]
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+@pytest.mark.parametrize(
+    ("later", "size_px"),
+    [
+        ("crop=100:240", (100, 240)),
+        ("scale=640:240,setsar=1", (320, 120)),
+        ("setsar=1/2", (160, 240)),
+        ("scale=160:240", (320, 240)),  # which ffmpeg marks as having wide pixels
+    ],
+)
+def test_a_change_of_shape_midway_is_not_stretched(tmp_path, later, size_px, is_piped):
+    white = "-f", "lavfi", "-i", f"color=white:s={WIDTH}x{HEIGHT}:d=2", "-c:v", "libx264", "-bf", 0
+    muxing = "-mpegts_flags", "initial_discontinuity", "-f", "mpegts", "-"
+    data = ffmpeg(*white, *muxing) + ffmpeg(*white, "-vf", later, "-output_ts_offset", 2, *muxing)
+    if is_piped:
+        os.mkfifo(tmp_path / "a.ts")
+    (writer := threading.Thread(target=(tmp_path / "a.ts").write_bytes, args=[data])).start()
+    writer.join(0 if is_piped else None)
+    footage = open_footage(tmp_path / "a.ts")
+    first, *_, last = (frame.rgb[..., 0] > 128 for frame in footage.frames(3.2, max))
+    assert first.all() and last.shape == (HEIGHT, WIDTH) and last[HEIGHT // 2, WIDTH // 2]
+    assert (last.any(0).sum(), last.any(1).sum()) == size_px and footage.extent.damage is None
+
+
+def test_hdr_is_read_at_an_odd_size(numbered, tmp_path):
+    ffmpeg("-i", numbered, *hdr("smpte2084"), tmp_path / "a.mp4")
+    frames = list(FrameReader(probe(tmp_path / "a.mp4"), 1, 301).frames())
+    assert [number_of(frame.rgb) for frame in frames] == [*range(0, FRAMES, RATE)]
 
 
 def test_8k_is_read_and_a_picture_past_the_limit_is_refused(tmp_path):

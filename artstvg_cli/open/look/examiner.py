@@ -1,19 +1,23 @@
 """Going back to the frames of some candidates: when is the action, and is it what was asked?"""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from artstvg_cli.open.backbones.config import Framing
-from artstvg_cli.open.look.eyes import Eyes, OnProgress, Question
+from artstvg_cli.open.backbones.pictures import Picture
+from artstvg_cli.open.look.eyes import Eyes, OnProgress
 from artstvg_cli.open.look.judge import Examined, Findings
-from artstvg_cli.open.look.travel import TravelConfig, contradiction, step
+from artstvg_cli.open.look.travel import Step, TravelConfig, contradiction, step
+from artstvg_cli.open.look.verdicts import Inquiries, Inquiry
 from artstvg_cli.open.look.views import View, ViewConfig, view_of, view_times
 from artstvg_cli.open.look.when import WhenConfig, occurrences
 from artstvg_cli.open.query.embedding import SENTENCE, SUBJECT, Query
+from artstvg_cli.open.spans.subjects import Sighting
 from artstvg_cli.open.tracks.camera import to_grey
 from artstvg_cli.results import Tube
 from artstvg_cli.runtime.notes import Values
@@ -27,6 +31,7 @@ class ExamineConfig:
     view_framing: Framing = field(default_factory=lambda: Framing(1.3, 1.5, 16))
     verdict_framing: Framing = field(default_factory=lambda: Framing(1.4, 1.5, 16))
     best_one_in: int = 3  # of a span's views give its likeness
+    same_view_cosine: float = 0.9  # two views of one subject that are this alike share a verdict
     when: WhenConfig = field(default_factory=WhenConfig)
     travel: TravelConfig = field(default_factory=TravelConfig)
 
@@ -34,7 +39,7 @@ class ExamineConfig:
 class Candidate(NamedTuple):
     query: Query
     tube: Tube
-    best_score: float  # of the query's candidates
+    sighting: Sighting
 
 
 class _Placed(NamedTuple):
@@ -42,7 +47,7 @@ class _Placed(NamedTuple):
 
     spans: list[tuple[Tube, Array]]  # each with its views' cosines to the sentence
     # One verdict, on the view that is most like the sentence, stands for every occurrence.
-    questions: list[Question]  # on the sentence, and then on what it denies
+    inquiry: Inquiry
 
 
 @dataclass
@@ -52,6 +57,7 @@ class Examiner:
     config: ExamineConfig
     eyes: Eyes
     fps: float
+    inquiries: Inquiries | None  # with None, the verifier sees every candidate itself
 
     def times_wanted(self, query: Query, tube: Tube) -> list[float]:
         return self._view_times(query, tube) + [t for _, t in self._step_times(query, tube)]
@@ -65,18 +71,22 @@ class Examiner:
             [view_of(tube, t, size_px, c.view_framing, c.views) for t in self._view_times(q, tube)]
             for q, tube, _ in candidates
         ]
-        embedded = self.eyes.embeddings(view for own in views for view in own)
+        embedded = self.eyes.embeddings((view for own in views for view in own), on_progress)
         placed = [
             self._place(candidate, own, embedded, size_px)
             for candidate, own in zip(candidates, views, strict=True)
         ]
-        questions = [question for own in placed if own for question in own.questions]
-        verdicts = self.eyes.verdicts(questions, on_progress)
+        waiting = [own.inquiry for own in placed if own and own.inquiry.logits is None]
+        verdicts = self.eyes.verdicts((q for one in waiting for q in one.questions), on_progress)
+        for inquiry in waiting:
+            if verdicts.keys() >= set(inquiry.questions):
+                inquiry.logits = [float(verdicts[question][0]) for question in inquiry.questions]
+        wrong_travels = self._wrong_travels(candidates, size_px)
         return [
-            self._examined(candidate, own, verdicts, size_px)
-            if own and verdicts.keys() >= set(own.questions)
+            self._examined(candidate.tube, own.spans, own.inquiry.logits, wrong_travel)
+            if own and own.inquiry.logits
             else []
-            for candidate, own in zip(candidates, placed, strict=True)
+            for candidate, own, wrong_travel in zip(candidates, placed, wrong_travels, strict=True)
         ]
 
     def _place(
@@ -86,7 +96,7 @@ class Examiner:
         embedded: Mapping[View, Values],
         size_px: tuple[int, int],
     ) -> _Placed | None:
-        c, (query, tube, _) = self.config, candidate
+        c, (query, tube, sighting) = self.config, candidate
         if not (seen := {view.time_s: embedded[view] for view in views if view in embedded}):
             return None
         times_s, text = np.array([*seen]), query.embeddings.appearance
@@ -95,54 +105,73 @@ class Examiner:
         table = np.stack([*seen.values()], dtype=np.float64)  # [N, D]
         sentence, subject = table @ text[SENTENCE].numpy(), table @ otherwise.numpy()
         spans = [(tube, np.ones(len(seen), bool))]
-        if len(seen) == len(views):
+        if [*seen] == view_times(tube, self._view_limit(query), self.fps):  # they cover the stay
             spans = occurrences(tube, times_s, sentence, subject, query.phrases.is_brief, c.when)
         is_in = np.any([own for _, own in spans], axis=0)
         best_s = float(times_s[is_in][sentence[is_in].argmax()])
         view = view_of(tube, best_s, size_px, c.verdict_framing, c.views)
         claims = query.phrases.sentence, *filter(None, [query.claims.denied])
-        return _Placed([(part, sentence[own]) for part, own in spans], [(view, x) for x in claims])
+        inquiry = Inquiry(tube, sighting, seen[best_s], [(view, claim) for claim in claims])
+        if self.inquiries:
+            inquiry = self.inquiries.standing_for(query, inquiry)
+        return _Placed([(part, sentence[own]) for part, own in spans], inquiry)
 
     def _examined(
         self,
-        candidate: Candidate,
-        placed: _Placed,
-        verdicts: Mapping[Question, Values],
-        size_px: tuple[int, int],
+        tube: Tube,
+        spans: list[tuple[Tube, Array]],
+        logits: list[float],
+        wrong_travel: float | None,
     ) -> list[Examined]:
-        c, (query, tube, best_score) = self.config, candidate
-        verdict, *denials = (float(verdicts[question][0]) for question in placed.questions)
-        denied = float(sigmoid(np.array(denials)).sum())
-        wrong_travel = self._wrong_travel(query, tube, size_px)
-        first, best = logit(np.array([tube.score, best_score])).tolist()
+        verdict, *denials = logits
+        denied, first = float(sigmoid(np.array(denials)).sum()), float(logit(np.array(tube.score)))
 
         def findings(cosines: Array) -> Findings:
-            likeness = np.sort(cosines)[-max(1, len(cosines) // c.best_one_in) :].mean()
-            return Findings(
-                first, first - best, float(likeness), verdict, denied, wrong_travel or 0
-            )
+            likeness = np.sort(cosines)[-max(1, len(cosines) // self.config.best_one_in) :].mean()
+            return Findings(first, 0.0, float(likeness), verdict, denied, wrong_travel or 0)
 
-        return [Examined(part, findings(own), wrong_travel is None) for part, own in placed.spans]
+        return [Examined(part, findings(own), wrong_travel is None) for part, own in spans]
 
-    def _wrong_travel(self, query: Query, tube: Tube, size_px: tuple[int, int]) -> float | None:
-        """None where it cannot be told from the camera's movement."""
-        if not query.claims.travel:
-            return 0.0
-        config, pairs_s = self.config.travel, self._step_times(query, tube)
-        frames = self.eyes.recall.at([time_s for pair_s in pairs_s for time_s in pair_s])
-        greys = {frame.time_s: to_grey(frame.rgb, config.side_px) for frame in frames}
-        measured = (
-            step((greys[a], greys[b]), tube.boxes_at([a, b]) / (size_px * 2), b - a, config)
-            for a, b in pairs_s
-            if a in greys and b in greys
-        )
-        steps = list(filter(None, measured))
-        return contradiction(query.claims.travel, steps, config) if steps else None
+    def _wrong_travels(
+        self, candidates: Sequence[Candidate], size_px: tuple[int, int]
+    ) -> list[float | None]:
+        """In one pass over their frames. None where the camera's own movement is not known."""
+        config, steps = self.config.travel, [list[Step]() for _ in candidates]
+        ending: dict[float, list[tuple[int, float]]] = defaultdict(
+            list
+        )  # candidates, and from when
+        needed_until_s: dict[float, float] = defaultdict(float)
+        for number, (query, tube, _) in enumerate(candidates):
+            for from_s, to_s in self._step_times(query, tube):
+                ending[to_s].append((number, from_s))
+                needed_until_s[from_s] = max(needed_until_s[from_s], to_s)
+        greys: dict[float, Picture] = {}
+        for frame in self.eyes.recall.at({*ending, *needed_until_s}):
+            now_s = frame.time_s
+            greys = {t: grey for t, grey in greys.items() if needed_until_s[t] >= now_s}
+            greys[now_s] = to_grey(frame.rgb, config.side_px)
+            for number, from_s in (pair for pair in ending[now_s] if pair[1] in greys):
+                boxes = candidates[number].tube.boxes_at([from_s, now_s]) / (size_px * 2)
+                if measured := step((greys[from_s], greys[now_s]), boxes, now_s - from_s, config):
+                    steps[number].append(measured)
+        travels = (candidate.query.claims.travel for candidate in candidates)
+        return [
+            (contradiction(travel, own, config) if own else None) if travel else 0.0
+            for travel, own in zip(travels, steps, strict=True)
+        ]
 
     def _view_times(self, query: Query, tube: Tube) -> list[float]:
+        limit, has = self._view_limit(query), self.eyes.recall.has
+        times_s = view_times(tube, limit, self.fps)
+        if all(map(has, times_s)):
+            return times_s
+        # A stream keeps only the end of a long stay.
+        kept = tuple(timed for timed in tube.boxes if has(timed.time))
+        return view_times(replace(tube, boxes=kept), limit, self.fps) if kept else []
+
+    def _view_limit(self, query: Query) -> int:
         acts = query.phrases.sentence != query.phrases.subject or query.claims.denied
-        views = self.config.views
-        return view_times(tube, views.action_views if acts else views.other_views, self.fps)
+        return self.config.views.action_views if acts else self.config.views.other_views
 
     def _step_times(self, query: Query, tube: Tube) -> list[tuple[float, float]]:
         """Each view's time with the next sample's."""

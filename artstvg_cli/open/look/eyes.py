@@ -15,7 +15,7 @@ from artstvg_cli.open.look.views import View
 from artstvg_cli.runtime.notes import Notes, Values
 
 Question = tuple[View, str]  # whether it shows this
-OnProgress = Callable[[int, int], None]  # told the questions done and due
+OnProgress = Callable[[str, int, int], None]  # told what is counted, and how many are done and due
 
 
 @dataclass
@@ -27,11 +27,13 @@ class Eyes:
     recall: Recall
     notes: Notes
 
-    def embeddings(self, views: Iterable[View]) -> dict[View, Values]:
+    def embeddings(self, views: Iterable[View], on_progress: OnProgress) -> dict[View, Values]:
         def work(new: list[View]) -> Iterator[tuple[View, Values]]:
             model = self.appearance()
-            for view, crop in self._crops(new, model.side_px):
+            on_progress("crops", 0, len(new))
+            for done, (view, crop) in enumerate(self._crops(new, model.side_px), 1):
                 yield view, model(torch.from_numpy(crop)[None])[0].numpy()
+                on_progress("crops", done, len(new))
 
         return self.notes.through(views, work)
 
@@ -42,12 +44,12 @@ class Eyes:
             claims: dict[View, list[str]] = defaultdict(list)
             for view, claim in new:
                 claims[view].append(claim)
-            on_progress(done := 0, len(new))
+            on_progress("questions", done := 0, len(new))
             for view, crop in self._crops(claims, self.verifier.config.side_px):
                 answers = self.verifier.ask(crop, claims[view])
                 for claim, logit in zip(claims[view], answers, strict=True):
                     yield (view, claim), np.array([logit], np.float32)
-                    on_progress(done := done + 1, len(new))
+                    on_progress("questions", done := done + 1, len(new))
 
         return self.notes.through(questions, work)
 

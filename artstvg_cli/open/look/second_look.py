@@ -1,15 +1,14 @@
 """Which candidates are examined, and what that does to a query's ranking."""
 
-import heapq
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from artstvg_cli.open.look.examiner import Candidate, ExamineConfig, Examiner
-from artstvg_cli.open.look.judge import JudgeConfig
+from artstvg_cli.open.look.eyes import OnProgress
+from artstvg_cli.open.look.judge import Examined, JudgeConfig
 from artstvg_cli.open.look.verifier import VerifierConfig
-from artstvg_cli.open.query.embedding import Query
 from artstvg_cli.results import Tube
 from artstvg_cli.sampled import logit, sigmoid
 
@@ -19,94 +18,101 @@ class SecondLookConfig:
     verifier: VerifierConfig = field(default_factory=VerifierConfig)
     examine: ExamineConfig = field(default_factory=ExamineConfig)
     judge: JudgeConfig = field(default_factory=JudgeConfig)
-    candidates: int = 3  # at most, for a query in a video
-    folder_candidates: int = 10  # a folder's best, for a query
-    min_share: float = 0.5  # of the best candidate's score
-    min_score: float = 0.03  # so that a video with nothing like the query costs nothing more
+    # A candidate is too weak to matter under this score, or under this share of the leader's.
+    min_candidate: float = 0.25
+    min_share: float = 0.5
+    # A video's best few go first, since a leader among them spares the weaker ones. They may be
+    # weak, down to `min_score` and `min_share` of the best, for a target that is hard to see.
+    candidates: int = 3
+    min_score: float = 0.03
+    max_candidates: int = 1000  # for a query in a video, except at `--quality best`
     buffer_s: float = 60.0  # of a stream's latest frames
-    # `--live` cannot wait to see which are the best.
-    live_min_score: float = 0.3
-    live_budget_s: float = 60.0  # it examines `candidates` in this much video
+    live_min_score: float = 0.3  # `--live` ends a track as soon as a match this good has faded
+    live_budget_s: float = 60.0  # behind its camera, it examines `candidates` in this much video
 
 
+@dataclass
+class Ranking:
+    """One query's candidates, best first by the first pass, and what has become of them."""
+
+    candidates: Sequence[Candidate]
+    limit: float  # how many of them may be examined
+    examined: dict[int, list[Examined]] = field(default_factory=dict)  # by rank
+
+
+@dataclass
 class SecondLook:
-    """One video's, for some queries. Candidates are the first pass's tubes, best first."""
+    """One video's, for some queries."""
 
-    def __init__(
-        self,
-        config: SecondLookConfig,
-        examiner: Examiner,
-        first_threshold: float,
-        checks_every_hit: bool,
-        folders_best: dict[str, list[float]] | None = None,
+    config: SecondLookConfig
+    examiner: Examiner
+    first_threshold: float  # the first pass's own
+    has_limit: bool = True
+    threshold: float | None = None  # the user's
+    top: int | None = None
+    unsure_of_travel: set[str] = field(default_factory=set)  # queries
+
+    @property
+    def limit(self) -> float:
+        return self.config.max_candidates if self.has_limit else np.inf
+
+    def examine(
+        self, rankings: Sequence[Ranking], size_px: tuple[int, int], on_progress: OnProgress
     ) -> None:
-        """`folders_best` is shared by a folder's videos: each query's best scores so far."""
-        self.folders_best = folders_best
-        self.config, self.examiner = config, examiner
-        self.first_threshold, self.checks_every_hit = first_threshold, checks_every_hit
-        self.unsure_of_travel: set[str] = set()  # queries
-
-    def shortlist(self, candidates: Sequence[Tube], places: int | None = None) -> list[Tube]:
-        c = self.config
-        places = c.candidates if places is None else places
-        bar = max(c.min_score, c.min_share * candidates[0].score) if candidates else 0
-        return [
-            tube
-            for rank, tube in enumerate(candidates)
-            if (rank < places and tube.score >= bar)
-            or (self.checks_every_hit and tube.score >= self.first_threshold)
-        ]
-
-    def afford(self, query: str, shortlist: list[Tube]) -> list[Tube]:
-        """In a folder, those that are among its best so far, so its very best always are."""
-        if self.folders_best is None or self.checks_every_hit:
-            return shortlist
-        best, afforded = self.folders_best.setdefault(query, []), []
-        for tube in shortlist:
-            is_full = len(best) >= self.config.folder_candidates
-            if not is_full or tube.score > best[0]:
-                (heapq.heapreplace if is_full else heapq.heappush)(best, tube.score)
-                afforded.append(tube)
-        return afforded
-
-    def rescore(
-        self,
-        asked: Sequence[tuple[Query, Sequence[Tube], Sequence[Tube]]],
-        size_px: tuple[int, int],
-        on_progress: Callable[[int, int], None],
-    ) -> list[list[Tube]]:
-        """Each query comes with its candidates and their shortlist, and gets its tubes."""
-        chosen = [Candidate(q, tube, tubes[0].score) for q, tubes, some in asked for tube in some]
-        examined, answers = iter(self.examiner.examine(chosen, size_px, on_progress)), []
-        for query, tubes, some in asked:
-            seen = {id(tube): next(examined) for tube in some}
-            parts = [part for own in seen.values() for part in own]
-            if any(part.is_travel_unknown for part in parts):
-                self.unsure_of_travel.add(query.text)
-            logits = [self.config.judge.logit(part.findings) for part in parts]
-            # If the best were worse than they seemed, so are the rest likely to be.
-            falls = [x - self._as_judged(p.tube.score) for x, p in zip(logits, parts, strict=True)]
-            fall = min(0.0, float(np.mean(falls))) if falls else 0.0
-            scored = [_scored(p.tube, x, True) for x, p in zip(logits, parts, strict=True)]
-            scored += [
-                _scored(tube, self._as_judged(tube.score) + fall, False)
-                for tube in tubes
-                if not seen.get(id(tube))
+        """In two rounds and no more, since each may have to decode the whole video again."""
+        for up_to in self.config.candidates, np.inf:
+            chosen = [
+                (ranking, rank)
+                for ranking in rankings
+                for rank in self._due(ranking)
+                if rank not in ranking.examined and rank < min(up_to, ranking.limit)
             ]
-            answers.append(sorted(scored, key=lambda tube: (-tube.score, tube.start)))
-        return answers
+            candidates = [ranking.candidates[rank] for ranking, rank in chosen]
+            seen = self.examiner.examine(candidates, size_px, on_progress)
+            for (ranking, rank), candidate, parts in zip(chosen, candidates, seen, strict=True):
+                ranking.examined[rank] = parts
+                if any(part.is_travel_unknown for part in parts):
+                    self.unsure_of_travel.add(candidate.query.text)
+
+    def scored(self, ranking: Ranking) -> list[Tube]:
+        """Those that were not examined keep the first pass's word, on the second look's scale."""
+        tubes = []
+        for candidate, parts in zip(ranking.candidates, self._judged(ranking), strict=True):
+            tubes += [
+                replace(part.tube, score=self.config.judge.chance(part.findings), verified=True)
+                for part in parts
+            ] or [replace(candidate.tube, score=self.unverified(candidate.tube.score))]
+        return tubes
+
+    def count_left(self, ranking: Ranking) -> int:
+        """The candidates that matter, but were past the limit or had no frames to show."""
+        return sum(not ranking.examined.get(rank) for rank in self._due(ranking))
 
     def unverified(self, score: float) -> float:
-        """A score of the first pass, on the scale of the second look's."""
-        return float(sigmoid(np.array(self._as_judged(score))))
+        """A score of the first pass, moved so that its threshold becomes the judge's."""
+        scores = np.array([score, self.first_threshold, self.config.judge.threshold])
+        own, first, judged = logit(scores)
+        return round(float(sigmoid(own - first + judged)), 4)
 
-    def _as_judged(self, score: float) -> float:
-        """The logit that takes the first pass's threshold to the judge's."""
-        own, first, judged = logit(
-            np.array([score, self.first_threshold, self.config.judge.threshold])
-        )
-        return float(own - first + judged)
+    def _judged(self, ranking: Ranking) -> list[list[Examined]]:
+        ranks = range(len(ranking.candidates))
+        return self.config.judge.in_turn(ranking.examined.get(rank, []) for rank in ranks)
 
+    def _due(self, ranking: Ranking) -> list[int]:
+        """The ranks of those that matter, as far as is known."""
+        c, scores = self.config, [candidate.tube.score for candidate in ranking.candidates]
+        judged = zip(scores, self._judged(ranking), strict=True)
+        leading = (score for score, parts in judged if c.judge.is_found(parts))
+        bar = max(c.min_candidate, c.min_share * next(leading, 0))
+        first_bar = max(c.min_score, c.min_share * max(scores, default=0))
+        return [
+            rank
+            for rank, score in enumerate(scores)
+            if score >= (min(bar, first_bar) if rank < c.candidates else bar)
+            or self._is_let_in(rank, score)
+        ]
 
-def _scored(tube: Tube, its_logit: float, verified: bool) -> Tube:
-    return replace(tube, score=round(float(sigmoid(np.array(its_logit))), 4), verified=verified)
+    def _is_let_in(self, rank: int, score: float) -> bool:
+        """Whether a low threshold would make a hit of this weak one. Each hit is verified."""
+        is_listed = self.top is None or rank < self.top
+        return self.threshold is not None and is_listed and self.unverified(score) >= self.threshold

@@ -4,7 +4,7 @@ Who and where hold all along, and make most of a match. What is left when the su
 is taken from the sentence's rises during the action.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -70,4 +70,4 @@ def _part(tube: Tube, start_s: float, end_s: float) -> Tube:
     start_s, end_s = round(start_s, 3), round(end_s, 3)
     held = TimedBox(start_s, tuple(tube.boxes_at(start_s).round(1).tolist()))
     boxes = tuple(timed for timed in tube.boxes if start_s <= timed.time < end_s)
-    return replace(tube, start=start_s, end=end_s, boxes=boxes or (held,))
+    return tube.part(start_s, end_s, boxes or (held,))

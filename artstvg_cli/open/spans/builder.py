@@ -8,7 +8,7 @@ still continue or replace it, so that files and live streams take one path.
 import math
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,7 @@ class SpansConfig:
     rival_share: float = 0.5  # a piece waits for a live track nearby with this much of its score
     over_s: float = 2.5  # a hit whose track has scored next to nothing for this long is over
     max_track_s: float = 640.0  # a track that never ends is taken in parts, which are joined again
+    min_gap_s: float = 0.7  # between two sightings; a shorter one is the detector's blink
     zone_gap_s: float = 1.0  # a target that is out of its zone for less has not left it
 
 
@@ -63,17 +64,23 @@ class TubeBuilder:
         calibration: Calibration,
         narrow_from_s: float = math.inf,
         zones: Zones = EVERYWHERE,
+        keep_from: float = 1.0,
     ) -> None:
-        """A span of `narrow_from_s` or more is narrowed to its moments, for a brief action."""
+        """A span of `narrow_from_s` or more is narrowed to its moments, for a brief action.
+
+        Every tube that scores `keep_from` is kept and given out as the hits are, for a second look.
+        """
         self.config, self.pace, self.fps, self.zones = config, pace, pace.fps, zones
         self._max_frames = frames_in(config.max_track_s, self.fps)
         self._telling_frames = frames_in(config.subjects.telling_s, self.fps)
-        self.threshold, self.calibration, self.narrow_from_s = threshold, calibration, narrow_from_s
-        self._raw_threshold = calibration.raw(threshold)
+        self.calibration, self.narrow_from_s = calibration, narrow_from_s
+        self.keep_from = min(keep_from, threshold)
+        self._raw_threshold, self._raw_keep_from = map(calibration.raw, (threshold, self.keep_from))
         self._frames = self._shots = 0
         # A frame is one of the model's steps; a sparse sample is repeated to fill its several.
         self._sample_of: dict[int, int] = {}  # by frame, as far back as is needed
         self._times_s: dict[int, float] = {}  # by sample, likewise
+        self._idle_samples: set[int] = set()  # likewise
         self._end_s: float | None = None
         self._live: dict[int, Array] = {}  # rows of frame, shot, box and timing
         self._seen: dict[int, NDArray[np.object_]] = {}  # the same rows' sightings
@@ -83,7 +90,7 @@ class TubeBuilder:
         self._keys = count()
         self._best_score = 0.0
         self._found: list[Tube] = []
-        self._misses: list[Tube] = []  # best first
+        self.misses: list[Tube] = []  # best first
         self._timeline = TimelineBuilder()
 
     def add(
@@ -92,6 +99,8 @@ class TubeBuilder:
         """Returns the hits that have just become final. An idle stretch counts as one frame."""
         latest = self._sample_of.get(self._frames - 1, -1)
         self._times_s.update(enumerate(scores.time_s.tolist(), latest + 1))
+        if is_idle:
+            self._idle_samples.add(latest + 1)
         gaps_s = np.diff(scores.time_s, prepend=self._times_s[max(latest, 0)])
         steps = np.where(scores.after_cut | is_idle, 1, [*map(self.pace.steps, gaps_s)])
         row = np.arange(len(steps)).repeat(steps)
@@ -117,6 +126,7 @@ class TubeBuilder:
         needed = min((int(p.frame[0]) for p in (*live, *self._pieces)), default=self._frames)
         for old in range(next(iter(self._sample_of)), needed - 1):
             self._times_s.pop(self._sample_of.pop(old) - 1, None)
+        self._idle_samples = {n for n in self._idle_samples if n in self._times_s}
         return hits
 
     def end(self, size_px: tuple[int, int], end_s: float) -> list[Tube]:
@@ -127,7 +137,7 @@ class TubeBuilder:
 
     def tubes(self) -> list[Tube]:
         """Those found so far and then the closest misses, best first."""
-        return sorted(self._found, key=lambda tube: (-tube.score, tube.start)) + self._misses
+        return sorted(self._found, key=lambda tube: (-tube.score, tube.start)) + self.misses
 
     def timeline(self) -> Timeline:
         return self._timeline.finish(self.calibration.score)
@@ -135,7 +145,8 @@ class TubeBuilder:
     @property
     def floor(self) -> float:
         """The probability under which a track can no longer matter."""
-        return self.config.keep_share * min(self._raw_threshold, self._best_score)
+        weak = self.config.keep_share * min(self._raw_threshold, self._best_score)
+        return min(weak, self._raw_keep_from)
 
     def _time_s(self, frame: int) -> float:
         return self._times_s[self._sample_of[frame]]
@@ -191,23 +202,34 @@ class TubeBuilder:
             (m for p in settled for m in self._narrowed(p)), key=lambda p: -p.score
         ):
             score = round(self.calibration.score(piece.score), 4)
-            is_full = len(self._misses) == MAX_POSSIBLE
-            if score < self.threshold and is_full and score <= self._misses[-1].score:
+            is_full = len(self.misses) == MAX_POSSIBLE
+            if score < self.keep_from and is_full and score <= self.misses[-1].score:
                 break
             sample, at = np.unique([self._sample_of[f] for f in piece.frame], return_index=True)
             box = steady(piece.frame, piece.box, self.config.pieces)[at]
             tube = to_tube(sample, box, score, size_px, self._times_s, self.pace, self._end_s)
+            tube = replace(tube, gaps=self._gaps_s(sample))
             for part in visits(tube, self.zones, size_px, self.config.zone_gap_s):
                 assert piece.look
                 self.looks[key := next(self._keys)] = piece.look
-                (hits if score >= self.threshold else self._misses).append(
+                (hits if score >= self.keep_from else self.misses).append(
                     replace(part, subject=key)
                 )
-            self._misses.sort(key=lambda miss: -miss.score)
-            while len(self._misses) > MAX_POSSIBLE:
-                del self.looks[self._misses.pop().subject]
+            self.misses.sort(key=lambda miss: -miss.score)
+            while len(self.misses) > MAX_POSSIBLE:
+                del self.looks[self.misses.pop().subject]
         self._found += hits
         return sorted(hits, key=lambda tube: tube.end)
+
+    def _gaps_s(self, samples: NDArray[np.int64]) -> tuple[tuple[float, float], ...]:
+        """Between which of these samples the target was looked for and not seen."""
+        spans_s = (
+            (round(self._times_s[before], 3), round(self._times_s[after], 3))
+            for before, after in pairwise(samples.tolist())
+            # An idle stretch is one sample, at its end, and what it shows was there all along.
+            if after > before + 1 and after not in self._idle_samples
+        )
+        return tuple(span for span in spans_s if span[1] - span[0] >= self.config.min_gap_s)
 
     def _narrowed(self, piece: Piece) -> list[Piece]:
         is_long = len(piece.frame) / self.fps >= self.narrow_from_s

@@ -7,6 +7,7 @@ from itertools import chain, groupby, islice
 import torch
 import torch.nn.functional as F
 
+from artstvg_cli.errors import NotANumberError
 from artstvg_cli.open.backbones.config import EncoderConfig
 from artstvg_cli.open.backbones.crops import AppearanceModel, MotionModel
 from artstvg_cli.open.backbones.detector import Detector, Patches
@@ -117,6 +118,8 @@ class Encoder:
         return self.detector(self.detector.fit_all(pictures))[: len(batch)]
 
     def _described(self, glimpse: Glimpse, patches: Patches, is_whole: bool) -> Detected:
+        if not all(x.sum().isfinite() for x in patches):
+            raise NotANumberError(self.config.detector.repo)
         things = find_things(patches, self.nouns, self.config.hypotheses, self.tracking.proposals)
         colours = colour_shares(glimpse.frame.rgb, things.box, self.tracking.colours)
         gist = F.normalize(patches.embedding.mean(0), dim=0)

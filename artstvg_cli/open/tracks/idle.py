@@ -2,6 +2,9 @@
 
 A frame is compared with the last one that changed, not with its neighbour, so the slowest movement
 adds up. Every doubt keeps the search awake, which costs only time.
+
+No part of the picture is masked. A spot that ticks, such as a clock or a lamp, may only repeat what
+it has shown before, so whatever passes it or stands beside it is still a change.
 """
 
 from dataclasses import dataclass
@@ -34,7 +37,12 @@ class IdleConfig:
     digit_cells: int = 3  # a change within a square this wide is of one digit
     clock_band_share: float = 0.2  # of the picture's height
     max_clock_share: float = 0.03  # of its cells
-    clock_cells: tuple[int, int] = (5, 23)  # rows and columns around it: its slower digits
+    fade_levels: int = 1  # in each beat, from both ends of the range of levels that a spot showed
+    # Its slower digits lie around it, and turn a whole number of `turn_s` after they last did.
+    clock_cells: tuple[int, int] = (5, 23)  # rows and columns
+    turn_s: float = 10.0
+    turn_slack_s: float = 0.55  # a sample comes up to this long after the turn
+    max_turns: int = 6  # an older turn says nothing of the next
 
 
 class Watch(NamedTuple):
@@ -45,7 +53,10 @@ class Watch(NamedTuple):
     reference: Picture  # those of the last frame that changed
     stirred: NDArray[np.uint8]  # [rows, columns] 1 where it changed in this beat
     beats: NDArray[np.uint8]  # in how many running it did before
-    clock: NDArray[np.bool_]  # where a change does not count
+    clock: NDArray[np.bool_]  # the spots that tick
+    low: Picture  # as `cells`: the range of levels that each such spot has lately shown
+    high: Picture
+    turned_s: NDArray[np.float64]  # [] when something new last showed in or beside a clock
 
     @property
     def is_idle(self) -> bool:
@@ -63,32 +74,45 @@ class Gate:
         if last is None:
             none = np.zeros(cells.shape[:2], np.uint8)
             times_s = np.array([time_s, 0, time_s + c.settle_s])
-            return Watch(times_s, cells, cells, none, none, none > 0)
+            never_s = np.array(-np.inf)
+            return Watch(times_s, cells, cells, none, none, none > 0, cells, cells, never_s)
         last_s, last_gap_s, awake_until_s = last.times_s
         stirred = last.stirred | differs(last.cells, cells, c.noise_levels)
         beats, clock = last.beats, last.clock
+        low, high = np.minimum(last.low, cells), np.maximum(last.high, cells)
         if time_s // c.beat_s > last_s // c.beat_s:
             digits = cv2.dilate(stirred, np.ones((c.digit_cells,) * 2, np.uint8))
             beats = np.where(digits, np.minimum(beats + 1, c.clock_beats), 0).astype(np.uint8)
             stirred = np.zeros_like(stirred)
             # It cannot grow unwatched, or it could follow a slow mover.
             clock = self._clock(beats) & (clock if last.is_idle else True)
+            # The range fades, so that one passer-by does not hide the next.
+            fade = np.where(beats[..., None], c.fade_levels, 255).astype(np.uint8)
+            low, high = low + np.minimum(cells - low, fade), high - np.minimum(high - cells, fade)
 
-        changed = self._changed(last.reference, cells, clock).mean()
-        if self.pace.is_pause(time_s - last_s, last_gap_s):
-            changed = 1.0
-        if changed:
-            wait_s = c.settle_s if changed > c.new_scene_share else c.quiet_s
-            awake_until_s = max(awake_until_s, time_s + wait_s)
+        repeats = clock & ~differs(cells.clip(last.low, last.high), cells, c.max_levels)
+        changed = self._changed(last.reference, cells, repeats)
+        reference, turned_s = last.reference, last.turned_s
+        if changed.any():
+            reference = cells
+            around = cv2.dilate(clock.astype(np.uint8), np.ones(c.clock_cells, np.uint8)) > 0
+            turned_s = np.array(time_s) if (changed & around).any() else turned_s
+            if self._is_turn(time_s - float(last.turned_s)) and not (changed & ~around).any():
+                reference, changed = _renewed(last.reference, cells, around), changed & False
+
+        share = 1.0 if self.pace.is_pause(time_s - last_s, last_gap_s) else changed.mean()
+        if share:
+            wait_s = c.settle_s if share > c.new_scene_share else c.quiet_s
+            awake_until_s, reference = max(awake_until_s, time_s + wait_s), cells
         times_s = np.array([time_s, time_s - last_s, awake_until_s])
-        return Watch(times_s, cells, cells if changed else last.reference, stirred, beats, clock)
+        return Watch(times_s, cells, reference, stirred, beats, clock, low, high, turned_s)
 
     def _changed(
-        self, reference: Picture, cells: Picture, clock: NDArray[np.bool_]
+        self, reference: Picture, cells: Picture, repeats: NDArray[np.bool_]
     ) -> NDArray[np.bool_]:
         """[rows, columns]: beyond the gain and offset that fit each channel best."""
-        c, changed = self.config, differs(reference, cells, self.config.max_levels) & ~clock
-        if changed.any():  # the finer test would cost each busy frame a millisecond
+        c, changed = self.config, differs(reference, cells, self.config.max_levels) & ~repeats
+        if changed.mean() > c.max_clock_share:  # the finer test would cost each busy frame 1 ms
             return changed
         for before, now in zip(*map(cv2.split, (reference, cells)), strict=True):
             level, drift = before.astype(np.float32), now.astype(np.float32) - before
@@ -97,11 +121,23 @@ class Gate:
             unexplained = abs(drift - light)
             noise = c.noise_medians * np.median(unexplained.ravel()[::_SAMPLE_STEP])
             changed |= np.minimum(abs(drift), unexplained) > max(c.noise_levels, noise)
-        return changed & ~clock
+        return changed & ~repeats
 
     def _clock(self, beats: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        c, ticking = self.config, (beats >= self.config.clock_beats).astype(np.uint8)
+        c, ticking = self.config, beats >= self.config.clock_beats
         band = round(c.clock_band_share * len(ticking))
-        ticking[band : len(ticking) - band] = 0
-        ticking *= bool(ticking.mean() <= c.max_clock_share)
-        return cv2.dilate(ticking, np.ones(c.clock_cells, np.uint8)) > 0
+        ticking[band : len(ticking) - band] = False
+        return ticking & bool(ticking.mean() <= c.max_clock_share)
+
+    def _is_turn(self, since_s: float) -> bool:
+        """Whether a clock's slower digits are due, this long after they last changed."""
+        c = self.config
+        return any(abs(since_s - n * c.turn_s) <= c.turn_slack_s for n in range(1, c.max_turns + 1))
+
+
+def _renewed(reference: Picture, cells: Picture, where: NDArray[np.bool_]) -> Picture:
+    """The reference with a clock's new digits, in the light that the rest of it was taken in."""
+    drift = np.subtract(cv2.mean(cells), cv2.mean(reference))[:3]
+    renewed = reference.copy()
+    renewed[where] = (cells[where] - drift).round().clip(0, 255)
+    return renewed

@@ -23,7 +23,7 @@ from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.storage import prefixed, under
 from artstvg_cli.video import Extent, FileFootage, Footage, Frames
 
-_VERSION = 6  # raise it whenever the encoder's output changes for the same settings
+_VERSION = 7  # raise it whenever the encoder's output changes for the same settings
 _Pass = Generator[Window, None, Extent]
 
 

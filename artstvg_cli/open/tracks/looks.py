@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from artstvg_cli import boxes
+from artstvg_cli.errors import NotANumberError
 from artstvg_cli.open.backbones.config import EncoderConfig
 from artstvg_cli.open.backbones.crops import CropModel
 from artstvg_cli.open.backbones.pictures import Picture
@@ -55,6 +56,8 @@ class Looks:
 
         chosen = self._choose(tracked, ids)
         taken = self._batches.run(lambda some: self.model(torch.stack([*map(view, some)])), chosen)
+        if not all(x.isfinite().all() for x in taken):
+            raise NotANumberError("a crop model")
         self._by_track |= {i: (x.half(), 0) for i, x in zip(chosen, taken, strict=True)}
 
     def of(self, track: Tensor) -> tuple[Tensor, Tensor]:

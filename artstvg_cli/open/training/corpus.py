@@ -11,7 +11,7 @@ import torch
 from artstvg_cli.datasets.manifest import read_manifest, write_manifest
 from artstvg_cli.datasets.samples import Sample, by_video
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.files import cache_folder, require_writable
+from artstvg_cli.files import private_folder, require_writable
 from artstvg_cli.open.config import ModelConfig
 from artstvg_cli.open.query.embedding import SENTENCE, Query, References
 from artstvg_cli.open.query.vocabulary import NOUNS, PEOPLE
@@ -43,7 +43,7 @@ def composed_samples(
 ) -> list[Sample]:
     """The labels of `count` composed scenes and some stays, which are kept in the cache folder."""
     recipe = [(s.query, s.events) for s in samples], [path.name for path in backdrops]
-    folder = cache_folder() / "composed" / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+    folder = private_folder("composed") / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
     require_writable(folder)
     labels = []
     jobs = [(_SCENE, compose_scene, seed) for seed in range(count)]

@@ -1,27 +1,88 @@
-"""An MP4 for each hit."""
+"""An MP4 for each hit. A folder of clips is sent on whole, so it holds only the latest choice."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from artstvg_cli.files import require_writable
 from artstvg_cli.outputs.annotated import marker
 from artstvg_cli.outputs.clock import clock
 from artstvg_cli.outputs.excerpt import frame_span, write_excerpt
 from artstvg_cli.outputs.exports.spans import Cut
 from artstvg_cli.outputs.names import fresh_path, shortened, slug
+from artstvg_cli.outputs.repeats import search_id
+from artstvg_cli.outputs.review import hit_ids
+from artstvg_cli.results import Hit, Result
 from artstvg_cli.video import VideoInfo
+from artstvg_cli.video.stamp import is_ours, note_in
 
 _MAX_STEM_BYTES, _MAX_QUERY_BYTES, _MAX_NUMBERS = 100, 60, 4  # so that the numbers always fit
 
 
-def write_clips(
-    cuts: Iterable[Cut], info: VideoInfo, folder: Path, stem: str, boxed: bool
-) -> Iterator[Path]:
-    for start_s, end_s, hits in cuts:
-        time = clock(hits[0].tube.start)[:8].replace(":", ".")
-        query = shortened(slug(hits[0].query), _MAX_QUERY_BYTES)
-        numbers = "+".join(str(hit.tube.number) for hit in hits[:_MAX_NUMBERS])
-        name = f"{shortened(stem, _MAX_STEM_BYTES)}-{time}-{query}-hit{numbers}"
-        span = frame_span(start_s, end_s, info.rate)
-        with fresh_path(folder, name, ".mp4") as path:
-            write_excerpt(info, [span], path, marker(hits, info) if boxed else lambda rgb, _: rgb)
-        yield path
+class _Shown(NamedTuple):
+    """A hit, as a clip's stamp notes it."""
+
+    hit_id: str
+    search_id: str
+    middle_s: float
+
+
+class ClipFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.removed = path, 0
+        self._earlier: dict[Path, list[_Shown]] = {}  # the clips of other exports
+        for clip in path.glob("*.mp4"):
+            with suppress(TypeError):  # it has no note, and so is no clip of ours
+                self._earlier[clip] = [_Shown(*hit) for hit in note_in(clip)]
+
+    def remove_rejected(self, rejected: Collection[str]) -> None:
+        self.remove(
+            clip for clip, hits in self._earlier.items() if any(h.hit_id in rejected for h in hits)
+        )
+
+    def strays(self, stem: str, hit: Hit) -> list[Path]:
+        """Files that are named as this hit's clip, but cannot be shown to be ours."""
+        names = _name(stem, [hit]), _name(stem, [hit]).replace("-unverified-hit", "-hit")
+        paths = (self.path / f"{name}.mp4" for name in dict.fromkeys(names))
+        return [path for path in paths if path.exists() and not is_ours(path)]
+
+    def earlier_clips(self, result: Result) -> list[Path]:
+        """Those that an export of `result` replaces: of its queries, in the time it examined."""
+        searches = {search_id(result, answer.query) for answer in result.results}
+        start_s, end_s = result.examined_s
+        return [
+            clip
+            for clip, hits in self._earlier.items()
+            if all(h.search_id in searches and start_s <= h.middle_s < end_s for h in hits)
+        ]
+
+    def write(
+        self, cuts: Iterable[Cut], saved: Result, info: VideoInfo, stem: str, boxed: bool
+    ) -> Iterator[Path]:
+        """`saved` is the cuts' result as it was before any hit was trimmed."""
+        ids = hit_ids(saved)
+        require_writable(self.path)
+        for start_s, end_s, hits in cuts:
+            note = [
+                _Shown(ids[t.number], search_id(saved, query), t.middle) for _, query, t in hits
+            ]
+            draw = marker(hits, info) if boxed else lambda rgb, _: rgb
+            with fresh_path(self.path, _name(stem, hits), ".mp4") as path:
+                write_excerpt(info, [frame_span(start_s, end_s, info.rate)], path, draw, note=note)
+            yield path
+
+    def remove(self, clips: Iterable[Path]) -> None:
+        for clip in list(clips):
+            del self._earlier[clip]
+            if is_ours(clip):
+                clip.unlink()
+                self.removed += 1
+
+
+def _name(stem: str, hits: Sequence[Hit]) -> str:
+    time = clock(hits[0].tube.start)[:8].replace(":", ".")
+    query = shortened(slug(hits[0].query), _MAX_QUERY_BYTES)
+    caveat = "" if all(hit.tube.verified for hit in hits) else "-unverified"
+    numbers = "+".join(str(hit.tube.number) for hit in hits[:_MAX_NUMBERS])
+    return f"{shortened(stem, _MAX_STEM_BYTES)}-{time}-{query}{caveat}-hit{numbers}"

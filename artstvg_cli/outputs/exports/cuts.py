@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
+from artstvg_cli.outputs.captions import score_text
 from artstvg_cli.outputs.excerpt import frame_span, shown_s
 from artstvg_cli.outputs.exports.spans import Cut, Cutting
 from artstvg_cli.outputs.exports.timecode import Timebase, first_frame
@@ -12,6 +13,7 @@ from artstvg_cli.outputs.names import one_line
 from artstvg_cli.results import Hit, Result
 from artstvg_cli.video import VideoInfo
 
+MAX_EDL_EVENTS = 999  # an event's number has three digits
 _COLOURS = "YELLOW", "CYAN", "GREEN", "MAGENTA", "RED", "BLUE"  # by query; both formats have them
 
 
@@ -40,15 +42,19 @@ def to_otio(sources: Sequence[tuple[Result, VideoInfo]], cutting: Cutting) -> st
     return json.dumps(_otio("Timeline.1", name="artstvg", tracks=stack), indent=1) + "\n"
 
 
-def to_edl(result: Result, info: VideoInfo, cutting: Cutting) -> str:
-    """CMX 3600. It has one frame rate, and so one source."""
+def to_edl(result: Result, info: VideoInfo, cutting: Cutting) -> list[str]:
+    """CMX 3600, in as many lists as it takes. Each has one frame rate, and so one source."""
     base, at = Timebase.of(info), 0
-    lines = [f"TITLE: {one_line(info.path.stem)}", f"FCM: {'' if base.drops else 'NON-'}DROP FRAME"]
+    head = f"TITLE: {one_line(info.path.stem)}", f"FCM: {'' if base.drops else 'NON-'}DROP FRAME"
+    lists = [[*head]]
     channels = ("B" if info.sounds[0].is_mono else "AA/V") if info.sounds else "V"
-    for number, cut in enumerate(cutting.cuts(result), 1):
+    for index, cut in enumerate(cutting.cuts(result)):
+        number = index % MAX_EDL_EVENTS + 1
+        if index and number == 1:  # its timeline goes on where the last one's ended
+            lists.append([*head])
         frames = _frames(cut.start_s, cut.end_s, info, base.rate)
         marks = " ".join(map(base.label, (frames.start, frames.stop, at, at + len(frames))))
-        lines += [
+        lists[-1] += [
             "",
             f"{number:03}  AX       {channels:<5} C        {marks}",
             f"* FROM CLIP NAME: {one_line(info.path.name)}",
@@ -60,11 +66,11 @@ def to_edl(result: Result, info: VideoInfo, cutting: Cutting) -> str:
             ),
         ]
         at += len(frames)
-    return "\n".join(lines) + "\n"
+    return ["\n".join(lines) + "\n" for lines in lists]
 
 
 def _name(hits: Sequence[Hit]) -> str:
-    return " + ".join(f"{one_line(query)} ({tube.score:.2f})" for _, query, tube in hits)
+    return " + ".join(f"{one_line(query)} ({score_text(tube)})" for _, query, tube in hits)
 
 
 def _marks(

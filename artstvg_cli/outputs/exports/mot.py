@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from artstvg_cli.outputs.captions import NOT_VERIFIED
 from artstvg_cli.outputs.names import one_line
 from artstvg_cli.results import Result
 from artstvg_cli.video import FrameReader, VideoInfo
@@ -26,9 +27,17 @@ def to_mot(result: Result, info: VideoInfo) -> str:
         first, stop = times_s.searchsorted([tube.start - 1e-3, tube.end - 1e-3]).tolist()
         boxes = tube.boxes_at(times_s[first:stop]) if tube.boxes else np.empty((0, 4))
         for frame, (x1, y1, x2, y2) in enumerate(boxes, first + 1):
+            if not tube.is_seen_at(times_s[frame - 1]):
+                continue
             box = f"{x1:.1f},{y1:.1f},{x2 - x1:.1f},{y2 - y1:.1f}"
             rows.append((frame, track, f"{box},{tube.score},{query_number + 1},1"))
     return "".join(f"{frame},{track},{rest}\n" for frame, track, rest in sorted(rows))
+
+
+def unverified_note(result: Result) -> str:
+    """The format has no field for it, so this goes into a file of its own. Empty if all are."""
+    ids = [str(track) for track, hit in enumerate(result.hits, 1) if not hit.tube.verified]
+    return f"These ids are {NOT_VERIFIED}: {' '.join(ids)}\n" if ids else ""
 
 
 def to_cvat(result: Result, info: VideoInfo) -> bytes:
@@ -37,6 +46,8 @@ def to_cvat(result: Result, info: VideoInfo) -> bytes:
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("gt/gt.txt", to_mot(result, info))
         archive.writestr("gt/labels.txt", "".join(f"{label}\n" for label in labels(result)))
+        if note := unverified_note(result):
+            archive.writestr("unverified.txt", note)
     return data.getvalue()
 
 

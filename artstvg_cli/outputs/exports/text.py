@@ -5,6 +5,7 @@ import html
 import io
 from collections.abc import Sequence
 
+from artstvg_cli.outputs.captions import score_text
 from artstvg_cli.outputs.clock import clock
 from artstvg_cli.outputs.names import one_line
 from artstvg_cli.results import Result
@@ -24,6 +25,7 @@ _COLUMNS = (
     "recorded_at",
     "sha256",
     "note",
+    "verified",
 )
 
 
@@ -35,10 +37,12 @@ def to_csv(results: Sequence[Result]) -> str:
     table.writerow(_COLUMNS)
     hits = [(result, hit) for result in results for hit in result.hits]
     for result, (_, query, tube) in sorted(hits, key=lambda pair: -pair[1].tube.score):
-        box = tube.boxes_at(tube.middle).round(1).tolist() if tube.boxes else [""] * 4
+        box = (
+            tube.boxes_at(tube.seen_near(tube.middle)).round(1).tolist() if tube.boxes else [""] * 4
+        )
         words = map(_cell, (result.video.path, query))
         facts = result.status, result.video.track, tube.subject, tube.number
-        more = tube.recorded_at, result.video.sha256, _cell(tube.note)
+        more = tube.recorded_at, result.video.sha256, _cell(tube.note), str(tube.verified).lower()
         table.writerow([*words, tube.score, tube.start, tube.end, *box, *facts, *more])
     return text.getvalue()
 
@@ -51,7 +55,7 @@ def _cell(text: str) -> str:
 def to_webvtt(result: Result) -> str:
     cues = (
         f"{number}\n{clock(tube.start, 3)} --> {clock(tube.end, 3)}\n"
-        f"{html.escape(one_line(query), quote=False)} ({tube.score:.2f})\n"
+        f"{html.escape(one_line(query), quote=False)} ({score_text(tube)})\n"
         for number, (_, query, tube) in enumerate(result.hits, 1)
     )
     return "\n".join(["WEBVTT\n", *cues])

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
+from artstvg_cli.outputs.captions import NOT_VERIFIED, score_text
 from artstvg_cli.outputs.clock import clock
-from artstvg_cli.outputs.report.media import Card
+from artstvg_cli.outputs.report.media import Card, typed_path
 from artstvg_cli.outputs.report.tree import add
 from artstvg_cli.outputs.subjects import naming
 from artstvg_cli.recorded import time_of_day
@@ -29,7 +30,7 @@ def add_card(shelf: Element, card: Card, name: str, among: Sequence[Tube]) -> No
         button.set("data-play", url)
     else:
         add(button, "i", "The video is not at hand")
-    remarks = _REMARKS[card.kind] + ", verified" * tube.verified
+    remarks = _REMARKS[card.kind] + (", verified" if tube.verified else f", {NOT_VERIFIED}")
     add(button, "b", f"#{tube.number}  {tube.score:.2f}{remarks}")
     add(button, "span", f"{clock(tube.start)} to {clock(tube.end)}", class_="span")
     words = [time_of_day(tube.recorded_at), naming(tube, among).lstrip(", ")]
@@ -45,16 +46,17 @@ def add_card(shelf: Element, card: Card, name: str, among: Sequence[Tube]) -> No
 def _facts(card: Card, name: str) -> dict[str, object]:
     result, tube = card.result, card.tube
     # Into a folder of its own, or its hits would join those that are being reviewed.
-    like = "--like", f"{card.path}#{tube.number}", "-o", "artstvg-like"
+    like = "--like", f"{typed_path(card.path)}#{tube.number}", "-o", "artstvg-like"
     return {
         "video": name,
         "query": card.query,
         "number": tube.number,
-        "caption": f"#{tube.number} {card.query}: {tube.score:.2f}, in {name}",
+        "caption": f"#{tube.number} {card.query}: {score_text(tube)}, in {name}",
         "like": shlex.join(["artstvg", "ground", card.footage, *like]),
         "next": card.goes_on_in and card.goes_on_in.id,
         "shift": card.shift_s,
         "span": [tube.start, tube.end],
+        "gaps": tube.gaps,
         "played": card.played_s,
         "duration": result.examined_s[1],
         "size": [result.video.width, result.video.height],

@@ -5,6 +5,7 @@ source's hits are cut into an MP4 of the report's own.
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import cv2
 
 from artstvg_cli.outputs.drawing import box_in
 from artstvg_cli.outputs.excerpt import OnProgress, Picture, frame_spans, write_excerpt
-from artstvg_cli.outputs.review import hit_id
+from artstvg_cli.outputs.review import hit_ids
 from artstvg_cli.results import QueryResult, Result, Tube
 from artstvg_cli.video import VideoInfo
 
@@ -57,7 +58,7 @@ def pick_cards(results: Mapping[Path, Result], originals: Mapping[Path, Result])
     groups: dict[tuple[str, str], list[Card]] = defaultdict(list)
     footage = _common_folder([Path(result.video.path) for result in results.values()])
     for path, result in results.items():
-        ids = {hit.tube.number: hit_id(originals[path], hit) for hit in originals[path].listed}
+        ids = hit_ids(originals[path])
         for answer in result.results:
             for tube, kind in shown(answer):
                 card = Card(ids[tube.number], path, footage, result, answer.query, tube, kind)
@@ -70,8 +71,17 @@ def pick_cards(results: Mapping[Path, Result], originals: Mapping[Path, Result])
 
 
 def _common_folder(videos: list[Path]) -> str:
-    folder = Path(os.path.commonpath([v.parent for v in videos if v.is_absolute()] or [Path()]))
-    return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
+    with suppress(ValueError):  # they are on different drives, or are all streams
+        return typed_path(Path(os.path.commonpath([v.parent for v in videos if v.is_absolute()])))
+    return "."
+
+
+def typed_path(path: Path) -> str:
+    """For a command that the page shows. The page is sent on, so it names no folder above this."""
+    path = Path(os.path.normpath(path.absolute()))
+    if path.is_relative_to(Path.cwd()):
+        return str(path.relative_to(Path.cwd()))
+    return f"PATH/TO/{path.name}"
 
 
 def cut_media(cards: Sequence[Card], info: VideoInfo, path: Path, on_progress: OnProgress) -> None:
@@ -80,7 +90,9 @@ def cut_media(cards: Sequence[Card], info: VideoInfo, path: Path, on_progress: O
 
     def draw(rgb: Picture, time_s: float) -> Picture:
         for number, card in enumerate(cards):
-            due_s = (card.tube.start + min(card.tube.end, card.played_s[1])) / 2
+            due_s = card.tube.seen_near(
+                (card.tube.start + min(card.tube.end, card.played_s[1])) / 2
+            )
             if number not in jpegs and time_s + 1 / info.rate > due_s:
                 jpegs[number] = _thumbnail(rgb, card, time_s)
         return rgb

@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from importlib.resources import files
 from itertools import pairwise
+from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
 from artstvg_cli.outputs.clock import clock, counted
@@ -31,7 +34,7 @@ def to_html(results: Sequence[Result], cards: Sequence[Card], decisions: Decisio
             if a and b:
                 a.goes_on_in, b.is_sequel = b, True
 
-    review = json.dumps({"review": VERSION, "decisions": list(decisions.values())})
+    review = json.dumps({"review": VERSION, "decisions": [*map(_portable, decisions.values())]})
     # The browser keeps a page's decisions under this key, so the same report made again has them.
     key = hashlib.sha256(f"{sorted(card.id for card in cards)} {review}".encode()).hexdigest()
     main = add(Element("body"), "main", data_review=review, data_key=key[:16])
@@ -66,7 +69,7 @@ def _query(
     if (hits := sum(len(answer.tubes) for _, answer in asked)) > (limit := MAX_CARDS["hit"]):
         add(section, "p", f"The best {limit} of {hits} hits can be reviewed here.")
     for warning in dict.fromkeys(w for _, answer in asked for w in answer.warnings):
-        add(section, "p", f"Warning: {warning}.", class_="warning")
+        add(section, "p", f"Warning: {_without_folders(warning)}.", class_="warning")
     empty = []
     for result, answer in sorted(asked, key=lambda pair: _rank(pair[1]), reverse=True):
         name = names[result.video.path] + f", track {result.video.track}" * bool(result.video.track)
@@ -93,14 +96,16 @@ def _video(
     video, hits = result.video, answer.tubes
     counts = [tally(hits) or counted(len(hits), "hit")] * bool(hits)
     counts += [f"{len(answer.possible)} possible"] * bool(answer.possible)
-    add(add_name(parent, "h3", name, title=video.path), "small", ", ".join(counts) or "not found")
+    add(add_name(parent, "h3", name), "small", ", ".join(counts) or "not found")
     facts = [f"SHA-256 {video.sha256}"] * bool(video.sha256)
     if video.recorded_at:
         facts.insert(0, f"From {time_of_day(video.recorded_at)} ({video.recorded_at_from})")
     for fact in facts:
         add(parent, "p", fact, class_="fact")
     if result.status == "partial":
-        add(parent, "p", f"Partial: {result.shortfall}.", class_="warning")
+        add(
+            parent, "p", f"Partial: {_without_folders(result.shortfall, result)}.", class_="warning"
+        )
     for warning in result.warnings:
         add(parent, "p", f"Warning: {warning}.", class_="warning")
     _timeline(parent, result, answer, {id(card.tube): card.id for card in cards})
@@ -125,6 +130,19 @@ def _timeline(parent: Element, result: Result, answer: QueryResult, ids: dict[in
     axis = add(parent, "div", class_="axis")
     for share in (0, 0.25, 0.5, 0.75, 1):
         add(axis, "span", clock(start_s + share * (end_s - start_s)))
+
+
+def _portable(decision: dict[str, Any]) -> dict[str, Any]:
+    """A review may name a video by its whole path. That field is only for people to read."""
+    video = Path(str(decision.get("video", "")))
+    return decision | {"video": video.name} if video.is_absolute() else decision
+
+
+def _without_folders(message: str, result: Result | None = None) -> str:
+    """ffmpeg's and transformers' errors repeat a path, which a page that is sent on must not."""
+    if result and (video := Path(result.video.path)).is_absolute():
+        message = message.replace(str(video), video.name)
+    return re.sub(r"(?<![\w/])/(?:[^/\s]+/)+", "", message)
 
 
 def _rank(answer: QueryResult) -> tuple[bool, float]:

@@ -54,7 +54,8 @@ function draw() {
   if (!video.paused && time > hit.played[1] - 0.1) return finish();
   // Past these bounds the file holds other hits, from other times.
   const isOwn = card.dataset.play && hit.played[0] - 0.1 <= time && time <= hit.played[1];
-  const isShown = isOwn && hit.boxes.length > 0 && start <= time && time < end;
+  const isHidden = hit.gaps.some(([from, to]) => from + 0.01 < time && time < to);
+  const isShown = isOwn && !isHidden && hit.boxes.length > 0 && start <= time && time < end;
   $("#box").setAttribute("visibility", isShown ? "visible" : "hidden");
   if (isShown) {
     const [x, y, right, bottom] = boxAt(time);

@@ -1,0 +1,31 @@
+"""The folder beside a report. It is sent on with the page, so it holds only what the page plays."""
+
+import re
+from collections.abc import Collection
+from itertools import chain, count
+from pathlib import Path
+
+from artstvg_cli.files import remove_leftovers
+from artstvg_cli.video.stamp import has_stamp, is_ours
+
+_PLAYED = re.compile(rb'data-play="[^"/]*/(hits-\d+\.mp4)"')
+
+
+class MediaFolder:
+    def __init__(self, page: Path) -> None:
+        self._path = page.with_name(f"{page.stem}_files")
+        self._ours = set(filter(is_ours, self._path.glob("hits-*.mp4")))
+        if page.is_file():  # a video without a stamp is ours if the page being replaced plays it
+            played = {self._path / name.decode() for name in _PLAYED.findall(page.read_bytes())}
+            self._ours |= {path for path in played if path.is_file() and not has_stamp(path)}
+
+    def path_for(self, number: int) -> Path:
+        """For the hits of the report's video of this number; never one of the user's files."""
+        names = chain([f"hits-{number}.mp4"], (f"hits-{number}-{n}.mp4" for n in count(2)))
+        paths = (self._path / name for name in names)
+        return next(path for path in paths if path in self._ours or not path.exists())
+
+    def keep_only(self, played: Collection[Path | None]) -> None:
+        for path in self._ours.difference(played):
+            path.unlink()
+            remove_leftovers(path)
