@@ -77,9 +77,12 @@ def parse_url(text: str) -> Url | None:
     authority = re.split("[/?#]", body)[0]  # where a standard parser looks for the login and host
     if len(authority) < len(login):
         user, _, server = authority.rpartition("@")
-        if ":" not in re.sub(r"^\[.*\]", "", authority):  # no password, so the @ is in the path
+        has_password = ":" in re.sub(r"^\[.*\]", "", authority)
+        # No server is sent what follows a #, so a # there belongs to a password.
+        could_be_path = _HOST.fullmatch(server) and body[len(authority)] != "#"
+        if not has_password:  # so the @ is in the path
             login, address = user, body[len(authority) - len(server) :]
-        elif _HOST.fullmatch(server) and ("=" in login or not _WHOLE_ADDRESS.match(address)):
+        elif could_be_path and ("=" in login or not _WHOLE_ADDRESS.match(address)):
             # As in cam:8080/video?pw=a@b. Either reading could send a secret to a stranger.
             return Url(name, "", "", body)
     if not (host := _HOST.match(address)):

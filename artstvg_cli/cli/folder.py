@@ -130,7 +130,9 @@ def _summarise(outcomes: list[_Outcome], listing: Listing, job: Job) -> None:
         rows += [remark_cells("", f"and {len(own) - limit} more")] * (len(own) > limit)
         maybe = [(t, o.name) for o in outcomes for asked, t in o.possible if asked == query]
         maybe = sorted(maybe, key=lambda pair: -pair[0].score)[:MAX_POSSIBLE]
-        rows += [(*hit_cells(query, tube), f"{name} (possible)") for tube, name in maybe]
+        rows += [
+            (*hit_cells(query, tube), f"{name} (possible){caveat(tube)}") for tube, name in maybe
+        ]
         rows += [] if own or maybe else [remark_cells(query, "not found")]
     print_table((*HIT_HEADINGS, "Video"), rows, stderr=job.as_json)
 

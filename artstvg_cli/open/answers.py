@@ -39,7 +39,8 @@ class Answers:
         self._hits: list[list[Tube]] = [[] for _ in queries]
         self._misses: list[list[Tube]] = [[] for _ in queries]  # the best few
         self._left = [0] * len(queries)  # candidates that matter, and had no second look
-        self._looked_s: list[list[float]] = [[] for _ in queries]  # when live: lately, and when
+        self._unsure_of_travel = [False] * len(queries)
+        self._looked_s: list[list[float]] = [[] for _ in queries]  # live: recent examinations
         self._subjects = [Subjects(config.spans.subjects) for _ in queries]
         self._numbers: list[dict[int | None, int]] = [{} for _ in queries]  # by the builder's key
 
@@ -90,7 +91,7 @@ class Answers:
     def _judge(
         self, number: int, ranking: Ranking, builder: TubeBuilder, trusts_first_pass: bool = False
     ) -> None:
-        """Only what was verified is found, unless there is no time to do other than trust."""
+        """Only what was verified is found, unless a live search has no time to verify."""
         assert self.look
 
         def is_hit(tube: Tube) -> bool:
@@ -98,6 +99,7 @@ class Answers:
 
         tubes = self.look.scored(ranking)
         self._left[number] += self.look.count_left(ranking)
+        self._unsure_of_travel[number] |= self.look.is_unsure_of_travel(ranking)
         self._sort(number, tubes, is_hit)
         self._announce(number, [*filter(is_hit, tubes)], builder)
 
@@ -135,7 +137,7 @@ class Answers:
             misses[0] if misses and not found else None,
             builder.timeline(),
             tuple(tube for tube in misses if tube.score >= self.possible_from),
-            (*query.claims.warnings, *self._unchecked(query, found), *self._of_those_left(left)),
+            (*query.claims.warnings, *self._unchecked(number, found), *self._of_those_left(left)),
             left,
         )
 
@@ -149,16 +151,16 @@ class Answers:
             f"{self.look.config.max_candidates} get one in a video, unless --quality is best"
         ]
 
-    def _unchecked(self, query: Query, found: tuple[Tube, ...]) -> list[str]:
+    def _unchecked(self, number: int, found: tuple[Tube, ...]) -> list[str]:
         """What only the second look can honour, wherever it did not."""
-        claims, warnings = query.claims, []
+        claims, warnings = self.queries[number].claims, []
         is_unchecked = not self.look or not all(tube.verified for tube in found)
         which = "hits that are not verified" if self.look else "without the second look, hits"
         if claims.denied and is_unchecked:
             warnings.append(f'{which} may also show "{claims.denied}"')
         if claims.travel and is_unchecked:
             warnings.append(f"{which} may move otherwise than was asked")
-        elif self.look and query.text in self.look.unsure_of_travel:
+        elif self._unsure_of_travel[number]:
             warnings.append("a subject's movement could not be told from the camera's")
         return warnings
 

@@ -80,6 +80,7 @@ def relayed(url: Url, verifies: bool, on_fault: Callable[[str], None]) -> Iterat
 def _with_login(address: str, playlist: Url) -> Url:
     """The user's login goes only to the server that it was given for, and never without its TLS."""
     parts = urlsplit(address)
-    host, rest = parts.netloc.rpartition("@")[2], parts._replace(scheme="", netloc="").geturl()
+    login, _, host = parts.netloc.rpartition("@")
+    rest = parts._replace(scheme="", netloc="").geturl()
     is_same = host == playlist.host and parts.scheme in (playlist.scheme, "https")
-    return Url(parts.scheme, playlist.login if is_same else "", host, rest)
+    return Url(parts.scheme, login or (playlist.login if is_same else ""), host, rest)

@@ -113,14 +113,26 @@ def test_rejected_footage_leaves_the_report_and_the_clips_and_the_users_files_st
     ]
 
 
-def test_clips_of_other_searches_and_of_lost_videos_stay(artstvg):
+def test_footage_of_other_searches_and_of_lost_videos_stays(artstvg):
     save("a", tube(1, 2)), save("a-2", tube(3, 4), query="a van"), save("b", tube(1, 2))
     for name in "a", "a-2", "b", "a":
         artstvg("export", f"artstvg-out/{name}.json", "-f", "clips", "-o", "clips")
     assert len(before := names("clips")) == 3
+    artstvg("report", "artstvg-out", "-o", "x.html")
     Path("cams/b.mp4").unlink()
+    assert run("report", "artstvg-out", "-o", "x.html").returncode == 3
+    assert len(names("x_files")) == 3
     assert run("export", "artstvg-out", "-f", "clips", "-o", "clips").returncode == 3
     assert names("clips") == before
+
+
+def test_the_videos_of_a_report_from_before_stamps_are_known_by_its_page(artstvg):
+    save("a", tube(1, 2)), save("b", tube(1, 2))
+    artstvg("report", "artstvg-out", "-o", "x.html")
+    for name in "hits-1.mp4", "hits-2.mp4", "hits-3.mp4":
+        Path("x_files", name).write_text("It has no stamp, and is longer than one would be.")
+    artstvg("report", "artstvg-out", "-o", "x.html", *review("x.review", "b", n1=REJECT))
+    assert names("x_files") == ["hits-1.mp4", "hits-3.mp4"]
 
 
 def test_a_named_output_keeps_nothing_once_all_is_rejected(artstvg):

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
-from helpers import run
+from helpers import is_within, run
 from safetensors.torch import load_file
 
 from artstvg_cli import Result
@@ -14,14 +14,6 @@ from artstvg_cli.open.checkpoint import load_model, save_model
 from artstvg_cli.runtime.storage import reading
 
 FILES = Path(__file__).parent / "6e8dc46"
-
-
-def is_within(ours, theirs):
-    if isinstance(theirs, dict):
-        return all(is_within(ours[key], value) for key, value in theirs.items())
-    if isinstance(theirs, list):
-        return all(is_within(*pair) for pair in zip(ours, theirs, strict=True))
-    return ours == theirs
 
 
 def test_a_checkpoint_keeps_its_weights_and_numbers_and_survives_saving(tmp_path):

@@ -11,7 +11,7 @@ import made_up
 import numpy as np
 import pytest
 import torch
-from helpers import run
+from helpers import is_within, run
 from safetensors.torch import load_file
 
 from artstvg_cli import ArtstvgError, Result
@@ -125,12 +125,5 @@ def test_an_unfinished_run_resumes(hcstvg, tmp_path):
 
 @pytest.mark.parametrize("name", ["open-result.json", "paper-result.json"])
 def test_a_result_opens_whole(name):
-    def within(ours, theirs):
-        if isinstance(theirs, dict):
-            return all(within(ours[key], value) for key, value in theirs.items())
-        if isinstance(theirs, list):
-            return all(within(*pair) for pair in zip(ours, theirs, strict=True))
-        return ours == theirs
-
     ours = Result.load(FILES / name).to_json()
-    assert within(json.loads(ours), json.loads((FILES / name).read_text()))
+    assert is_within(json.loads(ours), json.loads((FILES / name).read_text()))

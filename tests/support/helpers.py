@@ -67,6 +67,15 @@ def assert_refused(done, status, *words):
         assert str(word) in done.stderr
 
 
+def is_within(ours, theirs):
+    """Whether one JSON value holds all of another; it may have more fields."""
+    if isinstance(theirs, dict):
+        return all(is_within(ours[key], value) for key, value in theirs.items())
+    if isinstance(theirs, list | tuple):
+        return all(is_within(*pair) for pair in zip(ours, theirs, strict=True))
+    return ours == theirs
+
+
 TINY = """
 [model]
 short_side_px = 32

@@ -261,6 +261,7 @@ def test_rtsp_that_drops_is_partial_and_live_takes_it_up_again(
         ("http://cam.local/flv?user=admin&password=my@Secr3t", "http://..."),
         ("http://cam.local:81/flv?user=admin&password=my@Secr3t", "http://..."),
         ("rtsp://john.doe:1234#x@127.0.0.1:18472/s", "rtsp://127.0.0.1:18472/s"),
+        ("rtsp://john.doe:1234#x=@cam", "rtsp://cam"),
         ("rtsp://john.doe:1234?x@cam/s", "rtsp://cam/s"),
         ("rtsp://me@example.org:1234/x@10.0.0.2", "rtsp://10.0.0.2"),
         ("rtsp://admin:Secr3t@", "rtsp://..."),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
@@ -50,7 +51,6 @@ class SecondLook:
     has_limit: bool = True
     threshold: float | None = None  # the user's
     top: int | None = None
-    unsure_of_travel: set[str] = field(default_factory=set)  # queries
 
     @property
     def limit(self) -> float:
@@ -69,10 +69,8 @@ class SecondLook:
             ]
             candidates = [ranking.candidates[rank] for ranking, rank in chosen]
             seen = self.examiner.examine(candidates, size_px, on_progress)
-            for (ranking, rank), candidate, parts in zip(chosen, candidates, seen, strict=True):
+            for (ranking, rank), parts in zip(chosen, seen, strict=True):
                 ranking.examined[rank] = parts
-                if any(part.is_travel_unknown for part in parts):
-                    self.unsure_of_travel.add(candidate.query.text)
 
     def scored(self, ranking: Ranking) -> list[Tube]:
         """Those that were not examined keep the first pass's word, on the second look's scale."""
@@ -83,6 +81,13 @@ class SecondLook:
                 for part in parts
             ] or [replace(candidate.tube, score=self.unverified(candidate.tube.score))]
         return tubes
+
+    def is_unsure_of_travel(self, ranking: Ranking) -> bool:
+        """Whether the movement of one that is found or possible could not be measured."""
+        judge, parts = self.config.judge, chain.from_iterable(self._judged(ranking))
+        return any(
+            p.is_travel_unknown and judge.chance(p.findings) >= judge.possible_from for p in parts
+        )
 
     def count_left(self, ranking: Ranking) -> int:
         """The candidates that matter, but were past the limit or had no frames to show."""

@@ -1,20 +1,25 @@
 """The folder beside a report. It is sent on with the page, so it holds only what the page plays."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from itertools import chain, count
 from pathlib import Path
 
 from artstvg_cli.files import remove_leftovers
-from artstvg_cli.video.stamp import has_stamp, is_ours
+from artstvg_cli.video.stamp import has_stamp, is_ours, note_in
 
 _PLAYED = re.compile(rb'data-play="[^"/]*/(hits-\d+\.mp4)"')
 
 
 class MediaFolder:
-    def __init__(self, page: Path) -> None:
+    def __init__(self, page: Path, lost: Set[str]) -> None:
+        """`lost` are the cards whose source is gone. A video of only those may be the last copy."""
         self._path = page.with_name(f"{page.stem}_files")
-        self._ours = set(filter(is_ours, self._path.glob("hits-*.mp4")))
+        self._ours = {
+            path
+            for path in self._path.glob("hits-*.mp4")
+            if is_ours(path) and _cards_in(path) - lost
+        }
         if page.is_file():  # a video without a stamp is ours if the page being replaced plays it
             played = {self._path / name.decode() for name in _PLAYED.findall(page.read_bytes())}
             self._ours |= {path for path in played if path.is_file() and not has_stamp(path)}
@@ -29,3 +34,8 @@ class MediaFolder:
         for path in self._ours.difference(played):
             path.unlink()
             remove_leftovers(path)
+
+
+def _cards_in(path: Path) -> set[str]:
+    """Their ids, from its stamp."""
+    return set(map(str, note_in(path) or ()))

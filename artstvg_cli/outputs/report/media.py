@@ -97,7 +97,7 @@ def cut_media(cards: Sequence[Card], info: VideoInfo, path: Path, on_progress: O
                 jpegs[number] = _thumbnail(rgb, card, time_s)
         return rgb
 
-    write_excerpt(info, spans, path, draw, on_progress, _VIDEO_PX)
+    write_excerpt(info, spans, path, draw, on_progress, _VIDEO_PX, [card.id for card in cards])
     for number, card in enumerate(cards):
         before = [span for span in spans if span.start - 1 <= card.played_s[0] * info.rate]
         skipped_frames = before[-1].start - sum(map(len, before[:-1]))
