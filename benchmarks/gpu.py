@@ -71,7 +71,8 @@ def open_row(runtime, seconds, scratch):
         if hasattr(network, "class_head"):  # everything is a thing, so the tracker is kept busy
             torch.nn.init.zeros_(network.class_head.logit_shift.weight)
         network.save_pretrained(folder)
-        (folder / "tokenizer.json").touch()
+        for name in "tokenizer.json", "vocab.json", "merges.txt":
+            (folder / name).touch()
     os.environ[FOLDER_VARIABLE] = str(scratch)
     config, nouns = model.config, model.references.for_detector
     index = Index(config.encoder, config.tracks, nouns, runtime, use_cache=False)

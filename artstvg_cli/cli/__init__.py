@@ -25,6 +25,7 @@ from artstvg_cli.cli.arguments import refuse_repeats, refuse_stray_urls
 from artstvg_cli.cli.streams import prepare_streams
 from artstvg_cli.cli.terminal import Teller, tell
 from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
+from artstvg_cli.runtime.distributed import use_threads_as_if_alone
 
 app = typer.Typer(
     help="Find when and where a sentence happens in a video.",
@@ -80,6 +81,8 @@ def main() -> None:
     # Unwinding, as for Ctrl-C, is what stops ffmpeg and removes unfinished files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     prepare_streams()
+    if sys.argv[1:2] != ["train"]:
+        use_threads_as_if_alone()
     logging.getLogger("artstvg").addHandler(Teller())
     try:
         refuse_stray_urls(sys.argv[1:])

@@ -23,7 +23,7 @@ _PALETTE: tuple[Colour, ...] = (
 _SMALL_SHARE = 0.5  # of the picture's height
 _CAPTION_LETTERS = 32  # a line's width, in heights of its text
 _CAPTIONS_SHARE = 0.4  # of the picture's height, for all of them together
-_MIN_TEXT_PX = 9
+_MIN_TEXT_PX = 11
 _LINE_HEIGHT = 1.2
 
 
@@ -44,7 +44,7 @@ def box_in(rgb: NDArray[np.uint8], tube: Tube, time_s: float, width_px: int) -> 
 def annotate(rgb: NDArray[np.uint8], time_s: float, marks: Sequence[Mark]) -> NDArray[np.uint8]:
     picture = rgb.copy()
     height_px, width_px = picture.shape[:2]
-    text_px = max(11, round(min(height_px, width_px) / 26))
+    text_px = max(_MIN_TEXT_PX, round(min(height_px, width_px) / 26))
     boxes = [mark.box.round().astype(int).tolist() for mark in marks]
     # A plate may lie over a corner of a large target, but over none of a small one.
     taken = [box for box in boxes if box[3] - box[1] < _SMALL_SHARE * height_px]

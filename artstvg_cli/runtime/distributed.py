@@ -42,6 +42,17 @@ class Team:
 ALONE = Team()
 
 
+def use_threads_as_if_alone() -> None:
+    """Call it before torch is imported.
+
+    torchrun gives each process one thread. But sums are rounded differently with another number of
+    threads, and so the answers would depend on the number of processes.
+    """
+    if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1 and os.environ.get("OMP_NUM_THREADS") == "1":
+        del os.environ["OMP_NUM_THREADS"]
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # they share cores, so must not spin
+
+
 @contextmanager
 def joined() -> Iterator[Team]:
     """Join the launcher's other processes, if there are any."""

@@ -65,13 +65,18 @@ def test_two_processes_share_the_files(footage, tmp_path):
     assert done.stderr.count("3 of 3 videos searched") == 1
 
 
+def checksummed(video):
+    result = result_for(video)
+    return replace(result, video=replace(result.video, sha256=files.sha256(video)))
+
+
 def test_work_is_redone_when_its_video_settings_or_result_change(numbered, tmp_path):
     video, ledger = shutil.copy(numbered, tmp_path / "v.mp4"), Ledger(tmp_path, "settings")
-    path = ledger.save(ledger.key(video), result_for(video), "v")
-    assert path.name == "v-2.json" and ledger.find(ledger.key(video)) == (result_for(video), path)
+    path = ledger.save(ledger.key(video), result := checksummed(video), "v")
+    assert path.name == "v-2.json" and ledger.find(ledger.key(video)) == (result, path)
     assert not ledger.find(Ledger(tmp_path, "others").key(video))
     path.with_suffix(".mp4").touch()
-    os.utime(video, (0, 0))
+    os.truncate(video, 999)
     assert not ledger.find(key := ledger.key(video)) and not path.exists()
     assert sorted(p.name for p in tmp_path.glob("superseded/*")) == ["v-2.json", "v-2.mp4"]
     assert ledger.save(key, result_for(video), "v") == path
@@ -84,9 +89,7 @@ def test_a_reused_file_of_the_same_size_and_date_is_done_again_and_a_touched_one
 ):
     monkeypatch.setattr(files, "_COARSEST_CLOCK_NS", -(10**12))
     video, ledger = shutil.copy2(numbered, tmp_path / "rec.ts"), Ledger(tmp_path, "settings")
-    result = result_for(video)
-    result = replace(result, video=replace(result.video, sha256=files.sha256(video)))
-    ledger.save(ledger.key(video), result, "rec")
+    ledger.save(ledger.key(video), checksummed(video), "rec")
     os.utime(video, (5, 5))
     assert ledger.find(ledger.key(video))
     video.write_bytes(video.read_bytes()[::-1])

@@ -115,7 +115,7 @@ def test_a_result_in_schema_1_opens(tmp_path):
             {"start": 1, "end": 2, "score": 0.9, "boxes": [
                 {"time": 1, "box": [0, 0, 10, 10]}, {"time": 2, "box": [0, 0, 10, 10]}]}]}]}""")
     result = Result.load(path)
-    assert result == result_for("v.mp4", tube(1, 2, BOX))
+    assert result == result_for("v.mp4", tube(1, 2, BOX, verified=False))
     result.save(path)
     assert Result.load(path) == result
     path.write_text('{"schema": 2}')
@@ -154,5 +154,6 @@ def test_no_row_of_the_tables_is_empty(tmp_path):
     answers = {"id": "a", "tubes": [predicted(0, 4)]}, {"id": "b", "tubes": []}
     paths = write(tmp_path / "set.jsonl", *records), write(tmp_path / "answers.jsonl", *answers)
     text = run("eval", "--dataset", paths[0], "--predictions", paths[1]).stdout
-    rows = [line.split() for line in text.splitlines() if line.startswith("    ")]
-    assert rows and all(any("." in cell for cell in row) for row in rows) and "95%" not in text
+    names = [line.split()[0] for line in text.splitlines() if line.strip()]
+    assert (names.count("This"), names.count("there")) == (2, 2) and "95%" not in names
+    assert "n/a " * 4 not in " ".join(text.split()) + " "

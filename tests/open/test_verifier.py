@@ -24,7 +24,7 @@ def gemma(tmp_path_factory):
     import transformers as hf
 
     pictures = {"boi": "<start_of_image>", "eoi": "<end_of_image>", "image": "<image_soft_token>"}
-    words = ["<pad>", "<bos>", "<unk>", *pictures.values(), "<think>", "yes", "no"]
+    words = ["<pad>", "<bos>", "<unk>", *pictures.values(), "<think>", "yes", "no", "Yes", "No"]
     words += map(str, range(40))
     plain = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "<unk>"))
     plain.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
@@ -63,7 +63,8 @@ def test_a_model_that_does_not_begin_with_yes_or_no_is_refused(gemma):
 
 def test_a_model_that_always_agrees_is_refused(gemma, monkeypatch):
     def agree(self, rgb, questions, ids):
-        return (torch.tensor([0.9, 0.1]).log() for _ in questions)
+        yes = self.tokenize("yes")
+        return (torch.tensor([0.9 if n in yes else 0.01 for n in ids]).log() for _ in questions)
 
     monkeypatch.setattr(_AnyModel, "logits", agree)
     with pytest.raises(ArtstvgError, match="whether a red circle is blue"):

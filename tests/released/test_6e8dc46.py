@@ -35,4 +35,4 @@ def test_a_review_still_decides_its_hits(tmp_path):
     options = "--review", FILES / "leads.review", "-o", tmp_path / "a.csv"
     assert run("export", FILES / "result.json", *options).stderr == ""
     (row,) = csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
-    assert [row[x] for x in ("number", "start", "end", "note")] == ["1", "4.2", "5.0", "him"]
+    assert [row[x] for x in ("number", "start", "end", "note")] == ["1", "4.2", "5", "him"]

@@ -103,7 +103,8 @@ def random_backbones(tmp_path_factory):
             if weight.dim() > 1:
                 torch.nn.init.normal_(weight, std=0.05)
         model.save_pretrained(folder)
-        (folder / "tokenizer.json").write_text("{}")
+        for file in "tokenizer.json", "vocab.json", "merges.txt":
+            (folder / file).touch()
     return root
 
 

@@ -287,7 +287,7 @@ def test_no_password_is_shown_whatever_it_holds():
             shown = url.public + url.hidden_in(f"Failed: {url.exact}")
             assert not re.search("Secr3t|4321|admin|john|example", shown), typed
             # It reads as a parameter of another host's path too, and is refused.
-            is_ambiguous = re.match(r"rtsp://.*[\w.-](:\d+)?[/?#].*=.*@", typed) and not url.host
+            is_ambiguous = "=" in password and re.search("[/?]", password) and not url.host
             assert url.host.startswith("10.0.0.2") or is_ambiguous, typed
 
 

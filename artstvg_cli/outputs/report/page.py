@@ -142,7 +142,7 @@ def _without_folders(message: str, result: Result | None = None) -> str:
     """ffmpeg's and transformers' errors repeat a path, which a page that is sent on must not."""
     if result and (video := Path(result.video.path)).is_absolute():
         message = message.replace(str(video), video.name)
-    return re.sub(r"(?<![\w/])/(?:[^/\s]+/)+", "", message)
+    return re.sub(r"(?<![^\s:'\"(])/(?:[^/\s]+/)+", "", message)
 
 
 def _rank(answer: QueryResult) -> tuple[bool, float]:
