@@ -37,7 +37,7 @@ COLUMNS = {
 }
 CLEAR_SHARE = 0.55  # of absent targets are to have no possible tube; half, with a margin
 RIDGE = 1.0
-ROUNDS = 3  # which candidate leads depends on the numbers, so they are fitted again
+ROUNDS = 3  # which candidates are found depends on the numbers, so they are fitted again
 
 
 def main(data: Path, checkpoint: Path | None = None) -> None:

@@ -148,6 +148,17 @@ def test_every_hit_is_verified_however_many_there_are(is_live):
     assert [t.verified for t in result.tubes] == [True] * 39 and not result.warnings
 
 
+def test_a_better_hit_marks_down_a_look_alike_beside_it_but_hardly_a_later_one():
+    def found(start_s):
+        candidates = (
+            [Examined(tube(at_s, at_s + 5), Findings(first, 0, 0.09, 4, 0, 0))]
+            for at_s, first in ((0, 3.5), (start_s, 0.5))
+        )
+        return [*map(JudgeConfig().is_found, JudgeConfig().in_turn(candidates))]
+
+    assert (found(1), found(60)) == ([True, False], [True, True])
+
+
 def test_a_hit_spares_the_far_weaker_ones():
     result, examined = answer([0.95, 0.9, 0.9, 0.5, 0.4], [4, -6, -6, -6, 4])
     assert examined == [0, 1, 2, 3] and len(result.tubes) == 1 and result.unexamined == 0

@@ -14,7 +14,7 @@ class Findings(NamedTuple):
     """A new one is weighed once `JudgeConfig` has a field of its name."""
 
     first_pass: float  # the logit of its score
-    behind: float  # that, less the leader's: see `JudgeConfig.in_turn`
+    behind: float  # that, less a better hit's: see `JudgeConfig.in_turn`
     likeness: float  # the crop model's cosine to the sentence, in its best views
     verdict: float  # the verifier's logit
     denied: float  # the chance that it shows what the query denies
@@ -40,6 +40,8 @@ class JudgeConfig:
     # Set, not fitted: a hit that shows the opposite of what was asked is no hit.
     denied: float = -5.0
     wrong_travel: float = -5.0
+    # How far `behind` a hit at another time counts, at most: a thing can happen more than once.
+    max_behind_apart: float = 0.5
 
     def logit(self, findings: Findings) -> float:
         weighed = (getattr(self, name) * value for name, value in findings._asdict().items())
@@ -54,15 +56,27 @@ class JudgeConfig:
     def in_turn(self, candidates: Iterable[list[Examined]]) -> list[list[Examined]]:
         """A query's candidates, in the first pass's order, each with how far it is `behind`.
 
-        The first to be found is the leader, and those after it lose by their distance from it:
-        the verifier is poor at telling look-alikes apart. One that is not found costs no other
-        anything, so it cannot hide a right one.
+        The verifier is poor at telling look-alikes apart, so a candidate loses by its distance from
+        a better one that was found. One that is not found costs no other anything, and so cannot
+        hide a right one.
         """
-        leader, judged = None, []
+        found, judged = list[Examined](), []
         for parts in candidates:
-            first = parts[0].findings.first_pass if parts else 0.0
-            behind = 0.0 if leader is None else first - leader
-            judged.append([p._replace(findings=p.findings._replace(behind=behind)) for p in parts])
-            if leader is None and self.is_found(judged[-1]):
-                leader = first
+            judged.append([self._with_behind(part, found) for part in parts])
+            found += [part for part in judged[-1] if self.is_found([part])]
         return judged
+
+    def _with_behind(self, part: Examined, found: list[Examined]) -> Examined:
+        behind = 0.0
+        for rival in found:
+            distance = part.findings.first_pass - rival.findings.first_pass
+            if not _are_together(part.tube, rival.tube):
+                distance = max(distance, -self.max_behind_apart)
+            behind = min(behind, distance)
+        return part._replace(findings=part.findings._replace(behind=behind))
+
+
+def _are_together(a: Tube, b: Tube) -> bool:
+    """In sight at once, for over half of the shorter one."""
+    shared_s = min(a.end, b.end) - max(a.start, b.start)
+    return 2 * shared_s > min(a.end - a.start, b.end - b.start)

@@ -19,10 +19,10 @@ class SecondLookConfig:
     verifier: VerifierConfig = field(default_factory=VerifierConfig)
     examine: ExamineConfig = field(default_factory=ExamineConfig)
     judge: JudgeConfig = field(default_factory=JudgeConfig)
-    # A candidate is too weak to matter under this score, or under this share of the leader's.
+    # A candidate is too weak to matter under this score, or under this share of the best hit's.
     min_candidate: float = 0.25
     min_share: float = 0.5
-    # A video's best few go first, since a leader among them spares the weaker ones. They may be
+    # A video's best few go first, since a hit among them spares the weaker ones. They may be
     # weak, down to `min_score` and `min_share` of the best, for a target that is hard to see.
     candidates: int = 3
     min_score: float = 0.03
@@ -107,8 +107,8 @@ class SecondLook:
         """The ranks of those that matter, as far as is known."""
         c, scores = self.config, [candidate.tube.score for candidate in ranking.candidates]
         judged = zip(scores, self._judged(ranking), strict=True)
-        leading = (score for score, parts in judged if c.judge.is_found(parts))
-        bar = max(c.min_candidate, c.min_share * next(leading, 0))
+        hits = (score for score, parts in judged if c.judge.is_found(parts))
+        bar = max(c.min_candidate, c.min_share * next(hits, 0))
         first_bar = max(c.min_score, c.min_share * max(scores, default=0))
         return [
             rank
