@@ -167,7 +167,7 @@ def rgb_output(source: Any, fps: float | None, shift_s: int, *picture: str) -> A
         f="rawvideo",
         vf=",".join([*filters, *picture, *kept]),
         fps_mode="passthrough",
-        autoscale=0,  # or a picture that changes shape midway is stretched to the first one's
+        noautoscale=None,  # or a picture that changes shape midway is stretched to the first one
         enc_time_base="1:1000000",  # the default, 1/rate, makes close frames collide
         **process.NO_TAGS,
     )

@@ -82,6 +82,7 @@ class VideoInfo:
     video_stream: int = 0
     sounds: tuple[Sound, ...] = ()  # a player's choice first
     hdr: Hdr | None = None
+    is_anamorphic: bool = False  # its first picture's pixels are not square
     seeks_exactly: bool = True
     span_s: Span = WHOLE  # the part that a reader yields
     timecode: str | None = None  # of the first frame, if the camera wrote one
@@ -111,12 +112,18 @@ def scaled_size(size_px: tuple[int, int], longer_side_px: int) -> tuple[int, int
     return width, height
 
 
-def fitted(rgb: NDArray[np.uint8], size_px: tuple[int, int]) -> NDArray[np.uint8]:
-    """A copy at this size. A picture of another shape keeps its shape, between black bars."""
+def fitted(
+    rgb: NDArray[np.uint8], size_px: tuple[int, int], is_anamorphic: bool = False
+) -> NDArray[np.uint8]:
+    """A copy at this size. A picture of another shape keeps its shape, between black bars.
+
+    Video that began with non-square pixels is stretched instead. Broadcasts and recorders change
+    its size but not its shape, and newer ffmpegs report only its first pixel aspect.
+    """
     width, height = size_px
     scales = width / rgb.shape[1], height / rgb.shape[0]
     inner_px = size_px
-    if min(scales) < (1 - _SHAPE_TOLERANCE) * max(scales):
+    if not is_anamorphic and min(scales) < (1 - _SHAPE_TOLERANCE) * max(scales):
         own_px = rgb.shape[1], rgb.shape[0]
         inner_px = scaled_size(own_px, max(1, round(min(scales) * max(own_px))))
     method = cv2.INTER_AREA if inner_px[0] < rgb.shape[1] else cv2.INTER_CUBIC

@@ -24,7 +24,7 @@ class StreamFootage(Footage):
     def __init__(self, source: Url | str, span_s: Span, access: Access) -> None:
         super().__init__(source.public if isinstance(source, Url) else source, span_s, access)
         self._source, self.track = source, access.track
-        self._is_recording = False
+        self._is_recording = self._is_anamorphic = False
 
     def frames(self, fps: float, side_for: SideFor, gpu: int | None = None) -> Frames:
         lag = Lag()
@@ -33,7 +33,7 @@ class StreamFootage(Footage):
                 self._warn_of(lag)
                 self.latest_s, self.is_behind = frame.time_s, lag.is_behind
                 size_px = scaled_size(self.size_px, side_for(self.size_px))
-                yield replace(frame, rgb=fitted(frame.rgb, size_px))
+                yield replace(frame, rgb=fitted(frame.rgb, size_px, self._is_anamorphic))
         self._warn_of(lag)
         self.extent = replace(self.extent, thinned_s=tuple(lag.thinned_s))
         if self.stop.is_set():
@@ -77,6 +77,7 @@ class StreamFootage(Footage):
                     if not any(self.size_px):
                         self.size_px = check_size(self.name, reader.size_px)
                         self._is_recording = reader.has_length
+                        self._is_anamorphic = reader.is_anamorphic
                         self._warn_of_unseen(reader.tracks, reader.has_times)
                     elif number == 0:
                         gaps_s += ((round(before.end_s, 3), round(time_s, 3)),)

@@ -49,7 +49,8 @@ def probe(path: Path, span_s: Span = WHOLE, track: int | None = None) -> VideoIn
     frame = _FIRST_FRAME.search(messages)
     if not frame:
         raise UnreadableError(f"{path}: no picture could be decoded ({log.first_error(messages)})")
-    width, height = check_size(str(path), displayed_size(*map(int, frame.groups()[1:])))
+    shape = [*map(int, frame.groups()[1:])]
+    width, height = check_size(str(path), displayed_size(*shape))
     start_s, duration_s = log.start_s_in(header), log.duration_s_in(header)
     sounds, rate = log.streams_in(header, "Audio"), frame_rate(videos[index])
     shown = re.search(r" n: *0 pts: .* duration_time:(0\.\d*[1-9])", messages)
@@ -66,6 +67,7 @@ def probe(path: Path, span_s: Span = WHOLE, track: int | None = None) -> VideoIn
         video_stream=index,
         sounds=tuple(Sound(n, " mono" in sounds[n]) for n in _by_preference(sounds)),
         hdr=_hdr(videos[index]),
+        is_anamorphic=[width, height] != shape[2:],
         seeks_exactly=container.startswith(("mov", "matroska")) and duration_s is not None,
         span_s=span_s,
         promised_s=_promised_s(path, container, duration_s or 0),

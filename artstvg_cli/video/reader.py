@@ -84,7 +84,7 @@ class FrameReader(RawReader):
             for one in decoded:
                 offset_s = self.info.first_frame_s - one.time_s if offset_s is None else offset_s
                 if one.rgb is not None and one.rgb.shape[1::-1] != size_px:
-                    one = one._replace(rgb=fitted(one.rgb, size_px))
+                    one = one._replace(rgb=fitted(one.rgb, size_px, self.info.is_anamorphic))
                 yield one._replace(time_s=one.time_s + offset_s)
         self.damage = self.damage or decoding.damage
 

@@ -40,7 +40,7 @@ class StreamReader(RawReader):
         self.source, self.fps, self.access = source, fps, access
         self.size_px, self.header = (0, 0), ""
         self.may_resume = False  # it broke off, and is no file that would begin again
-        self.is_end_in_doubt = False
+        self.is_end_in_doubt = self.is_anamorphic = False
 
     @property
     def tracks(self) -> int:
@@ -169,6 +169,7 @@ class StreamReader(RawReader):
             for one in decoded:
                 if not any(self.size_px):
                     self.size_px = displayed_size(*decoding.shape)
+                    self.is_anamorphic = [*self.size_px] != decoding.shape[2:]
                     self.header = log.header_of("".join(decoding.header))
                     videos = " ".join(log.streams_in(self.header, "Video").values())
                     self.clock.stated_frame_s = 1 / float(frame_rate(videos))

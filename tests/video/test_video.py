@@ -169,25 +169,25 @@ def test_a_change_of_size_midway_keeps_the_first(numbered, tmp_path):
 
 @pytest.mark.parametrize("is_piped", [False, True])
 @pytest.mark.parametrize(
-    ("later", "size_px"),
+    ("first", "later", "size_px"),
     [
-        ("crop=100:240", (100, 240)),
-        ("scale=640:240,setsar=1", (320, 120)),
-        ("setsar=1/2", (160, 240)),
-        ("scale=160:240", (320, 240)),  # which ffmpeg marks as having wide pixels
+        ("null", "crop=100:240", (100, 240)),
+        ("null", "scale=640:240,setsar=1", (320, 120)),
+        ("scale=160:240", "scale=120:240", (320, 240)),  # both with wide pixels, as broadcast
     ],
 )
-def test_a_change_of_shape_midway_is_not_stretched(tmp_path, later, size_px, is_piped):
+def test_a_change_of_shape_midway_is_not_stretched(tmp_path, first, later, size_px, is_piped):
     white = "-f", "lavfi", "-i", f"color=white:s={WIDTH}x{HEIGHT}:d=2", "-c:v", "libx264", "-bf", 0
     muxing = "-mpegts_flags", "initial_discontinuity", "-f", "mpegts", "-"
-    data = ffmpeg(*white, *muxing) + ffmpeg(*white, "-vf", later, "-output_ts_offset", 2, *muxing)
+    data = ffmpeg(*white, "-vf", first, *muxing)
+    data += ffmpeg(*white, "-vf", later, "-output_ts_offset", 2, *muxing)
     if is_piped:
         os.mkfifo(tmp_path / "a.ts")
     (writer := threading.Thread(target=(tmp_path / "a.ts").write_bytes, args=[data])).start()
     writer.join(0 if is_piped else None)
     footage = open_footage(tmp_path / "a.ts")
-    first, *_, last = (frame.rgb[..., 0] > 128 for frame in footage.frames(3.2, max))
-    assert first.all() and last.shape == (HEIGHT, WIDTH) and last[HEIGHT // 2, WIDTH // 2]
+    whole, *_, last = (frame.rgb[..., 0] > 128 for frame in footage.frames(3.2, max))
+    assert whole.all() and last.shape == (HEIGHT, WIDTH) and last[HEIGHT // 2, WIDTH // 2]
     assert (last.any(0).sum(), last.any(1).sum()) == size_px and footage.extent.damage is None
 
 
