@@ -1,8 +1,9 @@
 """Find when and where a sentence happens in a video.
 
-    from artstvg_cli import ground, render
+    from artstvg_cli import Session, render
 
-    result = ground("street.mp4", ["the red car"])
+    with Session() as session:
+        result = session.ground("street.mp4", ["the red car"])
     render(result, "red-car.mp4")
 
 These names are the whole public API. They load on first use, so importing this costs nothing.
@@ -15,13 +16,26 @@ from artstvg_cli.errors import ArtstvgError
 
 if TYPE_CHECKING:
     from artstvg_cli.api import ground, render
-    from artstvg_cli.results import Result, Tube
+    from artstvg_cli.core.results import Result, Tube
+    from artstvg_cli.models.protocols import Detector, ImageText, Proposals, Verifier
+    from artstvg_cli.search.folder import FileResult
+    from artstvg_cli.session import Session
 
-__all__ = ["ArtstvgError", "Result", "Tube", "ground", "render"]
-_MODULE_OF = {"ground": "api", "render": "api", "Result": "results", "Tube": "results"}
+__all__ = [
+    "ArtstvgError", "Detector", "FileResult", "ImageText", "Proposals", "Result", "Session", "Tube",
+    "Verifier", "ground", "render",
+]  # fmt: skip
+_NAMES_BY_MODULE = {
+    "api": ("ground", "render"),
+    "core.results": ("Result", "Tube"),
+    "models.protocols": ("Detector", "ImageText", "Proposals", "Verifier"),
+    "search.folder": ("FileResult",),
+    "session": ("Session",),
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

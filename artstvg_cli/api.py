@@ -1,63 +1,37 @@
 """The public functions."""
 
 import os
-from collections.abc import Iterable, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Unpack
 
-import numpy as np
-from numpy.typing import NDArray
-
+from artstvg_cli.core.request import Quality
+from artstvg_cli.core.results import Result
 from artstvg_cli.errors import UsageError, memory_explained
-from artstvg_cli.examples import read_example
-from artstvg_cli.models import load_grounder
 from artstvg_cli.outputs.annotated import write_annotated
-from artstvg_cli.queries import Quality, Search, span_between
-from artstvg_cli.recorded import parse_time
-from artstvg_cli.results import Result
-from artstvg_cli.video import Access, OwnFootage, open_footage, parse_fps
-from artstvg_cli.zones import Spelt, Zones
+from artstvg_cli.search.options import SearchOptions, TimedPictures
+from artstvg_cli.session import Session
 
 
 def ground(
-    video: str | Path | Iterable[tuple[float, NDArray[np.uint8]]],
+    video: str | Path | TimedPictures,
     queries: str | Sequence[str] = (),
     *,
     model: str | Path = "open",
     device: str = "auto",
     cache: bool = True,
     quality: Quality = "balanced",
-    start: float | str | None = None,
-    end: float | str | None = None,
-    threshold: float | None = None,
-    top: int | None = None,
     verifier: str | None = None,
-    track: int | None = None,
-    fps: float | str | None = None,
-    tls: Literal["verify", "insecure"] | None = None,
-    like: str | Path | Sequence[str | Path] = (),
-    zones: Sequence[Spelt] = (),
-    ignore: Sequence[Spelt] = (),
-    recorded_at: datetime | str | None = None,
+    **options: Unpack[SearchOptions],
 ) -> Result:
-    """Search `video` for each query, in one pass. Raises ArtstvgError on bad input.
+    """Load the models, and search one video as `Session.ground` does.
 
-    `video` is a file, a stream's URL, or pairs of seconds and an RGB picture [height, width, 3].
+    To search more than once, use a `Session`, which keeps the models loaded.
     """
-    examples = tuple(
-        map(read_example, [like] if isinstance(like, str | os.PathLike) else like or ())
-    )
-    where = Zones.parse(*([x] if isinstance(x, str) else x or () for x in (zones, ignore)))
-    asked = (queries,) if isinstance(queries, str) else tuple(queries)
-    search = Search(asked, threshold, top, examples, where, parse_time(recorded_at))
-    span_s, access = span_between(start, end), Access(track, parse_fps(fps), tls)
-    if isinstance(video, str | os.PathLike):
-        footage = open_footage(os.fspath(video), span_s, access)
-    else:
-        footage = OwnFootage(video, span_s, access)
-    with memory_explained():
-        return load_grounder(model, device, cache, quality, verifier).ground(footage, search)
+    with Session(
+        model, device, quality, cache=cache, verifier=verifier, keep_text_models=False
+    ) as session:
+        return session.ground(video, queries, **options)
 
 
 def render(
@@ -65,7 +39,7 @@ def render(
 ) -> Path | None:
     """Write the spans found, or with `full` all that was searched, as an annotated MP4.
 
-    `video` is where the source is now, if it moved. Returns None if there was nothing to show.
+    `video` is where the source is now, if it has moved. Returns None if there was nothing to show.
     """
     moved = Path(video) if video else None
     if os.fspath(output).endswith(("/", os.sep)):

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# How torch, safetensors, OpenCV, the loader and threads say it; none of them raises MemoryError.
+# torch, safetensors, OpenCV, the dynamic loader and threads say this, and raise no MemoryError.
 _NO_MEMORY = re.compile(
     r"(?:can't|cannot) allocate memory|not enough memory|insufficient memory|bad_alloc"
     r"|failed to map segment|can't start new thread",
@@ -23,7 +23,7 @@ class UsageError(ArtstvgError):
 
 
 class UnreadableError(ArtstvgError):
-    """A fault of one video, after which a job can go on to the next."""
+    """One video cannot be used. A job on several videos can go on to the next."""
 
 
 class NotANumberError(ArtstvgError):
@@ -33,14 +33,14 @@ class NotANumberError(ArtstvgError):
         super().__init__(f"{model} gave values that are not numbers; try another --device")
 
 
-def require(holds: bool, rule: str) -> None:
-    """For a config's `__post_init__`. Whoever read the settings names the file."""
-    if not holds:
+def require(is_met: bool, rule: str) -> None:
+    """Check a setting in a config's `__post_init__`. The caller adds the name of the file."""
+    if not is_met:
         raise ValueError(rule)
 
 
 def cause_of(error: BaseException) -> str:
-    """Another library's error, in one line."""
+    """Shorten another library's error to one line."""
     return str(error).strip().partition("\n")[0][:300] or type(error).__name__
 
 
@@ -49,13 +49,14 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def is_out_of_gpu_memory(error: BaseException) -> bool:
-    """Only CUDA's allocator has a class for it: MPS, the driver and cuBLAS raise a plain one."""
+    """Go by the message, since MPS, the driver and cuBLAS raise a plain RuntimeError."""
     words = "out of memory", "alloc_failed", "outofmemory"
     return isinstance(error, RuntimeError) and any(word in repr(error).lower() for word in words)
 
 
 @contextmanager
 def memory_explained() -> Iterator[None]:
+    """Turn any library's way of running out of memory into an ArtstvgError."""
     try:
         yield
     except ArtstvgError:
@@ -70,7 +71,7 @@ def memory_explained() -> Iterator[None]:
 
 
 def is_closed_pipe(error: OSError) -> bool:
-    """Windows reports a write to one as an invalid argument."""
+    """Windows reports a write to a closed pipe as an invalid argument."""
     is_windows_way = sys.platform == "win32" and error.errno == errno.EINVAL
     return isinstance(error, BrokenPipeError) or is_windows_way
 

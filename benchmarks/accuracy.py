@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from tables import both, print_table, with_interval
 
+from artstvg_cli import Session
 from artstvg_cli.datasets.manifest import read_manifest, read_predictions
 from artstvg_cli.evaluation.metrics import score
 from artstvg_cli.evaluation.overlap import best_overlap
 from artstvg_cli.evaluation.run import model_answers
-from artstvg_cli.models import load_grounder
-from artstvg_cli.runtime.distributed import ALONE
+from artstvg_cli.runtime.distributed import SINGLE_PROCESS
 
 SETS = ("wild-time", "actions", "scenes", "objects", "reels-1min", "reels-3min")
 
@@ -27,10 +27,9 @@ def main(data: Path, names) -> None:
     for path in (data / "baseline").glob("*.jsonl"):
         baseline |= read_predictions(path)
     everything = [sample for samples in sets.values() for sample in samples]
-    grounder = load_grounder("open", "auto", True)
-    answers = model_answers(everything, grounder, ALONE)
-    grounder.look = None
-    first = model_answers(everything, grounder, ALONE)
+    session = Session()
+    answers = model_answers(everything, session, SINGLE_PROCESS)
+    first = model_answers(everything, session.with_options(verifier="none"), SINGLE_PROCESS)
     met = {sample.query for sample in read_manifest(data / "train.jsonl")}
     new = [sample for sample in sets.get("reels-1min", ()) if sample.query not in met]
     groups = sets | ({"reels-1min, new sentences": new} if new else {})
@@ -52,7 +51,7 @@ def main(data: Path, names) -> None:
                 with_interval(ours, "calibration_error"),
             ]
         )
-    headings = "Set", "Queries (absent)", "Baseline", "First pass", "Both looks", "95% interval"
+    headings = "Set", "Queries (absent)", "Baseline", "First pass", "Verified", "95% interval"
     print_table([*headings, "Answered", "Hit F1", "Calibration error"], rows)
     print_table(
         ["Set", "Wrong event", "Wrong person", "Loose box", "Wrong ends"],

@@ -16,27 +16,29 @@ import torch.nn.functional as F
 import transformers
 from tables import print_table
 
+from artstvg_cli import Session
+from artstvg_cli.core.listener import NO_LISTENER
+from artstvg_cli.core.request import Request
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.open.backbones.pictures import calibration_card, resize
-from artstvg_cli.open.checkpoint import load_model
-from artstvg_cli.open.query.claims import read_claims
-from artstvg_cli.open.query.embedding import Embeddings, Query
-from artstvg_cli.open.query.phrases import split_query
-from artstvg_cli.open.search import search
-from artstvg_cli.open.tracks.index import Index
+from artstvg_cli.models.images import calibration_image, resize
 from artstvg_cli.paper.config import PaperConfig
 from artstvg_cli.paper.network import PaperNetwork
 from artstvg_cli.paper.stream import Compiled, PaperStream
+from artstvg_cli.query.claims import read_claims
+from artstvg_cli.query.embedding import Embeddings, Query
+from artstvg_cli.query.phrases import split_query
 from artstvg_cli.runtime.device import Runtime, choose_runtime
 from artstvg_cli.runtime.hub import FOLDER_VARIABLE
-from artstvg_cli.video import WHOLE, OwnFootage, open_footage, write_mp4
+from artstvg_cli.search.checkpoint import load_checkpoint
+from artstvg_cli.search.pipeline import search
+from artstvg_cli.video import WHOLE, IterableFootage, open_footage, write_mp4
 
 BATCH_FRAMES = 16  # what a search takes at this picture size
 
 
 def pan(width_px, height_px, frames):
-    card = resize(calibration_card(512), width_px, height_px)
-    return (np.roll(card, 4 * number, 1) for number in range(frames))
+    image = resize(calibration_image(512), width_px, height_px)
+    return (np.roll(image, 4 * number, 1) for number in range(frames))
 
 
 def paper_rows(runtime, frames):
@@ -46,16 +48,16 @@ def paper_rows(runtime, frames):
     ways = {
         "eager fp32": (Runtime(runtime.device, torch.float32), None),
         "eager": (runtime, None),
-        "compiled": (runtime, (Compiled(network.see), Compiled(network.step))),
+        "compiled": (runtime, (Compiled(network.encode_frames), Compiled(network.step))),
     }
-    for name, (own, compiled) in ways.items():
+    for name, (precision, compiled) in ways.items():
         if is_cuda:
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()
         times_s = []
         for _ in range(6 if is_cuda else 2):  # the first ones compile and capture
             started_s = time.perf_counter()
-            stream = PaperStream(network, own, words, min(frames, BATCH_FRAMES), compiled)
+            stream = PaperStream(network, precision, words, min(frames, BATCH_FRAMES), compiled)
             torch.stack(stream.add(pictures)).cpu()
             times_s.append(time.perf_counter() - started_s)
         # Reserved, since the memory of a CUDA graph does not count as allocated.
@@ -64,7 +66,7 @@ def paper_rows(runtime, frames):
 
 
 def open_row(runtime, seconds, scratch):
-    model = load_model("open")
+    model = load_checkpoint("open")
     kinds = transformers.OwlViTForObjectDetection, transformers.SiglipModel, transformers.XCLIPModel
     for kind, backbone in zip(kinds, model.config.encoder.backbones, strict=True):
         network, folder = kind(kind.config_class()), scratch / backbone.repo.split("/")[1]
@@ -74,23 +76,25 @@ def open_row(runtime, seconds, scratch):
         for name in "tokenizer.json", "vocab.json", "merges.txt":
             (folder / name).touch()
     os.environ[FOLDER_VARIABLE] = str(scratch)
-    config, nouns = model.config, model.references.for_detector
-    index = Index(config.encoder, config.tracks, nouns, runtime, use_cache=False)
+    session = Session(device=runtime, cache=False, verifier="none")
     phrases = split_query("a woman in a red jacket")
     rows = 4 + len(phrases.foils)
     noise = (F.normalize(torch.randn(rows, x.shape[1])) for x in model.references.nouns)
     query = Query(phrases.sentence, read_claims(phrases.sentence), phrases, Embeddings(*noise))
 
     def ask(footage):
-        search(model, index, footage, [query])
+        """The query is made up, since random weights come with no tokenizer."""
+        request = Request((query.text,))
+        stages = session.grounder.sentence_stages(footage, [query], request, NO_LISTENER)
+        search(footage, stages, NO_LISTENER)
 
-    ask(OwnFootage(enumerate(pan(1280, 720, 16)), WHOLE))  # loads the backbones
+    ask(IterableFootage(enumerate(pan(1280, 720, 16)), WHOLE))  # loads the backbones
     try:
         write_mp4(scratch / "pan.mp4", pan(1280, 720, 25 * seconds), (1280, 720), Fraction(25))
         footage, how = open_footage(scratch / "pan.mp4"), "decoding included"
     except (ArtstvgError, ImportError):
         timed = ((n / 3.2, rgb) for n, rgb in enumerate(pan(1280, 720, round(3.2 * seconds))))
-        footage, how = OwnFootage(timed, WHOLE), "NO decoding, as there is no ffmpeg"
+        footage, how = IterableFootage(timed, WHOLE), "NO decoding, as there is no ffmpeg"
     started_s = time.perf_counter()
     ask(footage)
     return [

@@ -16,11 +16,12 @@ import numpy as np
 from subjects import ON_IOU, mean_iou
 from tables import print_table
 
+from artstvg_cli import Session
+from artstvg_cli.core.request import Example, ExampleImage, Request
 from artstvg_cli.datasets.manifest import read_manifest
 from artstvg_cli.evaluation.overlap import right_for
-from artstvg_cli.models import load_grounder
-from artstvg_cli.open.spans.calibration import Calibration
-from artstvg_cli.queries import Example, Search, View
+from artstvg_cli.search.checkpoint import load_checkpoint
+from artstvg_cli.search.when.platt import PlattScaling
 from artstvg_cli.video import FileFootage, FrameReader, probe
 
 PEOPLE = (
@@ -52,7 +53,7 @@ def example(sample, stay) -> Example:
     low, high = np.reshape(timed.box, (2, 2))
     corners = low - MARGIN * (high - low), high + MARGIN * (high - low)
     x1, y1, x2, y2 = np.concatenate(corners).clip(0).round().astype(int)
-    return Example(sample.id, "", (View(rgb[y1:y2, x1:x2][:, ::-1].copy(), None),))
+    return Example(sample.id, "", (ExampleImage(rgb[y1:y2, x1:x2][:, ::-1].copy(), None),))
 
 
 class Match(NamedTuple):
@@ -64,13 +65,13 @@ class Match(NamedTuple):
     video: str  # of the example
 
 
-def matches(grounder, known: list) -> Iterator[Match]:
+def matches(session, known: list) -> Iterator[Match]:
     rng, places = np.random.default_rng(0), {sample.video: sample for sample, _ in known}
     for sample, like in known:
         others = np.array([place for video, place in places.items() if video != sample.video])
         for place in (sample, *rng.choice(others, ELSEWHERE, replace=False)):
             footage, is_there = FileFootage(probe(place.video, place.span_s)), place is sample
-            for hit in grounder.ground(footage, Search((), examples=(like,))).listed:
+            for hit in session.search(footage, Request((), examples=(like,))).listed:
                 is_them = is_there and mean_iou(hit.tube, sample) >= ON_IOU
                 is_right = is_there and bool(right_for(hit.tube, sample))
                 is_top = hit.tube.number == 1
@@ -78,14 +79,14 @@ def matches(grounder, known: list) -> Iterator[Match]:
 
 
 def main(data: Path) -> None:
-    grounder, known = load_grounder("open", "auto", True), cases(data)
-    config = grounder.model.config
-    plain = replace(config, like=replace(config.like, calibration=(1.0, 0.0)))
-    grounder.model = replace(grounder.model, config=plain)
-    m = Match(*map(np.array, zip(*matches(grounder, known), strict=True)))
+    checkpoint, known = load_checkpoint("open"), cases(data)
+    config = checkpoint.config
+    uncalibrated = replace(config, like=replace(config.like, calibration=(1.0, 0.0)))
+    session = Session(replace(checkpoint, config=uncalibrated))
+    m = Match(*map(np.array, zip(*matches(session, known), strict=True)))
 
-    def fitted(where) -> Calibration:
-        return Calibration.fit(m.raw[where], m.is_right[where], np.ones(where.sum()))
+    def fitted(where) -> PlattScaling:
+        return PlattScaling.fit(m.raw[where], m.is_right[where], np.ones(where.sum()))
 
     held_out = {video: fitted(m.is_top & (m.video != video)) for video in set(m.video)}
     scores = np.array([held_out[v].score(x) for v, x in zip(m.video, m.raw, strict=True)])

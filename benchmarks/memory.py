@@ -21,10 +21,12 @@ from safetensors.torch import load_file, save_file
 from tables import print_table
 from timm.optim import Muon
 
+from artstvg_cli import Session
+from artstvg_cli.core.files import write_text
+from artstvg_cli.core.settings import configure
 from artstvg_cli.datasets.catalog import load_dataset
 from artstvg_cli.datasets.samples import Dataset, by_video
 from artstvg_cli.evaluation.overlap import best_overlap
-from artstvg_cli.files import write_text
 from artstvg_cli.paper.checkpoint import load_paper_model
 from artstvg_cli.paper.network import PaperNetwork, Words, token_ids
 from artstvg_cli.paper.span import most_likely_answer
@@ -32,8 +34,7 @@ from artstvg_cli.paper.training.clips import target
 from artstvg_cli.paper.training.objective import loss_terms
 from artstvg_cli.paper.training.recipe import Recipe
 from artstvg_cli.paper.training.run import train
-from artstvg_cli.runtime.distributed import ALONE
-from artstvg_cli.settings import configure
+from artstvg_cli.runtime.distributed import SINGLE_PROCESS
 from artstvg_cli.video import FrameReader, probe
 
 NARROW = Path(__file__).parents[1] / "examples/paper/narrow.toml"
@@ -82,7 +83,16 @@ def encoder(folder: Path):
         recipe = recipe_with(spatial_memory="none", temporal_memory="none")
         samples = [s for family in FAMILIES[::-1] for s in samples_of(f"{family}-20s", "train")]
         both = Dataset("both sets", samples)
-        train(recipe, both, None, path, inits=[], device="cpu", team=ALONE, say=print)
+        train(
+            recipe,
+            both,
+            None,
+            path,
+            inits=[],
+            session=Session("paper", "cpu"),
+            processes=SINGLE_PROCESS,
+            say=print,
+        )
     return load_paper_model(path)
 
 
@@ -92,17 +102,17 @@ def features(folder: Path, name: str, split: str) -> Features:
     if not (path := folder / f"{name}-{split}.safetensors").exists():
         model, samples = encoder(folder), samples_of(name, split)
         network, config = model.network, model.network.config
-        words = network.read(token_ids(model.tokenizer, [s.query for s in samples], 30))
+        words = network.encode_text(token_ids(model.tokenizer, [s.query for s in samples], 30))
         fused, labels = [], []
-        for video, own in by_video(samples).items():
-            own[0].prepare()
+        for video, group in by_video(samples).items():
+            group[0].prepare()
             reader = FrameReader(probe(video), config.fps, config.max_side_px, enlarge=True)
             frames = list(reader.frames())
             rgb = torch.from_numpy(np.stack([frame.rgb for frame in frames[:1] + frames]))
             times_s = np.array([frame.time_s for frame in frames])
-            asked = Words(*(x[len(labels) : len(labels) + len(own)] for x in words))
-            fused.append(network.fuse(network.see(rgb), asked).half())
-            labels += [target(sample, times_s, SIZE_PX) for sample in own]
+            asked = Words(*(x[len(labels) : len(labels) + len(group)] for x in words))
+            fused.append(network.fuse(network.encode_frames(rgb), asked).half())
+            labels += [target(sample, times_s, SIZE_PX) for sample in group]
         inside, box = (torch.from_numpy(np.stack(x)) for x in zip(*labels, strict=True))
         found = Features(torch.cat(fused), words.valid, inside, box.float(), torch.tensor(times_s))
         save_file(found._asdict(), path)
@@ -175,7 +185,9 @@ def main(folder: Path, variants) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     runs = {name: [measured(folder, name, seed) for seed in range(SEEDS)] for name in variants}
     for span in SPANS:
-        rows = [[name, *(cell(own, test, span) for test in TESTS)] for name, own in runs.items()]
+        rows = [
+            [name, *(cell(group, test, span) for test in TESTS)] for name, group in runs.items()
+        ]
         print_table([f"Spans by {span}", *TESTS], rows)
 
 

@@ -17,8 +17,7 @@ from stages import START_UP
 from tables import print_table
 from timing import ground, hardware, measure
 
-from artstvg_cli.models import load_grounder
-from artstvg_cli.runtime.cache import Entry
+from artstvg_cli import Session
 from artstvg_cli.video import open_footage
 from artstvg_cli.video.process import ffmpeg_path
 
@@ -69,7 +68,7 @@ def busy(scratch: Path, video: str, query: str, new_query: str) -> None:
     again = ground(whole, query, "--no-video", cache=scratch)
     repeat_index(scratch, whole, hour)
     new = ground(hour, new_query, *FIRST_PASS, cache=scratch)
-    indexing_s = LAPS * one.without(START_UP, "Text", "Decoders", "Second look")
+    indexing_s = LAPS * one.without(START_UP, "Text", "Decoders", "Verification")
     ratios = indexing_s / new.wall_s, indexing_s / new.without(START_UP, "Text")
     remark = "{:.0f}x, or {:.0f}x less start-up and text".format(*ratios)
     show(
@@ -87,11 +86,11 @@ def busy(scratch: Path, video: str, query: str, new_query: str) -> None:
 def repeat_index(cache: Path, lap: Path, looped: Path) -> None:
     """Fill the cache for a `looped` video with the windows of its one `lap`, time after time."""
     os.environ["ARTSTVG_CACHE_DIR"] = str(cache)
-    index = load_grounder("open", "auto", True, verifier="none").index
+    index = Session(verifier="none").grounder.index
     source, target = (index.key(open_footage(path)) for path in (lap, looped))
-    entry = Entry(target)
+    entry = index.cache.entry(target)
     for number in range(LAPS):
-        for chunk in map(load, Entry(source).read()):
+        for chunk in map(load, index.cache.entry(source).read()):
             for name, x in chunk.items():
                 if name.endswith((".time_s", "end_s")):
                     chunk[name] = x + number * BUSY_S
@@ -110,8 +109,8 @@ def queries(scratch: Path, video: str, query: str, time_s: str, count: str) -> N
     (listed := scratch / "queries.txt").write_text("\n".join(lines))
     one = ground(frame, query, "--no-video")
     many = ground(frame, "--queries", listed, "--no-video")
-    ratios = (many.without(*x) / one.without(*x) for x in ((), ["Second look"]))
-    remark = "{:.0f}x, or {:.0f}x less the second look".format(*ratios)
+    ratios = (many.without(*x) / one.without(*x) for x in ((), ["Verification"]))
+    remark = "{:.0f}x, or {:.0f}x less verification".format(*ratios)
     show([("One query on one frame", one, ""), (f"{len(lines)} queries", many, remark)])
     print(many.stages_s)
 

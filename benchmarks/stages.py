@@ -13,29 +13,26 @@ from pkgutil import resolve_name
 START_UP = "Start-up"
 STAGES = {
     START_UP: [
-        "open.tracks.encoder:Encoder.__init__",
-        "open.backbones.detector:Detector.__init__",
-        "open.backbones.text:TextTower.__init__",
-        "open.backbones.crops:AppearanceModel.__init__",
-        "open.look.verifier:Verifier.__init__",
+        "models.owl_vit_tower:OwlVitTower.__init__",
+        "models.siglip:_ImageTower.__init__",
+        "models.x_clip:_VideoTower.__init__",
+        "models.text_tower:TextTower.__init__",
+        "models.vlm:VlmVerifier.__init__",
     ],
-    "Text": ["open.grounder:OpenGrounder.prepare"],
+    "Text": ["search.grounder:OpenGrounder.prepare"],
     "Waiting for frames": ["video.decoding:Decoding._next"],
-    "Detector": [
-        "open.backbones.reuse:PatchReuse.__call__",
-        "open.backbones.detector:Detector.__call__",
-    ],
-    "Close looks": ["open.tracks.looks:Looks.take"],
-    "Tracker and cache": ["open.grounder:OpenGrounder._answer"],  # all of it that is left
+    "Detector": ["models.patch_reuse:PatchReuse.__call__", "models.owl_vit:OwlVit.detect"],
+    "Crops": ["index.track_embeddings:TrackEmbeddings.update"],
+    "Tracker and cache": ["search.grounder:OpenGrounder.answer"],  # all of it that is left
     "Decoders": [
-        "open.scoring.scene:Scene.__init__",
-        "open.scoring.scorer:Scorer.__call__",
-        "open.spans.builder:TubeBuilder.add",
+        "search.who.scene:Scene.__init__",
+        "search.who.scorer:SentenceScorer.__call__",
+        "search.when.builder:TubeBuilder.add",
     ],
-    "Second look": ["open.look.second_look:SecondLook.examine"],
-    "MP4": ["cli.job:Job.render"],
+    "Verification": ["search.whether.verification:Verification.verify"],
+    "MP4": ["cli.reporter:Reporter.render"],
 }
-_WHOLE = START_UP, "Second look", "MP4"  # their parts are not split off
+_WHOLE = START_UP, "Verification", "MP4"  # their parts are not split off
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 usage: subjects.py DATA FOLDER
 
 Four seconds are blacked out of each long stay of a person in `wild`; FOLDER keeps those videos.
-The second look moves no subject's number, so it is left out.
+Verification does not change which tubes are of one subject, so it is left out.
 """
 
 import subprocess
@@ -15,12 +15,12 @@ from pathlib import Path
 import numpy as np
 from tables import print_table
 
+from artstvg_cli import Session
+from artstvg_cli.core.boxes import box_iou
 from artstvg_cli.datasets.manifest import read_manifest
-from artstvg_cli.evaluation.official import box_iou
 from artstvg_cli.evaluation.run import model_answers
-from artstvg_cli.models import load_grounder
-from artstvg_cli.runtime.distributed import ALONE
-from artstvg_cli.settings import override
+from artstvg_cli.runtime.distributed import SINGLE_PROCESS
+from artstvg_cli.search.checkpoint import load_checkpoint
 from artstvg_cli.video.process import ffmpeg_path
 
 BLACK_S, MARGIN_S = 4.0, 1.0
@@ -41,18 +41,18 @@ def main(data: Path, folder: Path) -> None:
         for at_s in BLACK_FROM_S.get(s.video.stem.removeprefix("wild-"), ())
         if any(e.start + MARGIN_S <= at_s <= e.end - MARGIN_S - BLACK_S for e in s.events)
     ]
-    grounder = load_grounder("open", "auto", True, verifier="none")
-    model, names = grounder.model, np.array([video.stem for *_, video in cases])
-    shipped, counts = model.config.spans.subjects.max_distance, {}
+    session, checkpoint = Session(verifier="none"), load_checkpoint("open")
+    names = np.array([video.stem for *_, video in cases])
+    shipped, counts = checkpoint.config.max_subject_distance, {}
     for distance in sorted({*DISTANCES, shipped}):
-        config = override(model.config, {"spans": {"subjects": {"max_distance": distance}}})
-        grounder.model = replace(model, config=config)
-        answers = model_answers([sample for sample, *_ in cases], grounder, ALONE)
+        config = replace(checkpoint.config, max_subject_distance=distance)
+        variant = session.with_options(model=replace(checkpoint, config=config))
+        answers = model_answers([sample for sample, *_ in cases], variant, SINGLE_PROCESS)
         counts[distance] = np.array([count(answers[s.id], s, at_s) for s, at_s, _ in cases])
         print(distance, counts[distance].sum(0), file=sys.stderr)
 
     def best_for(where) -> float:
-        sums = {distance: own[where].sum(0) for distance, own in counts.items()}
+        sums = {distance: table[where].sum(0) for distance, table in counts.items()}
         allowed = [d for d, x in sums.items() if x[2] <= MAX_SHARED * x[3]] or DISTANCES[:1]
         return max(allowed, key=lambda distance: sums[distance][0])
 
@@ -76,10 +76,10 @@ def blacked_out(video: Path, start_s: float, folder: Path) -> Path:
 def count(answer, sample, black_s: float) -> list[int]:
     """Three shares as counts: of this stay if listed on both sides, and of two kinds of pair."""
     listed = [(tube, mean_iou(tube, sample)) for tube in (*answer.tubes, *answer.possible)]
-    own = [tube for tube, iou in listed if iou >= ON_IOU]
-    before = [tube.subject for tube in own if tube.start < black_s][:1]
-    after = [tube.subject for tube in own if tube.end > black_s + BLACK_S][:1]
-    pairs = [*product(own, (tube for tube, iou in listed if iou < OFF_IOU))]
+    theirs = [tube for tube, iou in listed if iou >= ON_IOU]
+    before = [tube.subject for tube in theirs if tube.start < black_s][:1]
+    after = [tube.subject for tube in theirs if tube.end > black_s + BLACK_S][:1]
+    pairs = [*product(theirs, (tube for tube, iou in listed if iou < OFF_IOU))]
     apart = [(a, b) for a, b in pairs if a.end <= b.start or b.end <= a.start]
     shared = [sum(a.subject == b.subject for a, b in some) for some in (pairs, apart)]
     is_listed = bool(before and after)

@@ -1,15 +1,21 @@
+import os
 import re
 from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
-from helpers import TINY, write_film, write_hcstvg, write_numbered
+from helpers import TINY, invoke, write_film, write_hcstvg, write_numbered
+
+from artstvg_cli import Session
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    """One cache for the whole run, which its workers share, so that a clip is indexed only once."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ARTSTVG_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ARTSTVG_CACHE_DIR", str(root / "cache"))
         yield
 
 
@@ -39,16 +45,45 @@ def hcstvg(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def backbones():
-    from artstvg_cli.open.config import ModelConfig
+    from artstvg_cli.search.config import ModelConfig
 
     return {b.repo: downloaded(b) for b in ModelConfig().backbones}
 
 
 @pytest.fixture(scope="session")
 def verifier():
-    from artstvg_cli.open.look.verifier import SMOL_VLM
+    from artstvg_cli.models.vlm import SMOL_VLM
 
     return downloaded(SMOL_VLM)
+
+
+@pytest.fixture(scope="session")
+def first_pass(backbones):
+    """The one session that holds the real models. It does not verify."""
+    with Session(verifier="none") as session:
+        yield session
+
+
+@pytest.fixture(scope="session")
+def session(first_pass, verifier):
+    """The same models, at the default settings."""
+    return first_pass.with_options(verifier=None)
+
+
+@pytest.fixture(scope="session")
+def artstvg(first_pass):
+    """Runs a command in this process, with the shared session's models."""
+
+    def shared(model="open", device="auto", quality="balanced", **options):
+        options = {"verifier": None} | options | {"keep_text_models": True}
+        return first_pass.with_options(model=model, device=device, quality=quality, **options)
+
+    def command(*arguments, cwd="."):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("artstvg_cli.session.Session", shared)
+            return invoke(*arguments, cwd=cwd)
+
+    return command
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""The cascade's settings. It has no clock, so it counts memories: one for each frame."""
+"""The cascade's settings. It knows no times, so it counts in memories: one for each frame."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,9 +20,9 @@ class DecoderConfig:
     spatial_top_n: int = 32  # N_s in the paper
     event_memories: int = 64  # on a still camera an event never ends: keep only its latest
     boundary_deviations: float = 2.0  # how far similarity must dip below its mean to end an event
-    min_dip: float = 1e-3  # and further by this, or on a still picture rounding would end it
+    min_dip: float = 1e-3  # and by this much more, or on a still picture rounding would end it
     min_event_frames: int = 4
-    gated_memory: bool = False  # a memory layer starts shut, and opens as far as it helps
+    gated_memory: bool = False  # a memory layer's output passes a learnt gate, which starts at zero
     known_ages: int = 0  # temporal attention tells this many ages apart; older memories are alike
     cascade: bool = True
 

@@ -41,7 +41,7 @@ class CrossAttention(nn.Module):
 
 
 class MemoryAttention(CrossAttention):
-    """CrossAtt(query, memories), with a gate and a sense of age: the paper rules out neither."""
+    """CrossAtt(query, memories), to which we add an optional gate and a bias by age."""
 
     def __init__(self, config: DecoderConfig, ages: int) -> None:
         super().__init__(config)
@@ -71,7 +71,7 @@ class Decoder(nn.Module):
         self.read_frame = nn.ModuleList(CrossAttention(config) for _ in range(config.blocks))
 
     def empty_banks(self, like: Tensor) -> Banks:
-        """For queries `like` [B, T, C]."""
+        """Return an empty bank for each block, for queries `like` [B, T, C]."""
         top_n = self.config.spatial_top_n
         sizes = (top_n, top_n) if self.kind == "spatial" else (self.config.event_memories, 4)
         sizes = sizes if self.mode == "selected" else (0, 0)

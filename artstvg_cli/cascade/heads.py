@@ -5,14 +5,14 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from artstvg_cli import boxes
 from artstvg_cli.cascade.config import PointerConfig
+from artstvg_cli.runtime import box_ops
 
 
-def mlp(*widths: int, silent: bool = False) -> nn.Sequential:
-    """A `silent` one starts at zero, so that training begins from a prior and learns a residual."""
+def mlp(*widths: int, zero_init: bool = False) -> nn.Sequential:
+    """With `zero_init` its output starts at zero, so that training learns a residual on a prior."""
     layers = [nn.Linear(a, b) for a, b in pairwise(widths)]
-    if silent:
+    if zero_init:
         nn.init.zeros_(layers[-1].weight)
         nn.init.zeros_(layers[-1].bias)
     return nn.Sequential(*[part for layer in layers for part in (layer, nn.ReLU())][:-1])
@@ -24,7 +24,7 @@ class PointerHead(nn.Module):
     def __init__(self, width: int, config: PointerConfig) -> None:
         super().__init__()
         self.config = config
-        self.mlp = mlp(2 * width, width, 5, silent=True)
+        self.mlp = mlp(2 * width, width, 5, zero_init=True)
 
     def forward(
         self, query: Tensor, appearance: Tensor, regions: Tensor, valid: Tensor
@@ -34,13 +34,13 @@ class PointerHead(nn.Module):
         residual, shift = self.mlp(pairs).split([1, 4], -1)
         is_own = torch.arange(valid.shape[-1], device=valid.device) == 0
         logits = (residual[..., 0] + self.config.own_box_logit * is_own).masked_fill(~valid, -1e4)
-        refined = regions + self.config.max_shift * shift.tanh() * boxes.size(regions).tile(2)
+        refined = regions + self.config.max_shift * shift.tanh() * box_ops.size(regions).tile(2)
         box = refined.take_along_dim(logits.argmax(-1)[..., None, None], -2)[..., 0, :]
         return box.clamp(0, 1), logits
 
     def pool(self, box: Tensor, motion: Tensor, regions: Tensor, valid: Tensor) -> Tensor:
         """Candidates overlap, so those that fit the box [..., 4] best stand for it: [..., C]."""
-        fit = self.config.pool_sharpness * boxes.iou(box[..., None, :], regions)
+        fit = self.config.pool_sharpness * box_ops.iou(box[..., None, :], regions)
         return (fit.masked_fill(~valid, -1e4).softmax(-1)[..., None] * motion).sum(-2)
 
 
@@ -52,7 +52,7 @@ class BoxHead(nn.Module):
         self.mlp = mlp(width, width, width, 4)
 
     def forward(self, query: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
-        return boxes.to_corners(self.mlp(query).sigmoid()), query[..., :0]
+        return box_ops.to_corners(self.mlp(query).sigmoid()), query[..., :0]
 
     def pool(self, box: Tensor, motion: Tensor, regions: Tensor, valid: Tensor) -> Tensor:
         """RoI pooling to 1 x 1: the maximum [..., C] over the grid's cells that the box touches."""

@@ -19,14 +19,14 @@ class Bank(NamedTuple):
 
     memories: Tensor  # [B, N, C]
     filled: Tensor  # [B, N] bool
-    notes: Tensor  # spatial: each memory's score [B, N]; temporal: see `_boundaries` [B, 4]
+    stats: Tensor  # spatial: each memory's score [B, N]; temporal: see `_boundaries` [B, 4]
 
     @classmethod
-    def empty(cls, like: Tensor, memories: int, notes: int) -> "Bank":
+    def empty(cls, like: Tensor, memories: int, stats: int) -> "Bank":
         """A bank for queries `like` [B, T, C]."""
         batch, _, width = like.shape
         filled = like.new_zeros(batch, memories, dtype=torch.bool)
-        return cls(like.new_zeros(batch, memories, width), filled, like.new_zeros(batch, notes))
+        return cls(like.new_zeros(batch, memories, width), filled, like.new_zeros(batch, stats))
 
 
 class Recall(NamedTuple):
@@ -38,7 +38,7 @@ class Recall(NamedTuple):
 def recall_all(bank: Bank, queries: Tensor, reset: Tensor) -> Recall:
     """No selection, as in the paper's ablations. This bank does grow without bound."""
     pool, visible = torch.cat([bank.memories, queries], 1), _visible(bank.filled, reset)
-    return Recall(pool, visible, Bank(pool, visible[:, -1], bank.notes))
+    return Recall(pool, visible, Bank(pool, visible[:, -1], bank.stats))
 
 
 def recall_most_like_text(
@@ -49,7 +49,7 @@ def recall_most_like_text(
     A memory is scored once, on insertion, so a running top N is exact. Ties go to the older.
     """
     pool = torch.cat([bank.memories, queries], 1)
-    scores = torch.cat([bank.notes, F.cosine_similarity(queries, text, dim=-1).detach()], 1)
+    scores = torch.cat([bank.stats, F.cosine_similarity(queries, text, dim=-1).detach()], 1)
     order = scores.argsort(dim=1, descending=True, stable=True)  # [B, N + T]
     by_frame = order[:, None].expand(-1, queries.shape[1], -1)
     ranked = _visible(bank.filled, reset).gather(2, by_frame)
@@ -70,29 +70,29 @@ def recall_latest_event(
     pool = torch.cat([bank.memories, queries], 1)
     similarity = F.cosine_similarity(queries, pool[:, limit - 1 : -1], dim=-1).detach()  # [B, T]
     is_first = torch.cat([reset[:, :1] | ~bank.filled[:, -1:], reset[:, 1:]], 1)
-    begins, notes = _boundaries(similarity, is_first, bank.notes, config)
+    begins, stats = _boundaries(similarity, is_first, bank.stats, config)
     selected = _visible(bank.filled, begins).triu(1)  # frame t is in column limit + t
-    return Recall(pool, selected, Bank(pool[:, -limit:], selected[:, -1, -limit:], notes))
+    return Recall(pool, selected, Bank(pool[:, -limit:], selected[:, -1, -limit:], stats))
 
 
 def _visible(filled: Tensor, forget: Tensor) -> Tensor:
     """[B, T, N + T]: what each frame can see, if all before a `forget` [B, T] frame is dropped."""
-    era = forget.cumsum(1)
-    eras = torch.cat([filled.long() - 1, era], 1)
-    return (eras[:, None] == era[..., None]).tril(filled.shape[1])
+    segment = forget.cumsum(1)
+    segments = torch.cat([filled.long() - 1, segment], 1)
+    return (segments[:, None] == segment[..., None]).tril(filled.shape[1])
 
 
 def _boundaries(
-    similarity: Tensor, is_first: Tensor, notes: Tensor, config: DecoderConfig
+    similarity: Tensor, is_first: Tensor, stats: Tensor, config: DecoderConfig
 ) -> tuple[Tensor, Tensor]:
     """Where events begin [B, T]: where adjacent memories are unusually unlike, judged by the past.
 
-    `notes` holds the running mean, variance and count of similarities, and the event's length.
+    `stats` holds the running mean, variance and count of similarities, and the event's length.
     """
-    mean, variance, count, length = notes.unbind(1)
+    mean, variance, count, length = stats.unbind(1)
     frame = torch.arange(is_first.shape[1], device=is_first.device)
     counts = frame - torch.where(is_first, frame, -1 - count[:, None]).cummax(1).values
-    # The count stops growing, so that an hour-old scene does not set today's yardstick.
+    # The count stops growing, so that an hour-old scene does not set today's baseline.
     counts = counts.clamp(max=config.event_memories)
     rate = 1 / counts.clamp(min=1)
     means, mean = _running(mean, 1 - rate, rate * similarity)
@@ -109,7 +109,10 @@ def _boundaries(
 
 
 def _running(value: Tensor, keep: Tensor, add: Tensor) -> tuple[Tensor, Tensor]:
-    """What a `value` [B] is before each of T steps [B, T], and after the last."""
+    """Apply `value = keep * value + add` for T steps [B, T].
+
+    Returns the value before each step [B, T], and after the last [B].
+    """
     values = [value]
     for kept, added in zip(keep.unbind(1), add.unbind(1), strict=True):
         values.append(torch.addcmul(added, kept, values[-1]))

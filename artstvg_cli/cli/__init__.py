@@ -23,9 +23,9 @@ from artstvg_cli.cli import (
 )
 from artstvg_cli.cli.arguments import refuse_repeats, refuse_stray_urls
 from artstvg_cli.cli.streams import prepare_streams
-from artstvg_cli.cli.terminal import Teller, tell
+from artstvg_cli.cli.terminal import LogPrinter, print_stderr
 from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
-from artstvg_cli.runtime.distributed import use_threads_as_if_alone
+from artstvg_cli.runtime.distributed import restore_default_threads
 
 app = typer.Typer(
     help="Find when and where a sentence happens in a video.",
@@ -65,7 +65,7 @@ def _options(
 
 
 def _command() -> Any:
-    """Typer would put `<bool>` beside each flag in the help, as if it took a value."""
+    """Build the command without the `<bool>` that Typer's help would show beside each flag."""
 
     def plain(command: Any) -> Any:
         for option in (*command.params, command.get_help_option(typer.Context(command))):
@@ -78,22 +78,32 @@ def _command() -> Any:
 
 
 def main() -> None:
-    # Unwinding, as for Ctrl-C, is what stops ffmpeg and removes unfinished files.
+    # Unwinding the stack, as Ctrl-C does, is what stops ffmpeg and removes unfinished files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     prepare_streams()
     if sys.argv[1:2] != ["train"]:
-        use_threads_as_if_alone()
-    logging.getLogger("artstvg").addHandler(Teller())
+        restore_default_threads()
     try:
-        refuse_stray_urls(sys.argv[1:])
-        refuse_repeats(sys.argv[1:])
+        run(sys.argv[1:])
+    finally:
+        gc.freeze()  # or the exit spends a second collecting torch's objects
+
+
+def run(arguments: list[str]) -> None:
+    """Run one command, and raise SystemExit with its status."""
+    log, printer = logging.getLogger("artstvg"), LogPrinter()
+    log.addHandler(printer)
+    try:
+        refuse_stray_urls(arguments)
+        refuse_repeats(arguments)
         with memory_explained():
-            _command()(prog_name="artstvg")
+            # Given no list, Click reads sys.argv itself, and on Windows expands `*.mp4` in it.
+            _command()(None if arguments == sys.argv[1:] else arguments, prog_name="artstvg")
     except (ArtstvgError, OSError) as error:
         cause = str(error)
         if isinstance(error, OSError) and error.filename:
             cause = f"{error.filename}: {error.strerror}"
-        tell(f"artstvg: {cause}")
+        print_stderr(f"artstvg: {cause}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
-        gc.freeze()  # or the exit spends a second collecting torch's objects
+        log.removeHandler(printer)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise, takewhile
 from pathlib import Path
 
+from artstvg_cli.core.urls import parse_url
 from artstvg_cli.errors import UsageError
-from artstvg_cli.urls import parse_url
 
 _BEFORE_A_URL = "--live", "--json", "--no-video", "--no-cache", "--"  # these take no value
 _LOGIN_AND_HOST = r"[^\s/\\=-][^\s/\\=]+:\S*@[\w.-]+(:\d+)?(/\S*)?"
@@ -15,7 +15,7 @@ _ONE_INPUT = "--video", "--track", "--dataset", "--predictions"
 
 
 def refuse_stray_urls(arguments: Sequence[str]) -> None:
-    """Before a parser, or a message about a file, can repeat one with its password."""
+    """Refuse a URL in the wrong place, before some message can repeat it with its password."""
     for before, word in pairwise(["", *arguments]):
         is_value = word.startswith("-") or (before.startswith("-") and before not in _BEFORE_A_URL)
         url = parse_url(word.partition("=")[2] if word.startswith("-") else word)
@@ -26,7 +26,7 @@ def refuse_stray_urls(arguments: Sequence[str]) -> None:
 
 
 def refuse_repeats(arguments: Sequence[str]) -> None:
-    """The parser would keep the last value, and leave the others out without a word."""
+    """Refuse a repeated option, whose earlier values the parser would silently drop."""
     names = [word.partition("=")[0] for word in takewhile(lambda word: word != "--", arguments)]
     for name in _ONE_INPUT:
         if names.count(name) > 1:
@@ -34,7 +34,10 @@ def refuse_repeats(arguments: Sequence[str]) -> None:
 
 
 def split_words(first: str, rest: Sequence[str], has_more: bool) -> tuple[list[str], list[str]]:
-    """The inputs, as a shell's `*.mp4` gives them, and the queries. `has_more` come from a file."""
+    """Split the words into inputs, such as a shell's `*.mp4` gives, and queries.
+
+    `has_more` says that `--queries` or `--like` is given, so that no word need be a query.
+    """
     from artstvg_cli.video import VIDEO_SUFFIXES, is_stream
 
     def is_named_as_video(word: str) -> bool:
@@ -61,7 +64,7 @@ def split_words(first: str, rest: Sequence[str], has_more: bool) -> tuple[list[s
 
 
 def refuse_stray_examples(words: Sequence[str]) -> None:
-    """As `--like *.jpg` leaves them."""
+    """Refuse the pictures that `--like *.jpg` leaves among the other arguments."""
     for word in words:
         if re.search(r"\.(jpe?g|png|webp|tiff?|bmp|json#\d+)$", word, re.IGNORECASE):
             raise UsageError(f"{word}: put --like before each example")

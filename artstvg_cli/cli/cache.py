@@ -6,8 +6,8 @@ import typer
 
 from artstvg_cli.cli import options
 from artstvg_cli.cli.terminal import printable
-from artstvg_cli.outputs.clock import counted
-from artstvg_cli.runtime import cache
+from artstvg_cli.core.text import counted
+from artstvg_cli.runtime.cache import Cache
 
 app = typer.Typer(help="See or empty the feature cache.", no_args_is_help=True)
 
@@ -15,19 +15,20 @@ app = typer.Typer(help="See or empty the feature cache.", no_args_is_help=True)
 @app.command()
 def info(as_json: options.Json = False) -> None:
     """Show where the cache is, and how full."""
-    entries, size_bytes = cache.usage()
-    folder, cap_bytes = str(cache.folder()), cache.cap_bytes()
+    cache = Cache()
+    (videos, size_bytes), folder, cap_bytes = cache.usage(), str(cache.folder), cache.cap_bytes
     if as_json:
-        facts = {"folder": folder, "videos": entries, "bytes": size_bytes, "cap_bytes": cap_bytes}
+        facts = {"folder": folder, "videos": videos, "bytes": size_bytes, "cap_bytes": cap_bytes}
         print(json.dumps(facts))
     else:
         size = f"{size_bytes / 1e6:,.1f} MB of {cap_bytes / 1e9:g} GB"
-        print(printable(f"{folder}: {counted(entries, 'video')}, {size}"))
+        print(printable(f"{folder}: {counted(videos, 'video')}, {size}"))
 
 
 @app.command()
 def clear() -> None:
     """Remove all cached features. Results and models stay."""
-    entries, size_bytes = cache.usage()
+    cache = Cache()
+    videos, size_bytes = cache.usage()
     cache.clear()
-    print(f"Removed the features of {counted(entries, 'video')}, {size_bytes / 1e6:,.1f} MB.")
+    print(f"Removed the features of {counted(videos, 'video')}, {size_bytes / 1e6:,.1f} MB.")

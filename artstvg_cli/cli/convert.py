@@ -8,9 +8,8 @@ from typing import Annotated
 import typer
 
 from artstvg_cli.cli import options
-from artstvg_cli.cli.terminal import EXIT_PARTIAL, printable, tell
-from artstvg_cli.files import require_new, require_writable
-from artstvg_cli.outputs.names import DEFAULT_FOLDER
+from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_stderr, printable
+from artstvg_cli.core.files import DEFAULT_FOLDER, require_new, require_writable
 
 
 def convert(
@@ -46,5 +45,5 @@ def convert(
         ]
         print("\n".join(map(printable, [*lines, f"Weights: {output}"])))
     if missed := sum(len(done.missed) for done in conversions):
-        tell(f"artstvg: {missed} tensors were missed, and would start at random")
+        print_stderr(f"artstvg: {missed} tensors were missed, and would start at random")
         raise typer.Exit(EXIT_PARTIAL)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from artstvg_cli.cli import options
-from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, printable, tell_unreadable
+from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, print_unreadable, printable
 
 app = typer.Typer(help="Check a data set, or build a long-form one.", no_args_is_help=True)
 
@@ -73,6 +73,6 @@ def build(
 
 
 def _finish(unreadable: dict[str, str]) -> None:
-    tell_unreadable(unreadable)
+    print_unreadable(unreadable)
     if unreadable:
         raise typer.Exit(EXIT_PARTIAL)

@@ -10,14 +10,13 @@ from artstvg_cli.cli import options
 from artstvg_cli.cli.terminal import (
     EXIT_PARTIAL,
     count_progress,
+    print_stderr,
     print_table,
+    print_unreadable,
     printable,
-    tell,
-    tell_unreadable,
 )
+from artstvg_cli.core.files import DEFAULT_FOLDER, require_new, require_writable, write_text
 from artstvg_cli.errors import UsageError
-from artstvg_cli.files import require_new, require_writable, write_text
-from artstvg_cli.outputs.names import DEFAULT_FOLDER
 
 _TRUST = {"answered": "Answered", "hit_f1": "Hit F1", "top_five": "Top five"}
 _MEASURES = {
@@ -70,9 +69,8 @@ def evaluate(
     from artstvg_cli.evaluation.official import to_submission
     from artstvg_cli.evaluation.report import report
     from artstvg_cli.evaluation.run import run_and_save, saved_answers
-    from artstvg_cli.models import load_grounder
-    from artstvg_cli.runtime.distributed import joined
-    from artstvg_cli.runtime.locate import identity
+    from artstvg_cli.runtime.distributed import join_processes
+    from artstvg_cli.session import Session
 
     labelled = load_dataset(dataset, data_root, split, limit=limit)
     if submission:
@@ -80,26 +78,35 @@ def evaluate(
             raise UsageError("--submission counts frames, so it needs a data set by name")
         require_new(submission)
         require_writable(submission.parent)
-    with joined() as team, count_progress("Searching", "videos", team.leads) as update:
+    with (
+        join_processes() as processes,
+        count_progress("Searching", "videos", processes.is_main) as update,
+    ):
         if predictions:
             answers = saved_answers(labelled, predictions)
         else:
-            grounder = load_grounder(model, device, not no_cache, quality, verifier)
-            settings = f"{identity(model)} {quality} {verifier} {limit}"
-            answers, predictions = run_and_save(labelled, grounder, settings, output, team, update)
-    if not team.leads:
+            session = Session(
+                model,
+                device,
+                quality,
+                cache=not no_cache,
+                verifier=verifier,
+                keep_text_models=False,
+            )
+            answers, predictions = run_and_save(labelled, session, output, processes, update)
+    if not processes.is_main:
         return
     figures = report(labelled, answers)
     figures["predictions"] = str(predictions)
     if submission:
         write_text(submission, json.dumps(to_submission(labelled.samples, answers)))
     for warning in figures["warnings"]:
-        tell(f"artstvg: warning: {warning}")
-    tell_unreadable(figures["unreadable"])
+        print_stderr(f"artstvg: warning: {warning}")
+    print_unreadable(figures["unreadable"])
     if as_json:
         print(json.dumps(figures))
         if labelled.note:
-            tell(labelled.note)
+            print_stderr(labelled.note)
     else:
         _show(figures)
     if figures["unreadable"]:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from artstvg_cli.cli import saved
-from artstvg_cli.cli.terminal import tell
+from artstvg_cli.cli.terminal import exit_if_any, print_stderr, printable
 from artstvg_cli.errors import UsageError
 
 Format = Literal["csv", "mot", "cvat", "vtt", "otio", "edl", "clips"]
@@ -37,24 +37,29 @@ def export(
     csv and otio make one file of all the results, clips one for each hit, and the rest one for
     each result. Where there are several, -o names a folder.
     """
-    from artstvg_cli.cli.exporting import Export
+    from artstvg_cli.outputs.exports.export import Export
     from artstvg_cli.outputs.exports.spans import Cutting
+    from artstvg_cli.outputs.saved import load_saved
 
     kind, cutting = kind or _format_of(output), Cutting(handles_s, merge)
     if (handles_s or merge) and kind not in _CUT:
         raise UsageError(f"--handles and --merge are for {', '.join(_CUT)}, not {kind}")
     is_joined = kind in ("csv", "otio", "clips")
-    originals, selection = saved.load_selection(
-        result_paths, video, reviews, queries, threshold, is_joined
-    )
-    job = Export(originals, selection, cutting, output, video)
-    if kind in _CUT and (twice_s := round(sum(map(cutting.repeated_s, job.results.values())), 1)):
-        tell(f"artstvg: hits overlap, so {twice_s} s of footage come twice; --merge joins them")
-    if kind == "clips":
-        job.write_clips(boxes)
-    else:
-        job.write_files(kind, _SUFFIXES[kind])
-    job.faults.exit()
+    results = load_saved(result_paths, video, reviews, queries, threshold, is_joined)
+    chosen = results.chosen.values()
+    if kind in _CUT and (twice_s := round(sum(map(cutting.repeated_s, chosen)), 1)):
+        print_stderr(
+            f"artstvg: hits overlap, so {twice_s} s of footage come twice; --merge joins them"
+        )
+    job, is_empty = Export(results, cutting, output), not any(result.hits for result in chosen)
+    for path in (
+        job.write_clips(boxes) if kind == "clips" else job.write_files(kind, _SUFFIXES[kind])
+    ):
+        print(printable(path), flush=True)
+        is_empty = False
+    if is_empty:
+        print("Nothing was found, so there is nothing to export.")
+    exit_if_any(job.failures)
 
 
 def _format_of(output: Path | None) -> Format:

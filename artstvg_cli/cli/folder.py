@@ -1,152 +1,124 @@
-"""`artstvg ground` on folders, several files or several tracks."""
+"""What `artstvg ground` prints for folders, several files or several tracks."""
 
-import os
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import typer
 
-from artstvg_cli.archive import Ledger, Listing, RunRecord, list_inputs
-from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells, remark_cells
-from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, tell
-from artstvg_cli.errors import UnreadableError, UsageError
+from artstvg_cli.cli.reporter import HIT_HEADINGS, Reporter, hit_cells, remark_cells
+from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_stderr, print_table
+from artstvg_cli.core.results import MAX_POSSIBLE, Tube
+from artstvg_cli.core.text import counted, with_track
+from artstvg_cli.errors import UnreadableError
+from artstvg_cli.outputs.annotated import is_playable
 from artstvg_cli.outputs.captions import caveat
-from artstvg_cli.outputs.clock import counted
-from artstvg_cli.outputs.names import result_stem
-from artstvg_cli.results import MAX_POSSIBLE, Result, Tube
-from artstvg_cli.runtime.distributed import Team
-from artstvg_cli.video import FileFootage, pictures_at, probe, tracks_of
+from artstvg_cli.runtime.distributed import ProcessGroup
+from artstvg_cli.search.folder import FileResult, Folder, FolderItem
+from artstvg_cli.search.options import Search
+from artstvg_cli.session import Session
 
-_SHOWN_HITS = 30
+_SHOWN_HITS = 30  # for each query, unless `--top` is given
 
 
 @dataclass
-class _Outcome:
-    """What the summary needs of one video; small, since an archive has many."""
+class _Summary:
+    """What the closing table needs of one video. It is small, since an archive has many."""
 
     name: str
-    result_name: str | None = None
-    fault: str | None = None
+    is_searched: bool = False
+    error: str | None = None
     hits: list[tuple[str, Tube]] = field(default_factory=list)  # without their boxes
     possible: list[tuple[str, Tube]] = field(default_factory=list)
-    json_line: str | None = None  # kept for the leader, as processes' lines would interleave
+    json_line: str | None = None  # for the main process to print, as lines would interleave
 
 
-def ground_many(inputs: list[Path], job: Job, team: Team) -> None:
-    if job.is_live:
-        raise UsageError("--live takes one video or stream, not a folder or several")
-    folders = [path if path.is_dir() else path.parent for path in inputs]
-    for path in inputs:
-        if job.output.resolve() == path.resolve():
-            raise UsageError(f"{path}: a rerun would search its own MP4s; give -o another folder")
-    root = Path(os.path.commonpath([folder.absolute() for folder in folders]))
-    listing = list_inputs(inputs, job.output)
-    ledger, outcomes = Ledger(job.output, job.settings), {}
-    record = RunRecord(job.output)
-    if team.leads:
-        record.begin()
-    team.gather(None)  # so that no other process adds to the record before it is begun
-    for number, video in team.share(list(enumerate(listing.videos, 1))):
-        name = video.absolute().relative_to(root)
-        for track in tracks_of(video) if job.every_track else [job.access.track]:
-            outcome = _Outcome(f"{name}" + f", track {track}" * bool(track))
-            label = f"[{number}/{len(listing.videos)}] {outcome.name}"
-            stem = result_stem("-".join(name.with_suffix("").parts), track)
-            try:
-                result, path, is_new = _result(video, track, stem, job, ledger, label)
-                record.add(path.name)
-                outcome.result_name = path.name
-                _note(result, video, outcome)
-                _warn(result, job)
-                if job.as_json and team.size == 1:
-                    print(result.to_json(), flush=True)
-                elif job.as_json:
-                    outcome.json_line = result.to_json()
-                if job.wants_video and result.hits and not _plays(path.with_suffix(".mp4")):
-                    job.render(result, path.with_suffix(".mp4"))
-                found = counted(len(result.hits), "hit") + ", partial" * bool(result.damage)
-                tell(f"{label}: {found}, in {path}" + ("" if is_new else " (done before)"))
-            except UnreadableError as error:
-                outcome.fault = str(error)
-                tell(f"{label}: failed: {outcome.fault.removeprefix(f'{video}: ')}")
-            outcomes[outcome.name] = outcome
-    everyone = team.merged(outcomes)
-    if team.leads:
-        record.finish(filter(None, (outcome.result_name for outcome in everyone.values())))
-        _summarise([everyone[name] for name in sorted(everyone)], listing, job)
+def ground_many(
+    session: Session, folder: Folder, search: Search, reporter: Reporter, processes: ProcessGroup
+) -> None:
+    def label(item: FolderItem) -> str:
+        return (
+            f"[{item.number}/{len(folder.listing.videos)}] {with_track(str(item.name), item.track)}"
+        )
+
+    outcomes = session.search_folder(
+        folder, search, lambda footage, item: reporter.listening(footage, label(item)), processes
+    )
+    summaries = {}
+    for item, outcome in outcomes:
+        summary = _Summary(with_track(str(item.name), item.track), error=outcome.error)
+        summaries[summary.name] = summary
+        status = _report(outcome, summary, reporter, prints_json=processes.size == 1)
+        print_stderr(f"{label(item)}: {status}")
+    everyones = processes.merge_dicts(summaries)
+    if processes.is_main:
+        _summarise([everyones[name] for name in sorted(everyones)], folder, reporter)
 
 
-def _result(
-    video: Path, track: int | None, stem: str, job: Job, ledger: Ledger, label: str
-) -> tuple[Result, Path, bool]:
-    # Before reading: a file that is still growing must be done again.
-    key = ledger.key(video, track, pictures_at(video))
-    if saved := ledger.find(key):
-        return *saved, False
-    footage = FileFootage(probe(video, job.span_s, track), replace(job.access, track=track))
-    if not job.use_cache:  # the cache takes it first too, while the file is as it will be read
-        _ = footage.sha256
-    result = job.run(footage, label)
-    return result, ledger.save(key, result, stem), True
+def _report(outcome: FileResult, summary: _Summary, reporter: Reporter, prints_json: bool) -> str:
+    """Print a video's warnings and JSON, render it, and fill in its summary. Return its status."""
+    if (result := outcome.result) and outcome.saved:
+        summary.is_searched = True
+        summary.hits = [(query, replace(tube, boxes=())) for _, query, tube in result.hits]
+        summary.possible = [
+            (a.query, replace(t, boxes=())) for a in result.results for t in a.possible
+        ]
+        if result.damage:
+            summary.error = f"{outcome.path}: partial result; {result.shortfall}"
+        reporter.warn_of_video(result.video.path, result.warnings)
+        for answer in result.results:
+            for warning in answer.warnings:
+                reporter.warn_of_query(answer.query, warning)
+        if reporter.as_json and prints_json:
+            print(result.to_json(), flush=True)
+        elif reporter.as_json:
+            summary.json_line = result.to_json()
+        try:
+            mp4 = outcome.saved.with_suffix(".mp4")
+            if reporter.wants_video and result.hits and not is_playable(mp4):
+                reporter.render(result, mp4)
+            found = counted(len(result.hits), "hit") + (", partial" if result.damage else "")
+            return f"{found}, in {outcome.saved}" + (
+                " (done before)" if outcome.was_done_before else ""
+            )
+        except UnreadableError as error:
+            summary.error = str(error)
+    return "failed: " + str(summary.error).removeprefix(f"{outcome.path}: ")
 
 
-def _warn(result: Result, job: Job) -> None:
-    """Also for a video that was done before."""
-    job.warn_of(result.video.path, result.warnings)
-    for answer in result.results:
-        for warning in answer.warnings:
-            job.warn(answer.query, warning)
-
-
-def _plays(mp4: Path) -> bool:
-    """A full disk once left such files unfinished."""
-    try:
-        return bool(probe(mp4))
-    except UnreadableError:
-        return False
-
-
-def _note(result: Result, video: Path, outcome: _Outcome) -> None:
-    outcome.hits = [(query, replace(tube, boxes=())) for _, query, tube in result.hits]
-    outcome.possible = [(a.query, replace(t, boxes=())) for a in result.results for t in a.possible]
-    if result.damage:
-        outcome.fault = f"{video}: partial result; {result.shortfall}"
-
-
-def _summarise(outcomes: list[_Outcome], listing: Listing, job: Job) -> None:
-    for line in filter(None, (outcome.json_line for outcome in outcomes)):
+def _summarise(summaries: list[_Summary], folder: Folder, reporter: Reporter) -> None:
+    for line in filter(None, (summary.json_line for summary in summaries)):
         print(line, flush=True)
-    hits = [(query, tube, outcome.name) for outcome in outcomes for query, tube in outcome.hits]
-    hits.sort(key=lambda hit: -hit[1].score)
-    rows, limit = [], len(hits) if job.search.top else _SHOWN_HITS
-    for query in dict.fromkeys(job.search.names):
-        own = [
-            (*hit_cells(query, tube), name + caveat(tube))
-            for asked, tube, name in hits
-            if asked == query
-        ]
-        rows += own[:limit]
-        rows += [remark_cells("", f"and {len(own) - limit} more")] * (len(own) > limit)
-        maybe = [(t, o.name) for o in outcomes for asked, t in o.possible if asked == query]
-        maybe = sorted(maybe, key=lambda pair: -pair[0].score)[:MAX_POSSIBLE]
-        rows += [
-            (*hit_cells(query, tube), f"{name} (possible){caveat(tube)}") for tube, name in maybe
-        ]
-        rows += [] if own or maybe else [remark_cells(query, "not found")]
-    print_table((*HIT_HEADINGS, "Video"), rows, stderr=job.as_json)
+    request = reporter.request
+    limit = None if request.top else _SHOWN_HITS
+    rows = (row for query in dict.fromkeys(request.names) for row in _rows(query, summaries, limit))
+    print_table((*HIT_HEADINGS, "Video"), rows, stderr=reporter.as_json)
 
-    faults = [*listing.faults, *filter(None, (outcome.fault for outcome in outcomes))]
-    for fault in faults:
-        tell(f"artstvg: {fault}")
-    if suffixes := Counter(path.suffix.lower() or "no suffix" for path in listing.others):
+    errors = [*folder.listing.errors.values(), *filter(None, (one.error for one in summaries))]
+    for error in errors:
+        print_stderr(f"artstvg: {error}")
+    if suffixes := Counter(path.suffix.lower() or "no suffix" for path in folder.listing.others):
         kinds = ", ".join(f"{count} {suffix}" for suffix, count in suffixes.most_common(8))
-        tell(f"Left out, as not named like videos: {kinds}")
-    searched = sum(bool(outcome.result_name) for outcome in outcomes)
-    job.say(
-        f"{counted(len(hits), 'hit')}; {searched} of {counted(len(outcomes), 'video')} searched."
+        print_stderr(f"Left out, as not named like videos: {kinds}")
+    hits, searched = sum(len(s.hits) for s in summaries), sum(s.is_searched for s in summaries)
+    reporter.say(
+        f"{counted(hits, 'hit')}; {searched} of {counted(len(summaries), 'video')} searched."
     )
     if searched:
-        job.say(f"Results: {job.output}, which `artstvg report` and `artstvg export` take.")
-    if faults:
+        reporter.say(f"Results: {folder.output}, which `artstvg report` and `artstvg export` take.")
+    if errors:
         raise typer.Exit(EXIT_PARTIAL if searched else 1)
+
+
+def _rows(query: str, summaries: list[_Summary], limit: int | None) -> Iterator[tuple[str, ...]]:
+    """Yield one query's best hits over all the videos, and then its best possible ones."""
+    hits = [(tube, one.name) for one in summaries for asked, tube in one.hits if asked == query]
+    possible = [(t, one.name) for one in summaries for asked, t in one.possible if asked == query]
+    for tube, name in sorted(hits, key=lambda pair: -pair[0].score)[:limit]:
+        yield *hit_cells(query, tube), name + caveat(tube)
+    if limit and len(hits) > limit:
+        yield remark_cells("", f"and {len(hits) - limit} more")
+    for tube, name in sorted(possible, key=lambda pair: -pair[0].score)[:MAX_POSSIBLE]:
+        yield *hit_cells(query, tube), f"{name} (possible){caveat(tube)}"
+    if not (hits or possible):
+        yield remark_cells(query, "not found")

@@ -1,4 +1,4 @@
-"""`artstvg ground`: its arguments. The work is in `one_video` and `folder`."""
+"""`artstvg ground`: its arguments. `one_video.py` and `folder.py` print its results."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,12 +7,13 @@ import typer
 
 from artstvg_cli.cli import options
 from artstvg_cli.cli.arguments import quoting_hint, refuse_stray_examples, split_words
-from artstvg_cli.cli.terminal import tell
+from artstvg_cli.cli.terminal import print_stderr
+from artstvg_cli.core.files import DEFAULT_FOLDER
+from artstvg_cli.core.request import Example, Request, read_queries, span_between
+from artstvg_cli.core.time_of_day import parse_time
+from artstvg_cli.core.zones import Zones
 from artstvg_cli.errors import UsageError
-from artstvg_cli.outputs.names import DEFAULT_FOLDER
-from artstvg_cli.queries import Example, Search, read_queries, span_between
-from artstvg_cli.recorded import parse_time
-from artstvg_cli.zones import Zones
+from artstvg_cli.runtime.locate import locate_checkpoint
 
 
 def ground(
@@ -82,46 +83,44 @@ def ground(
         refuse_stray_examples([*inputs[1:], *typed])
     asked = *typed, *(query for path in queries_files or () for query in read_queries(path))
     zones, began = Zones.parse(zone or (), ignore or ()), parse_time(recorded_at)
-    search = Search(asked, threshold, top, _examples(like or []), zones, began)
+    request = Request(asked, threshold, top, _examples(like or []), zones, began, live)
     span_s = span_between(start, end)
+    locate_checkpoint(model)
     from artstvg_cli.cli.folder import ground_many
-    from artstvg_cli.cli.job import Job
     from artstvg_cli.cli.one_video import ground_one
-    from artstvg_cli.runtime.distributed import joined
-    from artstvg_cli.video import Access, is_stream, parse_fps, parse_track, tracks_of
+    from artstvg_cli.cli.reporter import Reporter
+    from artstvg_cli.runtime.distributed import join_processes
+    from artstvg_cli.search.folder import Folder
+    from artstvg_cli.search.options import Search
+    from artstvg_cli.session import Session
+    from artstvg_cli.video import ReadOptions, is_stream, parse_fps, parse_track, tracks_of
 
-    job = Job(
-        search,
-        span_s,
-        Access(parse_track(track), parse_fps(fps), tls, reconnects=live),
-        track == "all",
-        output,
-        live,
-        as_json,
-        not no_video,
-        not no_cache,
-        quality,
-        model,
-        verifier,
-        device,
+    read_options = ReadOptions(parse_track(track), parse_fps(fps), tls, reconnects=live)
+    search, every_track = Search(request, span_s, read_options), track == "all"
+    session = Session(
+        model, device, quality, cache=not no_cache, verifier=verifier, keep_text_models=False
     )
-    if job.every_track and is_stream(video):
+    reporter = Reporter(request, as_json, wants_video=not no_video)
+    if every_track and is_stream(video):
         raise UsageError("a stream is read once, so --track takes one number")
     is_many = len(inputs) > 1 or (not is_stream(video) and bool(video) and Path(video).is_dir())
     if is_many and began:
         raise UsageError("--recorded-at takes one video; in a folder, put the time in each name")
     if hint := quoting_hint(typed):
-        tell(f"artstvg: {hint}")
-    with joined() as team:
-        if is_many or (job.every_track and len(tracks_of(Path(video))) > 1):
-            ground_many([*map(Path, inputs)], job, team)
-        elif team.leads:
-            ground_one(video, job)
+        print_stderr(f"artstvg: {hint}")
+    with join_processes() as processes:
+        if is_many or (every_track and len(tracks_of(Path(video))) > 1):
+            if live:
+                raise UsageError("--live takes one video or stream, not a folder or several")
+            folder = Folder([*map(Path, inputs)], output, every_track)
+            ground_many(session, folder, search, reporter, processes)
+        elif processes.is_main:
+            ground_one(session, video, search, output, reporter)
 
 
 def _examples(names: list[str]) -> tuple[Example, ...]:
-    if not names:  # so that wrong usage is told before OpenCV has loaded
+    if not names:  # so that wrong usage is reported without waiting for OpenCV to load
         return ()
-    from artstvg_cli.examples import read_example
+    from artstvg_cli.outputs.examples import read_example
 
     return tuple(map(read_example, names))

@@ -1,23 +1,21 @@
 """`artstvg index`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from artstvg_cli.cli import options
-from artstvg_cli.cli.terminal import Faults, printable, tell, video_progress
-from artstvg_cli.errors import ArtstvgError, UnreadableError, UsageError
-from artstvg_cli.files import private_folder, require_writable
-from artstvg_cli.outputs.clock import clock
-from artstvg_cli.queries import span_between
-from artstvg_cli.runtime import cache
+from artstvg_cli.cli.terminal import exit_if_any, print_stderr, printable, video_progress
+from artstvg_cli.core.failures import Failures
+from artstvg_cli.core.files import DEFAULT_FOLDER, make_private, require_writable
+from artstvg_cli.core.request import span_between
+from artstvg_cli.core.text import clock
+from artstvg_cli.errors import UnreadableError
+from artstvg_cli.runtime.cache import CAP_VARIABLE
 
-if TYPE_CHECKING:
-    from artstvg_cli.open.tracks.index import Index
-    from artstvg_cli.video import Extent, Footage
+_NEARLY_FULL = 0.95
 
 
 def index(
@@ -31,52 +29,36 @@ def index(
     device: options.Device = "auto",
 ) -> None:
     """Fill the cache ahead of time, so that a search with the same options is quick."""
-    from artstvg_cli.archive import list_inputs
-    from artstvg_cli.models import load_grounder
-    from artstvg_cli.open.grounder import OpenGrounder
-    from artstvg_cli.runtime.distributed import joined
-    from artstvg_cli.video import Access, FileFootage, parse_fps, parse_track, probe, tracks_of
+    from artstvg_cli.runtime.distributed import join_processes
+    from artstvg_cli.session import Session
+    from artstvg_cli.video import FileFootage, ReadOptions, parse_fps, parse_track, probe, tracks_of
+    from artstvg_cli.video.folders import list_inputs
 
-    span_s, access = span_between(start, end), Access(parse_track(track), parse_fps(fps))
-    listing, faults = list_inputs(videos), Faults()
-    for fault in listing.faults:
-        faults.add(fault)
-    require_writable(private_folder(cache.folder().name))
-    grounder = load_grounder(model, device, True, quality, verifier="none")
-    if not isinstance(grounder, OpenGrounder):
-        raise UsageError(f"{model}: a model of the paper preset uses no cache")
-    with joined() as team:
-        parts = (
-            (path, number)
-            for path in team.share(listing.videos)
-            for number in (tracks_of(path) if track == "all" else [access.track])
-        )
-        for path, number in parts:
-            with faults.noted():
-                footage = FileFootage(probe(path, span_s, number), replace(access, track=number))
-                for warning in footage.warnings:
-                    tell(f"artstvg: warning for {path}: {warning}")
-                with video_progress(path.name, span_s[0]) as update:
-                    extent = _read(grounder.index, footage, update)
-                if damage := extent.damage:
-                    faults.done += 1
-                    raise UnreadableError(f"{path}: indexed only up to its damage ({damage})")
-                if not grounder.index.is_cached(footage):
-                    raise ArtstvgError(
-                        f"{path}: its features could not be stored in {cache.folder()}; "
-                        f"free some space, or raise {cache.CAP_VARIABLE}"
-                    )
-                print(printable(f"{path}: indexed, to {clock(extent.end_s)}"), flush=True)
-        team.gather(None)  # torchrun would end the others when one exits with a fault
-    if cache.usage().size_bytes > 0.95 * cache.cap_bytes():
-        tell(f"artstvg: the cache is full, so older videos leave it; raise {cache.CAP_VARIABLE}")
-    faults.exit()
+    span_s, read_options = span_between(start, end), ReadOptions(parse_track(track), parse_fps(fps))
+    listing, failures = list_inputs(videos, DEFAULT_FOLDER), Failures()
+    for error in listing.errors.values():
+        failures.add(error)
+    session = Session(model, device, quality, verifier="none")
+    assert session.cache
+    require_writable(make_private(session.cache.folder))
 
+    def index_track(path: Path, number: int | None) -> None:
+        footage = FileFootage(probe(path, span_s, number), replace(read_options, track=number))
+        for warning in footage.warnings:
+            print_stderr(f"artstvg: warning for {path}: {warning}")
+        with video_progress(path.name, span_s[0]) as update:
+            coverage = session.index(footage, lambda time_s: update(time_s, footage.due_s))
+        if coverage.damage:
+            failures.succeeded += 1  # in part
+            raise UnreadableError(f"{path}: indexed only up to its damage ({coverage.damage})")
+        print(printable(f"{path}: indexed, to {clock(coverage.end_s)}"), flush=True)
 
-def _read(
-    index: "Index", footage: "Footage", update: Callable[[float, float | None], None]
-) -> "Extent":
-    reading = index.read(footage, lambda frame, _: update(frame.time_s, footage.due_s))
-    for _ in reading:
-        pass
-    return reading.extent
+    with join_processes() as processes:
+        for path in processes.shard(listing.videos):
+            for number in tracks_of(path) if track == "all" else [read_options.track]:
+                with failures.catching():
+                    index_track(path, number)
+        processes.all_gather(None)  # torchrun would end the others when one exits with an error
+    if session.cache.usage().size_bytes > _NEARLY_FULL * session.cache.cap_bytes:
+        print_stderr(f"artstvg: the cache is full, so older videos leave it; raise {CAP_VARIABLE}")
+    exit_if_any(failures)

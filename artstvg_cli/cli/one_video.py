@@ -1,4 +1,4 @@
-"""`artstvg ground` on one file or stream."""
+"""What `artstvg ground` prints for one file or stream, and how Ctrl-C ends it."""
 
 import signal
 import sys
@@ -9,53 +9,60 @@ from pathlib import Path
 
 import typer
 
-from artstvg_cli.cli.job import HIT_HEADINGS, Job, hit_cells, remark_cells
-from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_table, tell
-from artstvg_cli.files import require_writable
+from artstvg_cli.cli.reporter import HIT_HEADINGS, Reporter, hit_cells, remark_cells
+from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_stderr, print_table
+from artstvg_cli.core.files import require_writable
+from artstvg_cli.core.results import QueryResult, Result
+from artstvg_cli.core.text import clock
 from artstvg_cli.outputs.captions import NOT_VERIFIED
-from artstvg_cli.outputs.clock import clock
 from artstvg_cli.outputs.names import fresh_path, result_stem
-from artstvg_cli.outputs.subjects import by_subject, naming, tally
-from artstvg_cli.results import QueryResult, Result
-from artstvg_cli.video import FileFootage, Footage, open_footage
+from artstvg_cli.outputs.subjects import by_subject, subject_label, tally
+from artstvg_cli.search.options import Search
+from artstvg_cli.session import Session
+from artstvg_cli.video import FileFootage, Footage
 
 
-def ground_one(video: str, job: Job) -> None:
-    footage = open_footage(video, job.span_s, job.access)
+def ground_one(
+    session: Session, video: str, search: Search, output: Path, reporter: Reporter
+) -> None:
+    footage = search.open(video)
     is_file = isinstance(footage, FileFootage)
-    require_writable(job.output)
+    require_writable(output)
     begun = threading.Event()
     # A file's search resumes from the cache, but what a stream showed will not come again.
-    with _stopping_gently(footage, begun, job.is_live or not is_file) as signals:
-        result = job.run(footage, on_begun=begun.set)
-        stem = Path(video).stem if is_file else "stream"
+    with _stopping_gently(footage, begun, search.request.is_live or not is_file) as signals:
+        with reporter.listening(footage, "Searching", begun.set) as listener:
+            result = session.search(footage, search.request, listener)
+        stem = result_stem(Path(video).stem if is_file else "stream", search.read_options.track)
         try:
-            with fresh_path(
-                job.output, result_stem(stem, job.access.track), ".json", ".mp4"
-            ) as path:
+            with fresh_path(output, stem, ".json", ".mp4") as path:
                 result.save(path)
-        finally:  # if the disk is full, this is all that there is of it
-            _show(result, job)
+        finally:  # if the disk is full, what is printed is the only copy
+            _show(result, reporter)
 
-    job.warn_of(footage.name, result.warnings)
+    reporter.warn_of_video(footage.name, result.warnings)
     if result.damage:
-        tell(f"artstvg: {video if is_file else footage.name}: partial result; {result.shortfall}")
-    job.say(f"Result: {path}")
+        print_stderr(
+            f"artstvg: {video if is_file else footage.name}: partial result; {result.shortfall}"
+        )
+    reporter.say(f"Result: {path}")
     if not result.hits:
-        job.say("Nothing was found, so there is no video.")
-    elif job.wants_video and not is_file:
-        job.say("A stream is not kept, so there is no video; `render --video` takes a recording.")
-    elif job.wants_video and not signals:
-        job.render(result, path.with_suffix(".mp4"))
-        job.say(f"Video:  {path.with_suffix('.mp4')}")
+        reporter.say("Nothing was found, so there is no video.")
+    elif reporter.wants_video and not is_file:
+        reporter.say(
+            "A stream is not kept, so there is no video; `render --video` takes a recording."
+        )
+    elif reporter.wants_video and not signals:
+        reporter.render(result, path.with_suffix(".mp4"))
+        reporter.say(f"Video:  {path.with_suffix('.mp4')}")
     if result.damage:
         raise typer.Exit(128 + signals[0] if signals else EXIT_PARTIAL)
 
 
-def _show(result: Result, job: Job) -> None:
-    if job.as_json:
+def _show(result: Result, reporter: Reporter) -> None:
+    if reporter.as_json:
         print(result.to_json(), flush=True)
-    elif not job.is_live:
+    elif not reporter.request.is_live:
         print_table((*HIT_HEADINGS, ""), (row for a in result.results for row in _rows(a)))
 
 
@@ -63,7 +70,7 @@ def _show(result: Result, job: Job) -> None:
 def _stopping_gently(
     footage: Footage, begun: threading.Event, is_wanted: bool
 ) -> Iterator[list[int]]:
-    """The first Ctrl-C or SIGTERM ends the footage instead of the program, and is noted."""
+    """Let the first Ctrl-C or SIGTERM end the footage and not the program. Yields the signals."""
     received: list[int] = []
 
     def stop(number: int, _: object) -> None:
@@ -84,7 +91,7 @@ def _stopping_gently(
 def _rows(answer: QueryResult) -> Iterator[tuple[str, ...]]:
     listed, hits = [*by_subject(answer.tubes), *answer.possible], len(answer.tubes)
     for rank, tube in enumerate(listed):
-        remark = ("found" if rank < hits else "possible") + naming(tube, listed)
+        remark = ("found" if rank < hits else "possible") + subject_label(tube, listed)
         remark += "" if tube.verified else f", {NOT_VERIFIED}"
         yield *hit_cells("" if rank else answer.query, tube), remark
         if rank == hits - 1 and (counts := tally(answer.tubes)):

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from artstvg_cli import queries
+from artstvg_cli.core import request
+from artstvg_cli.core.files import require_writable
 from artstvg_cli.errors import UsageError
-from artstvg_cli.files import require_writable
 
 
 def file_or_folder(text: str) -> Path:
-    """A `Path` drops the slash of `send/`, so that folder is made now, to be known as one later."""
+    """A `Path` drops the slash of `send/`. So make that folder now, to recognise it later."""
     if text.endswith(("/", os.sep)):
         require_writable(Path(text))
     return Path(text)
@@ -31,13 +31,13 @@ Device = Annotated[
     str, typer.Option("--device", metavar="D", help="auto (CUDA, MPS, then CPU), cpu, mps, cuda:N.")
 ]
 Quality = Annotated[
-    queries.Quality,
-    typer.Option("--quality", help="fast verifies no hit, and best looks more closely."),
+    request.Quality,
+    typer.Option("--quality", help="fast verifies no hit, and best takes more time."),
 ]
 Verifier = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME|DIR|none", help="Another vision-language model for the second look, or none."
+        metavar="NAME|DIR|none", help="Another vision-language model to verify hits, or none."
     ),
 ]
 Start = Annotated[
@@ -50,7 +50,7 @@ Track = Annotated[
 ]
 Fps = Annotated[
     str | None,
-    typer.Option(metavar="N|all", help="Frames looked at each second; all for a time-lapse."),
+    typer.Option(metavar="N|all", help="Frames sampled each second; all for a time-lapse."),
 ]
 DataRoot = Annotated[
     Path | None,

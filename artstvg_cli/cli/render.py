@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from artstvg_cli.cli import saved
-from artstvg_cli.cli.terminal import printable, tell, video_progress
+from artstvg_cli.cli.terminal import print_stderr, printable, video_progress
 from artstvg_cli.errors import UsageError
 
 
 def render(
     result_path: Annotated[
         Path | None,
-        typer.Argument(metavar="[RESULT.json]", help="Default: the newest in ./artstvg-out."),
+        typer.Argument(metavar="[RESULT.json]", help="Default: the last search's newest result."),
     ] = None,
     output: saved.Output = None,
     full: Annotated[
@@ -26,23 +26,26 @@ def render(
 ) -> None:
     """Make the annotated MP4 from a saved result. No model is loaded."""
     from artstvg_cli.outputs.annotated import write_annotated
+    from artstvg_cli.outputs.saved import load_saved, results_of_last_search
     from artstvg_cli.video.stamp import is_ours
 
     if result_path and result_path.is_dir():
         raise UsageError(f"{result_path}: this is a folder; name one result in it")
     if not result_path:
-        result_path, *others = sorted(saved.last_run(), key=lambda p: -p.stat().st_mtime_ns)
+        result_path, *others = sorted(results_of_last_search(), key=lambda p: -p.stat().st_mtime_ns)
         if others:
-            tell(f"artstvg: the last search made {len(others) + 1} results; this is {result_path}")
-    results, selection = saved.load_selection([result_path], video, reviews, queries, threshold)
-    (result,) = map(selection.apply, results.values())
-    stem = saved.stem_of(results) + "-full" * full
+            print_stderr(
+                f"artstvg: the last search made {len(others) + 1} results; this is {result_path}"
+            )
+    results = load_saved([result_path], video, reviews, queries, threshold)
+    (result,) = results.chosen.values()
+    stem = f"{results.stem}-full" if full else results.stem
     with (
-        saved.target(output, results, video, stem, ".mp4") as path,
+        results.output_path(output, stem, ".mp4") as path,
         video_progress("Rendering") as update,
     ):
         written = write_annotated(result, path, full, video, update)
-        if not written and selection.rejected and is_ours(path):  # it shows what was rejected since
-            path.unlink()
+        if not written and results.selection.rejected and is_ours(path):
+            path.unlink()  # an earlier render, which shows what has since been rejected
     nothing = "Nothing was found, so there is no video; --full renders one all the same."
     print(printable(f"Video:  {path}") if written else nothing)

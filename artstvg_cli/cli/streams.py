@@ -1,4 +1,4 @@
-"""Standard streams that are closed, or whose reader has left, cost no result."""
+"""Makes sure that no result is lost when stdout or stderr is closed, or its reader has left."""
 
 import io
 import os
@@ -8,7 +8,7 @@ from typing import Any
 
 from artstvg_cli.errors import is_closed_pipe
 
-nobody_reads = threading.Event()  # stdout's reader has left, as `head` does
+stdout_closed = threading.Event()  # stdout's reader has left, as `head` does
 
 
 class _Output(io.FileIO):
@@ -20,14 +20,14 @@ class _Output(io.FileIO):
         except OSError as error:
             self.has_failed = True  # or the flush at exit would fail again
             if self.fileno() == 1:
-                nobody_reads.set()
+                stdout_closed.set()
                 if not is_closed_pipe(error):
                     raise OSError(error.errno, error.strerror, "stdout") from error
             return len(data)
 
 
 def prepare_streams() -> None:
-    # The number of one that is closed would go to the next file opened.
+    # Fill any closed standard descriptor, or its number would go to the next file opened.
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
     os.close(spare)

@@ -9,9 +9,8 @@ from itertools import islice
 
 import typer
 
-from artstvg_cli.errors import UnreadableError
-from artstvg_cli.outputs.clock import clock
-from artstvg_cli.outputs.names import one_line
+from artstvg_cli.core.failures import Failures
+from artstvg_cli.core.text import clock, one_line
 
 EXIT_PARTIAL = 3
 _MAX_NAMED = 20
@@ -22,45 +21,29 @@ def printable(text: object) -> str:
     return one_line(str(text))
 
 
-def tell(message: str) -> None:
+def print_stderr(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-class Teller(logging.Handler):
+class LogPrinter(logging.Handler):
+    """Prints the package's warnings and errors on stderr."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        tell(f"artstvg: {record.getMessage()}")
+        print_stderr(f"artstvg: {record.getMessage()}")
 
 
-class Faults:
-    """For a command on several videos: a bad one is named, and the others go on."""
-
-    def __init__(self) -> None:
-        self.done = self._failed = 0
-
-    def add(self, fault: object) -> None:
-        tell(f"artstvg: {fault}")
-        self._failed += 1
-
-    @contextmanager
-    def noted(self) -> Iterator[None]:
-        try:
-            yield
-            self.done += 1
-        except UnreadableError as error:
-            self.add(error)
-
-    def exit(self) -> None:
-        if self._failed:
-            raise typer.Exit(EXIT_PARTIAL if self.done else 1)
+def exit_if_any(failures: Failures) -> None:
+    if failures.failed:
+        raise typer.Exit(EXIT_PARTIAL if failures.succeeded else 1)
 
 
-def tell_unreadable(unreadable: Mapping[str, str]) -> None:
+def print_unreadable(unreadable: Mapping[str, str]) -> None:
     if unreadable:
-        tell(f"artstvg: {len(unreadable)} unreadable, and left out:")
+        print_stderr(f"artstvg: {len(unreadable)} unreadable, and left out:")
     for key, reason in islice(unreadable.items(), _MAX_NAMED):
-        tell(f"  {key}: {reason}")
+        print_stderr(f"  {key}: {reason}")
     if len(unreadable) > _MAX_NAMED:
-        tell(f"  and {len(unreadable) - _MAX_NAMED} more, which --json lists")
+        print_stderr(f"  and {len(unreadable) - _MAX_NAMED} more, which --json lists")
 
 
 def print_table(
@@ -91,7 +74,7 @@ def print_table(
 def video_progress(
     label: str, from_s: float = 0
 ) -> Iterator[Callable[[float, float | None], None]]:
-    """Yields a function to tell the seconds of video done and due.
+    """Yield a function to call with the seconds of video that are done, and the total.
 
     A terminal gets a bar, from the first call on, so that it does not draw over a download's.
     A log gets a line now and then.
@@ -99,7 +82,7 @@ def video_progress(
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-    from artstvg_cli.progress import LOG_EVERY_S
+    from artstvg_cli.core.progress import LOG_EVERY_S
 
     console = Console(stderr=True, soft_wrap=True)
     columns = (
@@ -115,24 +98,24 @@ def video_progress(
         redirect_stdout=sys.stdout.isatty(),
         speed_estimate_period=120,
     )
-    task, told_s = bar.add_task("", total=None), time.monotonic()
+    task, printed_s = bar.add_task("", total=None), time.monotonic()
 
-    def update(done_s: float, due_s: float | None) -> None:
-        nonlocal told_s
+    def update(done_s: float, total_s: float | None) -> None:
+        nonlocal printed_s
         speed, left_s = bar.tasks[0].speed, bar.tasks[0].time_remaining
-        text = clock(done_s) + (f" of {clock(due_s)}" if due_s else "")
+        text = clock(done_s) + (f" of {clock(total_s)}" if total_s else "")
         text += f", {speed:.1f}x real time" if speed else ""
         bar.update(
             task,
             completed=done_s - from_s,
-            total=due_s - from_s if due_s else None,
+            total=total_s - from_s if total_s else None,
             description=text,
         )
         if console.is_terminal:
             bar.start()
-        elif time.monotonic() - told_s > LOG_EVERY_S:
-            told_s = time.monotonic()
-            tell(f"{label} {text}" + (f", {clock(left_s)[:-2]} left" if left_s else ""))
+        elif time.monotonic() - printed_s > LOG_EVERY_S:
+            printed_s = time.monotonic()
+            print_stderr(f"{label} {text}" + (f", {clock(left_s)[:-2]} left" if left_s else ""))
 
     try:
         yield update
@@ -143,15 +126,15 @@ def video_progress(
 
 @contextmanager
 def count_progress(label: str, unit: str, shown: bool) -> Iterator[Callable[[int, int], None]]:
-    """Like `video_progress`, for a count of things done and due."""
-    from artstvg_cli.progress import progress
+    """Like `video_progress`, for a count of things."""
+    from artstvg_cli.core.progress import progress
 
     bar = None
 
-    def update(done: int, due: int) -> None:
+    def update(done: int, total: int) -> None:
         nonlocal bar
         if shown:
-            bar = progress(None, label, unit, total=due) if bar is None else bar
+            bar = progress(None, label, unit, total=total) if bar is None else bar
             bar.update(done - bar.n)
 
     try:

@@ -7,10 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from artstvg_cli.cli import options
-from artstvg_cli.cli.terminal import print_table, printable, tell, tell_unreadable
+from artstvg_cli.cli.terminal import print_stderr, print_table, print_unreadable, printable
+from artstvg_cli.core.files import DEFAULT_FOLDER, require_new, require_writable
 from artstvg_cli.errors import ArtstvgError, UsageError
-from artstvg_cli.files import require_new, require_writable
-from artstvg_cli.outputs.names import DEFAULT_FOLDER
 
 _OPEN, _PAPER = "The open preset", "The paper preset"
 
@@ -83,10 +82,10 @@ def train(
         output = output or DEFAULT_FOLDER / "paper.safetensors"
         flags = {"training.epochs": epochs, "training.seed": seed, "dataset": dataset}
         pairs = [*(pairs or ()), *(f"{k}={v}" for k, v in flags.items() if v is not None)]
-        if leaders := _train_paper(
+        if paper_report := _train_paper(
             manifests, output, config or [], pairs, [*map(Path, inits)], data_root, device
         ):
-            _show(leaders, output, as_json)
+            _show(paper_report, output, as_json)
     else:
         raise UsageError(f"--model is open or paper, not {model!r}; a file goes with --init")
 
@@ -109,6 +108,7 @@ def _train_open(
     init: str | None = None,
 ) -> dict[str, Any]:
     from artstvg_cli.datasets.manifest import read_training_set
+    from artstvg_cli.session import Session
     from artstvg_cli.video import probe
 
     require_new(output)
@@ -116,14 +116,12 @@ def _train_open(
     for video in dict.fromkeys([*(sample.video for sample in samples), *backdrops]):
         probe(video)
     require_writable(output.parent)
-    from artstvg_cli.open.checkpoint import load_model
-    from artstvg_cli.open.training import run
+    from artstvg_cli.training import run
 
-    start = load_model(init) if init else None
-    material = run.prepare(
-        samples, backdrops, run.SCENES if scenes is None else scenes, seed, device, start
-    )
-    return run.train(material, epochs or run.EPOCHS, seed, output)
+    session = Session(init or "open", device, verifier="none", keep_text_models=False)
+    scenes = run.SCENES if scenes is None else scenes
+    data = run.prepare(session, samples, backdrops, scenes, seed, fine_tunes=bool(init))
+    return run.train(data, epochs or run.EPOCHS, seed, output)
 
 
 def _train_paper(
@@ -135,11 +133,12 @@ def _train_paper(
     data_root: Path | None,
     device: str,
 ) -> dict[str, Any] | None:
-    """None in every process but the leader."""
+    """Return the report in the main process, and None in the others."""
+    from artstvg_cli.core.settings import configure
     from artstvg_cli.datasets.catalog import training_sets
     from artstvg_cli.paper.training.recipe import Recipe
-    from artstvg_cli.runtime.distributed import joined
-    from artstvg_cli.settings import configure
+    from artstvg_cli.runtime.distributed import join_processes
+    from artstvg_cli.session import Session
 
     require_new(output)
     recipe = configure(Recipe(), configs, pairs)
@@ -148,14 +147,22 @@ def _train_paper(
     sets = training_sets(manifests or recipe.dataset, data_root)
     from artstvg_cli.paper.training.run import train as run
 
-    with joined() as team:
-        say = tell if team.leads else lambda _: None
-        report = run(recipe, *sets, output, inits=inits, device=device, team=team, say=say)
-    return report if team.leads else None
+    with join_processes() as processes:
+        say = print_stderr if processes.is_main else lambda _: None
+        report = run(
+            recipe,
+            *sets,
+            output,
+            inits=inits,
+            session=Session("paper", device),
+            processes=processes,
+            say=say,
+        )
+    return report if processes.is_main else None
 
 
 def _show(report: dict[str, Any], output: Path, as_json: bool) -> None:
-    tell_unreadable(report.get("unreadable", {}))
+    print_unreadable(report.get("unreadable", {}))
     if as_json:
         print(json.dumps(report | {"checkpoint": str(output)}))
         return

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from operator import call
 from pathlib import Path
 
+from artstvg_cli.core.files import sha256
+from artstvg_cli.core.progress import progress
 from artstvg_cli.datasets.hcstvg import read_hcstvg
 from artstvg_cli.datasets.layout import Files, find_folder, plain
 from artstvg_cli.datasets.manifest import read_manifest, read_training_set
@@ -15,8 +17,6 @@ from artstvg_cli.datasets.samples import Dataset, Sample
 from artstvg_cli.datasets.synthetic import synthetic
 from artstvg_cli.datasets.vidstg import read_vidstg
 from artstvg_cli.errors import ArtstvgError, UsageError
-from artstvg_cli.files import sha256
-from artstvg_cli.progress import progress
 
 ROOT_VARIABLE = "ARTSTVG_DATA"
 SPLITS = ("train", "val", "test")
@@ -158,12 +158,12 @@ def _load(name: str, benchmark: _Benchmark, root: Path, split: str | None) -> Da
 
 
 def training_sets(source: str | list[Path], root: Path | None) -> tuple[Dataset, Dataset | None]:
-    """What to fit on, and what to watch meanwhile, of a named set or of manifests."""
+    """Return the training set and any validation set, of a named data set or of manifests."""
     if isinstance(source, list):
         samples = read_training_set(source)
         return Dataset("the manifests", samples, None, " ".join(map(sha256, source))), None
-    fitting = load_dataset(source, root, "train", lazily=True)
+    training = load_dataset(source, root, "train", lazily=True)
     try:
-        return fitting, load_dataset(source, root, "val")
+        return training, load_dataset(source, root, "val")
     except NoSuchSplitError:
-        return fitting, None
+        return training, None

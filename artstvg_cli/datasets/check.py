@@ -1,18 +1,18 @@
-"""Whether a sample's video can stand behind its labels."""
+"""Checking that a sample's video is intact, and as long as its labels."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from artstvg_cli.core.progress import progress
 from artstvg_cli.datasets.samples import Dataset, Sample, by_video
 from artstvg_cli.errors import UnreadableError
-from artstvg_cli.progress import progress
 from artstvg_cli.video import FrameReader, probe
 
 _SLACK_S = 1.0  # labels run a few frames past the end of many clips
 
 
 def require_whole(samples: Sequence[Sample], end_s: float, damage: str | None) -> None:
-    """After reading the samples' video up to `end_s`."""
+    """Refuse a video that was read up to `end_s`, if it is damaged or ends before its labels."""
     path = samples[0].video
     if damage:
         raise UnreadableError(f"{path}: the video is damaged ({damage})")

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from artstvg_cli.core.files import read_json
+from artstvg_cli.core.request import check_queries
+from artstvg_cli.core.validation import MALFORMED, explain, number
 from artstvg_cli.datasets.layout import Files
 from artstvg_cli.datasets.samples import FrameLabels, Sample
 from artstvg_cli.errors import ArtstvgError, UsageError
-from artstvg_cli.files import read_json
-from artstvg_cli.queries import check_queries
-from artstvg_cli.results import MALFORMED, explain, number
 
 CLIP_S = 20  # a long-form record has its own `duration`
 

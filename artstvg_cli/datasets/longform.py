@@ -10,6 +10,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from artstvg_cli.core.files import read_json, require_writable, write_text
+from artstvg_cli.core.progress import progress
 from artstvg_cli.datasets.catalog import data_root, length_s, load_dataset
 from artstvg_cli.datasets.check import require_whole
 from artstvg_cli.datasets.hcstvg import to_record
@@ -17,8 +19,6 @@ from artstvg_cli.datasets.layout import Files
 from artstvg_cli.datasets.matching import Thumbnails, find_clip, thumbnails
 from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.errors import ArtstvgError, UnreadableError, UsageError
-from artstvg_cli.files import read_json, require_writable, write_text
-from artstvg_cli.progress import progress
 from artstvg_cli.video import FrameReader, VideoInfo, probe, write_mp4
 
 _FILM_ID_CHARACTERS = 11  # a clip is named SERIAL_ID, and a YouTube id may hold underscores

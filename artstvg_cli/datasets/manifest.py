@@ -6,26 +6,40 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import BaseModel
+
+from artstvg_cli.core.files import TOO_DEEP, atomic_path, read_text, write_text
+from artstvg_cli.core.request import check_queries
+from artstvg_cli.core.results import QueryResult, as_saved, make_tube
+from artstvg_cli.core.validation import MALFORMED, Number, explain, validated
 from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.errors import ArtstvgError, UsageError
-from artstvg_cli.files import TOO_DEEP, atomic_path, read_text, write_text
-from artstvg_cli.queries import check_queries
-from artstvg_cli.results import MALFORMED, QueryResult, as_saved, explain, make_tube, parse_answer
 
 T = TypeVar("T")
 Predictions = dict[str, QueryResult | str]  # by id: the answer, or why the video was unreadable
 
 
+class _Event(BaseModel):
+    start: Number
+    end: Number
+    boxes: list[tuple[Number, Number, Number, Number, Number]] | None = None  # a time, and corners
+
+
+class _Record(BaseModel, coerce_numbers_to_str=True):
+    id: str
+    video: str
+    query: str
+    events: list[_Event]
+    kind: str | None = None
+
+
 def read_manifest(path: Path) -> list[Sample]:
-    def parse(record: Any) -> Sample:
-        check_queries([record["query"]])
-        events = tuple(
-            make_tube(event["start"], event["end"], 1, event.get("boxes") or [])
-            for event in record["events"]
-        )
-        video = path.parent / record["video"].replace("\\", "/")
-        kind = None if record.get("kind") is None else str(record["kind"])
-        return Sample(str(record["id"]), video, record["query"], events, kind=kind)
+    def parse(data: Any) -> Sample:
+        record = _Record.model_validate(data)
+        check_queries([record.query])
+        events = tuple(make_tube(e.start, e.end, e.boxes or ()) for e in record.events)
+        video = path.parent / record.video.replace("\\", "/")
+        return Sample(record.id, video, record.query, events, kind=record.kind)
 
     return list(_read_records(path, parse).values())
 
@@ -34,14 +48,13 @@ def read_training_set(paths: Iterable[Path]) -> list[Sample]:
     """The samples of several manifests, under ids that stay unique. Every event must have boxes."""
     samples = []
     for number, path in enumerate(paths):
-        own = read_manifest(path)
-        for sample in own:
+        in_file = read_manifest(path)
+        for sample in in_file:
             if not all(event.boxes for event in sample.events):
                 raise ArtstvgError(f"{path}: {sample.id!r} has an event without boxes to train on")
-            samples.append(
-                replace(sample, id=f"{number}:{sample.id}", kind=None)
-            )  # see `composed_samples`
-        if not any(sample.events for sample in own):
+            # Training uses `kind` itself, to mark the samples that it composes.
+            samples.append(replace(sample, id=f"{number}:{sample.id}", kind=None))
+        if not any(sample.events for sample in in_file):
             raise ArtstvgError(f"{path}: no query has an event to train on")
     return samples
 
@@ -62,7 +75,7 @@ def read_predictions(path: Path) -> Predictions:
     def parse(record: Any) -> QueryResult | str:
         if "unreadable" in record:
             return str(record["unreadable"])
-        return parse_answer(record.get("query", ""), record)
+        return validated(QueryResult, {"query": ""} | record)
 
     return _read_records(path, parse)
 

@@ -50,13 +50,13 @@ def find_clip(clip: Thumbnails, source: Thumbnails) -> float:
         raise UnreadableError("it is not in that video")
     # Colour shifts and logos cost the same everywhere; on a still camera they would drown the rest.
     elsewhere = np.where(np.abs(source.time_s - source.time_s[best]) > _APART_S, costs, np.inf)
-    own, rival = (
+    at_best, rival = (
         _changing_distance(
             wanted, source.grey[np.searchsorted(edges_s, source.time_s[i] + after_s)]
         )
         for i in (best, int(elsewhere.argmin()))
     )
-    if np.isfinite(elsewhere).any() and rival <= _MIN_LEAD * own + 1e-9:
+    if np.isfinite(elsewhere).any() and rival <= _MIN_LEAD * at_best + 1e-9:
         raise UnreadableError("it fits that video equally well in two places")
     return float(source.time_s[best] - clip.time_s[0])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.results import Tube
+from artstvg_cli.core.results import Tube
 from artstvg_cli.video import WHOLE, Span
 
 

@@ -19,8 +19,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from artstvg_cli.core.files import atomic_path, private_folder, require_writable
 from artstvg_cli.datasets.samples import Dataset, FrameLabels, Sample
-from artstvg_cli.files import atomic_path, private_folder, require_writable
 from artstvg_cli.video import write_mp4
 
 NOTE = "Generated video of moving shapes. Its scores say nothing about real footage."
@@ -63,8 +63,8 @@ class _Crossing:
 
 
 def synthetic(name: str, length_s: int, split: str, fades: bool) -> Dataset:
-    """Each video is left to its samples' `prepare`."""
-    past = "past-" * fades
+    """Make the labels only. Each video is written by its samples' `prepare`."""
+    past = "past-" if fades else ""
     sentence = "the {1} that was {0} moves {2}" if fades else "the {} {} moves {}"
     folder = private_folder(f"synthetic-v{_VERSION}") / f"{past}{length_s}s-{split}"
     require_writable(folder)
@@ -84,8 +84,8 @@ def _write(path: Path, seed: str, frames: int, fades: bool) -> None:
     if not path.exists():
         crossings, _ = _plan(random.Random(seed), frames, fades)
         pictures = _pictures(random.Random(seed), crossings, frames, fades)
-        with atomic_path(path) as own:  # another process may be writing the same video
-            write_mp4(own, pictures, _SIZE_PX, Fraction(_RATE))
+        with atomic_path(path) as scratch:  # another process may be writing the same video
+            write_mp4(scratch, pictures, _SIZE_PX, Fraction(_RATE))
 
 
 def _plan(
@@ -143,6 +143,8 @@ def _pictures(
                 outline = low + (_SHAPES[crossing.kind.shape] + 1) / 2 * (high - low) - 0.5
                 points = (outline * 16).round().astype(np.int32)
                 ends = zip(_COLOURS[crossing.kind.colour], _GREY, strict=True)
-                colour = [float(np.interp(fades * age / _RATE, _FADE_S, pair)) for pair in ends]
+                colour = [
+                    float(np.interp(age / _RATE if fades else 0, _FADE_S, pair)) for pair in ends
+                ]
                 cv2.fillPoly(rgb, [points], colour, cv2.LINE_AA, shift=4)
         yield rgb

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from artstvg_cli.core.files import read_json
+from artstvg_cli.core.request import check_queries
+from artstvg_cli.core.validation import MALFORMED, explain, number
 from artstvg_cli.datasets.layout import Files, plain
 from artstvg_cli.datasets.samples import FrameLabels, Sample
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.files import read_json
-from artstvg_cli.queries import check_queries
-from artstvg_cli.results import MALFORMED, explain, number
 
 _KINDS = {"captions": "declarative", "questions": "interrogative"}
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from artstvg_cli.core.arrays import Array
+from artstvg_cli.core.results import QueryResult
 from artstvg_cli.datasets.samples import Sample, by_video
 from artstvg_cli.evaluation.overlap import best_overlap, is_right, overlap, right_for
-from artstvg_cli.results import QueryResult
-from artstvg_cli.sampled import Array
 
 HEADLINE = ("m_tIoU", "m_vIoU", "vIoU@0.3", "vIoU@0.5")
 # Each measure is the mean of these shares, each of which is a ratio of sums over queries.
@@ -30,7 +30,7 @@ def score(
     """
     answers = {key: one for key, one in predictions.items() if isinstance(one, QueryResult)}
     samples = [sample for sample in samples if sample.id in answers]
-    videos = [[_counts(s, answers[s.id]) for s in own] for own in by_video(samples).values()]
+    videos = [[_counts(s, answers[s.id]) for s in group] for group in by_video(samples).values()]
     figures: dict[str, Any] = {}
     for name, shares in _SHARES.items():
         sums = [
@@ -72,7 +72,7 @@ def calibration_error(scores: Sequence[float], outcomes: Sequence[bool]) -> floa
 
 
 def _counts(sample: Sample, answer: QueryResult) -> dict[str, tuple[float, float]]:
-    """What one query adds to each share's part and whole."""
+    """Return what one query adds to the numerator and the denominator of each share."""
     paired: set[int] = set()
     for tube in answer.tubes:
         paired.update([event for event in right_for(tube, sample) if event not in paired][:1])

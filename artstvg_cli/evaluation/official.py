@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from artstvg_cli.core.boxes import box_iou
+from artstvg_cli.core.files import read_json
+from artstvg_cli.core.results import QueryResult, Tube, make_tube
+from artstvg_cli.core.validation import MALFORMED, explain
 from artstvg_cli.datasets.manifest import Predictions
 from artstvg_cli.datasets.samples import FrameLabels, Sample
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.files import read_json
-from artstvg_cli.results import MALFORMED, QueryResult, Tube, explain, make_tube
 
 
 def frames_of(tube: Tube, rate: float) -> range:
@@ -29,13 +30,6 @@ def frame_overlap(tube: Tube, labels: FrameLabels) -> tuple[float, float]:
         return 0.0, len(shared) / union
     fit = box_iou(labels.boxes[shared - truth.start], tube.boxes_at(shared / labels.rate))
     return float(fit.sum()) / union, len(shared) / union
-
-
-def box_iou(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float64]:
-    """Of corners [N, 4]. No pixel is added to a side."""
-    shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).clip(min=0).prod(1)
-    areas = sum((box[:, 2:] - box[:, :2]).prod(1) for box in (a, b))
-    return np.asarray(shared / np.maximum(areas - shared, 1e-9))
 
 
 def to_submission(samples: Sequence[Sample], answers: Predictions) -> dict[str, Any]:
@@ -62,9 +56,7 @@ def read_submission(path: Path, samples: Sequence[Sample]) -> dict[str, QueryRes
             if sample.labels and sample.id in records:
                 record, rate = records[sample.id], sample.labels.rate
                 rows = [[(int(frame) - 1) / rate, *box] for frame, box in record["bbox"].items()]
-                tube = make_tube(
-                    (record["st_frame"] - 1) / rate, record["ed_frame"] / rate, 1, rows
-                )
+                tube = make_tube((record["st_frame"] - 1) / rate, record["ed_frame"] / rate, rows)
                 answers[sample.id] = QueryResult(sample.query, (tube,), None)
         except MALFORMED as error:
             raise ArtstvgError(f"{path}, {sample.id}: {explain(error)}") from error

@@ -2,15 +2,16 @@
 
 import numpy as np
 
+from artstvg_cli.core.boxes import box_iou
+from artstvg_cli.core.results import QueryResult, TimedBox, Tube
 from artstvg_cli.datasets.samples import Sample
-from artstvg_cli.evaluation.official import box_iou, frame_overlap
-from artstvg_cli.results import QueryResult, TimedBox, Tube
+from artstvg_cli.evaluation.official import frame_overlap
 
 _RIGHT_FROM = 0.3
 
 
 def overlap(tube: Tube, event: Tube) -> tuple[float, float]:
-    """(vIoU, tIoU), in the order by which a tube picks its event."""
+    """Return (vIoU, tIoU). A tube's best event is the one for which this pair is greatest."""
     shared_s = max(0.0, min(tube.end, event.end) - max(tube.start, event.start))
     t_iou = shared_s / (tube.end - tube.start + event.end - event.start - shared_s)
     return t_iou * _mean_box_iou(tube, _labels_inside(tube, event)), t_iou
@@ -40,7 +41,7 @@ def right_for(tube: Tube, sample: Sample) -> list[int]:
 
 
 def is_right(answer: QueryResult, sample: Sample) -> bool:
-    """What the top tube's score is the chance of."""
+    """Whether the top tube is right. Its score is meant to be the chance of that."""
     return bool(answer.top and right_for(answer.top, sample))
 
 

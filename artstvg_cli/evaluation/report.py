@@ -33,6 +33,6 @@ def report(dataset: Dataset, predictions: Predictions) -> dict[str, Any]:
 
 
 def _shared_warnings(predictions: Predictions) -> list[str]:
-    """What holds of every answer holds of the figures too."""
+    """Return the warnings that every answer has, since those apply to the figures too."""
     warnings = [set(one.warnings) for one in predictions.values() if not isinstance(one, str)]
     return sorted(set.intersection(*warnings))

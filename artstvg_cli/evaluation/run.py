@@ -6,26 +6,26 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from artstvg_cli.core.files import require_writable
+from artstvg_cli.core.request import Request
+from artstvg_cli.core.results import TimedBox, Tube
 from artstvg_cli.datasets.check import require_whole
 from artstvg_cli.datasets.manifest import Predictions, read_predictions, write_predictions
 from artstvg_cli.datasets.samples import Dataset, Sample, by_input
 from artstvg_cli.errors import ArtstvgError, UnreadableError
 from artstvg_cli.evaluation.official import read_submission
-from artstvg_cli.files import require_writable
-from artstvg_cli.grounder import Grounder
 from artstvg_cli.outputs.names import fresh_path
-from artstvg_cli.queries import Search
-from artstvg_cli.results import TimedBox, Tube
-from artstvg_cli.runtime.distributed import Team
+from artstvg_cli.runtime.distributed import ProcessGroup
+from artstvg_cli.session import Session
 from artstvg_cli.video import FileFootage, probe
 
-OnProgress = Callable[[int, int], None]  # told the videos done and due
+OnProgress = Callable[[int, int], None]  # called with the number of videos done, and the total
 
 
 class Journal:
     """An unfinished run's answers, a file for each video, so that any process can add to it.
 
-    `key` stands for all that the answers depend on. A finished run removes its journal.
+    `key` names all that the answers depend on. A finished run removes its journal.
     """
 
     def __init__(self, parent: Path, key: str) -> None:
@@ -40,7 +40,7 @@ class Journal:
 
 
 def saved_answers(dataset: Dataset, path: Path) -> Predictions:
-    """From our own JSON lines, or for a benchmark from a `.json` submission."""
+    """Read our own JSON lines, or for a benchmark a `.json` file in its submission format."""
     if path.suffix.lower() == ".json" and dataset.samples[0].labels:
         saved: Predictions = dict(read_submission(path, dataset.samples))
     else:
@@ -55,19 +55,16 @@ def saved_answers(dataset: Dataset, path: Path) -> Predictions:
 
 def run_and_save(
     dataset: Dataset,
-    grounder: Grounder,
-    settings: str,
+    session: Session,
     folder: Path,
-    team: Team,
+    processes: ProcessGroup,
     on_progress: OnProgress,
 ) -> tuple[Predictions, Path | None]:
-    """The answers, and for the team's leader the file in `folder` that it saved them to.
-
-    `settings` stands for all that the `grounder`'s answers depend on.
-    """
-    journal = Journal(folder, f"{dataset.name} {dataset.sha256} {settings}")
-    answers = model_answers(dataset.samples, grounder, team, journal, on_progress)
-    if not team.leads:
+    """Return the answers, and in the main process the file in `folder` that it saved them to."""
+    key = f"{dataset.name} {dataset.sha256} {len(dataset.samples)} {session.identity}"
+    journal = Journal(folder, key)
+    answers = model_answers(dataset.samples, session, processes, journal, on_progress)
+    if not processes.is_main:
         return answers, None
     with fresh_path(folder, f"{dataset.name}-predictions", ".jsonl") as path:
         write_predictions(path, answers)
@@ -77,37 +74,37 @@ def run_and_save(
 
 def model_answers(
     samples: Sequence[Sample],
-    grounder: Grounder,
-    team: Team,
+    session: Session,
+    processes: ProcessGroup,
     journal: Journal | None = None,
     on_progress: OnProgress | None = None,
 ) -> Predictions:
-    """One pass over each video. Each of the team takes a share, and all get every answer."""
-    groups, own = team.share(by_input(samples)), Predictions()
+    """Search each video once. Each process takes a shard of them, and all get every answer."""
+    groups, local = processes.shard(by_input(samples)), Predictions()
     for group in groups:
         if journal and journal.path(group).exists():
-            own |= read_predictions(journal.path(group))
-    grounder.prepare(sample.query for group in groups for sample in group if sample.id not in own)
+            local |= read_predictions(journal.path(group))
+    session.prepare(sample.query for group in groups for sample in group if sample.id not in local)
     for done, group in enumerate(groups):
         if on_progress:
             on_progress(done, len(groups))
-        if all(sample.id in own for sample in group):
+        if all(sample.id in local for sample in group):
             continue
         try:
-            answers = _answer(grounder, group)
+            answers = _answer(session, group)
         except UnreadableError as error:  # not journalled: the file may be mended before a rerun
-            own |= {sample.id: str(error) for sample in group}
+            local |= {sample.id: str(error) for sample in group}
             continue
-        own |= answers
+        local |= answers
         if journal:
             write_predictions(journal.path(group), answers)
-    everyone = team.merged(own)
+    everyone = processes.merge_dicts(local)
     return {sample.id: everyone[sample.id] for sample in samples}
 
 
-def _answer(grounder: Grounder, group: Sequence[Sample]) -> Predictions:
+def _answer(session: Session, group: Sequence[Sample]) -> Predictions:
     info = probe(group[0].video, group[0].span_s)
-    result = grounder.ground(FileFootage(info), Search(tuple(sample.query for sample in group)))
+    result = session.search(FileFootage(info), Request(tuple(sample.query for sample in group)))
     require_whole(group, result.examined_s[1], result.damage)
     # Copies of the benchmarks circulate at other sizes than were labelled.
     width, height = group[0].labels.size_px if group[0].labels else (info.width, info.height)
@@ -121,7 +118,7 @@ def _answer(grounder: Grounder, group: Sequence[Sample]) -> Predictions:
         return replace(tube, boxes=tuple(boxes))
 
     return {
-        sample.id: replace(a.with_each(scaled), timeline=None)
+        sample.id: replace(a.map_tubes(scaled), timeline=None)
         for sample, a in zip(group, result.results, strict=True)
     }
 

@@ -1,1 +1,1 @@
-"""What is made from a result, for people to look at."""
+"""What is made from results: the MP4, exports and the report. None of it needs a model."""

@@ -1,20 +1,16 @@
 """The annotated MP4: the spans found, in order, with their boxes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from artstvg_cli.core.arrays import Picture
+from artstvg_cli.core.results import Hit, Result
+from artstvg_cli.errors import UnreadableError
 from artstvg_cli.outputs.captions import score_text
 from artstvg_cli.outputs.drawing import Mark, annotate, box_in
-from artstvg_cli.outputs.excerpt import (
-    OnProgress,
-    Picture,
-    frame_spans,
-    shown_s,
-    source_of,
-    write_excerpt,
-)
-from artstvg_cli.results import Hit, Result
-from artstvg_cli.video import VideoInfo
+from artstvg_cli.outputs.excerpt import OnProgress, frame_spans, shown_s, source_of, write_excerpt
+from artstvg_cli.video import VideoInfo, probe
 
 
 def write_annotated(
@@ -24,7 +20,7 @@ def write_annotated(
     moved: Path | None = None,
     on_progress: OnProgress | None = None,
 ) -> bool:
-    """Returns False if there is nothing to show."""
+    """Write the MP4, unless there is nothing to show. Returns whether it was written."""
     if not (result.hits or full):
         return False
     info = source_of(result, moved)
@@ -34,8 +30,22 @@ def write_annotated(
     return True
 
 
+def write_annotated_after_search(result: Result, path: Path, on_progress: OnProgress) -> None:
+    """Skip the check of the source's checksum: a recording may have grown since its search."""
+    unchecked = replace(result, video=replace(result.video, sha256=None))
+    write_annotated(unchecked, path, False, None, on_progress)
+
+
+def is_playable(mp4: Path) -> bool:
+    """Whether the file is there and was written to its end."""
+    try:
+        return bool(probe(mp4))
+    except UnreadableError:
+        return False
+
+
 def marker(hits: Sequence[Hit], info: VideoInfo) -> Callable[[Picture, float], Picture]:
-    """Draws `hits`, which are in order of time, on pictures that are too."""
+    """Return a function that draws hits on pictures. Both must come in order of time."""
     waiting, current = [hit for hit in reversed(hits) if hit.tube.boxes], list[Hit]()
 
     def draw(rgb: Picture, time_s: float) -> Picture:

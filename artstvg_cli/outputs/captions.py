@@ -1,12 +1,12 @@
 """What every output says of a hit that no verifier has confirmed."""
 
-from artstvg_cli.results import Tube
+from artstvg_cli.core.results import Tube
 
 NOT_VERIFIED = "not verified"
 
 
 def caveat(tube: Tube) -> str:
-    """To follow a hit's name."""
+    """Return the words that follow the name of a hit that is not verified."""
     return "" if tube.verified else f" ({NOT_VERIFIED})"
 
 

@@ -11,9 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.outputs.clock import clock
-from artstvg_cli.outputs.names import one_line
-from artstvg_cli.results import Tube
+from artstvg_cli.core.results import Tube
+from artstvg_cli.core.text import clock, one_line
 
 Colour = tuple[int, int, int]
 _PALETTE: tuple[Colour, ...] = (
@@ -36,7 +35,7 @@ class Mark(NamedTuple):
 
 
 def box_in(rgb: NDArray[np.uint8], tube: Tube, time_s: float, width_px: int) -> NDArray[np.float64]:
-    """A tube's box in this copy of a video that is `width_px` wide, and within its edges."""
+    """Scale a tube's box from a video `width_px` wide to this picture, and keep it inside."""
     box = tube.boxes_at(time_s) * rgb.shape[1] / width_px
     return np.asarray(box.clip(0, rgb.shape[1::-1] * 2))
 
@@ -46,7 +45,7 @@ def annotate(rgb: NDArray[np.uint8], time_s: float, marks: Sequence[Mark]) -> ND
     height_px, width_px = picture.shape[:2]
     text_px = max(_MIN_TEXT_PX, round(min(height_px, width_px) / 26))
     boxes = [mark.box.round().astype(int).tolist() for mark in marks]
-    # A plate may lie over a corner of a large target, but over none of a small one.
+    # A caption may cover a corner of a large target, but no part of a small one.
     taken = [box for box in boxes if box[3] - box[1] < _SMALL_SHARE * height_px]
     _label(picture, [clock(time_s)], [0, height_px, 0, height_px], text_px, (255, 255, 255), taken)
     for mark, (x1, y1, x2, y2) in zip(marks, boxes, strict=True):
@@ -61,7 +60,7 @@ def annotate(rgb: NDArray[np.uint8], time_s: float, marks: Sequence[Mark]) -> ND
 
 @lru_cache(maxsize=256)
 def caption(name: str, score: str, text_px: int, room_px: tuple[int, int]) -> tuple[list[str], int]:
-    """Its lines, and their height. A long one wraps, then shrinks, and only then is cut short."""
+    """Return a caption's lines and their height. It wraps, then shrinks, and only then is cut."""
     name, (width_px, height_px) = " ".join(one_line(name).split()), room_px
     width_px = min(width_px - text_px, _CAPTION_LETTERS * text_px)
     for size_px in range(text_px, _MIN_TEXT_PX - 1, -1):
@@ -75,7 +74,7 @@ def caption(name: str, score: str, text_px: int, room_px: tuple[int, int]) -> tu
 
 
 def _wrapped(text: str, text_px: int, width_px: int) -> list[str]:
-    """It breaks between words, or within one that is wider than a line."""
+    """Break between words, or within a word that is wider than a line."""
     lines, font = [""], _font(text)
     for word in re.findall(r"\S+ *", text):
         for part in [word] if _width_px(word, font, text_px) <= width_px else word:
@@ -94,7 +93,7 @@ def _colour(mark: Mark) -> Colour:
 
 
 def _font(text: str) -> cv2.FontFace:
-    """OpenCV's own has Latin, Cyrillic, Hebrew and Arabic letters."""
+    """OpenCV's own font has Latin, Cyrillic, Hebrew and Arabic letters. Noto has Greek and CJK."""
     needs_noto = any(east_asian_width(c) in ("W", "F") or "Α" <= c <= "ω" for c in text)  # noqa: RUF001
     return _load_font(needs_noto)
 
@@ -115,7 +114,7 @@ def _label(
     colour: Colour,
     taken: list[list[int]],
 ) -> None:
-    """Black text on a plate above `box`, or at the nearest height that covers nothing `taken`."""
+    """Draw a caption above `box`, or at the nearest height where it covers nothing `taken`."""
     pad, font, step = text_px // 3, _font("".join(lines)), round(_LINE_HEIGHT * text_px)
     width = max(_width_px(line, font, text_px) for line in lines) + 2 * pad
     height = text_px + (len(lines) - 1) * step + 2 * pad

@@ -1,4 +1,4 @@
-"""Events: hits, with those joined that a recorder split over consecutive files."""
+"""An event is a hit, or several hits that a recorder split over consecutive files."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artstvg_cli.recorded import camera_of
-from artstvg_cli.results import Result, Tube
+from artstvg_cli.core.results import Result, Tube
+from artstvg_cli.core.text import with_track
+from artstvg_cli.core.time_of_day import camera_of
 
 _NEAR_EDGE_S = 1.0  # a hit this near the end of its file may go on in the next
 _MAX_GAP_S = 2.5  # between two files; their names are to the second
-_MAX_LEAP = 1.5  # of the target from one to the next, in its own size
+_MAX_JUMP = 1.5  # how far the target may move from one file to the next, in its own sizes
 
 
 class Part(NamedTuple):
@@ -21,31 +22,31 @@ class Part(NamedTuple):
 
 
 def camera(result: Result) -> str:
-    return camera_of(result.video.path) + f", track {result.video.track}" * bool(result.video.track)
+    return with_track(camera_of(result.video.path), result.video.track)
 
 
 def began(result: Result) -> datetime | None:
-    """As its own clock showed it."""
+    """Return when the video began by its camera's clock, without a time zone."""
     iso = result.video.recorded_at
     return datetime.fromisoformat(iso).replace(tzinfo=None) if iso else None
 
 
 def events(results: Sequence[Result], query: str) -> list[list[Part]]:
-    """Each is its parts, in order. Files without a time of day are in the order of their names."""
+    """Return each event as a list of its parts. Files with no time of day are ordered by name."""
     by_camera: dict[str, list[Result]] = defaultdict(list)
     for result in sorted(results, key=lambda r: (began(r) or datetime.min, r.video.path)):
         if any(answer.query == query for answer in result.results):
             by_camera[camera(result)].append(result)
     found: list[list[Part]] = []
-    for own in by_camera.values():
+    for of_camera in by_camera.values():
         unfinished: list[list[Part]] = []
-        for before, result in zip([None, *own], own, strict=False):
+        for before, result in zip([None, *of_camera], of_camera, strict=False):
             unfinished = unfinished if before and _follows(result, before) else []
             going_on = []
             for tube in (hit.tube for hit in result.hits if hit.query == query):
-                leaps = [_leap(event[-1], tube) for event in unfinished]
-                if leaps and min(leaps) <= _MAX_LEAP:
-                    event = unfinished.pop(int(np.argmin(leaps)))
+                jumps = [_jump(event[-1], tube) for event in unfinished]
+                if jumps and min(jumps) <= _MAX_JUMP:
+                    event = unfinished.pop(int(np.argmin(jumps)))
                 else:
                     found.append(event := [])
                 event.append(Part(result, tube))
@@ -64,7 +65,7 @@ def _follows(result: Result, before: Result) -> bool:
     return not (a.recorded_at or b.recorded_at)
 
 
-def _leap(last: Part, tube: Tube) -> float:
+def _jump(last: Part, tube: Tube) -> float:
     if tube.start > _NEAR_EDGE_S or not (last.tube.boxes and tube.boxes):
         return np.inf
     a, b = (np.reshape(timed.box, (2, 2)) for timed in (last.tube.boxes[-1], tube.boxes[0]))

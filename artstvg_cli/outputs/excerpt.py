@@ -7,12 +7,10 @@ from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
+from artstvg_cli.core.arrays import Picture
+from artstvg_cli.core.files import require_writable, sha256
+from artstvg_cli.core.results import Result, Tube
 from artstvg_cli.errors import ArtstvgError, UnreadableError
-from artstvg_cli.files import require_writable, sha256
-from artstvg_cli.results import Result, Tube
 from artstvg_cli.video import (
     FrameReader,
     VideoInfo,
@@ -23,14 +21,13 @@ from artstvg_cli.video import (
     write_mp4,
 )
 
-Picture = NDArray[np.uint8]
-OnProgress = Callable[[float, float], None]  # told the seconds done and due
+OnProgress = Callable[[float, float], None]  # called with the seconds done, and the total
 _MAX_SIDE_PX = 4096  # browsers do not play larger H.264
 _SEEK_AHEAD_S = 2.0  # the frame on screen at a span's start may have come well before it
 
 
 def source_of(result: Result, moved: Path | None) -> VideoInfo:
-    """The video that `result` is of. One from a stream can only be told by its picture size."""
+    """Find the video that was searched. A stream's recording can be checked only by its size."""
     video = result.video
     if not (moved or Path(video.path).is_file() or pictures_at(Path(video.path))):
         raise UnreadableError(f"{video.path}: no such file; name the video with --video")
@@ -48,19 +45,19 @@ def source_of(result: Result, moved: Path | None) -> VideoInfo:
 
 
 def shown_s(tube: Tube, result: Result) -> tuple[float, float]:
-    """Its span, within what was examined: a result may have been edited."""
+    """Return a tube's span within what was searched, since a user may have edited the result."""
     end_s = result.examined_s[1]
     return min(tube.start, end_s), min(tube.end, end_s)
 
 
 def frame_span(start_s: float, end_s: float, rate: Fraction) -> range:
-    """The frames, at a constant rate, that begin within a span; at least one."""
+    """Return the frames, at a constant rate, that begin within a span. There is at least one."""
     first, stop = (math.ceil(max(0, time_s * rate) - 0.02) for time_s in (start_s, end_s))
     return range(first, max(stop, first + 1))
 
 
 def frame_spans(spans_s: Iterable[tuple[float, float]], rate: Fraction) -> list[range]:
-    """Ordered and disjoint."""
+    """Return the spans' frames as ordered ranges, with those that touch joined."""
     runs: list[range] = []
     for span in (frame_span(*span_s, rate) for span_s in sorted(spans_s)):
         if runs and span.start <= runs[-1].stop:
@@ -103,7 +100,7 @@ def write_excerpt(
                         on_progress(float(done / info.rate), due_s)
 
     with tempfile.TemporaryDirectory() as scratch, closing(pictures()) as drawn:
-        heard_s = [(float(s.start / info.rate), float(s.stop / info.rate)) for s in spans]
+        sound_spans_s = [(float(s.start / info.rate), float(s.stop / info.rate)) for s in spans]
         pcm_path, size_px = Path(scratch, "sound.pcm"), (readers[0].width, readers[0].height)
-        has_sound = extract_sound(info, heard_s, pcm_path)
+        has_sound = extract_sound(info, sound_spans_s, pcm_path)
         write_mp4(path, drawn, size_px, info.rate, pcm_path if has_sound else None, note)

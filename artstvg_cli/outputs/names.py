@@ -9,15 +9,14 @@ from pathlib import Path
 
 from artstvg_cli.errors import ArtstvgError
 
-DEFAULT_FOLDER = Path("artstvg-out")
 _MAX_STEM_BYTES = 200  # file systems allow 255 for the whole name
 
 
 @contextmanager
 def fresh_path(folder: Path, stem: str, suffix: str, *companions: str) -> Iterator[Path]:
-    """A name that is free, with each of the `companions` suffixes too, for the block to write.
+    """Yield a path that is free, also with each of the `companions` as its suffix.
 
-    It is held by an empty file meanwhile, so that two runs at once cannot both take it.
+    An empty file reserves it meanwhile, so that two runs at once cannot both take it.
     """
     stem = shortened(stem, _MAX_STEM_BYTES).lstrip(".") or "video"  # or it would be hidden
     for number in count(1):
@@ -41,21 +40,17 @@ def shortened(text: str, max_bytes: int) -> str:
 
 
 def result_stem(stem: str, track: int | None) -> str:
-    """Without the `%d` of numbered pictures."""
-    return (re.sub(r"[-_ ]*%\d*d", "", stem) or "pictures") + f"-track{track}" * bool(track)
+    """Drop the `%d` of a pattern for numbered pictures, and add the track."""
+    stem = re.sub(r"[-_ ]*%\d*d", "", stem) or "pictures"
+    return f"{stem}-track{track}" if track else stem
 
 
 def results_in(folder: Path) -> list[Path]:
-    """An empty file is only a name that a run was holding."""
+    """List a folder's results. An empty file is only a name that a run had reserved."""
     paths = sorted(p for p in folder.glob("[!.]*.json") if p.stat().st_size)
     if not paths:
         raise ArtstvgError(f"{folder}: no result here; run `artstvg ground`, or name one")
     return paths
-
-
-def one_line(text: str) -> str:
-    """With no line break, control code or broken character."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", " ", text)
 
 
 def slug(query: str) -> str:
@@ -65,14 +60,18 @@ def slug(query: str) -> str:
 
 
 def short_names(paths: Iterable[str]) -> dict[str, str]:
-    """Names for a page that is sent on: each path without the folders that all of them share.
+    """Shorten paths for a page that is sent on, by dropping the folders that they all share.
 
     Paths that share none keep their own folder, and as many more as it takes to tell them apart.
     """
     parts = {path: Path(path).relative_to(Path(path).anchor).parts for path in paths}
-    levels = zip(*(own[:-1] for own in parts.values()), strict=False)
+    levels = zip(*(names_in_path[:-1] for names_in_path in parts.values()), strict=False)
     if shared := len(list(takewhile(lambda names: len(set(names)) == 1, levels))):
-        return {path: str(Path(*own[shared:])) for path, own in parts.items()}
+        return {path: str(Path(*names_in_path[shared:])) for path, names_in_path in parts.items()}
     different = len(set(parts.values()))
-    depth = next(n for n in count(2) if len({own[-n:] for own in parts.values()}) == different)
-    return {path: str(Path(*own[-depth:])) for path, own in parts.items()}
+    depth = next(
+        n
+        for n in count(2)
+        if len({names_in_path[-n:] for names_in_path in parts.values()}) == different
+    )
+    return {path: str(Path(*names_in_path[-depth:])) for path, names_in_path in parts.items()}

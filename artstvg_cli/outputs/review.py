@@ -4,19 +4,39 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from pydantic import AfterValidator, BaseModel, BeforeValidator
+
+from artstvg_cli.core.files import read_json
+from artstvg_cli.core.request import check_threshold
+from artstvg_cli.core.results import Hit, QueryResult, Result, Tube
+from artstvg_cli.core.validation import MALFORMED, Number, explain, validated
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.files import read_json
-from artstvg_cli.queries import check_threshold
-from artstvg_cli.results import MALFORMED, Hit, QueryResult, Result, Tube, explain, number
 
 VERSION = 1
 Decisions = dict[str, dict[str, Any]]  # by `hit_id`; docs/output.md has their fields
 
 
+def _check_span(span: tuple[float, float]) -> tuple[float, float]:
+    if not 0 <= span[0] < span[1]:
+        raise ValueError(f"the span {list(span)} is not a start and a later end")
+    return span
+
+
+_Span = Annotated[tuple[Number, Number], AfterValidator(_check_span)]
+
+
+class _Decision(BaseModel):
+    """The fields of a decision that are acted on. It may have others, for people to read."""
+
+    hit: str
+    verdict: Literal["keep", "reject"] | None = None
+    span: Annotated[_Span | None, BeforeValidator(lambda span: span or None)] = None
+
+
 def hit_id(result: Result, hit: Hit) -> str:
-    """It outlasts a move of the result, and names no hit of another search."""
+    """Return an id that survives a move of the result, and fits no hit of another search."""
     video, tube = result.video, hit.tube
     where = [[float(x) for x in timed.box] for timed in tube.boxes[:1]]
     when = [float(x) for x in (tube.start, tube.end, tube.score)]
@@ -25,12 +45,12 @@ def hit_id(result: Result, hit: Hit) -> str:
 
 
 def hit_ids(result: Result) -> dict[int | None, str]:
-    """By the hits' numbers, which outlast a selection."""
+    """Return each hit's id by its number, which a selection does not change."""
     return {hit.tube.number: hit_id(result, hit) for hit in result.listed}
 
 
 def read_reviews(paths: Iterable[Path]) -> Decisions:
-    """As one. Notes add up, but which of two verdicts or spans is meant cannot be guessed."""
+    """Merge reviews. Their notes are joined, and conflicting verdicts or spans are refused."""
     merged: Decisions = {}
     for path in paths:
         for key, decision in read_review(path).items():
@@ -52,13 +72,7 @@ def read_review(path: Path) -> Decisions:
     try:
         if data["review"] != VERSION:
             raise ValueError(f"it is version {data['review']!r}; this release reads {VERSION}")
-        for item in data["decisions"]:
-            if item.get("verdict") not in (None, "keep", "reject"):
-                raise ValueError(f'the verdict {item["verdict"]!r} is neither "keep" nor "reject"')
-            if (span := item.get("span")) and not (
-                len(span) == 2 and 0 <= number(span[0]) < number(span[1])
-            ):
-                raise ValueError(f"the span {span} is not a start and a later end")
+        validated(list[_Decision], data["decisions"])
         return {str(item["hit"]): item for item in data["decisions"]}
     except MALFORMED as error:
         raise ArtstvgError(f"{path}: not a review from a report: {explain(error)}") from error
@@ -66,10 +80,10 @@ def read_review(path: Path) -> Decisions:
 
 @dataclass(frozen=True)
 class Selection:
-    """A person's verdict goes before the threshold. A hit without one stays as it was found."""
+    """Which hits to hand on. A review's verdict on a hit overrides the threshold."""
 
     decisions: Decisions = field(default_factory=dict)
-    queries: tuple[str, ...] = ()  # none stands for all
+    queries: tuple[str, ...] = ()  # empty means all of them
     threshold: float | None = None
 
     def __post_init__(self) -> None:
@@ -83,7 +97,7 @@ class Selection:
         return not self.queries or folded(query) in map(folded, self.queries)
 
     def apply(self, result: Result) -> Result:
-        """Each tube keeps its number."""
+        """Return the result with only the chosen hits. Each tube keeps its number."""
         if not (self.decisions or self.queries or self.threshold is not None):
             return result
         answers = (self._answer(result, a) for a in result.results if self.takes(a.query))

@@ -1,13 +1,13 @@
-"""Hits by whom they show, for the table and the report."""
+"""Grouping hits by their subject, for the table and the report."""
 
 from collections.abc import Sequence
 
-from artstvg_cli.outputs.clock import counted
-from artstvg_cli.results import Tube
+from artstvg_cli.core.results import Tube
+from artstvg_cli.core.text import counted
 
 
 def by_subject(tubes: Sequence[Tube]) -> list[Tube]:
-    """Tubes come best first. Each subject's others move up behind its best."""
+    """Reorder tubes that come best first, so that each subject's best is followed by its others."""
     groups: dict[object, list[Tube]] = {}
     for tube in tubes:
         groups.setdefault(tube.subject or object(), []).append(tube)
@@ -22,6 +22,6 @@ def tally(tubes: Sequence[Tube]) -> str:
     return f"{counted(len(subjects), 'subject')}, {counted(len(tubes), 'appearance')}"
 
 
-def naming(tube: Tube, among: Sequence[Tube]) -> str:
-    """To follow a remark. A number says nothing unless there is another tube to compare."""
+def subject_label(tube: Tube, among: Sequence[Tube]) -> str:
+    """Return ", subject 2" or the like, if there is another tube to compare it with."""
     return f", subject {tube.subject}" if tube.subject and len(among) > 1 else ""

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from tokenizers import Tokenizer
 
+from artstvg_cli.core.settings import override
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.paper.config import PaperConfig
 from artstvg_cli.paper.network import PaperNetwork
 from artstvg_cli.runtime.storage import prefixed, read_tensors, reading, under, write_tensors
-from artstvg_cli.settings import override
 
 
 @dataclass

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from artstvg_cli.cascade.config import DecoderConfig
+from artstvg_cli.core.pace import PaceConfig
+from artstvg_cli.core.tubes import Rating
 from artstvg_cli.errors import require
-from artstvg_cli.pace import PaceConfig
 from artstvg_cli.runtime.hub import Backbone
-from artstvg_cli.sampled import Rating
 
 ROBERTA = Backbone("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b")
 

@@ -24,7 +24,7 @@ class Words(NamedTuple):
 
 
 class PaperNetwork(nn.Module):
-    """`read` a sentence once. Then for the next frames: `see`, `fuse` and `decode`."""
+    """Call `encode_text` once. Then for each run of frames: `encode_frames`, `fuse`, `decode`."""
 
     mean: Tensor
     deviation: Tensor
@@ -54,20 +54,23 @@ class PaperNetwork(nn.Module):
         for name, values in zip(("mean", "deviation"), _IMAGENET, strict=True):
             self.register_buffer(name, 255 * torch.tensor(values), persistent=False)
 
-    def read(self, ids: Tensor) -> Words:
-        """Token ids [B, N]."""
+    def encode_text(self, ids: Tensor) -> Words:
+        """Encode token ids [B, N]."""
         valid = ids != PAD_ID
         return Words(self.project_text(self.text(ids, valid).last_hidden_state), valid)
 
-    def see(self, rgb: Tensor) -> Tensor:
-        """uint8 [1 + T, H, W, 3], led by the frame before, to both maps [T, 2, h, w, C]."""
+    def encode_frames(self, rgb: Tensor) -> Tensor:
+        """Return the appearance and motion maps [T, 2, h, w, C] of uint8 frames [1 + T, H, W, 3].
+
+        The first frame is the one before, which only the motion backbone sees.
+        """
         pixels = ((rgb - self.mean) / self.deviation).permute(0, 3, 1, 2)
         appearance = self.project_appearance(self.appearance(pixels[1:])).permute(0, 2, 3, 1)
         motion = self.project_motion(self.motion(torch.stack([pixels[:-1], pixels[1:]], 2)))
         return torch.stack([appearance, motion], 1)
 
     def fuse(self, maps: Tensor, words: Words) -> Tensor:
-        """Every frame with every sentence: [B, T, 2hw + N, C]."""
+        """Fuse every frame with every sentence, giving [B, T, 2hw + N, C]."""
         frames, _, rows, columns, width = maps.shape
         sentences, length = words.valid.shape
         visual = (maps + self.types[:2, None, None]).flatten(1, 3).expand(sentences, -1, -1, -1)
@@ -90,7 +93,7 @@ class PaperNetwork(nn.Module):
         state: StreamState | None = None,
         every_block: bool = False,
     ) -> tuple[Prediction, StreamState]:
-        """Always in fp32: the banks' rules turn on small differences of cosine."""
+        """Decode in fp32, since memory selection depends on small differences between cosines."""
         cells, stream = grid_cells(*grid, fused.device), fused.shape[:2]  # [A, 4], (B, T)
         appearance, motion, text = fused.float().split([len(cells)] * 2 + [words.valid.shape[1]], 2)
         tokens = Tokens(

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from artstvg_cli.pace import Pace
+from artstvg_cli.core.arrays import Array, sigmoid
+from artstvg_cli.core.pace import Pace
+from artstvg_cli.core.results import QueryResult
+from artstvg_cli.core.tubes import TimelineBuilder, to_tube
 from artstvg_cli.paper.config import PaperConfig
-from artstvg_cli.results import QueryResult
-from artstvg_cli.sampled import Array, TimelineBuilder, sigmoid, to_tube
 
 
 def most_likely_answer(
@@ -17,7 +18,7 @@ def most_likely_answer(
     config: PaperConfig,
     sampled_fps: float,
 ) -> QueryResult:
-    """From every frame's box and start, end and inside logits [T, 7].
+    """Choose the answer from each frame's box and its start, end and inside logits [T, 7].
 
     Its span is the start and the end, no earlier, whose probabilities have the greatest product,
     with no pause of the recording between them. The odds of "inside" on each of its frames join
@@ -26,11 +27,11 @@ def most_likely_answer(
     start, end, inside = rows[:, 4:].T
     so_far = np.cumsum(config.inside_weight * inside)
     start, end = start - so_far + config.inside_weight * inside, end + so_far
-    pace, gaps_s = Pace(config.pace, config.fps, sampled_fps), np.diff(times_s).tolist()
+    pace, gaps_s = Pace(config.fps, sampled_fps, config.pace), np.diff(times_s).tolist()
     is_pause = [*map(pace.is_pause, gaps_s, [None, *gaps_s])]
     stretches = np.split(np.arange(len(rows)), np.flatnonzero(is_pause) + 1)
-    joint = [np.maximum.accumulate(start[own]) + end[own] for own in stretches]
-    best = int(np.argmax([own.max() for own in joint]))
+    joint = [np.maximum.accumulate(start[frames]) + end[frames] for frames in stretches]
+    best = int(np.argmax([logits.max() for logits in joint]))
     frame = stretches[best][: joint[best].argmax() + 1]
     frame = frame[start[frame].argmax() :]
     score = config.rating.score(sigmoid(inside[frame]), config.fps)

@@ -8,17 +8,15 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from artstvg_cli.cascade.step import StreamState
+from artstvg_cli.core.arrays import Picture
 from artstvg_cli.paper.backbones import PAD_ID
 from artstvg_cli.paper.network import PaperNetwork
-from artstvg_cli.runtime.batches import Batches, padded
+from artstvg_cli.runtime.batches import AdaptiveBatcher, padded
 from artstvg_cli.runtime.device import Runtime
-
-Picture = NDArray[np.uint8]
 
 
 class Compiled:
@@ -59,16 +57,16 @@ class PaperStream:
         batch_frames: int,
         compiled: tuple[Compiled, Compiled] | None = None,
     ) -> None:
-        """`sentences` are token ids [1, N]. `compiled` stands in for `see` and `step`."""
-        self.runtime, self.batches = runtime, Batches(batch_frames)
+        """`sentences` are token ids [1, N]. `compiled` stands in for `encode_frames` and `step`."""
+        self.runtime, self.batcher = runtime, AdaptiveBatcher(batch_frames)
         self._is_fixed = compiled is not None
-        self._see: Callable[..., Any] = compiled[0] if compiled else network.see
+        self._encode_frames: Callable[..., Any] = compiled[0] if compiled else network.encode_frames
         self._step: Callable[..., Any] = compiled[1] if compiled else network.step
         if compiled:
             length = network.config.text.tokens
             sentences = [F.pad(ids, (0, length - ids.shape[1]), value=PAD_ID) for ids in sentences]
         with torch.no_grad(), runtime.autocast():
-            self._words = [network.read(ids.to(runtime.device)) for ids in sentences]
+            self._words = [network.encode_text(ids.to(runtime.device)) for ids in sentences]
         self._states = [network.cascade.empty_state(1, runtime.device) for _ in sentences]
         self._before: Picture | None = None
 
@@ -77,12 +75,12 @@ class PaperStream:
 
         Only the last call may bring other than a whole number of batches.
         """
-        return self.batches.run(self._advance, pictures)
+        return self.batcher.run(self._advance, pictures)
 
     @torch.no_grad()
     def _advance(self, pictures: Sequence[Picture]) -> Tensor:
         before = pictures[0] if self._before is None else self._before
-        batch = padded(pictures, self.batches.size) if self._is_fixed else pictures
+        batch = padded(pictures, self.batcher.size) if self._is_fixed else pictures
         rgb, is_cuda = (
             torch.from_numpy(np.stack([before, *batch])),
             self.runtime.device.type == "cuda",
@@ -91,7 +89,7 @@ class PaperStream:
         rows: list[Tensor] = []
         states: list[StreamState] = []
         with self.runtime.autocast():
-            maps = self._see(rgb)
+            maps = self._encode_frames(rgb)
             for words, state in zip(self._words, self._states, strict=True):
                 prediction, after = self._step(maps, words, state)
                 rows.append(torch.cat([prediction.box, prediction.timing], -1)[0])

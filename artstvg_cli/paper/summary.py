@@ -25,7 +25,7 @@ _PARTS = {
 
 
 def paper_summary(path: Path | None) -> tuple[dict[str, int | None], int, dict[str, Any]]:
-    """Parameters by part, how many are trained, and the settings."""
+    """Return the parameters of each part, how many are trained, and the settings."""
     config = PaperConfig()
     if path:
         with reading(path) as header:

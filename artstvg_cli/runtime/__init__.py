@@ -1,1 +1,1 @@
-"""What both models run on: devices, batches, files of tensors, the cache, many processes."""
+"""What both presets run on: devices, batches, downloads, files of tensors, the cache, processes."""

@@ -12,11 +12,11 @@ Out = TypeVar("Out")
 
 
 @dataclass
-class Batches:
+class AdaptiveBatcher:
     size: int
 
     def run(self, work: Callable[[Sequence[In]], Iterable[Out]], items: Sequence[In]) -> list[Out]:
-        """`work` gives an output for each item, and changes nothing if it fails."""
+        """Run `work` batch by batch. It must give one output per item, and be safe to retry."""
         done: list[Out] = []
         while batch := items[len(done) : len(done) + self.size]:
             try:
@@ -34,5 +34,8 @@ class Batches:
 
 
 def padded(items: Sequence[In], size: int) -> list[In]:
-    """One shape means one set of kernels: nothing is compiled again, or rounded differently."""
+    """Fill a batch by repeating its last item.
+
+    Batches of one shape use the same kernels, so nothing is compiled again or rounded differently.
+    """
     return [*items, *[items[-1]] * (size - len(items))]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import torch
 
+from artstvg_cli.core.request import Quality
 from artstvg_cli.errors import ArtstvgError, UsageError, cause_of
-from artstvg_cli.queries import Quality
 from artstvg_cli.runtime.int8 import has_int8_kernels
 
 
@@ -16,7 +16,7 @@ from artstvg_cli.runtime.int8 import has_int8_kernels
 class Runtime:
     device: torch.device
     dtype: torch.dtype  # of the backbones; the decoders are small, and stay fp32
-    int8: bool = False  # the large layers of the `open` backbones are in int8 instead
+    int8: bool = False  # whether the large layers of the default model's backbones use int8
 
     @property
     def precision(self) -> str:
@@ -24,12 +24,12 @@ class Runtime:
 
     @property
     def arithmetic(self) -> str:
-        """All of it that a backbone's output depends on."""
+        """The part of a cache key that says how numbers are rounded."""
         return f"{self.device.type} {self.dtype} {self.int8}"
 
     @property
     def gpu(self) -> int | None:
-        """Which CUDA device, for a decoder outside torch."""
+        """The number of the CUDA device, for ffmpeg's hardware decoder."""
         return (self.device.index or 0) if self.device.type == "cuda" else None
 
     def autocast(self) -> torch.autocast:
@@ -37,7 +37,7 @@ class Runtime:
         return torch.autocast(self.device.type, self.dtype if is_reduced else None, is_reduced)
 
 
-PLAIN = Runtime(torch.device("cpu"), torch.float32)
+CPU_FP32 = Runtime(torch.device("cpu"), torch.float32)
 
 
 def choose_runtime(name: str = "auto", quality: Quality = "balanced") -> Runtime:
@@ -55,7 +55,7 @@ def _choose_device(name: str) -> torch.device:
     wanted = next((kind for kind, n in gpus.items() if n), "cpu") if name == "auto" else name
     kind, colon, index = wanted.partition(":")
     if wanted == "cpu":
-        return PLAIN.device
+        return CPU_FP32.device
     if kind not in gpus or (colon and not index.isdecimal()):
         raise UsageError(f"unknown device {name!r}; use auto, cpu, mps, cuda or cuda:N")
     if int(index or 0) >= gpus[kind]:
@@ -64,19 +64,19 @@ def _choose_device(name: str) -> torch.device:
     if wanted == "cuda" and "LOCAL_RANK" in os.environ:  # under torchrun, a GPU for each process
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) % gpus["cuda"])
     try:
-        _try(device)
+        _check_device(device)
     except Exception as error:  # torch raises several kinds, AssertionError among them
         fault = f"device {wanted} cannot be used ({cause_of(error)})"
         if name != "auto":
             raise ArtstvgError(fault) from error
         logging.getLogger("artstvg").warning("%s; running on the CPU", fault)
-        return PLAIN.device
+        return CPU_FP32.device
     return device
 
 
-def _try(device: torch.device) -> None:
-    """A card is counted even if it, or its driver, is too old for this torch."""
-    with warnings.catch_warnings(action="ignore"):  # they say at length what the error will
+def _check_device(device: torch.device) -> None:
+    """Run one operation, since torch counts a card even if it or its driver is too old to use."""
+    with warnings.catch_warnings(action="ignore"):  # they only repeat the error at length
         if device.type == "cuda" and device.index is not None:
             torch.cuda.set_device(device)
         ones = torch.ones(2, 2, device=device)

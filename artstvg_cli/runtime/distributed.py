@@ -12,41 +12,42 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
-        """The leader alone writes and prints what belongs to the whole job."""
+    def is_main(self) -> bool:
+        """Only the main process writes and prints what belongs to the whole job."""
         return self.rank == 0
 
-    def share(self, items: Sequence[T]) -> Sequence[T]:
+    def shard(self, items: Sequence[T]) -> Sequence[T]:
+        """Return this process's part of the items."""
         return items[self.rank :: self.size]
 
-    def gather(self, own: T) -> list[T]:
-        """Every process's `own`, by rank. It waits for them all."""
+    def all_gather(self, value: T) -> list[T]:
+        """Wait for every process, and return their values in order of rank."""
         if self.size == 1:
-            return [own]
+            return [value]
         import torch.distributed
 
         everyone: list[Any] = [None] * self.size
-        torch.distributed.all_gather_object(everyone, own)
+        torch.distributed.all_gather_object(everyone, value)
         return everyone
 
-    def merged(self, own: Mapping[K, T]) -> dict[K, T]:
-        """Every process's `own`, as one."""
-        return {key: value for share in self.gather(own) for key, value in share.items()}
+    def merge_dicts(self, local: Mapping[K, T]) -> dict[K, T]:
+        """Wait for every process, and return their dictionaries as one."""
+        return {key: value for part in self.all_gather(local) for key, value in part.items()}
 
 
-ALONE = Team()
+SINGLE_PROCESS = ProcessGroup()
 
 
-def use_threads_as_if_alone() -> None:
-    """Call it before torch is imported.
+def restore_default_threads() -> None:
+    """Undo torchrun's limit of one thread for each process. Call this before torch is imported.
 
-    torchrun gives each process one thread. But sums are rounded differently with another number of
-    threads, and so the answers would depend on the number of processes.
+    Sums are rounded differently with another number of threads, so with that limit the answers
+    would depend on the number of processes.
     """
     if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1 and os.environ.get("OMP_NUM_THREADS") == "1":
         del os.environ["OMP_NUM_THREADS"]
@@ -54,18 +55,18 @@ def use_threads_as_if_alone() -> None:
 
 
 @contextmanager
-def joined() -> Iterator[Team]:
+def join_processes() -> Iterator[ProcessGroup]:
     """Join the launcher's other processes, if there are any."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield ALONE
+        yield SINGLE_PROCESS
         return
     import torch.distributed as dist
 
-    # Gradients go by NCCL where they are on a GPU. A share of a long job can end hours early.
+    # Gradients on a GPU go by NCCL. The timeout is long, since one shard can end hours early.
     backend = "cpu:gloo,cuda:nccl" if _has_nccl() else "gloo"
     dist.init_process_group(backend, timeout=timedelta(days=7))
     try:
-        yield Team(dist.get_rank(), dist.get_world_size())
+        yield ProcessGroup(dist.get_rank(), dist.get_world_size())
     finally:
         dist.destroy_process_group()
 

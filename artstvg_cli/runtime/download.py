@@ -6,12 +6,13 @@ from typing import Any
 import huggingface_hub
 from tqdm import tqdm
 
-from artstvg_cli.progress import progress
+from artstvg_cli.core.progress import progress
 
-_FILES = ["*.json", "merges.txt", "model.safetensors"]  # never the pickled weights
+# Weights come in one file or in shards. Pickled weights are never fetched.
+_FILES = ["*.json", "merges.txt", "model.safetensors", "model-*.safetensors"]
 
 
-def bytes_due(repo: str, revision: str) -> int:
+def bytes_to_download(repo: str, revision: str) -> int:
     files = _snapshot(repo, revision, None, dry_run=True)
     return sum(file.file_size for file in files if file.will_download)
 

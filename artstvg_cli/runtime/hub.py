@@ -4,20 +4,22 @@ import logging
 import math
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
+from artstvg_cli.core.files import read_json
+from artstvg_cli.core.urls import without_secrets
+from artstvg_cli.core.validation import MALFORMED, explain, validated
 from artstvg_cli.errors import ArtstvgError, cause_of
-from artstvg_cli.files import read_json
 from artstvg_cli.runtime.integrity import damaged_files, discard
-from artstvg_cli.urls import without_secrets
 
 FOLDER_VARIABLE = "ARTSTVG_BACKBONES"
 _WITH_CLIP_TOKENIZER = "owlvit", "xclip"
+_SINGLE_FILE, _SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
 
 
 class BackboneUnavailableError(ArtstvgError):
@@ -29,9 +31,13 @@ class Backbone:
     repo: str  # on the model hub
     revision: str
 
+    @property
+    def name(self) -> str:
+        return f"{self.repo}@{self.revision}"
+
 
 def local_folder(backbone: Backbone) -> Path | None:
-    """The user's folder if one is set, else the hub's cache; None unless it is all there."""
+    """Find it in the user's folder if one is set, else in the hub's cache. None if incomplete."""
     if folder := _users_folder(backbone):
         return folder if _is_complete(folder) else None
     folder = _snapshot_of(backbone.repo, backbone.revision)
@@ -39,7 +45,7 @@ def local_folder(backbone: Backbone) -> Path | None:
 
 
 def backbone_folder(backbone: Backbone) -> Path:
-    """The first call downloads it, and a later one whatever of it is missing or damaged."""
+    """Return its folder, after downloading any files that are missing or damaged."""
     if folder := local_folder(backbone):
         return folder
     if folder := _users_folder(backbone):
@@ -62,7 +68,7 @@ def backbone_folder(backbone: Backbone) -> Path:
 
 
 def discard_damaged(repo: str, revision: str = "main") -> list[str]:
-    """From the hub's cache, so that they are downloaded again. Returns their names."""
+    """Remove damaged files from the hub's cache, so they are fetched again. Returns their names."""
     folder = _snapshot_of(repo, revision)
     paths = damaged_files(folder) if folder else []
     for path in paths:
@@ -71,37 +77,65 @@ def discard_damaged(repo: str, revision: str = "main") -> list[str]:
 
 
 def announce_downloads(backbones: Iterable[Backbone]) -> None:
-    """Say how much is coming. If the hub will not tell, the download itself gives the reason."""
+    """Say how much will be downloaded. An error is left for the download itself to report."""
     if missing := [b for b in backbones if not (local_folder(b) or _users_folder(b))]:
-        from artstvg_cli.runtime.download import bytes_due
+        from artstvg_cli.runtime.download import bytes_to_download
 
         with suppress(Exception):
-            size_gb = sum(bytes_due(b.repo, b.revision) for b in missing) / 1e9
+            size_gb = sum(bytes_to_download(b.repo, b.revision) for b in missing) / 1e9
             message = "up to %.1f GB of public models are to be downloaded, this once"
             logging.getLogger("artstvg").warning(message, size_gb)
 
 
 def reason_for(error: BaseException) -> str:
-    """The hub wraps a proxy's or a certificate's error in advice to check the connection."""
+    """Return the root cause. The hub hides a proxy's or a certificate's error behind advice."""
     while error.__cause__:
         error = error.__cause__
     return without_secrets(cause_of(error))
 
 
+class WeightFiles:
+    """A model's tensors by name, whether they are in one safetensors file or in shards."""
+
+    def __init__(self, files: Iterable[Any]) -> None:
+        self._file_of = {name: file for file in files for name in file.keys()}  # noqa: SIM118
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._file_of
+
+    def get_tensor(self, name: str) -> Any:
+        return self._file_of[name].get_tensor(name)
+
+    def count_parameters(self) -> int:
+        """Read only the headers. Tensors of integers are positions, not parameters."""
+        tensors = (file.get_slice(name) for name, file in self._file_of.items())
+        return sum(math.prod(x.get_shape()) for x in tensors if "F" in x.get_dtype())
+
+
 @contextmanager
-def weights_file(backbone: Backbone) -> Iterator[Any]:
+def open_weight_files(backbone: Backbone) -> Iterator[WeightFiles]:
+    paths = _weight_paths(backbone_folder(backbone))
     try:
-        with safe_open(backbone_folder(backbone) / "model.safetensors", "pt") as file:
-            yield file
+        with ExitStack() as stack:
+            yield WeightFiles(stack.enter_context(safe_open(path, "pt")) for path in paths)
     except (SafetensorError, KeyError) as error:
         raise damaged(backbone) from error
 
 
 def count_parameters(backbone: Backbone) -> int:
-    """From the file's header. Tensors of integers are positions, not parameters."""
-    with weights_file(backbone) as file:
-        tensors = map(file.get_slice, file.keys())
-        return sum(math.prod(x.get_shape()) for x in tensors if "F" in x.get_dtype())
+    with open_weight_files(backbone) as files:
+        return files.count_parameters()
+
+
+def _weight_paths(folder: Path) -> list[Path]:
+    """Return the files that should hold the weights, whether or not they are there."""
+    if (folder / _SINGLE_FILE).is_file() or not (folder / _SHARD_INDEX).is_file():
+        return [folder / _SINGLE_FILE]
+    try:
+        shards = validated(dict[str, str], read_json(folder / _SHARD_INDEX)["weight_map"])
+    except MALFORMED as error:
+        raise ArtstvgError(f"{folder / _SHARD_INDEX}: {explain(error)}") from error
+    return [folder / Path(name).name for name in sorted(set(shards.values()))]
 
 
 def _users_folder(backbone: Backbone) -> Path | None:
@@ -112,14 +146,14 @@ def _users_folder(backbone: Backbone) -> Path | None:
 def _snapshot_of(repo: str, revision: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    names = "config.json", "model.safetensors"
+    names = "config.json", _SINGLE_FILE, _SHARD_INDEX
     files = (try_to_load_from_cache(repo, name, revision=revision) for name in names)
     return next((Path(file).parent for file in files if isinstance(file, str)), None)
 
 
 def _is_complete(folder: Path) -> bool:
-    """Whether it has every file that is read."""
-    if not all((folder / name).is_file() for name in ("config.json", "model.safetensors")):
+    """Whether the folder has every file that we read."""
+    if not all(path.is_file() for path in (folder / "config.json", *_weight_paths(folder))):
         return False
     is_clip = read_json(folder / "config.json").get("model_type") in _WITH_CLIP_TOKENIZER
     tokenizer = ("vocab.json", "merges.txt") if is_clip else ("tokenizer.json",)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 # Without VNNI, each two neighbouring products are summed in 16 bits, and inputs go up to 255.
 _MAX_PAIR = 127
-Affine = Callable[[], tuple[Tensor, Tensor]]  # makes a weight and a bias
+Affine = Callable[[], tuple[Tensor, Tensor]]  # returns a layer's weight and bias
 
 
 class Int8Linear:
@@ -21,7 +21,7 @@ class Int8Linear:
     """
 
     def __init__(self, affine: Affine) -> None:
-        """They are made at the first call, so that only one layer's are ever in fp32."""
+        """`affine` waits for the first call, so that only one layer at a time is held in fp32."""
         self.affine: Affine | None = affine
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -57,7 +57,7 @@ class Int8Linear:
 
 
 def has_int8_kernels() -> bool:
-    """They are internal to torch, so any release may change them. Only a trial can tell."""
+    """Try the kernels out. They are internal to torch, so any release may change them."""
     x = torch.linspace(-1, 1, 64).view(4, 16)
     try:
         layer = Int8Linear(lambda: (torch.eye(16), torch.zeros(16)))

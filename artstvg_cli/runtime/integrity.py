@@ -1,4 +1,4 @@
-"""Whether the files of a downloaded model are whole, told without the network.
+"""Checking that the files of a downloaded model are intact, without the network.
 
 The hub's cache links each file to a blob that is named after its checksum.
 """
@@ -10,23 +10,23 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from artstvg_cli.files import settled_state, sha256, write_text
+from artstvg_cli.core.files import settled_state, sha256, write_text
 
 _SHA1_LETTERS, _SHA256_LETTERS = 40, 64
 
 
 def damaged_files(snapshot: Path) -> list[Path]:
-    return [path for path in snapshot.glob("*") if path.is_file() and not _is_whole(path)]
+    return [path for path in snapshot.glob("*") if path.is_file() and not _is_intact(path)]
 
 
 def discard(path: Path) -> None:
-    """With its blob, or the hub would only link that back."""
+    """Remove a file and its blob. If the blob stayed, the hub would only link to it again."""
     blob = path.parent / path.readlink() if path.is_symlink() else path
     for each in path.resolve(), blob, path:  # a blob may be a link too, into a shared store
         each.unlink(missing_ok=True)
 
 
-def _is_whole(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
     checksum = path.readlink().name if path.is_symlink() else ""
     if len(checksum) == _SHA256_LETTERS:
         return _has_sha256(path, checksum)
@@ -53,7 +53,7 @@ def _has_sha256(path: Path, checksum: str) -> bool:
 
 
 def _parses(path: Path) -> bool:
-    """All that can be told where the cache has no links, as is usual on Windows."""
+    """The only check possible where the cache has no links, as is usual on Windows."""
     try:
         if path.suffix == ".json":
             json.loads(path.read_bytes())

@@ -3,8 +3,8 @@
 from importlib.metadata import version
 from pathlib import Path
 
+from artstvg_cli.core.files import sha256
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.files import sha256
 
 NAMES = ("open", "prior")  # the prior is the shipped model without its trained weights
 
@@ -27,6 +27,6 @@ def locate_checkpoint(name: str | Path) -> Path:
     return Path(name)
 
 
-def identity(name: str | Path) -> str:
-    """It differs whenever the model's answers might."""
+def model_identity(name: str | Path) -> str:
+    """Return a text that differs whenever the model's answers might."""
     return f"{sha256(locate_checkpoint(name))} {name == 'prior'} {version('artstvg')}"

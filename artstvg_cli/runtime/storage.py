@@ -11,8 +11,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from artstvg_cli.core.files import atomic_path
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.files import atomic_path
 
 FORMAT_VERSION = 3  # each model's `checkpoint.py` brings the earlier ones up to date
 
@@ -27,7 +27,7 @@ def write_tensors(path: Path, header: Mapping[str, Any], tensors: Mapping[str, T
 
 @contextmanager
 def reading(path: Path) -> Iterator[dict[str, Any]]:
-    """Yields the header. Whatever in the block shows the file to be malformed becomes one error."""
+    """Yield the header. Any sign in the block that the file is malformed becomes one error."""
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["artstvg"])
@@ -57,4 +57,5 @@ def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Return the tensors whose names have this prefix, without it."""
     return {n.removeprefix(prefix): value for n, value in tensors.items() if n.startswith(prefix)}

@@ -1,7 +1,7 @@
-"""The only code that knows ffmpeg."""
+"""Reading and writing video, and finding it in folders. No other package knows ffmpeg."""
 
-from artstvg_cli.video.footage import Extent, FileFootage, Footage, Frames, OwnFootage
-from artstvg_cli.video.info import WHOLE, Access, Span, VideoInfo, parse_fps, parse_track
+from artstvg_cli.video.footage import Coverage, FileFootage, Footage, Frames, IterableFootage
+from artstvg_cli.video.info import WHOLE, ReadOptions, Span, VideoInfo, parse_fps, parse_track
 from artstvg_cli.video.opening import is_stream, open_footage, tracks_of
 from artstvg_cli.video.pictures import pictures_at, sequences
 from artstvg_cli.video.probe import VIDEO_SUFFIXES, probe
@@ -12,14 +12,14 @@ from artstvg_cli.video.writer import extract_sound, write_mp4
 __all__ = [
     "VIDEO_SUFFIXES",
     "WHOLE",
-    "Access",
-    "Extent",
+    "Coverage",
     "FileFootage",
     "Footage",
     "Frame",
     "FrameReader",
     "Frames",
-    "OwnFootage",
+    "IterableFootage",
+    "ReadOptions",
     "Span",
     "VideoInfo",
     "at_real_rate",

@@ -1,6 +1,6 @@
 """The bytes of a pipe or of an HTTP response.
 
-ffmpeg could fetch the second itself, but takes a dropped connection for the end, and gives MJPEG a
+ffmpeg could fetch a URL itself, but it takes a dropped connection for the end, and gives MJPEG a
 made-up rate.
 """
 
@@ -15,8 +15,8 @@ from http.client import HTTPException, HTTPResponse
 from http.cookiejar import CookieJar
 from urllib.parse import quote, unquote
 
+from artstvg_cli.core.urls import Url
 from artstvg_cli.errors import UnreadableError, cause_of
-from artstvg_cli.urls import Url
 from artstvg_cli.video import process
 
 DROPPED = "the connection dropped"
@@ -28,10 +28,10 @@ _CHUNK_BYTES = 1 << 16
 
 @dataclass
 class Body:
-    read: Callable[[], bytes]  # whatever has come; empty at the end
+    read: Callable[[], bytes]  # returns whatever has arrived; empty at the end
     close: Callable[[], None]
     is_endless: bool = False  # no length was stated, so it may be a camera's
-    marks_its_end: bool = True  # or that cannot be told from a dropped connection
+    marks_its_end: bool = True  # if not, its end cannot be told from a dropped connection
     boundary: str | None = None  # between its parts, as its Content-Type states it
     fault: str | None = None
 
@@ -56,7 +56,7 @@ class Body:
 
 
 def open_pipe(name: str) -> Body:
-    """By its descriptor, since a thread that waits inside a buffered file holds up the exit."""
+    """Read by descriptor, since a thread that waits inside a buffered file holds up the exit."""
     pipe = os.dup(0) if name == "-" else os.open(name, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     return Body(lambda: os.read(pipe, _CHUNK_BYTES), lambda: os.close(pipe))
 
@@ -86,8 +86,8 @@ def request(
         response: HTTPResponse = opener.open(asked, timeout=process.STALL_TIMEOUT_S)
     except (OSError, HTTPException, ValueError, OverflowError) as error:
         cause = getattr(error, "reason", None)
-        reason = url.hidden_in(cause_of(cause if isinstance(cause, Exception) else error))
-        advice = TLS_ADVICE * isinstance(cause, ssl.SSLCertVerificationError)
+        reason = url.redact(cause_of(cause if isinstance(cause, Exception) else error))
+        advice = TLS_ADVICE if isinstance(cause, ssl.SSLCertVerificationError) else ""
         raise UnreadableError(f"{url.public}: it could not be opened ({reason}){advice}") from None
     return response
 

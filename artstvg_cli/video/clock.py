@@ -1,4 +1,4 @@
-"""From the timestamps that a recorder wrote to times that rise."""
+"""Turning the timestamps that a recorder wrote into times that always rise."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -10,22 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 _JUMP_S, _JUMP_STEPS = 0.5, 4  # a jump is longer than both
-_WILD_FRAMES = 3  # if the clock is back within this many, it never left
+_WILD_FRAMES = 3  # a jump that is undone within this many frames was just a wrong timestamp
 _MAX_JUMP_S = 2**32 / 90_000  # MPEG's clock wraps, so a longer jump ahead is really one back
 
 
 class Decoded(NamedTuple):
     time_s: float
-    rgb: NDArray[np.uint8] | None  # of a frame that is sampled
-    jolt: float = 0.0  # see `Frame`
-    damage: str | None = None  # the first that was met so far
+    rgb: NDArray[np.uint8] | None  # None unless the frame is sampled
+    scene_score: float = 0.0  # see `Frame`
+    damage: str | None = None  # the first damage that has been met so far
 
 
 class Clock:
-    """A pause is kept, and a wild timestamp is put back among its neighbours.
+    """Keeps a pause, and moves a wrong timestamp back among its neighbours.
 
-    After a jump back, time runs on from where it was if `runs_on`. Where a file is read by
-    seeking it cannot, and those frames are lost.
+    After a jump back, time goes on from where it was if `runs_on`. That is not possible in a file
+    that is read by seeking, so there the frames are lost.
     """
 
     def __init__(self, stated_frame_s: float, runs_on: bool) -> None:
@@ -39,7 +39,7 @@ class Clock:
         usual_s = median(self._steps_s or [self.stated_frame_s])
         return usual_s if usual_s < 0.9 * self.stated_frame_s else self.stated_frame_s
 
-    def steadied(self, frames: Iterator[Decoded]) -> Iterator[Decoded]:
+    def corrected(self, frames: Iterator[Decoded]) -> Iterator[Decoded]:
         ahead: deque[Decoded] = deque()
         last_s, shift_s = None, 0.0
         while one := ahead.popleft() if ahead else next(frames, None):
@@ -58,7 +58,8 @@ class Clock:
                         time_s = last_s + self.frame_s
                         shift_s = time_s - one.time_s
             if last_s is None or time_s > last_s:
-                self._steps_s.extend([] if last_s is None else [time_s - last_s])
+                if last_s is not None:
+                    self._steps_s.append(time_s - last_s)
                 last_s = time_s
                 yield one._replace(time_s=round(time_s, 6))
 

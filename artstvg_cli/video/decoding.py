@@ -17,13 +17,14 @@ from artstvg_cli.video import log, process
 from artstvg_cli.video.clock import Decoded
 
 _QUEUE_BYTES = 48 << 20
-_MIN_JOLT = 2
+_MIN_SCENE_SCORE = 2
 _PATIENCE = 1.25  # so that a source's own time-out comes first, and what it held is decoded
-# Threads can break each other's lines, prefix and all, so this pixel aspect marks a kept frame.
+# Each frame is logged once when it is decoded, and again if it is kept. ffmpeg's threads can break
+# each other's lines, prefix and all, so the second line is known by this odd pixel aspect.
 _KEPT_SAR = 97
 # settb=AVTB makes pts whole microseconds; pts_time has only six significant digits.
 _SHOWINFO = re.compile(r"\bn: *\d+ pts: *(-?\d+) .* sar:(\d+)/(\d+) s:(\d+)x(\d+) ")
-_JOLT = re.compile(r"lavfi\.scd\.score: ([\d.]+)")
+_SCENE_SCORE = re.compile(r"lavfi\.scd\.score: ([\d.]+)")
 _CORRUPT = re.compile(r"\[warning\].*(Packet corrupt|corrupt (input packet|decoded frame))")
 # Logged as errors, though every picture is whole: cameras' private data, a playlist's sound, and
 # the count of frames beginning again when a recording changes its size or colours.
@@ -40,18 +41,18 @@ class StalledError(Exception):
 class Decoding:
     """One run of `rgb_output`, read ahead on threads behind a bounded queue."""
 
-    def __init__(self, stop: threading.Event, hide: Callable[[str], str] = str) -> None:
-        """`hide` takes the secrets out of a line of the log."""
-        self.stop, self.hide = stop, hide
+    def __init__(self, stop: threading.Event, redact: Callable[[str], str] = str) -> None:
+        """`redact` takes the secrets out of a line of the log."""
+        self.stop, self.redact = stop, redact
         self.shape: list[int] = []  # the first picture's pixel aspect and size
         self.header: deque[str] = deque(maxlen=400)  # the log, up to the first picture
         self.damage: str | None = None  # ffmpeg's first complaint after it
-        self.heard_bye = False  # an RTSP server said that it had finished
-        self.heard_s = time.monotonic()  # the latest sign of life
+        self.received_bye = False  # an RTSP server said that it had finished
+        self.last_active_s = time.monotonic()  # when ffmpeg last showed any sign of life
         self.on_stall: Callable[[], None] | None = None  # ends ffmpeg's input
 
     def frames(self, ffmpeg: "subprocess.Popen[bytes]") -> Generator[Decoded, None, None]:
-        """Every frame, with the pixels of those kept. Closing the generator stops ffmpeg."""
+        """Yield every frame, with pixels for those that are kept. Closing it stops ffmpeg."""
         kept: queue.Queue[_Kept] = queue.Queue()
         frames: queue.Queue[list[Decoded] | None] = queue.Queue()
         threads = [
@@ -81,29 +82,29 @@ class Decoding:
         return log.error_in("".join(self.header))
 
     def _next(self, frames: "queue.Queue[list[Decoded] | None]") -> list[Decoded] | None:
-        self.heard_s = time.monotonic()
+        self.last_active_s = time.monotonic()
         while not self.stop.is_set():
             with suppress(queue.Empty):
                 return frames.get(timeout=0.1)
-            if time.monotonic() - self.heard_s > _PATIENCE * process.STALL_TIMEOUT_S:
+            if time.monotonic() - self.last_active_s > _PATIENCE * process.STALL_TIMEOUT_S:
                 if not self.on_stall:
                     raise StalledError
                 self.on_stall()
-                self.on_stall, self.heard_s = None, time.monotonic()
+                self.on_stall, self.last_active_s = None, time.monotonic()
         return None
 
     def _read_log(self, pipe: IO[bytes], kept: "queue.Queue[_Kept]") -> None:
         waiting: list[Decoded] = []
-        jolt = 0.0
+        scene_score = 0.0
         for line in (raw.decode(errors="replace") for raw in pipe):
             if not self.shape and log.describes_input(line):
-                self.header.append(self.hide(line))
+                self.header.append(self.redact(line))
             elif match := _SHOWINFO.search(line):
                 pts_us, *shape = map(int, match.groups())
-                self.heard_s, self.shape = time.monotonic(), self.shape or shape
+                self.last_active_s, self.shape = time.monotonic(), self.shape or shape
                 if shape[:2] != [_KEPT_SAR, 1]:
-                    waiting.append(Decoded(pts_us / 1e6, None, jolt, self.damage))
-                    jolt = 0.0
+                    waiting.append(Decoded(pts_us / 1e6, None, scene_score, self.damage))
+                    scene_score = 0.0
                     continue
                 times_s = [one.time_s for one in waiting]
                 if pts_us / 1e6 not in times_s:  # its first line was broken
@@ -111,18 +112,18 @@ class Decoding:
                 count = [*times_s, pts_us / 1e6].index(pts_us / 1e6) + 1
                 kept.put((waiting[:count], (shape[3], shape[2], 3)))
                 del waiting[:count]
-            elif match := _JOLT.search(line):
-                jolt = float(match[1])
+            elif match := _SCENE_SCORE.search(line):
+                scene_score = float(match[1])
             elif "Received BYE" in line:
-                self.heard_bye = True
+                self.received_bye = True
             elif "[debug]" in line:
                 continue
             elif not self.shape:  # complaints here are normal for a recording begun mid-GOP
-                self.header.append(self.hide(line))
+                self.header.append(self.redact(line))
             elif self.damage is None and not _HARMLESS.search(line):
                 is_corrupt = _CORRUPT.search(line)
                 error = log.error_in(line) or ("corrupt data" if is_corrupt else None)
-                self.damage = error and self.hide(error)
+                self.damage = error and self.redact(error)
         kept.put((waiting, None))
 
 
@@ -143,7 +144,7 @@ def _read_pixels(
 
 
 def scale_within(width_px: float, height_px: float, enlarge: bool) -> str:
-    """A filter that gives each picture square pixels, and the largest size within this one."""
+    """Return a filter that gives square pixels, and the largest size within this one."""
     width, height = "iw*max(sar,1)", "ih/min(sar,1)"
     factor = f"min({width_px}/({width}),{height_px}/({height}))"
     factor = factor if enlarge else f"min(1,{factor})"
@@ -152,12 +153,13 @@ def scale_within(width_px: float, height_px: float, enlarge: bool) -> str:
 
 
 def rgb_output(source: Any, fps: float | None, shift_s: int, *picture: str) -> Any:
-    """Raw frames on stdout, after the `picture` filters, and each one's time in the log.
+    """Build an output of raw frames on stdout, after the `picture` filters, with times in the log.
 
     `fps` keeps the first frame of each 1/fps interval. The intervals begin `shift_s` before pts 0.
     """
-    filters = ["settb=AVTB", *[f"scdet=t={_MIN_JOLT}"] * bool(fps), "showinfo=checksum=0"]
-    if fps:  # the fps filter would return late frames and hide their timestamps
+    scene_scores = [f"scdet=t={_MIN_SCENE_SCORE}"] if fps else []
+    filters = ["settb=AVTB", *scene_scores, "showinfo=checksum=0"]
+    if fps:  # the fps filter would return late frames and redact their timestamps
         slot, last_slot = (f"floor(({t}+{shift_s})*{fps}+1e-6)" for t in ("t", "prev_t"))
         filters.append(f"select='isnan(prev_t)+not(eq({slot},{last_slot}))'")
     # The muxer wants times that rise, whatever the source's do.

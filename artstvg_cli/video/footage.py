@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from artstvg_cli.core.files import sha256
 from artstvg_cli.errors import UnreadableError, UsageError
-from artstvg_cli.files import sha256
 from artstvg_cli.video.info import (
     EVERY_FRAME_FPS,
-    Access,
+    ReadOptions,
     Span,
     VideoInfo,
     check_size,
@@ -27,12 +27,14 @@ from artstvg_cli.video.raw import Frame
 from artstvg_cli.video.reader import FrameReader
 
 Frames = Generator[Frame, None, None]
-SideFor = Callable[[tuple[int, int]], int]  # the longer side wanted, for a picture of this size
-USUAL = Access()
+SideFor = Callable[
+    [tuple[int, int]], int
+]  # gives the longer side to decode at, for a picture's size
+DEFAULT_OPTIONS = ReadOptions()
 
 
 @dataclass(frozen=True)
-class Extent:
+class Coverage:
     """How much of some footage was read."""
 
     end_s: float = 0.0
@@ -40,24 +42,24 @@ class Extent:
     damage: str | None = None
     is_cut_short: bool = False  # by `Footage.stop`
     warnings: tuple[str, ...] = ()
-    gaps_s: tuple[Span, ...] = ()  # while a camera was away
-    thinned_s: tuple[Span, ...] = ()  # sampled less, to keep up with it
+    gaps_s: tuple[Span, ...] = ()  # when a camera was disconnected
+    thinned_s: tuple[Span, ...] = ()  # when it was sampled less, to keep up with the camera
 
 
 class Footage(ABC):
-    """It fills in these attributes itself, while it is read."""
+    """Something to search. These attributes are filled in while it is read."""
 
     size_px = 0, 0  # of the displayed picture
     header_duration_s: float | None = None
     latest_s = -1.0  # of the frames given out so far
-    is_behind = False  # its camera is far ahead of those frames
-    extent = Extent()
+    is_behind = False  # whether its camera is far ahead of those frames
+    coverage = Coverage()
     track: int | None = None  # if it has several
 
-    def __init__(self, name: str, span_s: Span, access: Access) -> None:
-        self.name, self.span_s, self.access = name, span_s, access
+    def __init__(self, name: str, span_s: Span, options: ReadOptions) -> None:
+        self.name, self.span_s, self.options = name, span_s, options
         self.stop = threading.Event()  # set it to end the footage where it is
-        self.warnings: list[str] = []  # of what is not looked at, or not checked
+        self.warnings: list[str] = []  # about parts of it that are not searched
 
     @property
     def due_s(self) -> float | None:
@@ -66,18 +68,18 @@ class Footage(ABC):
         return due_s if due_s < math.inf else None
 
     def sampling(self, models_fps: float) -> float:
-        return self.access.fps or models_fps
+        return self.options.fps or models_fps
 
-    def stopped_at(self, latest_s: float, fps: float) -> Extent:
+    def stopped_at(self, latest_s: float, fps: float) -> Coverage:
         end_s = min(latest_s + 1 / self.sampling(fps), self.span_s[1])
-        return replace(self.extent, end_s=end_s, is_cut_short=True)
+        return replace(self.coverage, end_s=end_s, is_cut_short=True)
 
     @abstractmethod
     def frames(self, fps: float, side_for: SideFor, gpu: int | None = None) -> Frames:
-        """At `sampling(fps)`. Raises UnreadableError if there is none."""
+        """Yield frames at `sampling(fps)`. Raises UnreadableError if there are none."""
 
-    def _warn_of_unseen(self, tracks: int, has_times: bool) -> None:
-        if tracks > 1 and not self.access.track:
+    def _warn_of_unsearched(self, tracks: int, has_times: bool) -> None:
+        if tracks > 1 and not self.options.track:
             others = [n for n in range(1, tracks + 1) if n != self.track]
             which = "video track " + " and ".join(map(str, others))
             self.warnings.append(
@@ -86,17 +88,19 @@ class Footage(ABC):
                 else f"one of its {tracks} video tracks was searched; --track N picks another"
             )
         if not has_times:
-            advice = "; --fps all looks at every frame" * (self.access.fps != EVERY_FRAME_FPS)
+            advice = (
+                "" if self.options.fps == EVERY_FRAME_FPS else "; --fps all looks at every frame"
+            )
             self.warnings.append(f"it has no timestamps, so 25 frames count as a second{advice}")
 
 
 class FileFootage(Footage):
-    def __init__(self, info: VideoInfo, access: Access = USUAL) -> None:
-        super().__init__(str(info.path.absolute()), info.span_s, access)
+    def __init__(self, info: VideoInfo, options: ReadOptions = DEFAULT_OPTIONS) -> None:
+        super().__init__(str(info.path.absolute()), info.span_s, options)
         self.info, self.size_px = info, (info.width, info.height)
         self.header_duration_s = info.header_duration_s
         self.track = info.track if info.tracks > 1 else None
-        self._warn_of_unseen(info.tracks, info.has_times)
+        self._warn_of_unsearched(info.tracks, info.has_times)
         if len(info.pictures) > 1:
             self.warnings.append("pictures have no times, so each counts as a second")
 
@@ -110,10 +114,10 @@ class FileFootage(Footage):
     def frames(
         self, fps: float, side_for: SideFor, gpu: int | None = None, after_s: float = -1.0
     ) -> Frames:
-        """With `after_s`, only those that a whole pass gives later than that."""
+        """With `after_s`, yield only the frames that a whole pass would give after that time."""
         if gpu is not None and (self.info.pictures or not can_accelerate(self.info, gpu)):
             gpu = None
-        # From a little earlier, since a jolt is measured against the frames before it.
+        # Start a little earlier, since a scene score is measured against the frames before it.
         seek_s = after_s - max(1, 3 / float(self.info.rate))
         side_px = side_for(self.size_px)
         reader = FrameReader(self.info, self.sampling(fps), side_px, seek_s, True, gpu)
@@ -122,26 +126,28 @@ class FileFootage(Footage):
             with closing(reader.frames()) as frames:
                 for frame in frames:
                     if frame.time_s > self.latest_s + 1e-4:
-                        self.latest_s, self.extent = frame.time_s, Extent(damage=reader.damage)
+                        self.latest_s, self.coverage = frame.time_s, Coverage(damage=reader.damage)
                         yield frame
         finally:
-            self.extent = Extent(reader.end_s, reader.lost_s, reader.damage, False, reader.warnings)
+            self.coverage = Coverage(
+                reader.end_s, reader.lost_s, reader.damage, False, reader.warnings
+            )
         if self.stop.is_set():
-            self.extent = self.stopped_at(self.latest_s, fps)
+            self.coverage = self.stopped_at(self.latest_s, fps)
         else:
             reader.require_frames()
 
 
-class OwnFootage(Footage):
+class IterableFootage(Footage):
     """(seconds, RGB picture) pairs, at any rate."""
 
     def __init__(
         self,
         pairs: Iterable[tuple[float, NDArray[np.uint8]]],
         span_s: Span,
-        access: Access = USUAL,
+        options: ReadOptions = DEFAULT_OPTIONS,
     ) -> None:
-        super().__init__("<frames>", span_s, access)
+        super().__init__("<frames>", span_s, options)
         self._pairs = pairs
 
     def frames(self, fps: float, side_for: SideFor, gpu: int | None = None) -> Frames:
@@ -151,7 +157,7 @@ class OwnFootage(Footage):
             # The shorter of two steps, since one may be a pause.
             before_s, step_s = step_s, math.inf if last_s is None else time_s - last_s
             frame_s = 1 / fps if last_s is None else min(before_s, step_s)
-            self.extent, last_s = Extent(min(time_s + frame_s, self.span_s[1])), time_s
+            self.coverage, last_s = Coverage(min(time_s + frame_s, self.span_s[1])), time_s
             if time_s >= self.span_s[1]:
                 break
             slot = math.floor(time_s * self.sampling(fps) + 1e-6)

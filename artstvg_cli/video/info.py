@@ -20,7 +20,7 @@ EVERY_FRAME_FPS = 1000.0  # times are kept to a millisecond
 
 
 @dataclass(frozen=True)
-class Access:
+class ReadOptions:
     track: int | None = None  # among the video tracks, from 1; None for the one a player shows
     fps: float | None = None  # samples a second, in place of the model's
     tls: Literal["verify", "insecure"] | None = None  # None verifies
@@ -38,7 +38,7 @@ class Access:
 
 
 def parse_track(track: str | None) -> int | None:
-    """None for the usual one, and for all."""
+    """Return a track's number, or None for the default track and for "all"."""
     if track in (None, "all"):
         return None
     if not (track and track.isdecimal() and len(track) < 9):
@@ -115,7 +115,7 @@ def scaled_size(size_px: tuple[int, int], longer_side_px: int) -> tuple[int, int
 def fitted(
     rgb: NDArray[np.uint8], size_px: tuple[int, int], is_anamorphic: bool = False
 ) -> NDArray[np.uint8]:
-    """A copy at this size. A picture of another shape keeps its shape, between black bars.
+    """Return a copy at this size. A picture of another shape keeps its shape, between black bars.
 
     Video that began with non-square pixels is stretched instead. Broadcasts and recorders change
     its size but not its shape, and newer ffmpegs report only its first pixel aspect.
@@ -124,8 +124,8 @@ def fitted(
     scales = width / rgb.shape[1], height / rgb.shape[0]
     inner_px = size_px
     if not is_anamorphic and min(scales) < (1 - _SHAPE_TOLERANCE) * max(scales):
-        own_px = rgb.shape[1], rgb.shape[0]
-        inner_px = scaled_size(own_px, max(1, round(min(scales) * max(own_px))))
+        native_px = rgb.shape[1], rgb.shape[0]
+        inner_px = scaled_size(native_px, max(1, round(min(scales) * max(native_px))))
     method = cv2.INTER_AREA if inner_px[0] < rgb.shape[1] else cv2.INTER_CUBIC
     inner = np.asarray(cv2.resize(rgb, inner_px, interpolation=method), np.uint8)
     if inner_px == size_px:

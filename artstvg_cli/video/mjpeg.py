@@ -24,7 +24,7 @@ def is_mjpeg(body: Body) -> bool:
 
 
 def _boundary(body: Body) -> bytes:
-    """The one that the body begins with, or else the stated one; without its leading dashes.
+    """Return the boundary that the body begins with, or else the stated one, without its dashes.
 
     Some cameras state another boundary than they use, and some send a picture before the first.
     """
@@ -34,7 +34,7 @@ def _boundary(body: Body) -> bytes:
 
 
 def decode_mjpeg(body: Body, fps: float, stop: threading.Event) -> Generator[Decoded, None, None]:
-    """A thread takes them as they come, so that a slow search cannot stretch their times."""
+    """A thread receives the pictures, so that a slow search cannot stretch their times."""
     waiting: queue.Queue[tuple[float, bytes | None] | None] = queue.Queue()
     is_over, taken_bytes, damage = threading.Event(), 0, None
 
@@ -45,7 +45,7 @@ def decode_mjpeg(body: Body, fps: float, stop: threading.Event) -> Generator[Dec
             slot = math.floor((arrival_s - first_s) * fps)
             kept = b"" if slot == last_slot else jpeg
             has_room = put_bytes + len(kept) - taken_bytes <= _BACKLOG_BYTES
-            put_bytes, last_slot = put_bytes + len(kept) * has_room, slot
+            put_bytes, last_slot = put_bytes + (len(kept) if has_room else 0), slot
             waiting.put((arrival_s - first_s, kept if has_room else None))
         waiting.put(None)
 
@@ -68,7 +68,7 @@ def decode_mjpeg(body: Body, fps: float, stop: threading.Event) -> Generator[Dec
 
 
 def _parts(body: Body, is_over: threading.Event) -> Iterator[tuple[float, bytes]]:
-    """Each JPEG, and when it began to arrive."""
+    """Yield when each JPEG began to arrive, and its bytes."""
     # Two dashes should come before it, but some cameras put it at the start of a line without.
     boundary, data, begun_s = re.compile(rb"(?:--|\n)" + re.escape(_boundary(body))), b"", None
     with closing(body.chunks()) as chunks:

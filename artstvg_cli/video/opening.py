@@ -1,14 +1,14 @@
-"""From what a user names to footage."""
+"""Opening what a user names: a file, a pipe or a URL."""
 
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
 
+from artstvg_cli.core.urls import parse_url
 from artstvg_cli.errors import UnreadableError, UsageError
-from artstvg_cli.urls import parse_url
-from artstvg_cli.video.footage import USUAL, FileFootage, Footage
-from artstvg_cli.video.info import WHOLE, Access, Span
+from artstvg_cli.video.footage import DEFAULT_OPTIONS, FileFootage, Footage
+from artstvg_cli.video.info import WHOLE, ReadOptions, Span
 from artstvg_cli.video.live import StreamFootage
 from artstvg_cli.video.probe import probe
 from artstvg_cli.video.stream import SCHEMES
@@ -19,7 +19,9 @@ def is_stream(name: str) -> bool:
     return name == "-" or (Path(name).is_fifo() if exists else parse_url(name) is not None)
 
 
-def open_footage(source: str | Path, span_s: Span = WHOLE, access: Access = USUAL) -> Footage:
+def open_footage(
+    source: str | Path, span_s: Span = WHOLE, options: ReadOptions = DEFAULT_OPTIONS
+) -> Footage:
     """A file's name, `-` for stdin, or a URL."""
     name = str(source)
     if name == "-" and os.isatty(0):
@@ -34,16 +36,16 @@ def open_footage(source: str | Path, span_s: Span = WHOLE, access: Access = USUA
             if url.scheme not in SCHEMES or not url.host:
                 schemes = ", ".join(SCHEMES)
                 raise UsageError(f"{url.public}: a URL needs a host, after one of {schemes}")
-            return StreamFootage(url, span_s, access)
+            return StreamFootage(url, span_s, options)
         if re.search(":.*@|(?:pass|pwd)[a-z]*=", name, re.IGNORECASE):
             raise UsageError("there is no such file; a URL begins with rtsp:// or the like")
     if is_stream(name):
-        return StreamFootage(name, span_s, access)
-    return FileFootage(probe(Path(name), span_s, access.track), access)
+        return StreamFootage(name, span_s, options)
+    return FileFootage(probe(Path(name), span_s, options.track), options)
 
 
 def tracks_of(path: Path) -> list[int | None]:
-    """Each to be searched in turn. None stands for an only one."""
+    """Return the numbers of a file's video tracks, or [None] if it has only one."""
     with suppress(UnreadableError):  # opening it will say what is wrong
         if (tracks := probe(path).tracks) > 1:
             return [*range(1, tracks + 1)]

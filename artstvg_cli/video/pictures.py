@@ -35,12 +35,14 @@ _NUMBERS = re.compile(r"\d(?:[\d_.T -]*\d)?")
 
 
 def sequences(paths: Iterable[Path]) -> dict[Path, list[Path]]:
-    """Those pictures that make sequences, by pattern."""
-    return {pattern: own for pattern, own in _grouped(paths).items() if len(own) >= _MIN_PICTURES}
+    """Group the pictures that make sequences by their pattern."""
+    return {
+        pattern: group for pattern, group in _grouped(paths).items() if len(group) >= _MIN_PICTURES
+    }
 
 
 def pictures_at(path: Path) -> list[Path]:
-    """The pictures that a pattern stands for, or one picture; none if `path` is neither."""
+    """Return the pictures that a pattern stands for, or the one that `path` is, or else none."""
     if path.suffix.lower() not in PICTURE_SUFFIXES:
         return []
     if path.is_file():
@@ -73,7 +75,7 @@ def decode_pictures(
 
 
 def read_picture(path: Path) -> NDArray[np.uint8] | None:
-    """Upright, as its EXIF says. None if it is not a whole picture."""
+    """Read a picture, turned upright as its EXIF says. Returns None unless it is whole."""
     with suppress(OSError), path.open("rb") as file:
         return _decode(file, str(path))
     return None
@@ -117,6 +119,6 @@ def _grouped(paths: Iterable[Path]) -> dict[Path, list[Path]]:
         if path.suffix.lower() in PICTURE_SUFFIXES and _NUMBERS.search(path.stem):
             groups[_pattern(path)].append(path)
     return {
-        pattern: sorted(own, key=lambda p: ([*map(int, re.findall(r"\d+", p.stem))], p.name))
-        for pattern, own in groups.items()
+        pattern: sorted(group, key=lambda p: ([*map(int, re.findall(r"\d+", p.stem))], p.name))
+        for pattern, group in groups.items()
     }

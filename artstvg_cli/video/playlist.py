@@ -1,7 +1,8 @@
 """HLS, fetched here and handed to ffmpeg on loopback.
 
-No ffmpeg applies its TLS options to a playlist's segments, so their certificates would go
-unchecked. A playlist on plain http can name segments on https too.
+ffmpeg can fetch HLS itself, but it does not pass its TLS options on to a playlist's segments. So
+before version 9 their certificates would go unchecked, and from version 9 neither `--tls insecure`
+nor a user's own authority would reach them. A playlist on http can name segments on https too.
 """
 
 import re
@@ -16,8 +17,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import PurePosixPath
 from urllib.parse import quote, urljoin, urlsplit
 
+from artstvg_cli.core.urls import Url
 from artstvg_cli.errors import UnreadableError
-from artstvg_cli.urls import Url
 from artstvg_cli.video.body import request
 
 _ADDRESS = re.compile(r'^[^#\s](?:[^\r\n]*\S)?|(?<=URI=")[^"]+', re.MULTILINE)
@@ -26,7 +27,7 @@ _MAX_PLAYLIST_BYTES = 64 << 20
 
 @contextmanager
 def relayed(url: Url, verifies: bool, on_fault: Callable[[str], None]) -> Iterator[Url]:
-    """Yields the address to give ffmpeg. Its random path keeps other programs out."""
+    """Yield the address to give ffmpeg. Its random path keeps other programs out."""
     secret, cookies = secrets.token_hex(), CookieJar()
 
     def local(address: str) -> str:

@@ -93,13 +93,16 @@ def _timecode(header: str) -> str | None:
 
 
 def _creation_time(header: str) -> str | None:
-    """Apple's has the local offset, and outlasts an export."""
+    """Prefer Apple's tag, which has the local time zone and survives an export."""
     keys = "com.apple.quicktime.creationdate", "creation_time"
     return next((value.split(";")[0] for key in keys for value in log.tags_in(header, key)), None)
 
 
 def _promised_s(path: Path, container: str, duration_s: float) -> float:
-    """ffmpeg is silent when these containers are cut between two packets, as by a power cut."""
+    """Return how long the header says that the pictures last, at least.
+
+    ffmpeg reports no error when these containers are cut between two packets, as by a power cut.
+    """
     if container == "avi":  # it scales the duration to what is left, but the size stays
         with path.open("rb") as file:
             stated_bytes = int.from_bytes(file.read(8)[4:], "little")
@@ -112,7 +115,7 @@ def nvdec(gpu: int) -> dict[str, Any]:
 
 
 def can_accelerate(info: VideoInfo, gpu: int) -> bool:
-    """Whether this ffmpeg, driver and codec decode a picture that way. Only a trial can tell."""
+    """Try to decode the first picture with NVDEC, which depends on ffmpeg, driver and codec."""
     messages = log.messages_in(_first_frame_log(info.path, str(info.video_stream), **nvdec(gpu)))
     return bool(_FIRST_FRAME.search(messages)) and not log.error_in(messages)
 
@@ -134,7 +137,7 @@ def _first_frame_log(path: Path, stream: str, **options: Any) -> str:
 
 
 def _by_preference(streams: dict[int, str]) -> list[int]:
-    """A player picks the one marked default, else the first."""
+    """Order streams as a player prefers them: the one marked default, and then by index."""
     return sorted(streams, key=lambda index: ("(default)" not in streams[index], index))
 
 

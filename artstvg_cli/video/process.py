@@ -31,11 +31,11 @@ _FILTERS = "scdet", "scdet,zscale"  # for any video, and for HDR too
 
 @cache
 def ffmpeg_path() -> str:
-    """PATH's if it can do the job, else the bundled one. Only a trial can tell: builds differ."""
+    """Return the ffmpeg on PATH if it passes a short trial, or else the bundled one."""
     fault = "was not found"
     for filters in reversed(_FILTERS):
         for program in _programs():
-            is_able, log = _asked(program, *_TRIAL, "-vf", filters, "-f", "null", "-")
+            is_able, log = _run_briefly(program, *_TRIAL, "-vf", filters, "-f", "null", "-")
             if is_able:
                 return program
             fault = f"at {program} cannot do the job ({first_error(log)})"
@@ -44,10 +44,12 @@ def ffmpeg_path() -> str:
 
 @cache
 def certificate_checker() -> str | None:
-    """An ffmpeg that checks them on every connection. Before version 9, only HTTP's first could."""
+    """Return an ffmpeg that checks the certificate of every connection, as version 9 does."""
     checks = re.compile(r"-tls_verify .*default true")
     programs = dict.fromkeys([ffmpeg_path(), *_programs()])
-    return next((p for p in programs if checks.search(_asked(p, "-h", "protocol=tls")[1])), None)
+    return next(
+        (p for p in programs if checks.search(_run_briefly(p, "-h", "protocol=tls")[1])), None
+    )
 
 
 def _programs() -> Iterator[str]:
@@ -59,8 +61,8 @@ def _programs() -> Iterator[str]:
         yield str(imageio_ffmpeg.get_ffmpeg_exe())
 
 
-def _asked(program: str, *arguments: str) -> tuple[bool, str]:
-    """Whether it succeeded, and what it printed."""
+def _run_briefly(program: str, *arguments: str) -> tuple[bool, str]:
+    """Return whether it succeeded, and what it printed."""
     command = [program, "-nostdin", "-hide_banner", "-loglevel", "level+error", *arguments]
     try:
         done = subprocess.run(command, capture_output=True, timeout=STALL_TIMEOUT_S)

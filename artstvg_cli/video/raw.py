@@ -24,7 +24,7 @@ class Frame:
     rgb: NDArray[np.uint8]  # [H, W, 3]
     # The most sudden change since the last sample, from one frame to the very next, by ffmpeg's
     # scdet: a percentage of the range of levels. Motion, however fast, is seldom sudden.
-    jolt: float = 0.0
+    scene_score: float = 0.0
 
 
 class RawReader(ABC):
@@ -40,14 +40,14 @@ class RawReader(ABC):
 
     @abstractmethod
     def _decoded(self) -> Generator[Decoded, None, None]:
-        """Every frame, by the source's own clock. Damage after the last goes into `damage`."""
+        """Yield every frame with the source's timestamp. Damage after the last goes in `damage`."""
 
     def frames(self) -> Generator[Frame, None, None]:
         """Closing the generator stops the source."""
-        (start_s, end_s), jolt = self.span_s, 0.0
+        (start_s, end_s), scene_score = self.span_s, 0.0
         try:
             with closing(self._decoded()) as decoded:
-                for number, one in enumerate(self.clock.steadied(decoded)):
+                for number, one in enumerate(self.clock.corrected(decoded)):
                     if one.time_s < end_s:
                         self.damage = self.damage or one.damage
                     gap_s = min(one.time_s, end_s) - max(self.end_s, start_s)
@@ -56,12 +56,12 @@ class RawReader(ABC):
                     self.end_s = min(one.time_s + self.clock.frame_s, end_s)
                     if one.time_s + ROUNDING_S >= end_s:
                         break
-                    jolt = max(jolt, one.jolt)
+                    scene_score = max(scene_score, one.scene_score)
                     if one.rgb is not None:
                         if start_s <= one.time_s + ROUNDING_S:
                             self.has_frames = True
-                            yield Frame(one.time_s, one.rgb, jolt)
-                        jolt = 0.0
+                            yield Frame(one.time_s, one.rgb, scene_score)
+                        scene_score = 0.0
         except StalledError:
             raise UnreadableError(
                 f"{self.name}: it gave no frame for {process.STALL_TIMEOUT_S:.0f} s"
@@ -73,12 +73,12 @@ class RawReader(ABC):
     def warnings(self) -> tuple[str, ...]:
         if not (self.clock.jumps_back and self.clock.runs_on):
             return ()
-        often = f"{self.clock.jumps_back} times, first " * (self.clock.jumps_back > 1)
+        often = f"{self.clock.jumps_back} times, first " if self.clock.jumps_back > 1 else ""
         where = f"{often}at {self.clock.first_jump_s:.1f} s"
         return (f"its clock jumps back {where}; later times run on from there",)
 
     def require_frames(self) -> None:
-        """After a pass: a search of no frames must not pass for "not found"."""
+        """Call this after the pass, so that a search of no frames does not end in "not found"."""
         if self.has_frames:
             return
         start_s, end_s = self.span_s

@@ -47,8 +47,8 @@ class FrameReader(RawReader):
         clock = Clock(1 / float(info.rate), runs_on=not info.seeks_exactly)
         super().__init__(str(info.path), info.span_s, clock)
         self.info, self.fps, self.gpu = info, fps, gpu
-        own_px = max(info.width, info.height)
-        side_px = max_side_px if max_side_px and (enlarge or max_side_px < own_px) else own_px
+        native_px = max(info.width, info.height)
+        side_px = max_side_px if max_side_px and (enlarge or max_side_px < native_px) else native_px
         self.width, self.height = scaled_size((info.width, info.height), side_px)
         start_s = max(0.0, info.span_s[0] - ROUNDING_S) if info.seeks_exactly else 0.0
         # Whole seconds are exact in any time base, so the sampling does not slip.
@@ -63,7 +63,7 @@ class FrameReader(RawReader):
     def on_screen(
         self, times_s: Iterable[float]
     ) -> Generator[tuple[float, NDArray[np.uint8]], None, None]:
-        """The picture that a player shows at each of some rising times."""
+        """Yield the picture that a player shows at each of some rising times."""
         slack_s = 0.45 / float(self.info.rate)  # timestamps need not fall on the caller's grid
         with closing(self.frames()) as frames:
             current = upcoming = next(frames, None)
@@ -113,7 +113,10 @@ def _tone_mapped(scale: str, hdr: Hdr) -> list[str]:
 
 
 def at_real_rate(info: VideoInfo, times_s: Sequence[float]) -> VideoInfo:
-    """With the rate that frames have from these times on, where a stated mean is well below it."""
+    """Replace the stated rate with the one measured at these times, if that is clearly higher.
+
+    A stated rate may be a mean, which pauses drag down.
+    """
     if not info.seeks_exactly or info.pictures:  # those state the rate of their first frames
         return info
     rate = float(info.rate)

@@ -28,7 +28,7 @@ def stamp(path: Path, name: str, note: Any) -> None:
 
 
 def note_in(path: Path) -> Any:
-    """None if it has no stamp. This is quick, and checks nothing."""
+    """Return the stamp's note, or None if there is none. The checksum is not verified."""
     with suppress(OSError, ValueError), path.open("rb") as file:
         length, _ = _tail(file)
         file.seek(-_TAIL.size - length, os.SEEK_END)

@@ -11,13 +11,13 @@ from typing import Any
 
 import ffmpeg
 
+from artstvg_cli.core.urls import Url
 from artstvg_cli.errors import ArtstvgError, UnreadableError
-from artstvg_cli.urls import Url
 from artstvg_cli.video import log, process
 from artstvg_cli.video.body import DROPPED, STALLED, TLS_ADVICE, Body, fetch, open_pipe
 from artstvg_cli.video.clock import Clock, Decoded
 from artstvg_cli.video.decoding import Decoding, rgb_output, scale_within
-from artstvg_cli.video.info import Access, Span
+from artstvg_cli.video.info import ReadOptions, Span
 from artstvg_cli.video.mjpeg import decode_mjpeg, is_mjpeg
 from artstvg_cli.video.playlist import relayed
 from artstvg_cli.video.probe import displayed_size, frame_rate
@@ -34,17 +34,19 @@ _MAX_SIDE_PX = 1280
 class StreamReader(RawReader):
     """`size_px`, of the displayed picture, and `header` are known from the first frame on."""
 
-    def __init__(self, source: Url | str, span_s: Span, fps: float, access: Access) -> None:
+    def __init__(self, source: Url | str, span_s: Span, fps: float, options: ReadOptions) -> None:
         name = source.public if isinstance(source, Url) else source
         super().__init__(name, span_s, Clock(1.0, runs_on=True))
-        self.source, self.fps, self.access = source, fps, access
+        self.source, self.fps, self.options = source, fps, options
         self.size_px, self.header = (0, 0), ""
-        self.may_resume = False  # it broke off, and is no file that would begin again
+        self.may_resume = (
+            False  # whether it broke off, and is not a recording that would start over
+        )
         self.is_end_in_doubt = self.is_anamorphic = False
 
     @property
     def tracks(self) -> int:
-        """A playlist's are one picture in several sizes."""
+        """A playlist counts as one track, since its variants are one picture in several sizes."""
         return 1 if self._is_hls else len(log.streams_in(self.header, "Video"))
 
     @property
@@ -53,13 +55,13 @@ class StreamReader(RawReader):
 
     @property
     def has_length(self) -> bool:
-        """As a recording does, and no camera."""
+        """A recording states its length, and a camera does not."""
         return bool(log.duration_s_in(self.header))
 
     def require_frames(self) -> None:
         if not any(self.size_px):
             reason = log.why_unreadable(self.header) if log.error_in(self.header) else self.damage
-            advice = TLS_ADVICE * ("certificate" in log.messages_in(self.header).lower())
+            advice = TLS_ADVICE if "certificate" in log.messages_in(self.header).lower() else ""
             raise UnreadableError(
                 f"{self.name}: no video could be read from it ({reason or 'it is empty'}){advice}"
             )
@@ -73,10 +75,10 @@ class StreamReader(RawReader):
         if not isinstance(url := self.source, Url):
             yield from self._from_body(open_pipe(url))
         elif url.scheme.startswith("http") and not self._is_hls:
-            yield from self._from_body(fetch(url, self.access.verifies))
+            yield from self._from_body(fetch(url, self.options.verifies))
         elif url.scheme.startswith("http"):
             faults: list[str] = []
-            with relayed(url, self.access.verifies, faults.append) as local:
+            with relayed(url, self.options.verifies, faults.append) as local:
                 yield from self._from_url(local)
             if faults and not any(self.size_px):
                 raise UnreadableError(faults[0])
@@ -116,7 +118,9 @@ class StreamReader(RawReader):
             def relay() -> None:
                 with suppress(OSError, IndexError), closing(body.chunks()) as chunks:
                     for chunk in chunks:
-                        decoding.heard_s = time.monotonic() if is_spooled else decoding.heard_s
+                        decoding.last_active_s = (
+                            time.monotonic() if is_spooled else decoding.last_active_s
+                        )
                         while chunk:
                             chunk = chunk[os.write(sink[0], chunk) :]
                 end_input()
@@ -127,7 +131,7 @@ class StreamReader(RawReader):
 
             decoding.on_stall = on_stall
             threading.Thread(target=relay, daemon=True).start()
-            yield from self._followed(decoding, running)
+            yield from self._frames_of(decoding, running)
 
     def _from_url(self, url: Url) -> Generator[Decoded, None, None]:
         is_rtsp, program, protocols = url.scheme.startswith("rtsp"), None, _NETWORK
@@ -140,20 +144,20 @@ class StreamReader(RawReader):
         if url.scheme in ("rtsps", "rtmps"):
             program, options = self._with_tls(options)
             protocols += _TLS
-        formats = ",rtsp,rtp,live_flv" + _HLS_FORMATS * self._is_hls
+        formats = ",rtsp,rtp,live_flv" + (_HLS_FORMATS if self._is_hls else "")
         graph = self._graph(url.exact, protocols, formats, **options)
-        decoding = Decoding(self.stop, url.hidden_in)
+        decoding = Decoding(self.stop, url.redact)
         level = "debug" if is_rtsp else "info"  # only there does it tell a BYE from a drop
         with process.running(graph, level=level, program=program) as running:
-            yield from self._followed(decoding, running)
-        if is_rtsp and not decoding.heard_bye:
+            yield from self._frames_of(decoding, running)
+        if is_rtsp and not decoding.received_bye:
             self.damage = DROPPED
-        self.may_resume = bool(self.damage) and not (self.has_length or decoding.heard_bye)
+        self.may_resume = bool(self.damage) and not (self.has_length or decoding.received_bye)
 
     def _with_tls(self, options: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
-        """The ffmpeg to use, and its options."""
+        """Return the ffmpeg to use, and its options."""
         checker = process.certificate_checker()
-        if not self.access.verifies:
+        if not self.options.verifies:
             return None, options | ({"tls_verify": 0} if checker == process.ffmpeg_path() else {})
         if not checker:
             raise ArtstvgError(
@@ -162,7 +166,7 @@ class StreamReader(RawReader):
         authorities = ssl.get_default_verify_paths().cafile  # a static build knows of none
         return checker, options | ({"ca_file": authorities} if authorities else {})
 
-    def _followed(
+    def _frames_of(
         self, decoding: Decoding, running: "subprocess.Popen[bytes]"
     ) -> Generator[Decoded, None, None]:
         with closing(decoding.frames(running)) as decoded:
@@ -180,7 +184,7 @@ class StreamReader(RawReader):
     def _graph(self, url: str, protocols: str, formats: str = "", **options: Any) -> Any:
         options |= process.limited_to(protocols, formats) | process.OWN_CLOCK
         source = ffmpeg.input(url, **options)  # ffmpeg picks the track as a player would
-        if track := self.access.track:
+        if track := self.options.track:
             source = source[f"V:{track - 1}"]
         scale = scale_within(_MAX_SIDE_PX, _MAX_SIDE_PX, enlarge=False)
         return rgb_output(source, self.fps, 0, scale)

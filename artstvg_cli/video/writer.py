@@ -12,8 +12,8 @@ import ffmpeg
 import numpy as np
 from numpy.typing import NDArray
 
+from artstvg_cli.core.files import atomic_path, remove_leftovers
 from artstvg_cli.errors import ArtstvgError, closed_pipe_ignored
-from artstvg_cli.files import atomic_path, remove_leftovers
 from artstvg_cli.video.info import VideoInfo
 from artstvg_cli.video.log import error_in, first_error
 from artstvg_cli.video.process import file_url, open_input, running
@@ -96,18 +96,18 @@ def write_mp4(
         )
         # The log is kept in memory, since a full disk could not take its own error either.
         with (
-            ThreadPoolExecutor(1) as listener,
+            ThreadPoolExecutor(1) as log_reader,
             running(graph, stdin=subprocess.PIPE, level="error") as process,
         ):
             assert process.stdin and process.stderr
-            log = listener.submit(process.stderr.read)
+            log = log_reader.submit(process.stderr.read)
             with closed_pipe_ignored():  # the log says why
                 for picture in pictures:
                     process.stdin.write(picture.tobytes())
                 process.stdin.close()
             status = process.wait()
-            told = log.result().decode(errors="replace").replace(file_url(scratch), path.name)
+            messages = log.result().decode(errors="replace").replace(file_url(scratch), path.name)
         # On a full disk, ffmpeg 5 says so and then exits with 0.
-        if status != 0 or error_in(told):
-            raise ArtstvgError(f"{path}: the video could not be written ({first_error(told)})")
+        if status != 0 or error_in(messages):
+            raise ArtstvgError(f"{path}: the video could not be written ({first_error(messages)})")
         stamp(scratch, path.name, note)

@@ -86,4 +86,4 @@ def test_the_first_partition_of_zeros_is_harmless():
     spatial = memory.recall_most_like_text(memory.Bank.empty(zeros, 5, 5), zeros, zeros, reset, 5)
     temporal = memory.recall_latest_event(memory.Bank.empty(zeros, 12, 4), zeros, reset, CONFIG)
     assert (spatial.selected[0, -1].sum(), temporal.selected[0, -1].sum()) == (5, 12)
-    assert spatial.bank.notes.isfinite().all() and temporal.bank.notes.isfinite().all()
+    assert spatial.bank.stats.isfinite().all() and temporal.bank.stats.isfinite().all()

@@ -11,14 +11,14 @@ SMALL = DecoderConfig(width=16, ffn_width=16, spatial_top_n=4, event_memories=6)
 FRAMES = 30
 
 
-def make(config=SMALL, silent=False):
+def make(config=SMALL, untrained=False):
     torch.manual_seed(0)
     heads = (
         PointerHead(config.width, PointerConfig()),
-        mlp(config.width, config.width, 3, silent=True),
+        mlp(config.width, config.width, 3, zero_init=True),
     )
     cascade = Cascade(config, *heads).double().eval()
-    for head in () if silent else (cascade.spatial_head.mlp, cascade.temporal_head):
+    for head in () if untrained else (cascade.spatial_head.mlp, cascade.temporal_head):
         torch.nn.init.normal_(head[-1].weight)
     corner = 0.5 * torch.rand(2, FRAMES, 3, 2).double()
     return cascade, Tokens(
@@ -118,7 +118,7 @@ def test_state_has_a_partition_a_block_and_does_not_grow():
 
 
 def test_untrained_heads_give_the_prior():
-    cascade, tokens = make(silent=True)
+    cascade, tokens = make(untrained=True)
     prediction, _ = cascade.step(tokens)
     torch.testing.assert_close(prediction.timing[..., 2], tokens.inside_prior)
     torch.testing.assert_close(prediction.box, tokens.regions[:, :, 0])

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import assert_refused, run
+from helpers import assert_refused, invoke, run
 from safetensors.torch import save_file
 
 from artstvg_cli import ArtstvgError
-from artstvg_cli.open.checkpoint import load_model, save_model
-from artstvg_cli.open.summary import PINNED_PARAMETERS
 from artstvg_cli.runtime.hub import Backbone, backbone_folder, count_parameters
 from artstvg_cli.runtime.locate import locate_checkpoint
+from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
+from artstvg_cli.search.summary import PINNED_PARAMETERS
 
 
 @pytest.fixture
@@ -58,6 +58,8 @@ def test_bad_input_is_refused_in_one_line_before_torch_loads(numbered, tmp_path,
         ([tmp_path, "a car", "--recorded-at", "2024-03-01T14:25"], 2, "one video"),
         ([numbered, "car " * 600], 2, "limit"),
         ([numbered, "a car", "--model", "nothing.safetensors"], 1, "nothing.safetensors"),
+        ([numbered, "a car", "--model", "paper"], 1, "no weights"),
+        ([numbered, "a car", "--live", "--top", "1"], 2, "--live"),
         ([numbered, "a car", "-o", text / "out"], 1, text / "out"),
     ]
     for arguments, status, cause in cases:
@@ -72,8 +74,10 @@ def test_a_bad_checkpoint_is_named(numbered, tmp_path):
     save_file({"weight": torch.ones(1)}, paths[2])
     for path in paths:
         with pytest.raises(ArtstvgError, match=f"{path.name}: not an artstvg checkpoint"):
-            load_model(path)
-    assert_refused(run("ground", numbered, "a car", "--model", paths[0], cwd=tmp_path), 1, paths[0])
+            load_checkpoint(path)
+    assert_refused(
+        invoke("ground", numbered, "a car", "--model", paths[0], cwd=tmp_path), 1, paths[0]
+    )
 
 
 def test_offline_without_backbones_says_what_to_do(numbered, tmp_path):
@@ -95,24 +99,24 @@ def test_the_hubs_own_reason_is_passed_on(monkeypatch):
 
 def test_the_offline_recipe_fetches_the_pinned_revisions():
     recipe = (Path(__file__).parents[2] / "docs/usage.md").read_text()
-    assert all(f"{b.repo} {b.revision}" in recipe for b in load_model("open").config.backbones)
+    assert all(f"{b.repo} {b.revision}" in recipe for b in load_checkpoint("open").config.backbones)
 
 
 def test_info_needs_no_download(tmp_path):
     done = run("info", "--json", HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1")
     facts = json.loads(done.stdout)
-    trained = sum(p.numel() for p in load_model("open").network.parameters())
+    trained = sum(p.numel() for p in load_checkpoint("open").network.parameters())
     assert facts["trainable"] == trained
     assert facts["parameters"] == sum(facts["parts"].values()) > 500e6
     assert locate_checkpoint("open").stat().st_size < 20e6
-    assert facts["config"]["encoder"]["window_frames"] == 16
+    assert facts["threshold"] == facts["config"]["second_look"]["judge"]["threshold"] == 0.52
 
 
 def test_info_counts_the_backbones_that_the_checkpoint_names(tmp_path):
-    model, path = load_model("open"), tmp_path / "other.safetensors"
+    model, path = load_checkpoint("open"), tmp_path / "other.safetensors"
     others = {"detector": Backbone("some/here", "1"), "motion": Backbone("some/absent", "1")}
     model.config = replace(model.config, encoder=replace(model.config.encoder, **others))
-    save_model(model, path)
+    save_checkpoint(model, path)
     (tmp_path / "here").mkdir()
     for name in ("config.json", "tokenizer.json"):
         (tmp_path / "here" / name).write_text("{}")

@@ -10,9 +10,9 @@ import pytest
 from helpers import ARTSTVG, assert_refused, ffmpeg, result_for
 
 from artstvg_cli import ArtstvgError
+from artstvg_cli.core.pace import PaceConfig
+from artstvg_cli.core.settings import configure
 from artstvg_cli.errors import memory_explained
-from artstvg_cli.pace import PaceConfig
-from artstvg_cli.settings import configure
 
 CAP_BYTES, CAP_CPU_S = 900 << 20, 60
 

@@ -6,8 +6,8 @@ import pytest
 from helpers import result_for, tube
 
 from artstvg_cli import ArtstvgError, Result
+from artstvg_cli.core.request import read_queries, span_between
 from artstvg_cli.datasets.manifest import read_manifest
-from artstvg_cli.queries import read_queries, span_between
 
 QUERIES = ["a café", '"the red car", again', "红色的车"]
 

@@ -4,10 +4,10 @@ import pytest
 from helpers import assert_refused, result_for, run, tube
 
 from artstvg_cli import ArtstvgError, Result
+from artstvg_cli.core.results import TimedBox, Tube
 from artstvg_cli.datasets.manifest import read_manifest
 from artstvg_cli.evaluation.metrics import calibration_error
 from artstvg_cli.evaluation.overlap import overlap
-from artstvg_cli.results import TimedBox, Tube
 
 BOX, HALF = (0, 0, 10, 10), (0, 0, 10, 5)
 

@@ -9,7 +9,7 @@ from artstvg_cli.datasets.samples import Dataset, FrameLabels, Sample
 from artstvg_cli.evaluation.official import read_submission, to_submission
 from artstvg_cli.evaluation.report import report
 from artstvg_cli.evaluation.run import Journal, model_answers
-from artstvg_cli.runtime.distributed import ALONE
+from artstvg_cli.runtime.distributed import SINGLE_PROCESS
 
 BOX, HALF = [0, 0, 10, 10], [0, 0, 10, 5]
 
@@ -51,7 +51,7 @@ class Fixed:
     def prepare(self, queries):
         pass
 
-    def ground(self, footage, search):
+    def search(self, footage, request):
         self.calls += 1
         if self.calls == self.fails_at:
             raise KeyboardInterrupt
@@ -65,21 +65,26 @@ def test_unreadable_items_are_named_and_not_scored(numbered, tmp_path):
         replace(labelled("short", 226, 250, 25, numbered), span_s=(0, 20)),
     ]
     dataset = Dataset("set", samples, unreadable={"blank": "it has no boxes"})
-    figures = report(dataset, model_answers(samples, Fixed(), ALONE))
+    figures = report(dataset, model_answers(samples, Fixed(), SINGLE_PROCESS))
     assert (figures["m_vIoU"], figures["queries"]) == (100, 1)
     assert list(figures["unreadable"]) == ["blank", "gone", "short"]
 
 
 def test_a_resized_copy_is_scored_at_the_size_that_was_labelled(numbered):
     sample = labelled("a", 26, 50, 25, numbered, size_px=(640, 240))
-    assert model_answers([sample], Fixed(), ALONE)["a"].tubes[0].boxes[0].box == (0, 0, 20, 10)
+    assert model_answers([sample], Fixed(), SINGLE_PROCESS)["a"].tubes[0].boxes[0].box == (
+        0,
+        0,
+        20,
+        10,
+    )
 
 
 def test_a_stopped_evaluation_resumes(numbered, tmp_path):
     samples = [replace(labelled(f"{n}", 26, 50, 25, numbered), span_s=(0, 3 + n)) for n in range(4)]
     with pytest.raises(KeyboardInterrupt):
-        model_answers(samples, Fixed(fails_at=4), ALONE, Journal(tmp_path, "model a"))
+        model_answers(samples, Fixed(fails_at=4), SINGLE_PROCESS, Journal(tmp_path, "model a"))
     for key, calls in [("model a", 1), ("model b", 4)]:
-        grounder = Fixed()
-        answers = model_answers(samples, grounder, ALONE, Journal(tmp_path, key))
-        assert (grounder.calls, answers) == (calls, model_answers(samples, Fixed(), ALONE))
+        session = Fixed()
+        answers = model_answers(samples, session, SINGLE_PROCESS, Journal(tmp_path, key))
+        assert (session.calls, answers) == (calls, model_answers(samples, Fixed(), SINGLE_PROCESS))

@@ -11,11 +11,11 @@ import opentimelineio as otio
 import pytest
 from helpers import assert_refused, ffmpeg, number_of, read_all, result_for, run, tube
 
+from artstvg_cli.core.results import QueryResult, TimedBox, Tube
 from artstvg_cli.outputs.exports.cuts import to_edl
 from artstvg_cli.outputs.exports.mot import labels
 from artstvg_cli.outputs.exports.spans import Cutting
 from artstvg_cli.outputs.exports.timecode import Timebase
-from artstvg_cli.results import QueryResult, TimedBox, Tube
 from artstvg_cli.video import probe
 
 NASTY = '=cmd|" <script>alert(1)</script> --> 100% a/b\n红色, & car'

@@ -11,11 +11,11 @@ import pytest
 from helpers import assert_refused, result_for, run, tube
 
 from artstvg_cli import Result
-from artstvg_cli.archive import RunRecord
-from artstvg_cli.files import sha256
+from artstvg_cli.core.files import sha256
+from artstvg_cli.core.results import Examined, QueryResult
+from artstvg_cli.outputs.last_run import RunRecord
 from artstvg_cli.outputs.names import short_names
 from artstvg_cli.outputs.review import hit_ids
-from artstvg_cli.results import Examined, QueryResult
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 from helpers import FRAMES, RATE, assert_refused, ffmpeg, number_of, read_all, result_for, run, tube
 
 from artstvg_cli import ArtstvgError, render
-from artstvg_cli.files import sha256
-from artstvg_cli.outputs.clock import clock
+from artstvg_cli.core.files import sha256
+from artstvg_cli.core.text import clock
 from artstvg_cli.outputs.drawing import Mark, annotate, caption
 from artstvg_cli.video import probe
 

@@ -15,7 +15,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 from artstvg_cli import render
-from artstvg_cli.results import QueryResult, Timeline
+from artstvg_cli.core.results import QueryResult, Timeline
 
 NASTY = "\"></h2><script>document.title='hacked'</script> <img src=x> 100% 红色"
 FRAME_NUMBER = """
@@ -132,9 +132,9 @@ def test_zones_are_drawn_and_dragged_and_empty_videos_fold_into_a_line(browser, 
     assert flag == "--zone" and shares == pytest.approx([37.5, 50, 50, 75], abs=1)
 
 
-def test_from_a_first_lead_to_a_checked_cut_list(browser, backbones, bikes, tmp_path):
-    def artstvg(*arguments):
-        done = run(*arguments, cwd=tmp_path)
+def test_from_a_first_lead_to_a_checked_cut_list(browser, artstvg, bikes, tmp_path):
+    def command(*arguments):
+        done = artstvg(*arguments, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -144,9 +144,9 @@ def test_from_a_first_lead_to_a_checked_cut_list(browser, backbones, bikes, tmp_
     for name, part in zip(names, ("1.25:1.85", "4.3:4.9", "4.9:5.4"), strict=True):
         slowed = f"trim={part},setpts=3*(PTS-STARTPTS),fps=25"
         ffmpeg("-i", bikes, "-vf", slowed, tmp_path / f"cameras/{name}.mp4")
-    table = artstvg("ground", "cameras", "a man", "--top", 1, "--no-video", *FIRST_PASS)
+    table = command("ground", "cameras", "a man", "--top", 1, "--no-video", *FIRST_PASS)
     assert all(f"{name}.mp4" in table for name in names) and "2024-03-01 14:26:02" in table
-    artstvg("report", "artstvg-out", "-o", "leads.html")
+    command("report", "artstvg-out", "-o", "leads.html")
     browser.get((tmp_path / "leads.html").as_uri())
     assert len(browser.find_elements(By.CSS_SELECTOR, ".lane")) == 2
     assert len(browser.find_elements(By.CSS_SELECTOR, ".lane .event")) == 2
@@ -168,16 +168,16 @@ def test_from_a_first_lead_to_a_checked_cut_list(browser, backbones, bikes, tmp_
     WebDriverWait(browser, 30).until(lambda _: (tmp_path / "leads.review").exists())
     assert browser.get_log("browser") == []
 
-    lines = artstvg(*like[1:], "--json", "--no-video").splitlines()
+    lines = command(*like[1:], "--json", "--no-video").splitlines()
     answers = [json.loads(line)["results"][0] for line in lines]  # door, door, road
     assert [len(answer["tubes"]) for answer in answers] == [1, 1, 0]
     assert answers[0]["query"] == f"like {names[2]}.json#1"
 
     kept = "export", "artstvg-out", "--review", "leads.review", "--format"
-    clips = artstvg(*kept, "clips", "-o", "clips").split()
+    clips = command(*kept, "clips", "-o", "clips").split()
     assert clips == [f"clips/{name}-00.00.00-a-man-unverified-hit1.mp4" for name in names[1:]]
     assert len(read_all(tmp_path / clips[1])) == 20
-    _, edl = artstvg(*kept, "edl").split()
+    _, edl = command(*kept, "edl").split()
     (clip,) = otio.adapters.read_from_file(str(tmp_path / edl), rate=25).find_clips()
     assert (clip.source_range.start_time.value, clip.source_range.duration.value) == (10, 20)
     assert clip.markers[0].name == "#1 a man: keeps his helmet on"

@@ -11,10 +11,10 @@ import pytest
 from helpers import assert_refused, number_of, read_all, result_for, run, tube
 
 from artstvg_cli import ArtstvgError, Result
+from artstvg_cli.core.results import QueryResult
 from artstvg_cli.outputs.drawing import Mark, annotate
 from artstvg_cli.outputs.events import events
 from artstvg_cli.outputs.review import Selection, hit_id, read_review
-from artstvg_cli.results import QueryResult
 
 
 def two_queries(video):

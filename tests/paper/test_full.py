@@ -11,7 +11,7 @@ from argparse import Namespace
 import pytest
 import torch
 import torchvision
-from helpers import assert_refused, ffmpeg, run
+from helpers import assert_refused, ffmpeg, invoke
 from safetensors.torch import load_file
 
 from artstvg_cli import ArtstvgError
@@ -53,7 +53,9 @@ def converted(tmp_path_factory, roberta, vidswin):
     torch.save(
         {"state_dict": {as_published(n): x for n, x in vidswin.items()}}, folder / "swin.pth"
     )
-    done = run("convert", "mdetr.pth", "swin.pth", "-o", "init.safetensors", "--json", cwd=folder)
+    done = invoke(
+        "convert", "mdetr.pth", "swin.pth", "-o", "init.safetensors", "--json", cwd=folder
+    )
     assert done.returncode == 0, done.stderr
     return folder / "init.safetensors", json.loads(done.stdout)["files"], mdetr | vidswin
 
@@ -76,13 +78,15 @@ def test_convert_fills_the_backbones_and_fusion(converted):
 def test_it_takes_a_training_step_and_streams_real_footage(converted, bikes, tmp_path):
     init, clip = converted[0], tmp_path / "clip.mp4"
     ffmpeg("-ss", 4, "-i", bikes, "-t", 0.9, clip)
-    assert_refused(run("ground", clip, "a cyclist", "--model", init, cwd=tmp_path), 1, "untrained")
+    assert_refused(
+        invoke("ground", clip, "a cyclist", "--model", init, cwd=tmp_path), 1, "untrained"
+    )
     event = {"start": 0.3, "end": 0.9, "boxes": [[0.5, 200, 20, 400, 260]]}
     record = {"id": 1, "video": "clip.mp4", "query": "A cyclist in a helmet.", "events": [event]}
     (tmp_path / "one.jsonl").write_text(json.dumps(record))
     pairs = "training.steps=1", "training.batch_clips=1", "training.ema=0", "model.short_side_px=96"
     settings = [f"--set={pair}" for pair in pairs]
-    done = run("train", "one.jsonl", "--init", init, *settings, cwd=tmp_path)
+    done = invoke("train", "one.jsonl", "--init", init, *settings, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "warning" not in done.stderr
 
@@ -96,7 +100,7 @@ def test_it_takes_a_training_step_and_streams_real_footage(converted, bikes, tmp
     rates = {"appearance": 1e-5, "text": 1e-5, "motion": 0, "fusion": 1e-4}
     assert moved == pytest.approx(rates, rel=0.05)
 
-    done = run("ground", clip, "a cyclist", "--model", model, "--json", cwd=tmp_path)
+    done = invoke("ground", clip, "a cyclist", "--model", model, "--json", cwd=tmp_path)
     answer = json.loads(done.stdout)["results"][0]
     tube = answer["best_rejected"] or answer["tubes"][0]
     assert 0 <= tube["start"] < tube["end"] <= 1

@@ -10,8 +10,9 @@ import torch
 import torchvision
 from helpers import TINY, assert_refused, run
 
-from artstvg_cli import ArtstvgError
+from artstvg_cli import ArtstvgError, Session
 from artstvg_cli.cascade.heads import BoxHead
+from artstvg_cli.core.settings import configure, override
 from artstvg_cli.paper import search as paper
 from artstvg_cli.paper.backbones import ResNet, learn_tokenizer
 from artstvg_cli.paper.checkpoint import PaperModel
@@ -20,10 +21,7 @@ from artstvg_cli.paper.fusion import FusionLayer, grid_cells, sine_positions
 from artstvg_cli.paper.network import PaperNetwork, token_ids
 from artstvg_cli.paper.span import most_likely_answer
 from artstvg_cli.paper.training.recipe import Recipe
-from artstvg_cli.queries import Search
-from artstvg_cli.runtime.device import Runtime
-from artstvg_cli.settings import configure, override
-from artstvg_cli.video import open_footage
+from artstvg_cli.runtime.device import CPU_FP32
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "paper"
 SMALL = override(Recipe(), tomllib.loads(TINY)).model
@@ -88,16 +86,16 @@ def test_appearance_sees_one_frame_and_motion_two():
     rgb = torch.randint(256, (5, 32, 48, 3), dtype=torch.uint8)
     other = rgb.clone()
     other[2] = 0  # the stream's frame 1: rgb[0] comes before it all
-    changed = (network().see(rgb) != network().see(other)).flatten(2).any(2)
+    changed = (network().encode_frames(rgb) != network().encode_frames(other)).flatten(2).any(2)
     assert changed.T.tolist() == [[False, True, False, False], [False, True, True, False]]
 
 
 @torch.no_grad()
 def test_padding_and_other_sentences_change_nothing():
     net = network()
-    maps = net.see(torch.randint(256, (4, 32, 48, 3), dtype=torch.uint8))
+    maps = net.encode_frames(torch.randint(256, (4, 32, 48, 3), dtype=torch.uint8))
     alone, together = (
-        net.step(maps, net.read(token_ids(TOKENIZER, texts, 30)))[0]
+        net.step(maps, net.encode_text(token_ids(TOKENIZER, texts, 30)))[0]
         for texts in (["the car"], ["the car", "the red car turns left " * 20])
     )
     torch.testing.assert_close(alone.timing[0], together.timing[0], atol=1e-5, rtol=0)
@@ -109,10 +107,10 @@ def test_padding_and_other_sentences_change_nothing():
 def test_one_frame_at_a_time_gives_what_batches_do(numbered, monkeypatch, cascade):
     config = replace(SMALL, threshold=0, decoder=replace(SMALL.decoder, cascade=cascade))
     model = PaperModel(network(config), TOKENIZER, 1)
-    grounder = paper.PaperGrounder(model, Runtime(torch.device("cpu"), torch.float32))
-    batched = grounder.ground(open_footage(numbered), Search(("the car",))).results[0].tubes[0]
+    session = Session(model, CPU_FP32)
+    batched = session.ground(numbered, "the car").results[0].tubes[0]
     monkeypatch.setattr(paper, "_MAX_BATCH_FRAMES", 1)
-    streamed = grounder.ground(open_footage(numbered), Search(("the car",))).results[0].tubes[0]
+    streamed = session.ground(numbered, "the car").results[0].tubes[0]
     assert (streamed.start, streamed.end) == (batched.start, batched.end)
     np.testing.assert_allclose(streamed.boxes_at(range(6)), batched.boxes_at(range(6)), atol=0.11)
 

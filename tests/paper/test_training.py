@@ -8,10 +8,11 @@ from dataclasses import replace
 
 import pytest
 import torch
-from helpers import ARTSTVG, TINY, assert_refused, run, torchrun
+from helpers import ARTSTVG, TINY, assert_refused, invoke, run, torchrun
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from artstvg_cli.core.settings import override
 from artstvg_cli.datasets.catalog import load_dataset
 from artstvg_cli.paper.network import PaperNetwork
 from artstvg_cli.paper.training.clips import Clips, mirrored, temporal_crop
@@ -20,8 +21,7 @@ from artstvg_cli.paper.training.recipe import LossConfig, Recipe
 from artstvg_cli.paper.training.start import starting_model
 from artstvg_cli.paper.training.trainer import Trainer
 from artstvg_cli.runtime.device import Runtime
-from artstvg_cli.runtime.distributed import ALONE
-from artstvg_cli.settings import override
+from artstvg_cli.runtime.distributed import SINGLE_PROCESS
 
 RECIPE = override(Recipe(), tomllib.loads(TINY))
 STEPS = 30
@@ -52,7 +52,7 @@ def test_build_train_and_evaluate_three_minutes(hcstvg, trained, tmp_path):
     assert run("dataset", "build", "lf-3min", ARTSTVG_DATA=str(hcstvg)).returncode == 0
     asking = "eval", "--dataset", "lf-3min", "--data-root", hcstvg, "-o", tmp_path, "--json"
     exporting = "--model", model, "--submission", tmp_path / "s.json"
-    figures = json.loads(run(*asking, *exporting, OMP_NUM_THREADS="1").stdout)  # as under torchrun
+    figures = json.loads(invoke(*asking, *exporting).stdout)
     assert (figures["queries"], figures["unreadable"]) == (2, {})
     assert figures["published"]["ART-STVG"]["m_vIoU"] == 15.3
     for saved in (figures["predictions"], tmp_path / "s.json"):
@@ -77,7 +77,7 @@ def test_a_killed_run_resumes_to_the_same_weights(hcstvg, trained, tmp_path, mon
             time.sleep(0.01)
         process.kill()
     assert not path.exists()
-    assert_refused(run(*training(hcstvg, path, "--seed", 1)), 1, state, "differs in training")
+    assert_refused(invoke(*training(hcstvg, path, "--seed", 1)), 1, state, "differs in training")
     done = run(*training(hcstvg, path, "--set", "run.workers=1"))
     assert "Resuming from step" in done.stderr
     torch.testing.assert_close(load_file(path), load_file(trained[0]), rtol=0, atol=0)
@@ -97,7 +97,7 @@ def test_muon_and_the_predecessors_losses_resume_exactly(hcstvg, tmp_path):
     recipe, cpu = override(RECIPE, changes), Runtime(torch.device("cpu"), torch.float32)
     clips = Clips(load_dataset("hcstvg-v2", hcstvg, "train").samples, recipe)
     first, second = (
-        Trainer(starting_model(recipe, ["a square"], [], print), recipe, 9, cpu, ALONE)
+        Trainer(starting_model(recipe, ["a square"], [], print), recipe, 9, cpu, SINGLE_PROCESS)
         for _ in range(2)
     )
     first.step([clips[0]])
@@ -176,6 +176,8 @@ def test_the_inside_head_leaves_the_papers_gradients_alone():
 
 
 def test_options_of_the_two_presets_do_not_mix(tmp_path):
-    assert_refused(run("train", "--model", "paper", "--scenes", 3, cwd=tmp_path), 2, "paper preset")
-    assert_refused(run("train", "--set", "loss.k=1", cwd=tmp_path), 2, "loss.k", "no such")
-    assert_refused(run("train", "--model", "paper", cwd=tmp_path), 1, "hcstvg-v2", "synthetic")
+    assert_refused(
+        invoke("train", "--model", "paper", "--scenes", 3, cwd=tmp_path), 2, "paper preset"
+    )
+    assert_refused(invoke("train", "--set", "loss.k=1", cwd=tmp_path), 2, "loss.k", "no such")
+    assert_refused(invoke("train", "--model", "paper", cwd=tmp_path), 1, "hcstvg-v2", "synthetic")

@@ -2,7 +2,6 @@
 
 import csv
 import json
-from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -10,20 +9,35 @@ from helpers import is_within, run
 from safetensors.torch import load_file
 
 from artstvg_cli import Result
-from artstvg_cli.open.checkpoint import load_model, save_model
-from artstvg_cli.runtime.storage import reading
+from artstvg_cli.core.settings import as_stored
+from artstvg_cli.runtime.storage import reading, write_tensors
+from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
 
 FILES = Path(__file__).parent / "6e8dc46"
 
 
-def test_a_checkpoint_keeps_its_weights_and_numbers_and_survives_saving(tmp_path):
-    model, again = load_model(FILES / "open.safetensors"), tmp_path / "again.safetensors"
+def test_a_checkpoint_keeps_its_weights_and_settings_and_survives_saving(tmp_path):
+    model, again = load_checkpoint(FILES / "open.safetensors"), tmp_path / "again.safetensors"
     with reading(FILES / "open.safetensors") as header:
-        assert header["version"] == 2 and header["config"]["second_look"].pop("folder_candidates")
-    assert is_within(asdict(model.config), header["config"])
-    save_model(model, again)
-    assert load_model(again).config == model.config
+        old, new = header["config"], as_stored(model.config)
+    assert header["version"] == 2 and all(new.pop("tracking").values())
+    assert new.pop("max_subject_distance") == old["spans"]["subjects"]["max_distance"]
+    assert is_within(old, new)
+    save_checkpoint(model, again)
+    assert load_checkpoint(again).config == model.config
     torch.testing.assert_close(load_file(again), load_file(FILES / "open.safetensors"))
+
+
+def test_a_version_1_checkpoint_that_was_fine_tuned_there_keeps_its_simpler_tracking(tmp_path):
+    with reading(FILES / "open.safetensors") as header:
+        tracks = header["config"]["tracks"]
+    tracks |= {"idle": None, "camera": None}
+    tracks["tracker"]["distinct_lead"] = None
+    tracks["change"] |= {"cut_min_jolt": None, "reduced_px": None}
+    header["config"]["second_look"] = None
+    write_tensors(tmp_path / "tuned.safetensors", header, load_file(FILES / "open.safetensors"))
+    config = load_checkpoint(tmp_path / "tuned.safetensors").config
+    assert not any(vars(config.tracking).values()) and config.verification is None
 
 
 def test_a_result_opens_whole():

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from helpers import assert_refused, run
 
-from artstvg_cli import files
+from artstvg_cli.core import files
 from artstvg_cli.runtime import cache
-from artstvg_cli.runtime.notes import Notes
+from artstvg_cli.runtime.array_cache import ArrayCache
 
 CHUNKS = [bytes([number]) * 1000 for number in range(3)]
 
@@ -20,26 +20,26 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 def fill(key):
-    entry = cache.Entry(key)
+    entry = cache.Cache().entry(key)
     for data in CHUNKS[len(list(entry.read())) :]:
         entry.append(data)
 
 
 def stored(key):
-    return list(cache.Entry(key).read())
+    return list(cache.Cache().entry(key).read())
 
 
 @pytest.mark.parametrize("harm", [os.remove, lambda path: os.truncate(path, 500)])
 def test_an_entry_is_read_up_to_its_damage_and_mended_from_there(harm):
     fill("a")
-    harm(next(p for p in cache.folder().glob("*/*") if p.read_bytes().endswith(CHUNKS[1])))
+    harm(next(p for p in cache.Cache().folder.glob("*/*") if p.read_bytes().endswith(CHUNKS[1])))
     assert (stored("a"), stored("b")) == (CHUNKS[:1], [])
     fill("a")
     assert stored("a") == CHUNKS
 
 
 def test_two_runs_at_once_never_mix_their_chunks():
-    one, other = cache.Entry("a"), cache.Entry("a")
+    one, other = cache.Cache().entry("a"), cache.Cache().entry("a")
     for entry, data in (one, b"1a"), (other, b"2a"), (other, b"2b"), (one, b"1b"):
         entry.append(data)
     assert stored("a") == [b"2a", b"2b"]
@@ -54,32 +54,39 @@ def test_a_cache_that_cannot_be_written_costs_only_the_entry(tmp_path):
 def test_the_cap_holds_and_the_least_recently_used_go_first(monkeypatch):
     monkeypatch.setenv(cache.CAP_VARIABLE, "7e-6")
     fill("used"), fill("idle")
-    for entry in cache.folder().iterdir():
+    for entry in cache.Cache().folder.iterdir():
         os.utime(entry, (0, 0))
     stored("used"), fill("new")
     assert [len(stored(key)) for key in ("used", "idle", "new")] == [3, 0, 3]
     monkeypatch.setenv(cache.CAP_VARIABLE, "2.5e-6")
     fill("too long")
-    assert stored("too long") == CHUNKS[:2] and cache.usage().size_bytes < 2500
+    assert stored("too long") == CHUNKS[:2] and cache.Cache().usage().size_bytes < 2500
     assert_refused(run("cache", "info", ARTSTVG_CACHE_GB="lots"), 2, "ARTSTVG_CACHE_GB")
 
 
-def test_a_note_is_worked_out_once_unless_it_is_damaged_or_unwanted():
+def test_an_array_is_computed_once_unless_it_is_damaged_or_unwanted():
     asked = []
 
     def work(keys):
         asked.append(keys)
         return ((key, np.float32([len(key)])) for key in keys if key != "lost")
 
-    assert Notes("a").through(["é\udcff", "lost", "é\udcff"], work) == {"é\udcff": 2}
-    assert Notes("a").through(["é\udcff"], work) == {"é\udcff": 2} and len(asked) == 1
-    assert cache.usage() == (0, 36)
-    os.truncate(next(cache.folder().glob("*/*")), 34)
+    assert ArrayCache(cache.Cache(), "a").get_or_compute(["é\udcff", "lost", "é\udcff"], work) == {
+        "é\udcff": 2
+    }
+    assert (
+        ArrayCache(cache.Cache(), "a").get_or_compute(["é\udcff"], work) == {"é\udcff": 2}
+        and len(asked) == 1
+    )
+    assert cache.Cache().usage() == (0, 36)
+    os.truncate(next(cache.Cache().folder.glob("*/*")), 34)
     for scope in "a", "b", None, None:
-        assert Notes(scope).through(["é\udcff"], work) == {"é\udcff": 2}
+        assert ArrayCache(scope and cache.Cache(), scope).get_or_compute(["é\udcff"], work) == {
+            "é\udcff": 2
+        }
     assert len(asked) == 5
-    cache.clear()
-    assert cache.usage() == (0, 0)
+    cache.Cache().clear()
+    assert cache.Cache().usage() == (0, 0)
 
 
 def test_a_files_state_changes_with_it_and_a_new_one_has_none(tmp_path, monkeypatch):
@@ -107,7 +114,12 @@ def test_new_contents_are_noticed_where_a_file_system_keeps_every_date(tmp_path,
 @pytest.mark.parametrize("is_left_open", [False, True])
 def test_only_its_owner_can_read_the_cache(tmp_path, is_left_open):
     if is_left_open:  # as earlier releases made it
-        cache.folder().mkdir(0o755, parents=True)
-    fill("a"), cache.Shelf("b").put("c", b"d")
-    paths = [cache.folder(), *cache.folder().rglob("*"), *[tmp_path / "cache"] * (not is_left_open)]
+        cache.Cache().folder.mkdir(0o755, parents=True)
+    fill("a"), cache.Cache().store("b").put("c", b"d")
+    paths = [
+        cache.Cache().folder,
+        *cache.Cache().folder.rglob("*"),
+    ]
+    if not is_left_open:
+        paths.append(tmp_path / "cache")
     assert len(paths) >= 7 and {path.stat().st_mode & 0o077 for path in paths} == {0}

@@ -9,23 +9,24 @@ import torch.nn.functional as F
 import transformers
 from helpers import TINY
 
+from artstvg_cli.core.settings import override
 from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
-from artstvg_cli.open.backbones.config import EncoderConfig
-from artstvg_cli.open.backbones.crops import AppearanceModel, MotionModel
-from artstvg_cli.open.backbones.detector import Detector
-from artstvg_cli.open.backbones.pictures import calibration_card, resize, resized_on_device
-from artstvg_cli.open.backbones.proposals import Nouns
-from artstvg_cli.open.tracks.config import TracksConfig
-from artstvg_cli.open.tracks.encoder import Encoder
+from artstvg_cli.index.config import EncoderConfig, TrackingConfig
+from artstvg_cli.index.detections import Nouns
+from artstvg_cli.index.encoder import Encoder
+from artstvg_cli.index.track_embeddings import crop_track
+from artstvg_cli.models.images import calibration_image, resize, resize_on_device
+from artstvg_cli.models.owl_vit import OwlVit
 from artstvg_cli.paper.training.clips import Clip
 from artstvg_cli.paper.training.recipe import Recipe
 from artstvg_cli.paper.training.start import starting_model
 from artstvg_cli.paper.training.trainer import Trainer
-from artstvg_cli.runtime.batches import Batches
-from artstvg_cli.runtime.device import Runtime, choose_runtime
-from artstvg_cli.runtime.distributed import ALONE
-from artstvg_cli.runtime.overlap import overlapped
-from artstvg_cli.settings import override
+from artstvg_cli.runtime.batches import AdaptiveBatcher
+from artstvg_cli.runtime.device import CPU_FP32, Runtime, choose_runtime
+from artstvg_cli.runtime.distributed import SINGLE_PROCESS
+from artstvg_cli.runtime.hub import count_parameters
+from artstvg_cli.runtime.prefetch import prefetched
+from artstvg_cli.search.loading import load_encoders
 from artstvg_cli.video import Frame
 
 
@@ -44,7 +45,7 @@ def test_auto_follows_the_hardware(monkeypatch, gpus, mps, bf16, capability, exp
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
-    monkeypatch.setattr("artstvg_cli.runtime.device._try", lambda _: None)
+    monkeypatch.setattr("artstvg_cli.runtime.device._check_device", lambda _: None)
     runtime = choose_runtime()
     assert (runtime.device.type, runtime.dtype) == expected
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
@@ -75,11 +76,11 @@ def test_running_out_of_memory_is_known_by_its_words_too():
             raise RuntimeError("MPS backend out of memory (MPS allocated: 5.10 GB)")
         return batch
 
-    assert Batches(8).run(cramped, range(5)) == [*range(5)]
+    assert AdaptiveBatcher(8).run(cramped, range(5)) == [*range(5)]
     with pytest.raises(ArtstvgError, match="out of memory"), memory_explained():
         cramped(range(5))
     with pytest.raises(RuntimeError, match="shape"), memory_explained():
-        Batches(8).run(lambda _: torch.zeros(2).view(3), range(5))
+        AdaptiveBatcher(8).run(lambda _: torch.zeros(2).view(3), range(5))
 
 
 def test_an_impossible_device_is_refused():
@@ -103,13 +104,39 @@ def random_backbones(tmp_path_factory):
             if weight.dim() > 1:
                 torch.nn.init.normal_(weight, std=0.05)
         model.save_pretrained(folder)
+        model.save_pretrained(root / "sharded" / folder.name, max_shard_size="200KB")
         for file in "tokenizer.json", "vocab.json", "merges.txt":
             (folder / file).touch()
+            (root / "sharded" / folder.name / file).touch()
     return root
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
 @torch.no_grad()
+def encode(runtime):
+    """What each of the three models makes of some noise."""
+    pictures = list(np.random.default_rng(0).integers(0, 255, (3, 240, 400, 3), np.uint8))
+    box, config = torch.tensor([[0.2, 0.1, 0.6, 0.9]] * 3), EncoderConfig()
+    detector, *models = load_encoders(config, runtime, {})
+    crops = (crop_track(model, config.motion_framing, pictures, box, 1) for model in models)
+    embeddings = (model.embed_images(x[None]) for model, x in zip(models, crops, strict=True))
+    return *detector.detect(pictures)[-1][:2], *embeddings
+
+
+def test_weights_in_shards_give_what_one_file_does(random_backbones, monkeypatch):
+    outputs = []
+    for root in random_backbones, random_backbones / "sharded":
+        monkeypatch.setenv("ARTSTVG_BACKBONES", str(root))
+        outputs.append((encode(CPU_FP32), [*map(count_parameters, EncoderConfig().backbones)]))
+    torch.testing.assert_close(*outputs, atol=1e-6, rtol=0)
+    shards = sorted(root.glob("siglip*/model-*.safetensors"))
+    assert len(shards) > 2 and not list(root.glob("*/model.safetensors"))
+    shards[1].rename(aside := root / "aside")
+    with pytest.raises(ArtstvgError, match=r"siglip.* is not here"):
+        encode(CPU_FP32)
+    aside.rename(shards[1])
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
 def test_reduced_precision_on_a_device_matches_fp32(random_backbones, monkeypatch, device):
     monkeypatch.setenv("ARTSTVG_BACKBONES", str(random_backbones))
     try:
@@ -118,16 +145,7 @@ def test_reduced_precision_on_a_device_matches_fp32(random_backbones, monkeypatc
         pytest.skip(f"no {device} device here")
     if fast.dtype == torch.float32:
         fast = Runtime(fast.device, torch.bfloat16)
-    pictures = list(np.random.default_rng(0).integers(0, 255, (3, 240, 400, 3), np.uint8))
-    box = torch.tensor([[0.2, 0.1, 0.6, 0.9]] * 3)
-
-    def encode(runtime):
-        detector = Detector(EncoderConfig(), runtime)
-        patches = detector([detector.fit(picture) for picture in pictures])[-1]
-        models = [kind(EncoderConfig(), runtime) for kind in (AppearanceModel, MotionModel)]
-        return patches.box, patches.embedding, *(m(m.view(pictures, box, 1)[None]) for m in models)
-
-    plain, reduced = encode(Runtime(torch.device("cpu"), torch.float32)), encode(fast)
+    plain, reduced = encode(CPU_FP32), encode(fast)
     torch.testing.assert_close(reduced[0], plain[0], atol=0.02, rtol=0)
     for a, b in zip(plain[1:], reduced[1:], strict=True):
         assert F.cosine_similarity(a, b).min() > 0.995
@@ -144,22 +162,21 @@ def test_batches_run_ahead_on_threads_give_the_windows_that_single_ones_do(
         pytest.skip(f"no {device} device here")
     nouns = Nouns(F.normalize(torch.ones(2, 64)), torch.tensor([True, False]))
     config = EncoderConfig(reuse=False)
-    models = Detector(config, runtime), AppearanceModel(config, runtime)
-    encoder = Encoder(config, TracksConfig(), nouns, *models, runtime)
-    frames = [Frame(n / 3.2, np.roll(calibration_card(256), 5 * n, 1)) for n in range(19)]
-    detect = Detector.__call__
+    encoder = Encoder(config, TrackingConfig(), load_encoders(config, runtime, {}), nouns, runtime)
+    frames = [Frame(n / 3.2, np.roll(calibration_image(256), 5 * n, 1)) for n in range(19)]
+    detect = OwlVit.detect
 
-    def cramped(detector, fitted):
-        if len(fitted) > 4:
+    def cramped(detector, pictures):
+        if len(pictures) > 4:
             raise torch.OutOfMemoryError
-        return detect(detector, fitted)
+        return detect(detector, pictures)
 
     def boxes(batch_frames):
-        encoder.batches.size = batch_frames
+        encoder.batcher.size = batch_frames
         encoder.frames_ahead = 0 if device == "mps" else batch_frames - 1
         return torch.cat([window.box for window, _ in encoder.windows(frames, 3.2)])
 
-    monkeypatch.setattr(Detector, "__call__", cramped)
+    monkeypatch.setattr(OwlVit, "detect", cramped)
     torch.testing.assert_close(boxes(16), boxes(1), atol=1e-3, rtol=0)
 
 
@@ -170,8 +187,8 @@ def test_a_device_resizes_as_the_host_does(device, size_px):
         runtime = choose_runtime(device)
     except ArtstvgError:
         pytest.skip(f"no {device} device here")
-    rgb = calibration_card(427)[:240]
-    ours = resized_on_device(torch.tensor(rgb, device=runtime.device)[None], *size_px)[0]
+    rgb = calibration_image(427)[:240]
+    ours = resize_on_device(torch.tensor(rgb, device=runtime.device)[None], *size_px)[0]
     np.testing.assert_allclose(ours.cpu().int(), resize(rgb, *size_px), atol=1)
 
 
@@ -182,7 +199,7 @@ def test_a_torch_without_the_int8_kernels_runs_in_floats(monkeypatch):
 
 def test_work_that_runs_ahead_keeps_its_order_its_bound_and_its_errors():
     drawn = []
-    results = overlapped(lambda n: 6 // (3 - n), (drawn.append(n) or n for n in range(99)), 2, 3)
+    results = prefetched(lambda n: 6 // (3 - n), (drawn.append(n) or n for n in range(99)), 2, 3)
     assert [next(results) for _ in range(3)] == [2, 3, 6] and len(drawn) == 5
     with pytest.raises(ZeroDivisionError):
         next(results)
@@ -203,7 +220,7 @@ def test_a_mixed_precision_step_of_the_paper_preset_matches_fp32(device):
 
     def losses(runtime):
         trainer = Trainer(
-            starting_model(recipe, ["a square"], [], print), recipe, 9, runtime, ALONE
+            starting_model(recipe, ["a square"], [], print), recipe, 9, runtime, SINGLE_PROCESS
         )
         return [trainer.step([clip])["loss/total"] for _ in range(3)]
 

@@ -104,6 +104,20 @@ def test_a_file_that_is_damaged_or_lost_later_is_fetched_again_alone(hub):
     assert is_whole(hub.fetch()) and hub.sent == ["vocab.json"]
 
 
+def test_weights_in_shards_are_fetched_and_a_lost_shard_is_fetched_again(hub, monkeypatch):
+    shards = {f"model-0000{n}-of-00002.safetensors": save({f"w{n}": np.ones(n)}) for n in (1, 2)}
+    index = {"weight_map": {f"w{n}": name for n, name in enumerate(shards, 1)}}
+    monkeypatch.delitem(FILES, "model.safetensors")
+    for name, data in (
+        shards | {"model.safetensors.index.json": json.dumps(index).encode()}
+    ).items():
+        monkeypatch.setitem(FILES, name, data)
+    folder = hub.fetch()
+    assert is_whole(folder)
+    (folder / max(shards)).resolve().unlink()
+    assert is_whole(hub.fetch()) and hub.sent == [max(shards)]
+
+
 @pytest.mark.parametrize("name", ["vocab.json", "model.safetensors"])
 def test_so_is_one_that_is_cut_short_in_a_cache_without_links(hub, name):
     path = hub.fetch() / name

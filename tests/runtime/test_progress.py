@@ -1,6 +1,6 @@
 import pytest
 
-from artstvg_cli import progress
+from artstvg_cli.core import progress
 from artstvg_cli.runtime import hub
 
 

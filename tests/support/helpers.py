@@ -1,20 +1,24 @@
 """Clips whose pixels say which frame they are, and ways to run the tool."""
 
+import io
 import json
 import os
 import socket
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from fractions import Fraction
 
 import numpy as np
+import pytest
 
-from artstvg_cli.results import QueryResult, Result, TimedBox, Tube, Video
+from artstvg_cli import cli
+from artstvg_cli.core.results import QueryResult, Result, TimedBox, Tube, Video
 from artstvg_cli.video import FrameReader, probe, write_mp4
 from artstvg_cli.video.process import ffmpeg_path
 
 WIDTH, HEIGHT, RATE, FRAMES = 320, 240, 25, 150
-FIRST_PASS = "--verifier", "none"  # for tests of other things than the second look
+FIRST_PASS = "--verifier", "none"  # for tests of other things than verification
 ARTSTVG = [sys.executable, "-m", "artstvg_cli"]
 
 
@@ -54,7 +58,23 @@ def result_for(video, *tubes, query="a thing", duration_s=FRAMES / RATE, track=N
     return Result(described, "complete", (QueryResult(query, tubes, None),))
 
 
+def invoke(*arguments, cwd="."):
+    """Like `run`, but in this process, which saves importing torch and loading models again."""
+    stdout, stderr, arguments = io.StringIO(), io.StringIO(), list(map(str, arguments))
+    with (
+        chdir(cwd),
+        redirect_stdout(stdout),
+        redirect_stderr(stderr),
+        pytest.raises(SystemExit) as end,
+    ):
+        cli.run(arguments)
+    return subprocess.CompletedProcess(
+        arguments, end.value.code, stdout.getvalue(), stderr.getvalue()
+    )
+
+
 def run(*arguments, cwd=None, **env):
+    """Run the command in a process of its own."""
     command = [*ARTSTVG, *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, env=os.environ | env, capture_output=True, text=True)
 

@@ -4,6 +4,15 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from artstvg_cli.index.config import OWL_VIT
+from artstvg_cli.models.owl_vit import OwlVit
+from artstvg_cli.query.claims import read_claims
+from artstvg_cli.query.embedding import Embeddings, Query
+from artstvg_cli.query.phrases import split_query
+from artstvg_cli.runtime.device import CPU_FP32
+
+# It scores stored boxes without its weights, so nothing is downloaded.
+DETECTOR = OwlVit(OWL_VIT, CPU_FP32, (108, 256))
 QUERIES = [
     "a man",
     "the taller man on the left",
@@ -46,15 +55,22 @@ def window(references, frames=48, slots=6):
         "link_cost": noise(frames, slots).abs(),
         "change": noise(frames, slots).sigmoid(),
         "objectness": noise(frames, slots) - 2,
-        "moverness": noise(frames, slots) - 3,
+        "mover_score": noise(frames, slots) - 3,
         "colours": noise(frames, slots, 2, 11).softmax(-1),
         "embedding": (400 * near(references.nouns.detector, frames)).clamp(-127, 127).char(),
-        "calibration": torch.tensor([-1.0, 8.0]) + 0.1 * noise(frames, slots, 2),
+        "extras": torch.tensor([-1.0, 8.0]) + 0.1 * noise(frames, slots, 2),
         "appearance": near(references.sentences.appearance).half(),
         "appearance_row": track.where(track < 4, -1),
         "motion": near(references.sentences.motion).half(),
         "motion_row": track.where(track < 2, -1),
     }
+
+
+def query(references, text):
+    phrases = split_query(text)
+    return Query(
+        text, read_claims(text), phrases, Embeddings(*embeddings(references, len(phrases.foils)))
+    )
 
 
 def embeddings(references, foils):

@@ -20,14 +20,14 @@ import pytest
 from helpers import RATE, assert_refused, ffmpeg, number_of, read_all, run
 
 from artstvg_cli import ArtstvgError
-from artstvg_cli.urls import parse_url
-from artstvg_cli.video import WHOLE, Access, live, open_footage, process
+from artstvg_cli.core.urls import parse_url
+from artstvg_cli.video import WHOLE, ReadOptions, live, open_footage, process
 
 RTSP_SERVER = Path(__file__).parents[1] / "support/rtsp_server.py"
 
 
-def watch(url, until=lambda frames: False, **access):
-    footage, frames = open_footage(url, WHOLE, Access(**access)), []
+def watch(url, until=lambda frames: False, **options):
+    footage, frames = open_footage(url, WHOLE, ReadOptions(**options)), []
     for frame in footage.frames(3.2, max):
         frames.append((frame.time_s, number_of(frame.rgb)))
         if until(frames):
@@ -66,7 +66,7 @@ def test_chunks_with_no_last_one_are_partial(ts, is_whole):
     with serving(sending(b"Transfer-Encoding: chunked\r\n", lambda: [body])) as address:
         footage, frames = watch(f"http://{address}/a.ts")
     assert len(frames) == 7
-    assert footage.extent.damage == (None if is_whole else "the connection dropped")
+    assert footage.coverage.damage == (None if is_whole else "the connection dropped")
 
 
 def test_a_short_stream_that_stalls_keeps_its_frames(ts, monkeypatch):
@@ -78,7 +78,7 @@ def test_a_short_stream_that_stalls_keeps_its_frames(ts, monkeypatch):
 
     with serving(sending(b"", chunks)) as address:
         footage, frames = watch(f"http://{address}/a.ts")
-    assert (len(frames), footage.extent.damage) == (7, "the stream stalled")
+    assert (len(frames), footage.coverage.damage) == (7, "the stream stalled")
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_mjpeg_is_timed_as_it_arrives(numbered, stated, before, after):
     kind = b"Content-Type: multipart/x-mixed-replace;boundary=%b\r\n" % stated
     with serving(sending(kind, chunks)) as address:
         footage, frames = watch(f"http://{address}/video")
-    assert len(frames) == 5 and frames[-1][0] > 1.5 and footage.extent.damage is None
+    assert len(frames) == 5 and frames[-1][0] > 1.5 and footage.coverage.damage is None
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +127,7 @@ def site(numbered, tmp_path_factory):
 def test_hls_with_separate_sound_and_subtitles_opens(site):
     with serving(site) as address:
         footage, frames = watch(f"http://{address}/main.m3u8")
-    assert len(frames) >= 19 and footage.extent.damage is None and not footage.warnings
+    assert len(frames) >= 19 and footage.coverage.damage is None and not footage.warnings
 
 
 @pytest.fixture(scope="module")
@@ -200,7 +200,7 @@ def test_hls_keeps_its_cookies_and_takes_any_segment_name(ts, certified, scheme)
 
     with serving(Site, certified[0] if scheme == "https" else None) as address:
         footage, frames = watch(f"{scheme}://{address}/a.m3u8", tls="insecure")
-    assert (len(frames), footage.extent.damage) == (7, None)
+    assert (len(frames), footage.coverage.damage) == (7, None)
 
 
 @pytest.fixture
@@ -225,7 +225,7 @@ def rtsp(numbered, tmp_path):
 def test_rtsp_that_ends_is_complete_and_its_password_is_kept_out(rtsp):
     _, port, url = rtsp()
     footage, frames = watch(url)
-    assert (footage.name, footage.extent.damage) == (f"rtsp://127.0.0.1:{port}/main", None)
+    assert (footage.name, footage.coverage.damage) == (f"rtsp://127.0.0.1:{port}/main", None)
     assert frames[-1][1] > 135 and all(t == pytest.approx(n / RATE, abs=0.25) for t, n in frames)
     with pytest.raises(ArtstvgError, match="401") as caught:
         watch(url.replace("a[", "b["))
@@ -247,11 +247,11 @@ def test_rtsp_that_drops_is_partial_and_live_takes_it_up_again(
         return len(frames) > 4 and frames[-1][1] < frames[-2][1]
 
     footage, frames = watch(url, reboot, reconnects=reconnects)
-    assert footage.extent.damage and frames == sorted(frames)
-    assert len(footage.extent.gaps_s) == reconnects
-    for start_s, end_s in footage.extent.gaps_s:
+    assert footage.coverage.damage and frames == sorted(frames)
+    assert len(footage.coverage.gaps_s) == reconnects
+    for start_s, end_s in footage.coverage.gaps_s:
         assert not any(start_s <= time_s < end_s - 0.01 for time_s, _ in frames)
-        assert footage.extent.lost_s >= end_s - start_s - 0.01 > 0
+        assert footage.coverage.lost_s >= end_s - start_s - 0.01 > 0
 
 
 @pytest.mark.parametrize(
@@ -284,7 +284,7 @@ def test_no_password_is_shown_whatever_it_holds():
         login = f"{rng.choice(['admin', 'john.doe', 'me@example.org'])}:{password}"
         for typed in f"rtsp://{login}@10.0.0.2:554/a", f"http://10.0.0.2/a?pw={password}":
             url = parse_url(typed)
-            shown = url.public + url.hidden_in(f"Failed: {url.exact}")
+            shown = url.public + url.redact(f"Failed: {url.exact}")
             assert not re.search("Secr3t|4321|admin|john|example", shown), typed
             # It reads as a parameter of another host's path too, and is refused.
             is_ambiguous = "=" in password and re.search("[/?]", password) and not url.host

@@ -8,9 +8,9 @@ import pytest
 from helpers import ffmpeg
 
 from artstvg_cli import Result
-from artstvg_cli.grounder import Grounder
-from artstvg_cli.queries import Search
-from artstvg_cli.video import WHOLE, Access, Frame, lag, open_footage
+from artstvg_cli.core.request import Request
+from artstvg_cli.search.result import build_result
+from artstvg_cli.video import WHOLE, Frame, ReadOptions, lag, open_footage
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def now_s(monkeypatch):
 def watch(now_s, cost_s):
     """The samples that are taken of ten minutes, and the worst delay."""
     watcher, taken, delay_s = lag.Lag(), [], 0
-    frames = (Frame(n / 3.2, np.zeros(0), jolt=50 * (n == 701)) for n in range(1920))
+    frames = (Frame(n / 3.2, np.zeros(0), scene_score=50 * (n == 701)) for n in range(1920))
     for frame in watcher.thinned(frames, lambda: True):
         now_s[0] = max(now_s[0], frame.time_s) + cost_s(frame.time_s)
         taken.append(frame)
@@ -40,7 +40,7 @@ def test_a_slow_one_samples_less_only_while_it_must_and_says_where(now_s):
     ((from_s, to_s),) = thinned_s
     assert delay_s < 16 and 100 < from_s < 110 and 395 < to_s < 410
     times_s = np.array([frame.time_s for frame in taken])
-    assert np.diff(times_s).max() < 1.5 and sum(frame.jolt for frame in taken) == 50
+    assert np.diff(times_s).max() < 1.5 and sum(frame.scene_score for frame in taken) == 50
     assert (times_s < 100).sum() == 320 and (times_s > 410).sum() == 607
 
 
@@ -49,17 +49,15 @@ def test_a_slow_one_samples_less_only_while_it_must_and_says_where(now_s):
     [("camera.ts", True, True), ("camera.ts", False, False), ("recording.mkv", True, False)],
 )
 def test_only_a_live_camera_is_thinned(now_s, numbered, tmp_path, name, is_live, is_thinned):
-    class Slow(Grounder):
-        def _answer(self, footage, *_):
-            for _ in footage.frames(3.2, max):
-                now_s[0] += 3
-            assert footage.is_behind == is_thinned
-            return [], footage.extent
 
     ffmpeg("-i", numbered, "-c", "copy", tmp_path / name)
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[(tmp_path / name).read_bytes()]).start()
-    result = Slow().ground(open_footage(pipe, WHOLE, Access(reconnects=is_live)), Search(("a",)))
+    footage = open_footage(pipe, WHOLE, ReadOptions(reconnects=is_live))
+    for _ in footage.frames(3.2, max):
+        now_s[0] += 3
+    assert footage.is_behind == is_thinned
+    result = build_result(footage, Request(("a",)), [], footage.coverage)
     assert bool(result.thinned) == any("sampled less" in w for w in result.warnings) == is_thinned
     result.save(tmp_path / "result.json")
     assert Result.load(tmp_path / "result.json") == result

@@ -12,12 +12,12 @@ import pytest
 from helpers import FRAMES, RATE, ffmpeg, number_of, read_all, result_for, tube
 
 from artstvg_cli import ArtstvgError, render
-from artstvg_cli.archive import list_inputs
-from artstvg_cli.video import WHOLE, Access, open_footage, parse_fps, probe, process
+from artstvg_cli.video import WHOLE, ReadOptions, open_footage, parse_fps, probe, process
+from artstvg_cli.video.folders import list_inputs
 
 
-def sampled(path, span_s=WHOLE, **access):
-    footage = open_footage(path, span_s, Access(**access))
+def sampled(path, span_s=WHOLE, **options):
+    footage = open_footage(path, span_s, ReadOptions(**options))
     return footage, [(f.time_s, number_of(f.rgb)) for f in footage.frames(3.2, max)]
 
 
@@ -35,14 +35,14 @@ def test_a_jump_ahead_is_kept(numbered, tmp_path, jump_s):
     expected_s = [number / RATE + jump_s * (number >= 50) for _, number in frames]
     assert [time_s for time_s, _ in frames] == pytest.approx(expected_s)
     assert sampled(tmp_path / "a.ts", (jump_s, 1e9))[1][0][1] == 50
-    assert footage.extent.end_s == pytest.approx(jump_s + 6)
+    assert footage.coverage.end_s == pytest.approx(jump_s + 6)
 
 
 def test_a_jump_back_is_reported_and_loses_nothing(numbered, tmp_path):
     (tmp_path / "a.ts").write_bytes(part(numbered, 0, 50, 100) + part(numbered, 50, 150))
     footage, frames = sampled(tmp_path / "a.ts")
     assert frames[-1][1] > 140 and all(t == pytest.approx(n / RATE) for t, n in frames)
-    assert "jumps back at 2.0 s" in footage.extent.warnings[0]
+    assert "jumps back at 2.0 s" in footage.coverage.warnings[0]
 
 
 @pytest.mark.parametrize(("wild_s", "count"), [(600, 1), (5, 2), (-8, 1)])
@@ -51,7 +51,7 @@ def test_a_wild_timestamp_shifts_nothing(numbered, tmp_path, wild_s, count):
     (tmp_path / "a.ts").write_bytes(b"".join(part(numbered, *own) for own in parts))
     footage, frames = sampled(tmp_path / "a.ts")
     assert len(frames) >= 20 and all(t == pytest.approx(n / RATE, abs=0.041) for t, n in frames)
-    assert footage.extent.end_s == pytest.approx(6)
+    assert footage.coverage.end_s == pytest.approx(6)
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
@@ -59,7 +59,7 @@ def test_after_a_pause_outputs_keep_the_real_frames(numbered, tmp_path, suffix):
     pause = "-vf", "setpts='PTS+gte(T,1)*600/TB'", "-fps_mode", "passthrough", "-bf", 0
     ffmpeg("-i", numbered, *pause, "-c:v", "libx264", video := tmp_path / f"a.{suffix}")
     footage, _ = sampled(video)
-    assert footage.extent.end_s == pytest.approx(606, abs=0.01)
+    assert footage.coverage.end_s == pytest.approx(606, abs=0.01)
     result = result_for(video, tube(602, 604), duration_s=606)
     shown = read_all(render(result, tmp_path / "out.mp4"))
     assert [number_of(frame.rgb) for frame in shown] == [*range(50, 100)]
@@ -93,7 +93,7 @@ def test_an_impossible_sampling_is_refused(fps):
 def test_saved_mjpeg_is_read_with_a_warning_about_its_times(numbered, tmp_path, muxer):
     ffmpeg("-i", numbered, "-c:v", "mjpeg", "-q:v", 3, "-f", muxer, tmp_path / "a.mjpg")
     footage, frames = sampled(tmp_path / "a.mjpg")
-    assert len(frames) == 20 and footage.extent.damage is None
+    assert len(frames) == 20 and footage.coverage.damage is None
     assert "no timestamps" in footage.warnings[0]
 
 
@@ -129,7 +129,7 @@ def test_a_cut_is_a_jolt_and_a_pan_is_not(bikes, tmp_path):
     ffmpeg("-i", bikes, "-frames:v", 1, still := tmp_path / "still.png")
     pan = "crop=200:200:n*8:0,vflip=enable='gte(n,40)'"
     ffmpeg("-loop", 1, "-i", still, "-t", 2, "-vf", pan, tmp_path / "a.mp4")
-    jolts = {frame.time_s: frame.jolt for frame in read_all(tmp_path / "a.mp4", 1 / 0.4)}
+    jolts = {frame.time_s: frame.scene_score for frame in read_all(tmp_path / "a.mp4", 1 / 0.4)}
     assert jolts.pop(1.6) > 2 * max(jolts.values())
 
 

@@ -13,7 +13,7 @@ import pytest
 from helpers import ARTSTVG, HEIGHT, RATE, WIDTH, ffmpeg, number_of
 
 from artstvg_cli import ArtstvgError, Result
-from artstvg_cli.video import WHOLE, OwnFootage, open_footage, process
+from artstvg_cli.video import WHOLE, IterableFootage, open_footage, process
 
 EXPECTED = [int(np.ceil(k * RATE / 3.2)) for k in range(20)]
 
@@ -64,14 +64,14 @@ def test_a_pipe_gives_the_frames_that_a_file_does(numbered, tmp_path, name, opti
     threading.Thread(target=pipe.write_bytes, args=[(tmp_path / name).read_bytes()]).start()
     footage = open_footage(pipe)
     assert read(footage) == EXPECTED
-    assert (footage.extent.end_s, footage.extent.damage) == (pytest.approx(6), None)
+    assert (footage.coverage.end_s, footage.coverage.damage) == (pytest.approx(6), None)
 
 
 def test_a_url_is_opened_once_and_its_password_is_not_kept(ts):
     with served(ts) as address:
         footage = open_footage(f"http://admin:secret@{address}/cam?token=secret", (1, 3))
         assert read(footage) == EXPECTED[4:10]
-    assert (footage.name, footage.extent.end_s, footage.extent.damage) == (
+    assert (footage.name, footage.coverage.end_s, footage.coverage.damage) == (
         f"http://{address}/cam",
         3,
         None,
@@ -85,7 +85,7 @@ def test_a_stream_that_breaks_off_is_partial(numbered, monkeypatch, stalls):
     with served(whole[: len(whole) * 19 // 20], len(whole), stalls) as address:
         footage = open_footage(f"http://{address}/cam")
         assert read(footage)
-    assert footage.extent.damage and footage.extent.end_s < 6
+    assert footage.coverage.damage and footage.coverage.end_s < 6
 
 
 def test_a_url_that_gives_no_video_says_so_and_opens_no_file(numbered):
@@ -103,9 +103,9 @@ def test_the_callers_frames_are_sampled_copied_and_checked():
             buffer[:] = number
             yield number / RATE, buffer
 
-    footage = OwnFootage(camera(), WHOLE)
+    footage = IterableFootage(camera(), WHOLE)
     assert [frame.rgb[0, 0, 0] for frame in list(footage.frames(3.2, max))] == EXPECTED
-    assert (footage.size_px, footage.extent.end_s) == ((32, 24), pytest.approx(6))
+    assert (footage.size_px, footage.coverage.end_s) == ((32, 24), pytest.approx(6))
     faults = {
         "no frame": [],
         "must rise": [(1, buffer), (1, buffer)],
@@ -114,7 +114,7 @@ def test_the_callers_frames_are_sampled_copied_and_checked():
     }
     for cause, pairs in faults.items():
         with pytest.raises(ArtstvgError, match=cause):
-            list(OwnFootage(pairs, WHOLE).frames(3.2, max))
+            list(IterableFootage(pairs, WHOLE).frames(3.2, max))
 
 
 def test_live_prints_a_hit_while_the_pipe_is_open_and_ctrl_c_keeps_it(

@@ -188,7 +188,7 @@ def test_a_change_of_shape_midway_is_not_stretched(tmp_path, first, later, size_
     footage = open_footage(tmp_path / "a.ts")
     whole, *_, last = (frame.rgb[..., 0] > 128 for frame in footage.frames(3.2, max))
     assert whole.all() and last.shape == (HEIGHT, WIDTH) and last[HEIGHT // 2, WIDTH // 2]
-    assert (last.any(0).sum(), last.any(1).sum()) == size_px and footage.extent.damage is None
+    assert (last.any(0).sum(), last.any(1).sum()) == size_px and footage.coverage.damage is None
 
 
 def test_hdr_is_read_at_an_odd_size(numbered, tmp_path):
@@ -255,7 +255,7 @@ def test_a_stalled_ffmpeg_is_an_error(numbered, tmp_path, monkeypatch):
 def test_asking_for_nvdec_gives_the_same_frames_with_or_without_it(numbered):
     footage = open_footage(numbered)
     numbers = [number_of(frame.rgb) for frame in footage.frames(1, max, gpu=0)]
-    assert (numbers, footage.extent.damage) == (list(range(0, FRAMES, RATE)), None)
+    assert (numbers, footage.coverage.damage) == (list(range(0, FRAMES, RATE)), None)
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi", "flv"])

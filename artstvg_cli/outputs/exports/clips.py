@@ -5,15 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from artstvg_cli.files import require_writable
+from artstvg_cli.core.files import require_writable
+from artstvg_cli.core.results import Hit, Result
+from artstvg_cli.core.text import clock
 from artstvg_cli.outputs.annotated import marker
-from artstvg_cli.outputs.clock import clock
 from artstvg_cli.outputs.excerpt import frame_span, write_excerpt
 from artstvg_cli.outputs.exports.spans import Cut
 from artstvg_cli.outputs.names import fresh_path, shortened, slug
 from artstvg_cli.outputs.repeats import search_id
 from artstvg_cli.outputs.review import hit_ids
-from artstvg_cli.results import Hit, Result
 from artstvg_cli.video import VideoInfo
 from artstvg_cli.video.stamp import is_ours, note_in
 
@@ -21,7 +21,7 @@ _MAX_STEM_BYTES, _MAX_QUERY_BYTES, _MAX_NUMBERS = 100, 60, 4  # so that the numb
 
 
 class _Shown(NamedTuple):
-    """A hit, as a clip's stamp notes it."""
+    """What a clip's stamp records of one of its hits."""
 
     hit_id: str
     search_id: str
@@ -31,7 +31,7 @@ class _Shown(NamedTuple):
 class ClipFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.removed = path, 0
-        self._earlier: dict[Path, list[_Shown]] = {}  # the clips of other exports
+        self._earlier: dict[Path, list[_Shown]] = {}  # the clips that were here before
         for clip in path.glob("*.mp4"):
             with suppress(TypeError):  # it has no note, and so is no clip of ours
                 self._earlier[clip] = [_Shown(*hit) for hit in note_in(clip)]
@@ -42,15 +42,15 @@ class ClipFolder:
         )
 
     def strays(self, stem: str, hit: Hit) -> list[Path]:
-        """Files that are named as this hit's clip, but cannot be shown to be ours."""
+        """Return files that have the name of this hit's clip, but that we cannot prove are ours."""
         names = _name(stem, [hit]), _name(stem, [hit]).replace("-unverified-hit", "-hit")
         paths = (self.path / f"{name}.mp4" for name in dict.fromkeys(names))
         return [path for path in paths if path.exists() and not is_ours(path)]
 
-    def earlier_clips(self, result: Result) -> list[Path]:
-        """Those that an export of `result` replaces: of its queries, in the time it examined."""
-        searches = {search_id(result, answer.query) for answer in result.results}
-        start_s, end_s = result.examined_s
+    def earlier_clips(self, saved: Result, queries: Iterable[str]) -> list[Path]:
+        """Return the clips that exporting these queries replaces: those in the time searched."""
+        searches = {search_id(saved, query) for query in queries}
+        start_s, end_s = saved.examined_s
         return [
             clip
             for clip, hits in self._earlier.items()
@@ -58,16 +58,16 @@ class ClipFolder:
         ]
 
     def write(
-        self, cuts: Iterable[Cut], saved: Result, info: VideoInfo, stem: str, boxed: bool
+        self, cuts: Iterable[Cut], saved: Result, info: VideoInfo, stem: str, draws_boxes: bool
     ) -> Iterator[Path]:
-        """`saved` is the cuts' result as it was before any hit was trimmed."""
+        """`saved` is the result as it was before any hit was trimmed or left out."""
         ids = hit_ids(saved)
         require_writable(self.path)
         for start_s, end_s, hits in cuts:
             note = [
                 _Shown(ids[t.number], search_id(saved, query), t.middle) for _, query, t in hits
             ]
-            draw = marker(hits, info) if boxed else lambda rgb, _: rgb
+            draw = marker(hits, info) if draws_boxes else lambda rgb, _: rgb
             with fresh_path(self.path, _name(stem, hits), ".mp4") as path:
                 write_excerpt(info, [frame_span(start_s, end_s, info.rate)], path, draw, note=note)
             yield path

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
+from artstvg_cli.core.results import Hit, Result
+from artstvg_cli.core.text import one_line
 from artstvg_cli.outputs.captions import score_text
 from artstvg_cli.outputs.excerpt import frame_span, shown_s
 from artstvg_cli.outputs.exports.spans import Cut, Cutting
 from artstvg_cli.outputs.exports.timecode import Timebase, first_frame
-from artstvg_cli.outputs.names import one_line
-from artstvg_cli.results import Hit, Result
 from artstvg_cli.video import VideoInfo
 
 MAX_EDL_EVENTS = 999  # an event's number has three digits
@@ -43,7 +43,7 @@ def to_otio(sources: Sequence[tuple[Result, VideoInfo]], cutting: Cutting) -> st
 
 
 def to_edl(result: Result, info: VideoInfo, cutting: Cutting) -> list[str]:
-    """CMX 3600, in as many lists as it takes. Each has one frame rate, and so one source."""
+    """Write CMX 3600, in as many lists as it takes. An EDL has one frame rate, so one source."""
     base, at = Timebase.of(info), 0
     head = f"TITLE: {one_line(info.path.stem)}", f"FCM: {'' if base.drops else 'NON-'}DROP FRAME"
     lists = [[*head]]
@@ -61,8 +61,8 @@ def to_edl(result: Result, info: VideoInfo, cutting: Cutting) -> list[str]:
             f"* COMMENT: {_name(cut.hits)}",
             f"* TIMEBASE: {float(base.rate):.5g} FPS",  # the format has no field for it
             *(  # a locator is in the timeline's time
-                f"* LOC: {base.label(at + own.start - frames.start)} {colour:<7} {name}"
-                for name, colour, own in _marks(cut, result, info, base.rate)
+                f"* LOC: {base.label(at + marked.start - frames.start)} {colour:<7} {name}"
+                for name, colour, marked in _marks(cut, result, info, base.rate)
             ),
         ]
         at += len(frames)
@@ -76,9 +76,9 @@ def _name(hits: Sequence[Hit]) -> str:
 def _marks(
     cut: Cut, result: Result, info: VideoInfo, rate: Fraction
 ) -> Iterator[tuple[str, str, range]]:
-    """Each hit's name, its query's colour, and its frames without the handles."""
+    """Yield each hit's name, its query's colour, and its frames without the handles."""
     for query_number, query, tube in cut.hits:
-        name = one_line(f"#{tube.number} {query}" + f": {tube.note}" * bool(tube.note))
+        name = one_line(f"#{tube.number} {query}" + (f": {tube.note}" if tube.note else ""))
         frames = _frames(*shown_s(tube, result), info, rate)
         yield name, _COLOURS[query_number % len(_COLOURS)], frames
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from artstvg_cli.core.results import Result
+from artstvg_cli.core.text import one_line
 from artstvg_cli.outputs.captions import NOT_VERIFIED
-from artstvg_cli.outputs.names import one_line
-from artstvg_cli.results import Result
 from artstvg_cli.video import FrameReader, VideoInfo
 
 _MAX_LABEL_CHARACTERS = 64  # CVAT's
@@ -35,7 +35,7 @@ def to_mot(result: Result, info: VideoInfo) -> str:
 
 
 def unverified_note(result: Result) -> str:
-    """The format has no field for it, so this goes into a file of its own. Empty if all are."""
+    """List the hits that are not verified, if any. MOT has no field for that."""
     ids = [str(track) for track, hit in enumerate(result.hits, 1) if not hit.tube.verified]
     return f"These ids are {NOT_VERIFIED}: {' '.join(ids)}\n" if ids else ""
 
@@ -52,7 +52,7 @@ def to_cvat(result: Result, info: VideoInfo) -> bytes:
 
 
 def labels(result: Result) -> list[str]:
-    """One for each query. Readers refuse two alike, and strip each line."""
+    """Return a unique label for each query, since readers refuse duplicates."""
     named: list[str] = []
     for number, answer in enumerate(result.results, 1):
         label = " ".join(one_line(answer.query).split())[:_MAX_LABEL_CHARACTERS].strip()

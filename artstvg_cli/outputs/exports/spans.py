@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from artstvg_cli.core.results import Hit, Result
 from artstvg_cli.errors import UsageError
 from artstvg_cli.outputs.excerpt import shown_s
-from artstvg_cli.results import Hit, Result
 
 _MAX_HANDLES_S = 3600
 
@@ -39,7 +39,7 @@ class Cutting:
         return cuts
 
     def repeated_s(self, result: Result) -> float:
-        """The footage that merging would save."""
+        """Return how much footage comes twice, and would not if the cuts were merged."""
         apart, merged = (
             sum(cut.end_s - cut.start_s for cut in cutting.cuts(result))
             for cutting in (self, Cutting(self.handles_s, merges=True))

@@ -5,10 +5,9 @@ import html
 import io
 from collections.abc import Sequence
 
+from artstvg_cli.core.results import Result
+from artstvg_cli.core.text import clock, one_line
 from artstvg_cli.outputs.captions import score_text
-from artstvg_cli.outputs.clock import clock
-from artstvg_cli.outputs.names import one_line
-from artstvg_cli.results import Result
 
 _BOX = "x1", "y1", "x2", "y2"
 _COLUMNS = (
@@ -48,7 +47,7 @@ def to_csv(results: Sequence[Result]) -> str:
 
 
 def _cell(text: str) -> str:
-    """A spreadsheet would run what begins like a formula."""
+    """Quote a text that begins like a formula, or a spreadsheet would run it."""
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 

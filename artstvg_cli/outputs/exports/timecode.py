@@ -18,7 +18,7 @@ class Timebase:
 
     @classmethod
     def of(cls, info: VideoInfo) -> "Timebase":
-        """The source's rate if legal, else one on whose frames its own fall, else 30."""
+        """Choose the source's rate if timecode has it, else a multiple or a divisor, else 30."""
         ratios = {rate: max(rate / info.rate, info.rate / rate) for rate in _RATES}
         fitting = [r for r, x in ratios.items() if abs(x / round(x) - 1) < 2e-4]
         rate = min(fitting, key=lambda r: (r < info.rate, round(ratios[r])), default=Fraction(30))
@@ -40,7 +40,7 @@ class Timebase:
 
     @property
     def _skipped(self) -> int:
-        return round(self.rate) // 15 * self.drops
+        return round(self.rate) // 15 if self.drops else 0
 
 
 def is_dropped(timecode: str | None, rate: Fraction) -> bool:
@@ -48,8 +48,8 @@ def is_dropped(timecode: str | None, rate: Fraction) -> bool:
 
 
 def first_frame(info: VideoInfo, rate: Fraction) -> int:
-    """As editors count at `rate`: from the timecode that the camera gave its first frame."""
+    """Return the number that editors give the first frame: its timecode, counted at `rate`."""
     if not info.timecode:
         return 0
-    own = Timebase(max(info.rate, Fraction(1)), is_dropped(info.timecode, info.rate))
-    return round(own.frame(info.timecode) * Fraction(round(rate), round(own.rate)))
+    source = Timebase(max(info.rate, Fraction(1)), is_dropped(info.timecode, info.rate))
+    return round(source.frame(info.timecode) * Fraction(round(rate), round(source.rate)))

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from xml.etree.ElementTree import Element
 
+from artstvg_cli.core.results import Result
+from artstvg_cli.core.time_of_day import time_of_day
 from artstvg_cli.outputs.events import Part, began, camera
 from artstvg_cli.outputs.names import short_names
 from artstvg_cli.outputs.report.tree import add, add_name
-from artstvg_cli.recorded import time_of_day
-from artstvg_cli.results import Result
 
 
 def add_cameras(
@@ -27,11 +27,11 @@ def add_cameras(
     lanes: dict[str, list[Result]] = defaultdict(list)
     for result in filter(began, results):
         lanes[camera(result)].append(result)
-    length_s = max(from_s[id(r)] + r.video.duration for own in lanes.values() for r in own) or 1
+    length_s = max(from_s[id(r)] + r.video.duration for lane in lanes.values() for r in lane) or 1
     section, names, drawn = add(parent, "section", id="cameras"), short_names(lanes), {}
 
     def bar(lane: Element, first: Result, start_s: float, last: Result, end_s: float) -> Element:
-        # In percent: a browser cannot place a second in a month by its own units.
+        # In percent, since SVG's user units are too coarse to place a second within a month.
         x, right = 100 * (from_s[id(first)] + start_s), 100 * (from_s[id(last)] + end_s)
         place = {"x": f"{x / length_s:.4f}%", "width": f"{max(0, right - x) / length_s:.4f}%"}
         return add(lane, "rect", height="100%", **place)
@@ -42,8 +42,8 @@ def add_cameras(
         drawn[name] = add(section, "svg", class_="lane")
         for r in lanes[name]:
             bar(drawn[name], r, r.examined_s[0], r, r.examined_s[1]).set("class", "searched")
-    for query, own in events.items():
-        for first, last in ((event[0], event[-1]) for event in own if began(event[0].result)):
+    for query, of_query in events.items():
+        for first, last in ((event[0], event[-1]) for event in of_query if began(event[0].result)):
             span = first.result, first.tube.start, last.result, last.tube.end
             event = bar(drawn[camera(first.result)], *span)
             event.attrib |= {"class": "event", "data-card": card_ids.get(id(first.tube), "")}
@@ -52,4 +52,4 @@ def add_cameras(
     for share in (0, 0.5, 1):
         add(axis, "span", f"{origin + timedelta(seconds=share * length_s):%F %T}")
     if untimed := len(results) - len(starts):
-        add(section, "p", f"Not on it, for want of a time of day: {untimed} of the videos.")
+        add(section, "p", f"Not on it, as they have no time of day: {untimed} of the videos.")

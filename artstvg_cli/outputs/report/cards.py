@@ -8,20 +8,20 @@ from collections.abc import Sequence
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
+from artstvg_cli.core.results import Tube
+from artstvg_cli.core.text import clock
+from artstvg_cli.core.time_of_day import time_of_day
 from artstvg_cli.outputs.captions import NOT_VERIFIED, score_text
-from artstvg_cli.outputs.clock import clock
 from artstvg_cli.outputs.report.media import Card, typed_path
 from artstvg_cli.outputs.report.tree import add
-from artstvg_cli.outputs.subjects import naming
-from artstvg_cli.recorded import time_of_day
-from artstvg_cli.results import Tube
+from artstvg_cli.outputs.subjects import subject_label
 
 _REMARKS = {"hit": "", "possible": " possible", "miss": " nearest miss"}
 
 
-def add_card(shelf: Element, card: Card, name: str, among: Sequence[Tube]) -> None:
+def add_card(parent: Element, card: Card, name: str, among: Sequence[Tube]) -> None:
     tube = card.tube
-    button = add(shelf, "button", id=card.id, class_=card.kind)
+    button = add(parent, "button", id=card.id, class_=card.kind)
     button.set("data-hit", json.dumps(_facts(card, name)))
     if card.media:
         jpeg = base64.b64encode(card.jpeg).decode()
@@ -33,11 +33,11 @@ def add_card(shelf: Element, card: Card, name: str, among: Sequence[Tube]) -> No
     remarks = _REMARKS[card.kind] + (", verified" if tube.verified else f", {NOT_VERIFIED}")
     add(button, "b", f"#{tube.number}  {tube.score:.2f}{remarks}")
     add(button, "span", f"{clock(tube.start)} to {clock(tube.end)}", class_="span")
-    words = [time_of_day(tube.recorded_at), naming(tube, among).lstrip(", ")]
-    words += [
-        "from the file before" * card.is_sequel,
-        "on into the next file" * bool(card.goes_on_in),
-    ]
+    words = [time_of_day(tube.recorded_at), subject_label(tube, among).lstrip(", ")]
+    if card.is_sequel:
+        words.append("from the file before")
+    if card.goes_on_in:
+        words.append("on into the next file")
     for line in filter(None, words):
         add(button, "span", line)
     add(button, "em")
@@ -45,7 +45,7 @@ def add_card(shelf: Element, card: Card, name: str, among: Sequence[Tube]) -> No
 
 def _facts(card: Card, name: str) -> dict[str, object]:
     result, tube = card.result, card.tube
-    # Into a folder of its own, or its hits would join those that are being reviewed.
+    # The command writes to another folder, or its hits would join those that are being reviewed.
     like = "--like", f"{typed_path(card.path)}#{tube.number}", "-o", "artstvg-like"
     return {
         "video": name,

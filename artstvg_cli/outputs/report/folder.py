@@ -5,7 +5,7 @@ from collections.abc import Collection, Set
 from itertools import chain, count
 from pathlib import Path
 
-from artstvg_cli.files import remove_leftovers
+from artstvg_cli.core.files import remove_leftovers
 from artstvg_cli.video.stamp import has_stamp, is_ours, note_in
 
 _PLAYED = re.compile(rb'data-play="[^"/]*/(hits-\d+\.mp4)"')
@@ -13,7 +13,9 @@ _PLAYED = re.compile(rb'data-play="[^"/]*/(hits-\d+\.mp4)"')
 
 class MediaFolder:
     def __init__(self, page: Path, lost: Set[str]) -> None:
-        """`lost` are the cards whose source is gone. A video of only those may be the last copy."""
+        """`lost` are the cards whose source is gone. A video of only those may be the last copy,
+        so it is left alone.
+        """
         self._path = page.with_name(f"{page.stem}_files")
         self._ours = {
             path
@@ -25,7 +27,7 @@ class MediaFolder:
             self._ours |= {path for path in played if path.is_file() and not has_stamp(path)}
 
     def path_for(self, number: int) -> Path:
-        """For the hits of the report's video of this number; never one of the user's files."""
+        """Return where to write the hits of the report's video `number`; never a user's file."""
         names = chain([f"hits-{number}.mp4"], (f"hits-{number}-{n}.mp4" for n in count(2)))
         paths = (self._path / name for name in names)
         return next(path for path in paths if path in self._ours or not path.exists())
@@ -37,5 +39,5 @@ class MediaFolder:
 
 
 def _cards_in(path: Path) -> set[str]:
-    """Their ids, from its stamp."""
+    """Return the ids of the cards that a video shows, from its stamp."""
     return set(map(str, note_in(path) or ()))

@@ -11,14 +11,15 @@ from pathlib import Path
 
 import cv2
 
+from artstvg_cli.core.arrays import Picture
+from artstvg_cli.core.results import QueryResult, Result, Tube
 from artstvg_cli.outputs.drawing import box_in
-from artstvg_cli.outputs.excerpt import OnProgress, Picture, frame_spans, write_excerpt
+from artstvg_cli.outputs.excerpt import OnProgress, frame_spans, write_excerpt
 from artstvg_cli.outputs.review import hit_ids
-from artstvg_cli.results import QueryResult, Result, Tube
 from artstvg_cli.video import VideoInfo
 
 MAX_CARDS = {"hit": 500, "possible": 20, "miss": 3}  # for each query, over all videos
-_MIN_MISS_SCORE = 0.1  # a poorer one is not worth a picture
+_MIN_MISS_SCORE = 0.1  # a weaker miss is not worth a card
 _LEAD_S = 1.0
 _MAX_PLAYED_S = 120.0
 _VIDEO_PX, _THUMBNAIL_PX = 1280, 360
@@ -48,7 +49,7 @@ class Card:
 
 
 def shown(answer: QueryResult) -> list[tuple[Tube, str]]:
-    """Each with its kind: the hits and the possible ones, or else the nearest miss."""
+    """Return the hits and the possible tubes, or else the nearest miss, each with its kind."""
     listed = [(t, "hit") for t in answer.tubes] + [(t, "possible") for t in answer.possible]
     return listed or [(t, "miss") for t in answer.misses if t.score >= _MIN_MISS_SCORE]
 
@@ -77,7 +78,7 @@ def _common_folder(videos: list[Path]) -> str:
 
 
 def typed_path(path: Path) -> str:
-    """For a command that the page shows. The page is sent on, so it names no folder above this."""
+    """Spell a path for a command on the page, without revealing folders above the current one."""
     path = Path(os.path.normpath(path.absolute()))
     if path.is_relative_to(Path.cwd()):
         return str(path.relative_to(Path.cwd()))
@@ -85,7 +86,7 @@ def typed_path(path: Path) -> str:
 
 
 def cut_media(cards: Sequence[Card], info: VideoInfo, path: Path, on_progress: OnProgress) -> None:
-    """The cards of one video, in one pass over it."""
+    """Write one video's excerpts and fill in its cards' thumbnails, in one pass over it."""
     spans, jpegs = frame_spans((card.played_s for card in cards), info.rate), dict[int, bytes]()
 
     def draw(rgb: Picture, time_s: float) -> Picture:
@@ -106,7 +107,7 @@ def cut_media(cards: Sequence[Card], info: VideoInfo, path: Path, on_progress: O
 
 
 def _thumbnail(rgb: Picture, card: Card, time_s: float) -> bytes:
-    """Closer in on a small target, which could not be judged otherwise."""
+    """Make a JPEG that zooms in on a small target, which could not be judged otherwise."""
     height_px, width_px = rgb.shape[:2]
     bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
     if card.tube.boxes:

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
-from artstvg_cli.outputs.clock import clock, counted
+from artstvg_cli.core.results import QueryResult, Result
+from artstvg_cli.core.text import clock, counted, with_track
+from artstvg_cli.core.time_of_day import time_of_day
 from artstvg_cli.outputs.events import events
 from artstvg_cli.outputs.names import short_names
 from artstvg_cli.outputs.report.cameras import add_cameras
@@ -19,8 +21,6 @@ from artstvg_cli.outputs.report.media import MAX_CARDS, Card, shown
 from artstvg_cli.outputs.report.tree import add, add_name
 from artstvg_cli.outputs.review import VERSION, Decisions
 from artstvg_cli.outputs.subjects import by_subject, tally
-from artstvg_cli.recorded import time_of_day
-from artstvg_cli.results import QueryResult, Result
 
 
 def to_html(results: Sequence[Result], cards: Sequence[Card], decisions: Decisions) -> str:
@@ -29,7 +29,7 @@ def to_html(results: Sequence[Result], cards: Sequence[Card], decisions: Decisio
     queries = list(dict.fromkeys(answer.query for r in results for answer in r.results))
     by_query = {query: events(results, query) for query in queries}
     by_tube = {id(card.tube): card for card in cards}
-    for event in (event for own in by_query.values() for event in own):
+    for event in (event for of_query in by_query.values() for event in of_query):
         for a, b in pairwise(by_tube.get(id(part.tube)) for part in event):
             if a and b:
                 a.goes_on_in, b.is_sequel = b, True
@@ -72,18 +72,18 @@ def _query(
         add(section, "p", f"Warning: {_without_folders(warning)}.", class_="warning")
     empty = []
     for result, answer in sorted(asked, key=lambda pair: _rank(pair[1]), reverse=True):
-        name = names[result.video.path] + f", track {result.video.track}" * bool(result.video.track)
+        name = with_track(names[result.video.path], result.video.track)
         listed = (*by_subject(answer.tubes), *answer.misses)
-        own = [by_tube[id(tube)] for tube in listed if id(tube) in by_tube]
-        if own or answer.tubes or result.status == "partial":
-            _video(add(section, "article"), name, result, answer, own)
+        cards = [by_tube[id(tube)] for tube in listed if id(tube) in by_tube]
+        if cards or answer.tubes or result.status == "partial":
+            _video(add(section, "article"), name, result, answer, cards)
         else:
             empty.append((name, result, answer))
     if empty:
         folded = add(section, "details")
-        doubts = sum(bool(result.warnings) for _, result, _ in empty)
-        with_doubts = f", {doubts} with a warning" * bool(doubts)
-        add(folded, "summary", f"Not found in {counted(len(empty), 'video')}{with_doubts}")
+        warned = sum(bool(result.warnings) for _, result, _ in empty)
+        with_warned = f", {warned} with a warning" if warned else ""
+        add(folded, "summary", f"Not found in {counted(len(empty), 'video')}{with_warned}")
         for name, result, answer in empty:
             closest = [f"closest: {t.score:.2f} at {clock(t.start)}" for t in answer.misses[:1]]
             line = add_name(folded, "p", name, title=f"SHA-256 {result.video.sha256}")
@@ -94,10 +94,11 @@ def _video(
     parent: Element, name: str, result: Result, answer: QueryResult, cards: list[Card]
 ) -> None:
     video, hits = result.video, answer.tubes
-    counts = [tally(hits) or counted(len(hits), "hit")] * bool(hits)
-    counts += [f"{len(answer.possible)} possible"] * bool(answer.possible)
+    counts = [tally(hits) or counted(len(hits), "hit")] if hits else []
+    if answer.possible:
+        counts.append(f"{len(answer.possible)} possible")
     add(add_name(parent, "h3", name), "small", ", ".join(counts) or "not found")
-    facts = [f"SHA-256 {video.sha256}"] * bool(video.sha256)
+    facts = [f"SHA-256 {video.sha256}"] if video.sha256 else []
     if video.recorded_at:
         facts.insert(0, f"From {time_of_day(video.recorded_at)} ({video.recorded_at_from})")
     for fact in facts:
@@ -109,13 +110,13 @@ def _video(
     for warning in result.warnings:
         add(parent, "p", f"Warning: {warning}.", class_="warning")
     _timeline(parent, result, answer, {id(card.tube): card.id for card in cards})
-    shelf = add(parent, "div", class_="cards")
+    grid = add(parent, "div", class_="cards")
     for card in cards:
-        add_card(shelf, card, name, [other.tube for other in cards])
+        add_card(grid, card, name, [other.tube for other in cards])
 
 
 def _timeline(parent: Element, result: Result, answer: QueryResult, ids: dict[int, str]) -> None:
-    """Drawn in seconds across, and in score upward."""
+    """Add a chart with time in seconds across, and the score upward."""
     start_s, end_s = result.examined_s
     view = f"{start_s} -1 {end_s - start_s} 1"
     svg = add(parent, "svg", viewBox=view, preserveAspectRatio="none", class_="timeline")
@@ -133,13 +134,13 @@ def _timeline(parent: Element, result: Result, answer: QueryResult, ids: dict[in
 
 
 def _portable(decision: dict[str, Any]) -> dict[str, Any]:
-    """A review may name a video by its whole path. That field is only for people to read."""
+    """Shorten an absolute path in a decision's `video`, which is only for people to read."""
     video = Path(str(decision.get("video", "")))
     return decision | {"video": video.name} if video.is_absolute() else decision
 
 
 def _without_folders(message: str, result: Result | None = None) -> str:
-    """ffmpeg's and transformers' errors repeat a path, which a page that is sent on must not."""
+    """Remove the folders that ffmpeg's and transformers' errors name, as the page is sent on."""
     if result and (video := Path(result.video.path)).is_absolute():
         message = message.replace(str(video), video.name)
     return re.sub(r"(?<![^\s:'\"(])/(?:[^/\s]+/)+", "", message)

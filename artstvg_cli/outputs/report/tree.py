@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element, SubElement
 
-from artstvg_cli.outputs.names import one_line
+from artstvg_cli.core.text import one_line
 
 
 def add(parent: Element, tag: str, text: str = "", /, **attributes: object) -> Element:

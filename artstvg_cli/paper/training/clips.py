@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from artstvg_cli.core.results import Tube
 from artstvg_cli.datasets.check import require_whole
 from artstvg_cli.datasets.samples import Sample, by_input
 from artstvg_cli.errors import ArtstvgError, UnreadableError
 from artstvg_cli.paper.training.recipe import Recipe
-from artstvg_cli.results import Tube
 from artstvg_cli.video import FrameReader, Span, probe
 
 _BLOCK_S = 45  # videos are read in whole blocks, so that all a short one's events share a reading

@@ -5,18 +5,18 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from artstvg_cli import boxes
-from artstvg_cli.boundaries import boundary_bumps, boundary_kl
+from artstvg_cli.cascade.losses import boundary_bumps, boundary_kl
 from artstvg_cli.paper.fusion import grid_cells
 from artstvg_cli.paper.network import PaperNetwork, Words
 from artstvg_cli.paper.training.recipe import LossConfig, Recipe
+from artstvg_cli.runtime import box_ops
 
 TERMS = ("kl", "l1", "iou", "inside", "alignment")
 _RARE_LOGIT = -3.0  # few cells are on the target
 
 
 class Objective(nn.Module):
-    """A module, because DistributedDataParallel follows a whole `forward`."""
+    """The loss as a module, because DistributedDataParallel needs it all in one `forward`."""
 
     def __init__(self, network: PaperNetwork, recipe: Recipe) -> None:
         super().__init__()
@@ -25,10 +25,10 @@ class Objective(nn.Module):
     def forward(self, rgb: Tensor, ids: Tensor, inside: Tensor, box: Tensor) -> Tensor:
         """A `Clip` with its sentences' token ids, to the weighted TERMS [5]."""
         network, config = self.network, self.recipe.loss
-        words = network.read(ids)
+        words = network.encode_text(ids)
 
         def encode(rgb: Tensor, features: Tensor) -> Tensor:
-            return network.fuse(network.see(rgb), Words(features, words.valid))
+            return network.fuse(network.encode_frames(rgb), Words(features, words.valid))
 
         if size := self.recipe.run.checkpoint_frames:
             pieces = (rgb[t : t + size + 1] for t in range(0, len(rgb) - 1, size))
@@ -53,14 +53,16 @@ def loss_terms(
 ) -> Tensor:
     """One block's `box` [B, T, 4] and `timing` [B, T, 3], to the first four TERMS, weighted."""
     guess, truth = box[inside], true_box[inside]  # boxes are labelled only during the event
-    said, due = (torch.cat([boxes.centre(x), boxes.size(x)], -1) for x in (guess, truth))
-    overlap = boxes.generalised_iou if config.generalised_iou else boxes.iou
+    predicted, target = (
+        torch.cat([box_ops.centre(x), box_ops.size(x)], -1) for x in (guess, truth)
+    )
+    overlap = box_ops.generalised_iou if config.generalised_iou else box_ops.iou
     is_target_first = config.kl_form == "target_first"
     terms = (
         boundary_kl(
             timing[..., :2], boundary_bumps(inside), torch.ones_like(inside), is_target_first
         ),
-        F.smooth_l1_loss(said, due, reduction="none", beta=config.l1_beta).sum(-1).mean(),
+        F.smooth_l1_loss(predicted, target, reduction="none", beta=config.l1_beta).sum(-1).mean(),
         (1 - overlap(guess, truth)).mean(),
         F.binary_cross_entropy_with_logits(timing[..., 2], inside.float()),
     )
@@ -78,5 +80,5 @@ def alignment_loss(
     visual, text = fused.split([2 * len(cells), is_word.shape[1]], 2)  # [B, T, 2A or N, C]
     sentence = torch.einsum("btnc,bn->btc", text, is_word / is_word.sum(1, keepdim=True))
     logits = torch.einsum("btac,btc->bta", visual, sentence) / fused.shape[-1] ** 0.5
-    covered = boxes.intersection(box[:, :, None], cells) / boxes.area(cells) * inside[..., None]
+    covered = box_ops.intersection(box[:, :, None], cells) / box_ops.area(cells) * inside[..., None]
     return F.binary_cross_entropy_with_logits(logits + _RARE_LOGIT, covered.tile(2))

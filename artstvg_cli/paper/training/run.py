@@ -14,34 +14,34 @@ from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from artstvg_cli.core.files import require_writable, sha256
+from artstvg_cli.core.settings import override
 from artstvg_cli.datasets.samples import Dataset, Sample, by_input
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.evaluation.metrics import HEADLINE, score
 from artstvg_cli.evaluation.run import model_answers
-from artstvg_cli.files import require_writable, sha256
 from artstvg_cli.paper.checkpoint import save_paper_model, stored_config
-from artstvg_cli.paper.search import PaperGrounder
 from artstvg_cli.paper.training.clips import Clip, Clips, mirrored
 from artstvg_cli.paper.training.recipe import Recipe
 from artstvg_cli.paper.training.start import starting_model
 from artstvg_cli.paper.training.trainer import Trainer
-from artstvg_cli.runtime.device import Runtime, choose_runtime
-from artstvg_cli.runtime.distributed import Team
+from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.runtime.distributed import ProcessGroup
 from artstvg_cli.runtime.storage import reading
-from artstvg_cli.settings import override
+from artstvg_cli.session import Session
 
 _LOG_EVERY = 50  # steps, where stderr is not a terminal
 
 
 def train(
     recipe: Recipe,
-    fitting: Dataset,
-    checking: Dataset | None,
+    training_set: Dataset,
+    validation_set: Dataset | None,
     output: Path,
     *,
     inits: Sequence[Path],
-    device: str,
-    team: Team,
+    session: Session,
+    processes: ProcessGroup,
     say: Callable[[str], None],
 ) -> dict[str, Any]:
     """Write the last step's moving average to `output`, and return a report.
@@ -49,30 +49,38 @@ def train(
     Validation picks nothing, because HC-STVG's validation set is also the one that is reported.
     """
     config, run = recipe.training, recipe.run
-    if config.batch_clips % team.size:
-        raise UsageError(f"training.batch_clips must be a multiple of the {team.size} processes")
-    runtime = choose_runtime(device)
+    if config.batch_clips % processes.size:
+        raise UsageError(
+            f"training.batch_clips must be a multiple of the {processes.size} processes"
+        )
+    runtime = session.runtime
     if runtime.device.type != "cuda" or not run.mixed_precision:
         runtime = replace(runtime, dtype=torch.float32)
-    samples = _trainable(fitting)
+    samples = _trainable(training_set)
     steps = config.steps or math.ceil(config.epochs * len(samples) / config.batch_clips)
     folder = output.with_suffix(".run")
     recipe = _as_begun(recipe, state := folder / "state.safetensors")
-    identity = _identity(recipe, fitting, inits)
+    identity = _identity(recipe, training_set, inits)
     require_writable(folder)
-    _require_same_run(state, identity, team)
+    _require_same_run(state, identity, processes)
     sentences = [text for sample in samples for text in (sample.query, mirrored(sample.query))]
-    trainer = Trainer(starting_model(recipe, sentences, inits, say), recipe, steps, runtime, team)
+    trainer = Trainer(
+        starting_model(recipe, sentences, inits, say), recipe, steps, runtime, processes
+    )
     if state.exists():
         trainer.restore(state)
         say(f"Resuming from step {trainer.done} of {steps}")
-    held_out = _some(checking.samples if checking else [], run.validation_samples)
+    held_out = _some(validation_set.samples if validation_set else [], run.validation_samples)
     validation: dict[str, Any] = {}
-    batches = _batches(Clips(samples, recipe), trainer.done, steps, runtime, team)
+    batches = _batches(Clips(samples, recipe), trainer.done, steps, runtime, processes)
     bar = tqdm(
-        batches, "training", steps, initial=trainer.done, disable=None if team.leads else True
+        batches,
+        "training",
+        steps,
+        initial=trainer.done,
+        disable=None if processes.is_main else True,
     )
-    log = SummaryWriter(folder, purge_step=trainer.done + 1) if team.leads else nullcontext()
+    log = SummaryWriter(folder, purge_step=trainer.done + 1) if processes.is_main else nullcontext()
     with closing(batches), log as curves:
         for clips in bar:
             known = set(trainer.unreadable)
@@ -83,7 +91,8 @@ def train(
             if bar.disable and trainer.done % _LOG_EVERY == 0:
                 say(f"step {trainer.done} of {steps}: loss {figures['loss/total']:.3f}")
             if held_out and (is_last or trainer.done % run.validate_every == 0):
-                answers = model_answers(held_out, PaperGrounder(trainer.model, runtime), team)
+                latest = session.with_options(model=trainer.model, device=runtime)
+                answers = model_answers(held_out, latest, processes)
                 validation = score(held_out, answers)
                 shown = {n: validation[n] for n in HEADLINE if validation[n] is not None}
                 figures |= {f"validation/{name}": value for name, value in shown.items()}
@@ -95,8 +104,8 @@ def train(
                 if curves:
                     curves.flush()
                 trainer.save(state, identity)
-    unreadable = fitting.unreadable | team.merged(trainer.unreadable)
-    if team.leads:
+    unreadable = training_set.unreadable | processes.merge_dicts(trainer.unreadable)
+    if processes.is_main:
         save_paper_model(trainer.model, output)
         state.unlink(missing_ok=True)
     report = {"samples": len(samples), "steps": steps, "unreadable": unreadable}
@@ -112,7 +121,7 @@ def _trainable(dataset: Dataset) -> list[Sample]:
 
 
 def _as_begun(recipe: Recipe, state: Path) -> Recipe:
-    """A run of version 1 goes on with the defaults of its day, so that its command resumes it."""
+    """Give a saved run of version 1 the defaults that it began with, so its command resumes it."""
     if not state.exists():
         return recipe
     with reading(state) as header:
@@ -132,8 +141,8 @@ def _identity(recipe: Recipe, dataset: Dataset, inits: Sequence[Path]) -> dict[s
     return dict(json.loads(json.dumps(parts | files)))
 
 
-def _require_same_run(state: Path, identity: dict[str, Any], team: Team) -> None:
-    if len(set(team.gather(state.exists()))) > 1:
+def _require_same_run(state: Path, identity: dict[str, Any], processes: ProcessGroup) -> None:
+    if len(set(processes.all_gather(state.exists()))) > 1:
         raise ArtstvgError(f"{state}: not every machine has this file; it must be on a shared disk")
     if state.exists():
         with reading(state) as header:
@@ -145,25 +154,25 @@ def _require_same_run(state: Path, identity: dict[str, Any], team: Team) -> None
                 f"{state}: this unfinished run differs in {' and '.join(changed)}; "
                 "repeat its command, or give another name with -o"
             )
-    if team.leads:
+    if processes.is_main:
         for leftover in state.parent.glob(".*.part"):  # of a save that was killed
             leftover.unlink()
 
 
 def _some(samples: Sequence[Sample], count: int) -> list[Sample]:
-    """Whole videos first, since a video's second sentence is nearly free."""
+    """Pick samples video by video, since a video's second sentence costs next to nothing."""
     groups = by_input(samples)
     return [s for group in random.Random(0).sample(groups, len(groups)) for s in group][:count]
 
 
 def _batches(
-    clips: Clips, done: int, steps: int, runtime: Runtime, team: Team
+    clips: Clips, done: int, steps: int, runtime: Runtime, processes: ProcessGroup
 ) -> Generator[list[Clip], None, None]:
     size = clips.recipe.training.batch_clips
     loader = DataLoader(
         clips,
         batch_size=None,
-        sampler=team.share(range(done * size, steps * size)),
+        sampler=processes.shard(range(done * size, steps * size)),
         num_workers=clips.recipe.run.workers,
         pin_memory=runtime.device.type == "cuda",
     )
@@ -172,6 +181,6 @@ def _batches(
         if isinstance(clip, ArtstvgError):
             raise clip
         batch.append(clip)
-        if len(batch) == size // team.size:
+        if len(batch) == size // processes.size:
             yield batch
             batch = []

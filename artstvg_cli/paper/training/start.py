@@ -12,7 +12,7 @@ from artstvg_cli.paper.checkpoint import PaperModel, stored_tokenizer
 from artstvg_cli.paper.config import ROBERTA
 from artstvg_cli.paper.network import PaperNetwork
 from artstvg_cli.paper.training.recipe import Recipe
-from artstvg_cli.runtime.hub import backbone_folder, weights_file
+from artstvg_cli.runtime.hub import backbone_folder, open_weight_files
 from artstvg_cli.runtime.storage import read_tensors, reading, under
 
 
@@ -25,7 +25,7 @@ def starting_model(
     network = PaperNetwork(config)
     if config.text.pretrained:
         tokenizer = Tokenizer.from_file(str(backbone_folder(ROBERTA) / "tokenizer.json"))
-        with weights_file(ROBERTA) as published:
+        with open_weight_files(ROBERTA) as published:
             names = network.text.state_dict()
             network.text.load_state_dict({n: published.get_tensor(f"roberta.{n}") for n in names})
     else:

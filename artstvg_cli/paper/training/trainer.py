@@ -1,4 +1,4 @@
-"""All that a run changes as it goes: one step of it, and saving and restoring it."""
+"""A run's state: the weights and the optimiser. It takes steps, and is saved and restored."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -19,15 +19,25 @@ from artstvg_cli.paper.training.clips import Clip
 from artstvg_cli.paper.training.objective import TERMS, Objective
 from artstvg_cli.paper.training.recipe import Recipe, TrainingConfig
 from artstvg_cli.runtime.device import Runtime
-from artstvg_cli.runtime.distributed import Team
+from artstvg_cli.runtime.distributed import ProcessGroup
 from artstvg_cli.runtime.storage import prefixed, read_tensors, reading, under, write_tensors
 
 
 class Trainer:
     def __init__(
-        self, start: PaperModel, recipe: Recipe, steps: int, runtime: Runtime, team: Team
+        self,
+        start: PaperModel,
+        recipe: Recipe,
+        steps: int,
+        runtime: Runtime,
+        processes: ProcessGroup,
     ) -> None:
-        self.config, self.steps, self.runtime, self.team = recipe.training, steps, runtime, team
+        self.config, self.steps, self.runtime, self.processes = (
+            recipe.training,
+            steps,
+            runtime,
+            processes,
+        )
         self.network, self.tokenizer = start.network.to(runtime.device).train(), start.tokenizer
         self.averaged = deepcopy(self.network).eval() if self.config.ema else self.network
         self.done = 0  # steps
@@ -35,7 +45,7 @@ class Trainer:
         self.optimiser = _optimiser(self.network, self.config)
         self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.dtype == torch.half)
         self.objective: Any = Objective(self.network, recipe)
-        if team.size > 1:
+        if processes.size > 1:
             self.objective = DistributedDataParallel(self.objective, broadcast_buffers=False)
 
     @property
@@ -50,19 +60,21 @@ class Trainer:
         terms = torch.zeros(len(TERMS), device=device)
         for place, clip in enumerate(clips):
             # Dropout then depends on neither the number of processes nor where a run resumed.
-            number = self.done * config.batch_clips + place * self.team.size + self.team.rank
+            number = (
+                self.done * config.batch_clips + place * self.processes.size + self.processes.rank
+            )
             torch.manual_seed(hash((config.seed, number)))
             self.unreadable |= clip.unreadable
             ids = token_ids(self.tokenizer, clip.sentences, self.network.config.text.tokens)
             inputs = (
                 x.to(device, non_blocking=True) for x in (clip.rgb, ids, clip.inside, clip.box)
             )
-            waits = self.team.size > 1 and place + 1 < len(clips)
+            waits = self.processes.size > 1 and place + 1 < len(clips)
             with self.objective.no_sync() if waits else nullcontext():
                 with self.runtime.autocast():
-                    own = self.objective(*inputs) / len(clips)
-                self.scaler.scale(own.sum()).backward()
-            terms += own.detach()
+                    loss = self.objective(*inputs) / len(clips)
+                self.scaler.scale(loss.sum()).backward()
+            terms += loss.detach()
         self.scaler.unscale_(self.optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), config.clip_norm)
         if not (norm.isfinite() or self.scaler.is_enabled()):  # the scaler skips such steps
@@ -77,21 +89,21 @@ class Trainer:
             # A slow average would remember the random start for thousands of steps.
             average = get_ema_multi_avg_fn(min(config.ema, self.done / (self.done + 9)))
             average([*self.averaged.parameters()], [*self.network.parameters()], self.done)
-        mean = torch.tensor(self.team.gather(terms.tolist())).mean(0).tolist()
+        mean = torch.tensor(self.processes.all_gather(terms.tolist())).mean(0).tolist()
         losses = {f"loss/{name}": value for name, value in zip(TERMS, mean, strict=True)}
         return losses | {"loss/total": sum(mean), "gradient_norm": float(norm), "rate": rates[0]}
 
     def save(self, path: Path, identity: dict[str, Any]) -> None:
-        """Every process calls this, and the leader writes."""
-        self.unreadable = self.team.merged(self.unreadable)
-        if not self.team.leads:
+        """Every process calls this, and the main one writes."""
+        self.unreadable = self.processes.merge_dicts(self.unreadable)
+        if not self.processes.is_main:
             return
         tensors: dict[str, Tensor] = prefixed("network.", self.network.state_dict())
         if self.config.ema:
             tensors |= prefixed("averaged.", self.averaged.state_dict())
         for index, moments in self.optimiser.state_dict()["state"].items():
-            own = {name: value for name, value in moments.items() if isinstance(value, Tensor)}
-            tensors |= prefixed(f"optimiser.{index}.", own)
+            state = {name: value for name, value in moments.items() if isinstance(value, Tensor)}
+            tensors |= prefixed(f"optimiser.{index}.", state)
         header = {"preset": "paper-run", "identity": identity, "steps": self.done}
         header |= {"scaler": self.scaler.state_dict(), "unreadable": self.unreadable}
         write_tensors(path, header, tensors)

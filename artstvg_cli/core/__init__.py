@@ -1,0 +1,1 @@
+"""Plain values and helpers that every other package uses. Nothing here imports torch."""

@@ -1,0 +1,22 @@
+"""Names for the NumPy arrays in use, and small functions on them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Picture = NDArray[np.uint8]  # [H, W, 3] RGB
+
+
+def sigmoid(logit: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-logit.clip(-30, 30))))
+
+
+def logit(probability: Array) -> Array:
+    bounded = probability.clip(1e-6, 1 - 1e-6)
+    return np.asarray(np.log(bounded / (1 - bounded)))
+
+
+def true_runs(flags: NDArray[np.bool_]) -> list[slice]:
+    """Return a slice for each run of consecutive true values."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return [slice(first, stop) for first, stop in edges.reshape(-1, 2).tolist()]

@@ -1,0 +1,252 @@
+"""What a search returns, and its JSON. docs/output.md describes the format."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import AfterValidator, BeforeValidator
+
+from artstvg_cli.core.files import read_json, write_text
+from artstvg_cli.core.time_of_day import later
+from artstvg_cli.core.validation import MALFORMED, Number, explain, validated
+from artstvg_cli.errors import ArtstvgError
+
+SCHEMA = 1
+MAX_POSSIBLE = 5
+_ROUNDING_S = 1e-3  # times in a result are rounded to this
+STOPPED = "the search was stopped"  # a `damage` that is not the video's fault
+
+T = TypeVar("T")
+# The annotations in this file say how pydantic checks a result that is read from a file.
+Items = Annotated[tuple[T, ...], BeforeValidator(lambda items: () if items is None else items)]
+Spans = Items[tuple[Number, Number]]  # each is a start and an end, in seconds
+Points = tuple[tuple[Number, Number], ...]
+
+
+def _check_corners(box: tuple[float, ...]) -> tuple[float, ...]:
+    if len(box) != 4 or box[2] < box[0] or box[3] < box[1]:
+        raise ValueError(f"{list(box[:9])} is not the corners x1, y1, x2, y2")
+    return box
+
+
+@dataclass(frozen=True)
+class TimedBox:
+    time: Number  # seconds, as a player shows them
+    # x1, y1, x2, y2 in pixels of the displayed picture
+    box: Annotated[tuple[Number, ...], AfterValidator(_check_corners)]
+
+
+@dataclass(frozen=True)
+class Tube:
+    """One appearance of the target: from `start` up to, but not including, `end` seconds."""
+
+    start: Number
+    end: Number
+    score: Number
+    boxes: tuple[TimedBox, ...]
+    verified: bool = False  # whether a verifier's verdict went into the score
+    subject: int | None = None  # equal for a query's tubes that seem to show the same thing
+    gaps: Spans = ()  # when the target was out of sight
+    # A `Result` fills in these two.
+    recorded_at: str | None = None  # the time of day at `start`, in ISO 8601
+    number: int | None = field(default=None, compare=False)  # see `Result.listed`
+    note: str = field(default="", compare=False)  # from a review
+
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
+
+    def part(self, start_s: float, end_s: float, boxes: tuple[TimedBox, ...]) -> "Tube":
+        gaps = tuple(gap for gap in self.gaps if gap[0] < end_s and start_s < gap[1])
+        return replace(self, start=start_s, end=end_s, boxes=boxes, gaps=gaps)
+
+    def is_seen_at(self, time_s: float) -> bool:
+        """Return False within a gap, where the box is only interpolated."""
+        return not any(a + _ROUNDING_S < time_s < b - _ROUNDING_S for a, b in self.gaps)
+
+    def seen_near(self, time_s: float) -> float:
+        """Return `time_s`, or if that is within a gap, the gap's nearer end."""
+        if self.is_seen_at(time_s):
+            return time_s
+        return min((end_s for gap in self.gaps for end_s in gap), key=lambda t: abs(t - time_s))
+
+    @cached_property
+    def _table(self) -> NDArray[np.float64]:
+        """[5, N]: a row of times, and then a row for each edge of the box."""
+        return np.array([(timed.time, *timed.box) for timed in self.boxes], float).T.copy()
+
+    def boxes_at(self, times_s: ArrayLike) -> NDArray[np.float64]:
+        """Return boxes [..., 4]: interpolated between the known ones, and held beyond them."""
+        known_s, *edges = self._table
+        return np.stack([np.interp(np.asarray(times_s, float), known_s, e) for e in edges], -1)
+
+
+def _check_tube(tube: Tube) -> Tube:
+    if tube.end <= tube.start:
+        raise ValueError(f"the span from {tube.start} to {tube.end} does not end after it starts")
+    return replace(tube, boxes=tuple(sorted(tube.boxes, key=lambda timed: (timed.time, timed.box))))
+
+
+CheckedTube = Annotated[Tube, AfterValidator(_check_tube)]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The best score of any box in each `step` seconds from `start`."""
+
+    start: Number
+    step: Number
+    scores: tuple[Number, ...]
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    query: str
+    tubes: tuple[CheckedTube, ...]  # best first; empty means "not found"
+    best_rejected: CheckedTube | None = None  # the closest miss, where nothing was found
+    timeline: Timeline | None = None
+    possible: Items[CheckedTube] = ()  # under the threshold, but worth checking; best first
+    warnings: Items[str] = ()  # which parts of the query could not be honoured
+    unexamined: int = 0  # how many candidates should have been verified, and were not
+
+    @property
+    def top(self) -> Tube | None:
+        return self.tubes[0] if self.tubes else self.best_rejected
+
+    @property
+    def misses(self) -> tuple[Tube, ...]:
+        """The possible tubes, or else the closest miss."""
+        return self.possible or ((self.best_rejected,) if self.best_rejected else ())
+
+    def map_tubes(self, change: Callable[[Tube], Tube]) -> "QueryResult":
+        return replace(
+            self,
+            tubes=tuple(map(change, self.tubes)),
+            best_rejected=self.best_rejected and change(self.best_rejected),
+            possible=tuple(map(change, self.possible)),
+        )
+
+
+class Hit(NamedTuple):
+    query_number: int
+    query: str
+    tube: Tube
+
+
+@dataclass(frozen=True)
+class Video:
+    path: str
+    width: int
+    height: int
+    duration: Number  # seconds; in a partial result, as far as the file could be read
+    sha256: str | None = None  # of the file; None for a stream
+    track: int | None = None  # which of its video tracks, from 1, if it has several
+    recorded_at: str | None = None  # the time of day at 0 s, in ISO 8601
+    recorded_at_from: str | None = None  # "given", "name" or "creation_time"
+
+
+@dataclass(frozen=True)
+class Examined:
+    start: Number
+    end: Number
+    seconds: Number  # less than the span, if damage left gaps in it
+
+
+@dataclass(frozen=True)
+class Result:
+    """The answers to some queries on one video."""
+
+    video: Video
+    status: Literal["complete", "partial"]
+    results: tuple[QueryResult, ...]
+    damage: str | None = None  # why the result is partial
+    examined: Examined | None = None
+    warnings: Items[str] = ()  # which parts of the video were not searched, or are in doubt
+    gaps: Spans = ()  # when a camera was disconnected
+    zones: Items[Points] = ()
+    ignored: Items[Points] = ()
+    thinned: Spans = ()  # when `--live` sampled less, to keep up
+
+    def __post_init__(self) -> None:
+        """Number the tubes, unless they have numbers, and give each its time of day."""
+        tubes, began = [hit.tube for hit in self.listed], self.video.recorded_at
+        is_numbered = all(tube.number for tube in tubes)
+        numbers = {id(t): t.number if is_numbered else n for n, t in enumerate(tubes, 1)}
+
+        def stamped(tube: Tube) -> Tube:
+            # `best_rejected` may be a copy of the first possible one.
+            equals = (numbers[id(other)] for other in tubes if other == tube)
+            number = numbers.get(id(tube)) or next(equals, None)
+            return replace(tube, number=number, recorded_at=began and later(began, tube.start))
+
+        object.__setattr__(self, "results", tuple(a.map_tubes(stamped) for a in self.results))
+
+    @property
+    def listed(self) -> list[Hit]:
+        """All tubes in the order of their numbers: each query's hits, then each one's misses."""
+        answers = list(enumerate(self.results))
+        found = [Hit(n, a.query, tube) for n, a in answers for tube in a.tubes]
+        return found + [Hit(n, a.query, tube) for n, a in answers for tube in a.misses]
+
+    @property
+    def examined_s(self) -> tuple[float, float]:
+        return (
+            (self.examined.start, self.examined.end) if self.examined else (0, self.video.duration)
+        )
+
+    @property
+    def hits(self) -> list[Hit]:
+        """Every query's tubes, in order of time."""
+        hits = (Hit(n, a.query, tube) for n, a in enumerate(self.results) for tube in a.tubes)
+        return sorted(hits, key=lambda hit: hit.tube.start)
+
+    @property
+    def shortfall(self) -> str:
+        """Say why the result is partial, and how much was searched."""
+        start_s, end_s = self.examined_s
+        examined_s = self.examined.seconds if self.examined else end_s - start_s
+        cause = STOPPED if self.damage == STOPPED else f"the video is damaged ({self.damage})"
+        return f"{cause}; {examined_s:.1f} s were examined, up to {end_s:.1f} s"
+
+    def to_json(self) -> str:
+        found = len(self.hits)
+        numbers = [
+            {"number": t.number, "query": query, "start": t.start, "end": t.end, "found": n < found}
+            for n, (_, query, t) in enumerate(self.listed)
+        ]
+        return json.dumps({"schema": SCHEMA, **as_saved(self), "numbers": numbers})
+
+    def save(self, path: str | Path) -> None:
+        write_text(Path(path), self.to_json() + "\n")
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Result":
+        data = read_json(Path(path))
+        try:
+            if data["schema"] != SCHEMA:
+                raise ValueError(
+                    f"it has schema {data['schema']!r}, and this release reads {SCHEMA}"
+                )
+            return validated(cls, data)
+        except MALFORMED as error:
+            raise ArtstvgError(f"{path}: not an artstvg result: {explain(error)}") from error
+
+
+def as_saved(value: Result | QueryResult | Tube) -> dict[str, Any]:
+    """Convert to JSON values, without tubes' numbers and notes.
+
+    The numbers are saved apart, so that a query's answer does not depend on the other queries.
+    """
+    unsaved = "number", "note"
+    return asdict(value, dict_factory=lambda pairs: {k: v for k, v in pairs if k not in unsaved})
+
+
+def make_tube(start: Any, end: Any, rows: Iterable[Sequence[Any]]) -> Tube:
+    """Check a labelled event and make a tube of it. Each row is [time, x1, y1, x2, y2]."""
+    boxes = [{"time": time_s, "box": box} for time_s, *box in rows]
+    return validated(CheckedTube, {"start": start, "end": end, "score": 1, "boxes": boxes})

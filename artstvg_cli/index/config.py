@@ -1,0 +1,82 @@
+"""The settings of the index that a checkpoint stores."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from artstvg_cli.core.pace import frames_in
+from artstvg_cli.core.request import Quality
+from artstvg_cli.errors import require
+from artstvg_cli.runtime.hub import Backbone
+
+OWL_VIT = Backbone("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72")
+SIGLIP = Backbone("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed")
+X_CLIP = Backbone("microsoft/xclip-base-patch32", "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963")
+
+# What each `--quality` changes in an `EncoderConfig`.
+_QUALITIES: dict[Quality, dict[str, Any]] = {
+    "fast": {
+        "fps": 2.0, "window_s": 8.0, "max_patches": 176,
+        "appearance_crops": 4, "motion_clips": 1, "reuse": True,
+    },
+    "balanced": {},
+    "best": {
+        "fps": 3.2, "window_s": 5.0, "max_patches": 384,
+        "appearance_crops": 10, "motion_clips": 3, "reuse": False,
+    },
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How a box is cut out of its picture."""
+
+    margin: float  # the crop's sides, as a multiple of the box's
+    max_aspect: float  # a narrower crop is widened, so that making it square distorts it less
+    min_side_px: int = 8
+
+
+@dataclass(frozen=True)
+class EncoderConfig:
+    """Which frozen models are run, and how much they are shown."""
+
+    detector: Backbone = OWL_VIT
+    appearance: Backbone = SIGLIP
+    motion: Backbone = X_CLIP
+    fps: float = 3.2
+    max_side_px: int = 1280  # frames are decoded this large, so that small things crop sharply
+    min_patches: int = 108  # the detector's input follows the picture's size, within these bounds
+    max_patches: int = 256
+    hypotheses: int = 24  # how many tracks are followed at once
+    window_s: float = 5.0  # the stretch of a track that one crop or clip stands for
+    appearance_crops: int = 6  # at most, in a window
+    appearance_px: int = 192
+    appearance_framing: Framing = field(default_factory=lambda: Framing(1.15, 1.5))
+    motion_clips: int = 2
+    motion_px: int = 160
+    motion_framing: Framing = field(default_factory=lambda: Framing(1.25, 1.0))
+    reuse: bool = True  # whether the models' outputs are reused where the picture has not changed
+
+    def __post_init__(self) -> None:
+        require(min(self.fps, self.window_s, self.hypotheses) > 0, "sizes must be positive")
+
+    def at(self, quality: Quality) -> "EncoderConfig":
+        return replace(self, **_QUALITIES[quality])
+
+    @property
+    def window_frames(self) -> int:
+        return frames_in(self.window_s, self.fps)
+
+    @property
+    def backbones(self) -> tuple[Backbone, Backbone, Backbone]:
+        return self.detector, self.appearance, self.motion
+
+
+@dataclass(frozen=True)
+class TrackingConfig:
+    """Optional steps between a frame and its tracks. A version 1 checkpoint has them all off."""
+
+    skip_idle: bool = True  # run no model while nothing happens
+    follow_camera: bool = True  # allow for the camera's movement when linking boxes
+    allow_swerves: bool = True  # a box that looks unlike all the others may jump further
+    find_sudden_cuts: bool = True  # use ffmpeg's scene score to find cuts within one scene
+    shrink_first: bool = True  # make thumbnails from a small copy of the frame, which is faster

@@ -1,0 +1,43 @@
+"""A window is a few seconds of tracks. It is the unit that the index yields and caches."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+ResumeState = dict[str, Tensor]  # all that the encoder needs to go on after a window
+
+
+class Window(NamedTuple):
+    """T frames without a cut, by H slots. A track out of sight keeps its last values."""
+
+    time_s: Tensor  # [T] float64
+    after_cut: Tensor  # [T] bool
+    track: Tensor  # [T, H] the id in each slot, -1 where empty
+    seen: Tensor  # [T, H] bool
+    is_new: Tensor  # [T, H] bool: the track's first frame
+    box: Tensor  # [T, H, 4] corners, as fractions of the picture
+    previous_box: Tensor  # [T, H, 4] the last box, moved on at the track's velocity
+    velocity: Tensor  # [T, H, 2] picture fractions a frame
+    link_cost: Tensor  # [T, H]
+    change: Tensor  # [T, H] the share of the box that changed since the last frame
+    objectness: Tensor  # [T, H]
+    mover_score: Tensor  # [T, H] see `Detections`
+    colours: Tensor  # [T, H, 2, colours]
+    embedding: Tensor  # [T, H, D] the detector's, packed
+    extras: Tensor  # [T, H, E] see `Proposals`
+    appearance: Tensor  # [A, D] one row for each track that has been embedded
+    appearance_row: Tensor  # [T, H] into `appearance`, -1 for none
+    motion: Tensor  # [M, D]
+    motion_row: Tensor  # [T, H]
+    is_idle: Tensor = torch.tensor(False)  # []: nothing has changed since the window before it
+
+
+def pack(embedding: Tensor) -> Tensor:
+    """Quantise to int8. Only an embedding's direction matters, so no scale is stored."""
+    return (F.normalize(embedding, p=torch.inf, dim=-1) * 127).round().to(torch.int8)
+
+
+def unpack(packed: Tensor) -> Tensor:
+    return F.normalize(packed.float(), dim=-1)

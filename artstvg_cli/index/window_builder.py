@@ -1,0 +1,174 @@
+"""Tracks one video's detections frame by frame, and gathers them into windows."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from artstvg_cli.core.arrays import Picture
+from artstvg_cli.core.pace import Pace, frames_in
+from artstvg_cli.index.change import change_in_boxes, is_cut
+from artstvg_cli.index.config import EncoderConfig, TrackingConfig
+from artstvg_cli.index.detections import Detections
+from artstvg_cli.index.frame_change import FrameChange
+from artstvg_cli.index.idle import MAX_IDLE_WINDOW_S
+from artstvg_cli.index.track_embeddings import TrackEmbeddings
+from artstvg_cli.index.tracker import MAX_LOST_S, Observations, Tracker, Tracks, as_indices
+from artstvg_cli.index.window import ResumeState, Window, pack
+from artstvg_cli.models.protocols import Encoders
+from artstvg_cli.runtime.storage import prefixed, under
+
+# Resume states are at least this far apart, since the frame after each must be detected whole.
+RESUME_EVERY_S = 20.0
+
+
+class DetectedFrame(NamedTuple):
+    change: FrameChange
+    objects: Detections
+    colours: Tensor  # [N, 2, colours]
+    mean_embedding: Tensor  # [D] of all the frame's proposals
+    is_keyframe: bool  # whether its detections depend on no earlier frame
+
+
+class WindowBuilder:
+    def __init__(
+        self,
+        config: EncoderConfig,
+        tracking: TrackingConfig,
+        models: Encoders,
+        pace: Pace,
+        resume: ResumeState | None,
+    ) -> None:
+        self.config, self.tracking, self.pace = config, tracking, pace
+        self._tracker = Tracker(config.fps, tracking.allow_swerves)
+        self._time_s = self._gap_s = 0.0  # of the latest frame, and since the one before it
+        self._embeddings = {
+            "appearance": TrackEmbeddings(
+                models.appearance, config.appearance_framing, config.appearance_crops, config
+            ),
+            "motion": TrackEmbeddings(
+                models.motion, config.motion_framing, config.motion_clips, config
+            ),
+        }
+        self._pictures: list[Picture] = []  # of the unfinished window
+        self._rows: list[dict[str, Tensor]] = []  # its fields, frame by frame
+        self._frames_since_resume_state = 0
+        self._tracks: Tracks | None = None
+        if resume:
+            self._tracks = Tracks(**under("tracks.", resume))
+            self._latest = under("latest.", resume)  # each slot's detection, as last seen
+            self._mean_embedding = resume["mean_embedding"]
+            self._time_s, self._gap_s = resume["times_s"].tolist()
+            for name, embeddings in self._embeddings.items():
+                embeddings.load_state_dict(under(f"{name}.", resume))
+
+    @property
+    def has_frames(self) -> bool:
+        return bool(self._rows)
+
+    @property
+    def is_full(self) -> bool:
+        return sum(int(row["steps"]) for row in self._rows) >= self.config.window_frames
+
+    def is_cut(self, detected: DetectedFrame) -> bool:
+        """Whether a cut or a pause lies between the latest frame and this one."""
+        if not self._tracks:
+            return False
+        frame, before, now, camera = detected.change
+        similarity = (
+            float(self._mean_embedding @ detected.mean_embedding) if camera is None else 1.0
+        )
+        scene_score = frame.scene_score if self.tracking.find_sudden_cuts else 0.0
+        return self.pace.is_pause(frame.time_s - self._time_s, self._gap_s) or is_cut(
+            before.thumbnail, now.thumbnail, similarity, scene_score
+        )
+
+    def add(self, detected: DetectedFrame, after_cut: bool) -> None:
+        (frame, before, now, camera), objects = detected.change, detected.objects
+        self._gap_s = frame.time_s - self._time_s if self._tracks else 0.0
+        self._time_s = frame.time_s
+        steps, slots = 1 if after_cut else self.pace.steps(self._gap_s), self.config.hypotheses
+        found = Observations(objects.box, objects.objectness, objects.embedding, detected.colours)
+        fields = objects._asdict() | {"colours": detected.colours}
+        if not self._tracks:
+            self._tracks = Tracks.empty(slots, found)
+            self._latest = {name: x.new_zeros(slots, *x.shape[1:]) for name, x in fields.items()}
+        expected_box = self._tracks.box + steps * self._tracks.velocity.repeat(1, 2)
+        aspect = frame.rgb.shape[1] / frame.rgb.shape[0]
+        links = self._tracker.update(self._tracks, found, after_cut, aspect, steps, camera)
+        seen_slots, rows = as_indices(links)
+        for name, values in fields.items():
+            self._latest[name][seen_slots] = values[rows]
+        row = self._row(self._tracks, expected_box, after_cut)
+        earlier = now if after_cut else before
+        row["change"] = change_in_boxes(earlier.thumbnail, now.thumbnail, row["box"])
+        self._rows.append(row | {"steps": torch.tensor(steps)})
+        self._pictures.append(frame.rgb)
+        self._summary, self._mean_embedding = now, detected.mean_embedding
+        self._frames_since_resume_state += 1
+
+    def finish_window(self) -> Window:
+        tracked = {name: torch.stack([row[name] for row in self._rows]) for name in self._rows[0]}
+        for embeddings in self._embeddings.values():
+            embeddings.update(tracked, self._pictures)
+        self._rows, self._pictures = [], []
+        del tracked["steps"]
+        return self._window(tracked, is_idle=False)
+
+    def idle_windows(self, idle: Iterable[FrameChange]) -> Iterator[Window]:
+        """Stand in for an idle stretch with one frame at its end, in which nothing has moved."""
+        last, last_s = None, self._time_s
+        for last in idle:
+            self._gap_s, last_s = last.frame.time_s - last_s, last.frame.time_s
+            self._frames_since_resume_state += 1
+            if last_s - self._time_s >= MAX_IDLE_WINDOW_S:
+                yield self._idle_window(last)
+        if last and last_s > self._time_s:
+            yield self._idle_window(last)
+
+    def resume_state(self) -> ResumeState | None:
+        """Call this between windows. Returns None unless a new state is due."""
+        due_frames = frames_in(RESUME_EVERY_S, self.config.fps)
+        if not self._tracks or self._frames_since_resume_state < due_frames:
+            return None
+        self._frames_since_resume_state = 0
+        state = prefixed("tracks.", self._tracks._asdict()) | prefixed("latest.", self._latest)
+        for name, embeddings in self._embeddings.items():
+            state |= prefixed(f"{name}.", embeddings.state_dict())
+        state |= self._summary.state_dict() | {"mean_embedding": self._mean_embedding}
+        state["times_s"] = torch.tensor([self._time_s, self._gap_s], dtype=torch.float64)
+        return {name: x.clone() for name, x in state.items()}
+
+    def _idle_window(self, change: FrameChange) -> Window:
+        tracks = self._tracks
+        assert tracks  # the first frame is never idle
+        self._time_s, self._summary = change.frame.time_s, change.now
+        row = self._row(tracks, tracks.box, after_cut=False)
+        # An object that the detector happened to miss in its last frame cannot have left since.
+        row["seen"] = (tracks.ids >= 0) & (
+            tracks.lost_frames < frames_in(MAX_LOST_S, self.config.fps)
+        )
+        row["is_new"], row["change"] = torch.zeros_like(row["is_new"]), torch.zeros(len(tracks.ids))
+        return self._window({name: x[None] for name, x in row.items()}, is_idle=True)
+
+    def _row(self, tracks: Tracks, expected_box: Tensor, after_cut: bool) -> dict[str, Tensor]:
+        seen = (tracks.ids >= 0) & (tracks.lost_frames == 0)
+        is_new = seen & (tracks.seen_frames == 1)
+        row = self._latest | {
+            "time_s": torch.tensor(self._time_s, dtype=torch.float64),
+            "after_cut": torch.tensor(after_cut),
+            "track": tracks.ids,
+            "seen": seen,
+            "is_new": is_new,
+            "previous_box": torch.where(is_new[:, None], tracks.box, expected_box),
+            "velocity": tracks.velocity,
+            "link_cost": tracks.link_cost,
+            "embedding": pack(self._latest["embedding"]),
+        }
+        return {name: value.clone() for name, value in row.items()}
+
+    def _window(self, tracked: dict[str, Tensor], is_idle: bool) -> Window:
+        for name, embeddings in self._embeddings.items():
+            tracked[name], tracked[f"{name}_row"] = embeddings.lookup(tracked["track"])
+        return Window(**tracked, is_idle=torch.tensor(is_idle))

@@ -1,0 +1,50 @@
+"""OWL-ViT as a `Detector`."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from torch import Tensor
+
+from artstvg_cli.core.arrays import Picture
+from artstvg_cli.models.adapter import Adapter
+from artstvg_cli.models.owl_vit_tower import OwlVitTower
+from artstvg_cli.models.patch_reuse import PatchReuse
+from artstvg_cli.models.protocols import Proposals
+from artstvg_cli.models.text_tower import TextTower, clip_words
+from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.runtime.hub import Backbone
+
+
+class OwlVit(Adapter):
+    """Each patch of a picture proposes one box. Its `extras` are a shift and a scale for logits."""
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        runtime: Runtime,
+        patches: tuple[int, int],
+        keeps_text_tower: bool = True,
+    ) -> None:
+        """A picture is resized to have between `patches[0]` and `patches[1]` patches."""
+        super().__init__(backbone, runtime, keeps_text_tower)
+        self._patches = patches
+
+    @cached_property
+    def image_tower(self) -> OwlVitTower:
+        return OwlVitTower(self.backbone, self.runtime, self._patches)
+
+    def detect(self, pictures: Sequence[Picture]) -> list[Proposals]:
+        return self.image_tower(self.image_tower.fit_all(pictures))
+
+    def incremental(self, objectness: Callable[[Proposals], Tensor]) -> PatchReuse:
+        return PatchReuse(self.image_tower, objectness)
+
+    def logits(self, embedding: Tensor, extras: Tensor, text: Tensor) -> Tensor:
+        shift, scale = extras[..., :1], extras[..., 1:]
+        return (embedding @ text.T + shift) * scale
+
+    def known_words(self) -> set[str]:
+        return clip_words(self.backbone)
+
+    def _load_text_tower(self) -> TextTower:
+        return TextTower(self.backbone, "clip", self.runtime, prefix="owlvit.")

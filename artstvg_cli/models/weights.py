@@ -1,0 +1,78 @@
+"""A model's weights, as tensors and layers that are ready to run on the device."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from artstvg_cli.core.files import read_json
+from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.runtime.hub import Backbone, WeightFiles, backbone_folder, open_weight_files
+
+Layer = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The tensors whose names have one prefix. `weights / "name"` goes one level down."""
+
+    files: WeightFiles
+    config: dict[str, Any]
+    runtime: Runtime
+    prefix: str = ""
+    allows_int8: bool = True
+
+    def __truediv__(self, name: str) -> "Weights":
+        return replace(self, prefix=f"{self.prefix}{name}.")
+
+    def __contains__(self, name: str) -> bool:
+        return self.prefix + name in self.files
+
+    @property
+    def is_int8(self) -> bool:
+        return self.runtime.int8 and self.allows_int8
+
+    def without_int8(self) -> "Weights":
+        """For layers that see too few tokens to calibrate on."""
+        return replace(self, allows_int8=False)
+
+    def mapped(self, name: str) -> Tensor:
+        """Return a tensor that is memory-mapped from its file, and read only when it is used."""
+        tensor: Tensor = self.files.get_tensor(self.prefix + name)
+        return tensor.float()
+
+    def tensor(self, name: str) -> Tensor:
+        return self.mapped(name).to(self.runtime.device, copy=True)
+
+    def norm(self, name: str, eps: float = 1e-5) -> Layer:
+        weight, bias = self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
+        return partial(F.layer_norm, normalized_shape=bias.shape, weight=weight, bias=bias, eps=eps)
+
+    def affine(self, name: str) -> tuple[Tensor, Tensor]:
+        weight = self.mapped(f"{name}.weight").flatten(1)
+        has_bias = f"{name}.bias" in self
+        return weight, self.mapped(f"{name}.bias") if has_bias else torch.zeros(len(weight))
+
+    def linear(self, name: str) -> Layer:
+        return dense(*self.affine(name), self.runtime)
+
+
+def dense(weight: Tensor, bias: Tensor, runtime: Runtime) -> Layer:
+    """A linear layer that takes any float type, and gives the runtime's."""
+    # Beside int8 layers, a tensor left in the file would keep their fp32 originals in memory too.
+    weight, bias = (x.to(runtime.device, runtime.dtype, copy=runtime.int8) for x in (weight, bias))
+    return lambda x: F.linear(x.to(runtime.dtype), weight, bias)
+
+
+@contextmanager
+def open_weights(backbone: Backbone, runtime: Runtime) -> Iterator[Weights]:
+    # Freeing a large block raises glibc's mmap threshold (see mallopt(3)). Without that, the memory
+    # of each layer's output would go back to the system, and be faulted in again for the next.
+    torch.empty(31 << 20, dtype=torch.uint8)
+    with open_weight_files(backbone) as files:
+        yield Weights(files, read_json(backbone_folder(backbone) / "config.json"), runtime)

@@ -1,1 +1,0 @@
-"""The second look: time spent, with the query in hand, on only its best few candidates."""

@@ -1,1 +1,0 @@
-"""A sentence to its parts, and their embeddings."""

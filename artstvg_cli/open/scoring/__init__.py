@@ -1,1 +1,0 @@
-"""Tracks and a query to named features, a training-free prior, and the learnt correction."""

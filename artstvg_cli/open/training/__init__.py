@@ -1,1 +1,0 @@
-"""Training the decoders on frozen features."""

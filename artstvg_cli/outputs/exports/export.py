@@ -1,0 +1,110 @@
+"""One export: which files it writes, and which files of an earlier export it removes."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from artstvg_cli.core.failures import Failures
+from artstvg_cli.core.files import require_writable, write_bytes, write_text
+from artstvg_cli.core.results import Result
+from artstvg_cli.core.text import counted
+from artstvg_cli.errors import UnreadableError
+from artstvg_cli.outputs.captions import NOT_VERIFIED
+from artstvg_cli.outputs.excerpt import source_of
+from artstvg_cli.outputs.exports import cuts, mot, text
+from artstvg_cli.outputs.exports.clips import ClipFolder
+from artstvg_cli.outputs.exports.spans import Cutting
+from artstvg_cli.outputs.names import fresh_path
+from artstvg_cli.outputs.review import hit_id
+from artstvg_cli.outputs.saved import SavedResults
+
+_log = logging.getLogger("artstvg")
+
+
+@dataclass
+class Export:
+    """Each of the two methods yields its files as it writes them."""
+
+    saved: SavedResults
+    cutting: Cutting
+    output: Path | None
+    failures: Failures = field(default_factory=Failures)
+
+    def write_files(self, kind: str, suffix: str) -> Iterator[Path]:
+        results, output = self.saved.chosen, self.output
+        if kind == "csv":
+            yield self._write(self.saved.stem, suffix, text.to_csv(list(results.values())))
+            return
+        is_one_file = kind == "otio" or len(results) == 1
+        found = {path: result for path, result in results.items() if result.hits}
+        if not found and is_one_file and output and output.is_file():
+            found = dict([next(iter(results.items()))])  # so that the file loses its old hits
+        if found and output and not is_one_file:
+            require_writable(output)
+        sources = []
+        for path, result in found.items():
+            with self.failures.catching():
+                if kind == "otio":
+                    sources.append((result, source_of(result, self.saved.moved)))
+                else:
+                    yield from self._write_one(kind, result, path.stem, suffix)
+        if sources:
+            yield self._write(self.saved.stem, suffix, cuts.to_otio(sources, self.cutting))
+
+    def write_clips(self, draws_boxes: bool) -> Iterator[Path]:
+        saved, folder_at = self.saved, cache(ClipFolder)
+        folders = {path: folder_at(self.output or path.parent) for path in saved.chosen}
+        rejected = saved.selection.rejected
+        for folder in set(folders.values()):
+            folder.remove_rejected(rejected)
+        sources = {}
+        for path, result in saved.chosen.items():
+            folder, original = folders[path], saved.originals[path]
+            for hit in (hit for hit in original.listed if hit_id(original, hit) in rejected):
+                for stray in folder.strays(path.stem, hit):
+                    _log.warning("%s may show a rejected hit; remove it before you send it", stray)
+            earlier = folder.earlier_clips(original, [answer.query for answer in result.results])
+            if result.hits or earlier:
+                try:  # an earlier clip is removed only if its source is there to make it again
+                    sources[path] = source_of(result, saved.moved)
+                    folder.remove(earlier)
+                except UnreadableError as error:
+                    self.failures.add(error)
+        for path, info in sources.items():
+            spans, original = self.cutting.cuts(saved.chosen[path]), saved.originals[path]
+            with self.failures.catching():
+                yield from folders[path].write(spans, original, info, path.stem, draws_boxes)
+        if removed := sum(folder.removed for folder in set(folders.values())):
+            _log.warning("%s of an earlier export removed or made anew", counted(removed, "clip"))
+
+    def _write_one(self, kind: str, result: Result, stem: str, suffix: str) -> Iterator[Path]:
+        if kind == "vtt":
+            yield self._write(stem, suffix, text.to_webvtt(result))
+            return
+        info = source_of(result, self.saved.moved)
+        if kind == "cvat":
+            yield self._write(stem, suffix, mot.to_cvat(result, info))
+        elif kind == "mot":
+            path = self._write(stem, suffix, mot.to_mot(result, info))
+            sidecar = path.with_name(f"{path.name}.unverified")
+            sidecar.unlink(missing_ok=True)
+            if note := mot.unverified_note(result):
+                write_text(sidecar, note)
+                _log.warning("%s has hits that are %s, which %s lists", path, NOT_VERIFIED, sidecar)
+            yield path
+        else:
+            first, *rest = cuts.to_edl(result, info, self.cutting)
+            yield (path := self._write(stem, suffix, first))
+            for number, edl in enumerate(rest, 2):
+                with fresh_path(path.parent, f"{path.stem}-part{number}", suffix) as part:
+                    write_bytes(part, edl.encode(errors="replace"))
+                yield part
+            if rest:
+                _log.warning("an EDL holds %d cuts, so %s is in parts", cuts.MAX_EDL_EVENTS, path)
+
+    def _write(self, stem: str, suffix: str, data: str | bytes) -> Path:
+        with self.saved.output_path(self.output, stem, suffix) as path:
+            write_bytes(path, data if isinstance(data, bytes) else data.encode(errors="replace"))
+        return path

@@ -1,0 +1,36 @@
+"""A cache of a model's outputs for small inputs, such as phrases and crops."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.errors import NotANumberError
+from artstvg_cli.runtime.cache import Cache
+
+Key = TypeVar("Key", bound=Hashable)
+Vector = NDArray[np.float32]  # [N]
+
+
+class ArrayCache:
+    def __init__(self, cache: Cache | None, scope: str) -> None:
+        """`scope` names all that a value depends on, besides its key."""
+        self._store = cache.store(scope) if cache else None
+
+    def get_or_compute(
+        self, keys: Iterable[Key], compute: Callable[[list[Key]], Iterable[tuple[Key, Vector]]]
+    ) -> dict[Key, Vector]:
+        """Call `compute` once with the keys that are not cached, if any. It may leave some out."""
+        store, values, wanted = self._store, {}, dict.fromkeys(keys)
+        for key in wanted:
+            if store and (data := store.get(ascii(key))):
+                values[key] = np.frombuffer(data, np.float32).copy()
+        missing = [key for key in wanted if key not in values]
+        for key, value in compute(missing) if missing else ():
+            if not np.isfinite(value).all():
+                raise NotANumberError("a model")
+            values[key] = value
+            if store:
+                store.put(ascii(key), value.tobytes())
+        return values

@@ -1,0 +1,1 @@
+"""The default model's search. `pipeline.py` shows the whole way from a video to its answers."""

@@ -1,0 +1,99 @@
+"""Puts the default model together: a checkpoint, and an adapter for each frozen model."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from artstvg_cli.core.request import Quality
+from artstvg_cli.index.config import EncoderConfig
+from artstvg_cli.index.store import Index
+from artstvg_cli.models.owl_vit import OwlVit
+from artstvg_cli.models.protocols import Detector, Encoders, ImageText, Verifier
+from artstvg_cli.models.siglip import Siglip
+from artstvg_cli.models.vlm import VlmVerifier
+from artstvg_cli.models.x_clip import XClip
+from artstvg_cli.query.embedding import TextEmbedder
+from artstvg_cli.runtime.cache import Cache
+from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.runtime.hub import announce_downloads
+from artstvg_cli.search.checkpoint import Checkpoint
+from artstvg_cli.search.config import VerificationConfig
+from artstvg_cli.search.grounder import OpenGrounder
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """The models that a user gave in place of the checkpoint's own."""
+
+    detector: Detector | None = None
+    appearance: ImageText | None = None
+    motion: ImageText | None = None
+    verifier: Verifier | str | None = None  # a text is a repository, a folder, or "none"
+
+
+def load_encoders(
+    config: EncoderConfig,
+    runtime: Runtime,
+    loaded: dict[Hashable, Any],
+    keeps_text_towers: bool = False,
+) -> Encoders:
+    """`loaded` holds the adapters that were made before. New ones are added to it."""
+    patches, keeps = (config.min_patches, config.max_patches), keeps_text_towers
+    return Encoders(
+        _once(loaded, OwlVit, config.detector, runtime, patches, keeps),
+        _once(loaded, Siglip, config.appearance, runtime, config.appearance_px, keeps),
+        _once(loaded, XClip, config.motion, runtime, config.motion_px, keeps),
+    )
+
+
+def load_open_grounder(
+    checkpoint: Checkpoint,
+    choice: ModelChoice,
+    quality: Quality,
+    runtime: Runtime,
+    cache: Cache | None,
+    loaded: dict[Hashable, Any],
+    keeps_text_towers: bool,
+) -> OpenGrounder:
+    config, verifier = checkpoint.config, choice.verifier
+    verification = config.verification
+    if verifier == "none" or (quality == "fast" and not verifier):
+        verification = None
+    elif verifier:
+        verification = verification or VerificationConfig()
+
+    def load_verifier() -> Verifier:
+        assert verification
+        if verifier and not isinstance(verifier, str):
+            return verifier
+        return _once(loaded, VlmVerifier, verification.verifier, runtime, verifier)
+
+    given = choice.detector, choice.appearance, choice.motion
+    needed = [b for b, model in zip(config.encoder.backbones, given, strict=True) if not model]
+    if verification and not verifier:
+        needed.append(verification.verifier.model)
+    announce_downloads(needed)
+
+    config = replace(config, encoder=config.encoder.at(quality), verification=verification)
+    usual = load_encoders(config.encoder, runtime, loaded, keeps_text_towers)
+    encoders = Encoders(
+        choice.detector or usual.detector,
+        choice.appearance or usual.appearance,
+        choice.motion or usual.motion,
+    )
+    embedder = TextEmbedder(encoders, runtime, cache)
+    references = embedder.references(checkpoint.references, [model.name for model in usual])
+    index = Index(
+        config.encoder, config.tracking, encoders, references.for_detector, runtime, cache
+    )
+    checkpoint = Checkpoint(config, checkpoint.network, references)
+    return OpenGrounder(checkpoint, index, embedder, load_verifier, is_thorough=quality == "best")
+
+
+def _once(loaded: dict[Hashable, Any], make: Callable[..., T], *arguments: Any) -> T:
+    if (key := (make, *arguments)) not in loaded:
+        loaded[key] = make(*arguments)
+    model: T = loaded[key]
+    return model

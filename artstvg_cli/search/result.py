@@ -1,0 +1,46 @@
+"""Joins a model's answers and the facts about a video into a result. Both presets use it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from artstvg_cli.core.request import Request
+from artstvg_cli.core.results import STOPPED, Examined, QueryResult, Result, Video
+from artstvg_cli.core.time_of_day import RecordingStart, recording_start
+from artstvg_cli.video import Coverage, FileFootage, Footage
+
+
+def start_of(footage: Footage, request: Request) -> RecordingStart | None:
+    """Return the time of day at which the footage began, if that is known."""
+    if request.recorded_at:
+        return RecordingStart(request.recorded_at, "given")
+    if not isinstance(footage, FileFootage) or len(footage.info.pictures) > 1:
+        return None
+    info = footage.info
+    return recording_start(info.path.stem, info.creation_time, info.header_duration_s or 0)
+
+
+def build_result(
+    footage: Footage, request: Request, answers: Sequence[QueryResult], coverage: Coverage
+) -> Result:
+    (start_s, limit_s), end_s = footage.span_s, coverage.end_s
+    # Where `--end` stopped the reading, only the header knows how long the video is.
+    duration_s = max(end_s, footage.header_duration_s or 0) if end_s >= limit_s else end_s
+    checksum = footage.sha256 if isinstance(footage, FileFootage) else None
+    video = Video(footage.name, *footage.size_px, round(duration_s, 3), checksum, footage.track)
+    if start := start_of(footage, request):
+        video = replace(video, recorded_at=start.at.isoformat(), recorded_at_from=start.source)
+    damage = STOPPED if coverage.is_cut_short else coverage.damage
+    examined_s = start_s, end_s, end_s - start_s - coverage.lost_s
+    zones, ignored = request.zones.in_pixels(footage.size_px)
+    return Result(
+        video,
+        status="partial" if damage else "complete",
+        results=tuple(replace(answer, tubes=answer.tubes[: request.top]) for answer in answers),
+        damage=damage,
+        examined=Examined(*(round(time_s, 3) for time_s in examined_s)),
+        warnings=(*footage.warnings, *coverage.warnings),
+        gaps=coverage.gaps_s,
+        zones=zones,
+        ignored=ignored,
+        thinned=coverage.thinned_s,
+    )

@@ -1,0 +1,29 @@
+"""The sizes of a checkpoint's decoders, and of the backbones that it names."""
+
+from pathlib import Path
+from typing import Any
+
+from artstvg_cli.core.settings import as_stored
+from artstvg_cli.index.config import OWL_VIT, SIGLIP, X_CLIP
+from artstvg_cli.models.vlm import SMOL_VLM
+from artstvg_cli.runtime.hub import count_parameters, local_folder
+from artstvg_cli.search.checkpoint import load_checkpoint
+
+# These are shown before the files are downloaded. A test compares them with the files.
+PINNED_PARAMETERS = {
+    OWL_VIT: 153_231_879,
+    SIGLIP: 203_155_970,
+    X_CLIP: 196_585_729,
+    SMOL_VLM: 507_482_304,
+}
+
+
+def open_summary(name: str | Path) -> tuple[dict[str, int | None], int, dict[str, Any]]:
+    """Return the parameters of each part, how many are trained, and the settings."""
+    model = load_checkpoint(name)
+    parts = {
+        b.repo: count_parameters(b) if local_folder(b) else PINNED_PARAMETERS.get(b)
+        for b in model.config.backbones
+    }
+    trainable = sum(parameter.numel() for parameter in model.network.parameters())
+    return parts | {"decoders": trainable}, trainable, as_stored(model.config)

@@ -1,0 +1,64 @@
+"""The values that pass from one stage of a search to the next, in the order that they are made."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.core.arrays import Array
+from artstvg_cli.core.results import Tube
+from artstvg_cli.search.subjects import Descriptor
+
+
+class FrameScores(NamedTuple):
+    """One query's scores for T frames and H hypotheses."""
+
+    time_s: Array  # [T]
+    after_cut: NDArray[np.bool_]  # [T]
+    track: NDArray[np.int64]  # [T, H] ids, -1 where there is none
+    seen: NDArray[np.bool_]  # [T, H]
+    box: NDArray[np.float32]  # [T, H, 4] corners, as fractions of the picture
+    timing: NDArray[np.float32]  # [T, H, 3] start, end and inside logits
+    descriptor: NDArray[np.object_]  # [T, H] a `Descriptor` wherever a box is seen
+
+
+class Candidate(NamedTuple):
+    """A tube that may be an answer."""
+
+    tube: Tube
+    descriptor: Descriptor  # what its subject looks like
+    key: int  # unique within a query; the parts into which verification cuts a tube share it
+
+
+class Shortlist(NamedTuple):
+    """What the first pass has for one query, after one window."""
+
+    finished: list[Candidate]  # those that score enough to keep, and have just become final
+    weak: list[Candidate]  # the best few of all the others so far, best first
+
+
+class Decision(NamedTuple):
+    """What became of some of one query's candidates. Their scores are now final."""
+
+    hits: Sequence[Candidate] = ()
+    misses: Sequence[Candidate] = ()
+    unexamined: int = 0  # how many should have been verified, and were not
+    is_travel_unknown: bool = False  # whether a subject's movement could not be measured
+
+
+class Thresholds(NamedTuple):
+    found: float  # a final score from which a tube is a hit
+    possible: float  # and from which a miss is worth checking
+    first_pass: float  # a first-pass score from which a track is treated as a hit, and ends early
+    keep: float  # and from which every tube is passed on
+
+
+def best_first(candidate: Candidate) -> tuple[float, float]:
+    """A key for sorting."""
+    return -candidate.tube.score, candidate.tube.start
+
+
+def rescored(candidate: Candidate, score: float) -> Candidate:
+    return candidate._replace(tube=replace(candidate.tube, score=score))

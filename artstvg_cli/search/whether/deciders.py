@@ -1,0 +1,142 @@
+"""The "whether" stage, in its three forms: without a verifier, at the video's end, and live."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+from artstvg_cli.query.embedding import Query
+from artstvg_cli.search.values import Candidate, Decision, Shortlist, Thresholds, best_first
+from artstvg_cli.search.whether.ranking import FIRST_ROUND, MIN_CANDIDATE_SCORE, Ranker, Ranking
+from artstvg_cli.search.whether.verification import Verification
+from artstvg_cli.video import Frame
+
+_LIVE_FIRST_PASS_THRESHOLD = 0.3  # a live track is ended as soon as a match this good has faded
+# While a live search is behind its camera, it verifies `FIRST_ROUND` candidates in this much video.
+_LIVE_BUDGET_S = 60.0
+
+
+class Decider(Protocol):
+    """`add` and `finish` take a shortlist for each query, and return a decision for each."""
+
+    thresholds: Thresholds
+    has_verifier: bool
+    limit: str  # completes the warning that some candidates were not verified
+
+    def keep(self, frame: Frame) -> None:
+        """Take a decoded frame, in case it is needed later and cannot be read again."""
+
+    def add(self, shortlists: Sequence[Shortlist]) -> list[Decision]: ...
+
+    def finish(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
+        """Take the last shortlists, and decide all that is still undecided."""
+
+
+class NoVerification:
+    """The first pass's scores are final."""
+
+    has_verifier, limit = False, ""
+
+    def __init__(self, threshold: float, possible_from: float) -> None:
+        self.thresholds = Thresholds(threshold, possible_from, first_pass=threshold, keep=threshold)
+
+    def keep(self, frame: Frame) -> None:
+        pass
+
+    def add(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
+        return [Decision(hits=shortlist.finished) for shortlist in shortlists]
+
+    def finish(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
+        return [Decision(shortlist.finished, shortlist.weak) for shortlist in shortlists]
+
+
+class FinalVerification:
+    """Waits for the video's end, when it is known which candidates are best, and verifies those."""
+
+    has_verifier = True
+
+    def __init__(
+        self, queries: Sequence[Query], verification: Verification, ranker: Ranker, limit: float
+    ) -> None:
+        self._queries, self._verification, self._ranker = queries, verification, ranker
+        self._max_candidates = limit
+        self._waiting: list[list[Candidate]] = [[] for _ in queries]
+        self.thresholds = _thresholds(ranker, ranker.first_pass_threshold)
+        self.limit = "and so are not found"
+        if limit < math.inf:
+            self.limit += f"; at most {limit} are verified in a video, unless --quality is best"
+
+    def keep(self, frame: Frame) -> None:
+        self._verification.frames.add(frame)
+
+    def add(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
+        frames = self._verification.frames
+        for query, waiting, shortlist in zip(self._queries, self._waiting, shortlists, strict=True):
+            waiting += shortlist.finished
+            likely = (*shortlist.finished, *shortlist.weak[:FIRST_ROUND])
+            frames.hold(
+                t for one in likely for t in self._verification.times_needed(query, one.tube)
+            )
+        frames.forget_old()
+        return [Decision() for _ in shortlists]
+
+    def finish(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
+        rankings = [
+            Ranking(
+                query,
+                sorted([*waiting, *last.finished, *last.weak], key=best_first),
+                self._max_candidates,
+            )
+            for query, waiting, last in zip(self._queries, self._waiting, shortlists, strict=True)
+        ]
+        self._ranker.verify(rankings, self._verification.verify)
+        return [*map(self._ranker.decide, rankings)]
+
+
+class LiveVerification:
+    """Verifies each candidate as soon as it ends.
+
+    While the search is behind its camera, only a few are verified, and the first pass is trusted
+    for the others.
+    """
+
+    has_verifier, limit = True, "as there was no time"
+
+    def __init__(
+        self, queries: Sequence[Query], verification: Verification, ranker: Ranker, limit: float
+    ) -> None:
+        self._queries, self._verification, self._ranker = queries, verification, ranker
+        self._max_candidates = limit
+        self._verified_at_s: list[list[float]] = [[] for _ in queries]  # only the recent times
+        self.thresholds = _thresholds(ranker, _LIVE_FIRST_PASS_THRESHOLD)
+
+    def keep(self, frame: Frame) -> None:
+        self._verification.frames.add(frame)
+
+    def add(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
+        decisions = [self._decide(n, shortlist.finished) for n, shortlist in enumerate(shortlists)]
+        self._verification.frames.forget_old()
+        return decisions
+
+    def finish(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
+        return [
+            decision._replace(misses=[*decision.misses, *map(self._ranker.unverified, last.weak)])
+            for decision, last in zip(self.add(shortlists), shortlists, strict=True)
+        ]
+
+    def _decide(self, number: int, candidates: list[Candidate]) -> Decision:
+        if not candidates:
+            return Decision()
+        is_behind = self._verification.footage.is_behind
+        now_s = max(candidate.tube.end for candidate in candidates)
+        recent_s = [t for t in self._verified_at_s[number] if t > now_s - _LIVE_BUDGET_S]
+        limit = FIRST_ROUND - len(recent_s) if is_behind else self._max_candidates
+        ranking = Ranking(self._queries[number], sorted(candidates, key=best_first), limit)
+        self._ranker.verify([ranking], self._verification.verify)
+        self._verified_at_s[number] = recent_s + [now_s] * len(ranking.verified)
+        return self._ranker.decide(ranking, trusts_first_pass=is_behind)
+
+
+def _thresholds(ranker: Ranker, first_pass: float) -> Thresholds:
+    first_pass = min(ranker.threshold, first_pass)
+    keep = min(first_pass, MIN_CANDIDATE_SCORE)
+    return Thresholds(ranker.threshold, ranker.calibration.possible_from, first_pass, keep)

@@ -1,0 +1,113 @@
+"""Which of a query's candidates are verified, and what then becomes of each."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from artstvg_cli.core.arrays import logit, sigmoid
+from artstvg_cli.core.request import Request
+from artstvg_cli.query.embedding import Query
+from artstvg_cli.search.values import Candidate, Decision, rescored
+from artstvg_cli.search.whether.calibration import Occurrence, VerificationCalibration
+
+# A candidate is too weak to verify under this first-pass score, or this share of the best hit's.
+MIN_CANDIDATE_SCORE = 0.25
+_MIN_SHARE_OF_BEST = 0.5
+# The best few are verified first, since a hit among them spares the weaker ones. They are verified
+# down to a lower score, for the sake of a target that is hard to see.
+FIRST_ROUND = 3
+_MIN_FIRST_ROUND_SCORE = 0.03
+MAX_CANDIDATES = 1000  # for a query in a video, except at `--quality best`
+
+Verify = Callable[[Sequence[tuple[Query, Candidate]]], list[list[Occurrence]]]
+
+
+@dataclass
+class Ranking:
+    """Some of one query's candidates, best first by the first pass."""
+
+    query: Query
+    candidates: Sequence[Candidate]
+    limit: float  # how many of them may be verified
+    # By rank. A candidate whose frames were no longer to be had has no occurrences.
+    verified: dict[int, list[Occurrence]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Ranker:
+    calibration: VerificationCalibration
+    first_pass_threshold: float
+    request: Request
+
+    @property
+    def threshold(self) -> float:
+        given = self.request.threshold
+        return self.calibration.threshold if given is None else given
+
+    def verify(self, rankings: Sequence[Ranking], verify: Verify) -> None:
+        """Fill in `verified`. It takes only two rounds, since each may decode the video again."""
+        for round_limit in FIRST_ROUND, math.inf:
+            chosen = [
+                (ranking, rank)
+                for ranking in rankings
+                for rank in self._ranks_to_verify(ranking)
+                if rank not in ranking.verified and rank < min(round_limit, ranking.limit)
+            ]
+            asked = [(ranking.query, ranking.candidates[rank]) for ranking, rank in chosen]
+            for (ranking, rank), occurrences in zip(chosen, verify(asked), strict=True):
+                ranking.verified[rank] = occurrences
+
+    def decide(self, ranking: Ranking, trusts_first_pass: bool = False) -> Decision:
+        """A candidate that was not verified is a miss, unless the first pass is trusted."""
+        calibration, hits, misses, is_travel_unknown = self.calibration, [], [], False
+        for candidate, occurrences in zip(
+            ranking.candidates, self._occurrences(ranking), strict=True
+        ):
+            scored = [] if occurrences else [self.unverified(candidate)]
+            for one in occurrences:
+                score = calibration.score(one.measurements)
+                scored.append(
+                    candidate._replace(tube=replace(one.tube, score=score, verified=True))
+                )
+                is_travel_unknown |= one.is_travel_unknown and score >= calibration.possible_from
+            for part in scored:
+                may_be_hit = part.tube.verified or trusts_first_pass
+                if may_be_hit and part.tube.score >= self.threshold:
+                    hits.append(part)
+                else:
+                    misses.append(part)
+        unexamined = sum(not ranking.verified.get(rank) for rank in self._ranks_to_verify(ranking))
+        return Decision(hits, misses, unexamined, is_travel_unknown)
+
+    def unverified(self, candidate: Candidate) -> Candidate:
+        """Shift a first-pass score, so that the first pass's threshold becomes verification's."""
+        scores = candidate.tube.score, self.first_pass_threshold, self.calibration.threshold
+        score, old_threshold, new_threshold = logit(np.array(scores))
+        return rescored(candidate, round(float(sigmoid(score - old_threshold + new_threshold)), 4))
+
+    def _occurrences(self, ranking: Ranking) -> list[list[Occurrence]]:
+        ranks = range(len(ranking.candidates))
+        return self.calibration.with_behind(ranking.verified.get(rank, []) for rank in ranks)
+
+    def _ranks_to_verify(self, ranking: Ranking) -> list[int]:
+        """Return the ranks of the candidates that matter, given the hits that are known so far."""
+        scores = [candidate.tube.score for candidate in ranking.candidates]
+        pairs = zip(scores, self._occurrences(ranking), strict=True)
+        best_hit = next((score for score, found in pairs if self.calibration.is_found(found)), 0)
+        needed = max(MIN_CANDIDATE_SCORE, _MIN_SHARE_OF_BEST * best_hit)
+        needed_first = max(_MIN_FIRST_ROUND_SCORE, _MIN_SHARE_OF_BEST * max(scores, default=0))
+        return [
+            rank
+            for rank, score in enumerate(scores)
+            if score >= (min(needed, needed_first) if rank < FIRST_ROUND else needed)
+            or self._passes_given_threshold(rank, ranking.candidates[rank])
+        ]
+
+    def _passes_given_threshold(self, rank: int, candidate: Candidate) -> bool:
+        """A user's low threshold can make a hit of a weak candidate, and every hit is verified."""
+        threshold, top = self.request.threshold, self.request.top
+        if threshold is None or (top is not None and rank >= top):
+            return False
+        return self.unverified(candidate).tube.score >= threshold

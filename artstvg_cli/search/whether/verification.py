@@ -1,0 +1,147 @@
+"""Verification goes back to the frames of some candidates, with the query in hand.
+
+Many crops along a candidate say when the action is. A verifier says whether the best crop shows
+what was asked, and optical flow says which way the subject moves.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from artstvg_cli.core.arrays import Array, logit, sigmoid
+from artstvg_cli.core.results import Tube
+from artstvg_cli.index.config import Framing
+from artstvg_cli.query.embedding import SENTENCE, SUBJECT, Query
+from artstvg_cli.runtime.array_cache import Vector
+from artstvg_cli.search.values import Candidate
+from artstvg_cli.search.when.occurrences import occurrences
+from artstvg_cli.search.whether.calibration import Measurements, Occurrence
+from artstvg_cli.search.whether.crop_cache import CropCache
+from artstvg_cli.search.whether.crops import crop_around, crop_times
+from artstvg_cli.search.whether.frames import FrameSource
+from artstvg_cli.search.whether.travel import Step, measure_steps, travel_contradiction
+from artstvg_cli.search.whether.verdicts import SharedVerdicts, Verdict
+from artstvg_cli.video import Footage
+
+_ACTION_CROPS = 20  # at most, of a candidate whose query says what it does
+_OTHER_CROPS = 6
+_CROP_FRAMING = Framing(1.3, 1.5, 16)
+_VERDICT_FRAMING = Framing(1.4, 1.5, 16)
+_BEST_ONE_IN = 3  # the best third of a span's crops give its `likeness`
+
+
+class _Placed(NamedTuple):
+    """A candidate's spans, before the verifier has been asked."""
+
+    spans: list[tuple[Tube, Array]]  # each with its crops' cosines to the sentence
+    verdict: Verdict  # on the crop that best matches the sentence; it stands for every span
+
+
+@dataclass
+class Verification:
+    """Verifies candidates in one video."""
+
+    footage: Footage
+    fps: float
+    crops: CropCache
+    shared: SharedVerdicts | None  # with None, the verifier sees every candidate itself
+
+    @property
+    def frames(self) -> FrameSource:
+        return self.crops.frames
+
+    def times_needed(self, query: Query, tube: Tube) -> list[float]:
+        """Return the times of the frames that verifying this tube would read."""
+        return self._crop_times(query, tube) + [t for _, t in self._travel_times(query, tube)]
+
+    def verify(self, asked: Sequence[tuple[Query, Candidate]]) -> list[list[Occurrence]]:
+        """Return each candidate's occurrences. It has none if its frames can no longer be had."""
+        size_px = self.footage.size_px
+        crops = [
+            [
+                crop_around(c.tube, t, size_px, _CROP_FRAMING)
+                for t in self._crop_times(query, c.tube)
+            ]
+            for query, c in asked
+        ]
+        embeddings = self.crops.embeddings(chain.from_iterable(crops))
+        placed = [
+            self._place(
+                query, candidate, {x.time_s: embeddings[x] for x in some if x in embeddings}
+            )
+            for (query, candidate), some in zip(asked, crops, strict=True)
+        ]
+        self._ask([one.verdict for one in placed if one and one.verdict.logits is None])
+        travels = [(c.tube, self._travel_times(query, c.tube)) for query, c in asked]
+        steps = measure_steps(travels, self.frames, size_px)
+        return [
+            _occurrences(query, candidate.tube, one, its_steps) if one else []
+            for (query, candidate), one, its_steps in zip(asked, placed, steps, strict=True)
+        ]
+
+    def _place(
+        self, query: Query, candidate: Candidate, embeddings: Mapping[float, Vector]
+    ) -> _Placed | None:
+        """Find when the action is, from the crops' `embeddings` by time, and what to ask about."""
+        if not embeddings:
+            return None
+        tube, times_s, text = candidate.tube, np.array([*embeddings]), query.embeddings.appearance
+        # A denial holds while the sentence fits better than what it denies.
+        baseline = text[SUBJECT] if query.denied is None else query.denied
+        table = np.stack([*embeddings.values()], dtype=np.float64)  # [N, D]
+        sentence, subject = table @ text[SENTENCE].numpy(), table @ baseline.numpy()
+        spans = [(tube, np.ones(len(times_s), bool))]
+        if [*embeddings] == crop_times(tube, _crop_limit(query), self.fps):  # they cover the stay
+            spans = occurrences(tube, times_s, sentence, subject, query.phrases.is_brief)
+        is_in = np.any([mask for _, mask in spans], axis=0)
+        best_s = float(times_s[is_in][sentence[is_in].argmax()])
+        crop = crop_around(tube, best_s, self.footage.size_px, _VERDICT_FRAMING)
+        claims = query.phrases.sentence, *filter(None, [query.claims.denied])
+        verdict = Verdict(candidate, embeddings[best_s], [(crop, claim) for claim in claims])
+        if self.shared:
+            verdict = self.shared.find_or_add(query, verdict)
+        return _Placed([(part, sentence[mask]) for part, mask in spans], verdict)
+
+    def _ask(self, waiting: Sequence[Verdict]) -> None:
+        logits = self.crops.verdicts(question for one in waiting for question in one.questions)
+        for verdict in waiting:
+            if logits.keys() >= set(verdict.questions):
+                verdict.logits = [float(logits[question][0]) for question in verdict.questions]
+
+    def _crop_times(self, query: Query, tube: Tube) -> list[float]:
+        limit, has = _crop_limit(query), self.frames.has
+        times_s = crop_times(tube, limit, self.fps)
+        if all(map(has, times_s)):
+            return times_s
+        # A stream keeps only the end of a long stay.
+        kept = tuple(timed for timed in tube.boxes if has(timed.time))
+        return crop_times(replace(tube, boxes=kept), limit, self.fps) if kept else []
+
+    def _travel_times(self, query: Query, tube: Tube) -> list[tuple[float, float]]:
+        """Pair each crop's time with the next sample's, if the query says how its subject moves."""
+        cropped_s = self._crop_times(query, tube) if query.claims.travel else []
+        return [pair for pair in pairwise(b.time for b in tube.boxes) if pair[0] in cropped_s]
+
+
+def _crop_limit(query: Query) -> int:
+    has_action = query.phrases.sentence != query.phrases.subject or query.claims.denied
+    return _ACTION_CROPS if has_action else _OTHER_CROPS
+
+
+def _occurrences(query: Query, tube: Tube, placed: _Placed, steps: list[Step]) -> list[Occurrence]:
+    if not placed.verdict.logits:
+        return []
+    verdict, *denials = placed.verdict.logits
+    denied, first_pass = float(sigmoid(np.array(denials)).sum()), float(logit(np.array(tube.score)))
+    travel = query.claims.travel
+    wrong_travel = travel_contradiction(travel, steps) if travel and steps else 0.0
+
+    def measurements(cosines: Array) -> Measurements:
+        likeness = float(np.sort(cosines)[-max(1, len(cosines) // _BEST_ONE_IN) :].mean())
+        return Measurements(first_pass, 0.0, likeness, verdict, denied, wrong_travel)
+
+    is_travel_unknown = bool(travel) and not steps
+    return [Occurrence(part, measurements(x), is_travel_unknown) for part, x in placed.spans]

@@ -1,0 +1,1 @@
+"""Who: how well each track fits a query, frame by frame."""

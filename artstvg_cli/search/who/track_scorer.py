@@ -1,0 +1,51 @@
+"""The "who" stage: a window in, and each query's scores out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.index.window import Window
+from artstvg_cli.models.protocols import Detector
+from artstvg_cli.query.embedding import References
+from artstvg_cli.search.subjects import Descriptor
+from artstvg_cli.search.values import FrameScores
+from artstvg_cli.search.who.features import ScoringConfig
+from artstvg_cli.search.who.scene import Scene
+from artstvg_cli.search.who.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class TrackScorer:
+    scorers: Sequence[Scorer]  # one for each query
+    detector: Detector
+    references: References
+    fps: float
+    config: ScoringConfig
+
+    def score(self, window: Window, floors: Sequence[float]) -> Iterator[FrameScores]:
+        """Yield each query's scores. A track that cannot reach its query's floor is skipped."""
+        config = self.config
+        scene = Scene(
+            window, self.detector, self.references, self.fps, config.scene, config.relations
+        )
+        time_s, after_cut, track = (
+            x.numpy() for x in (window.time_s, window.after_cut, window.track)
+        )
+        for scorer, floor in zip(self.scorers, floors, strict=True):
+            counts, box, timing = (x.numpy() for x in scorer(scene, floor))
+            yield FrameScores(
+                time_s, after_cut, track, counts, box, timing, _descriptors(window, counts)
+            )
+
+
+def _descriptors(window: Window, wanted: NDArray[np.bool_]) -> NDArray[np.object_]:
+    """Return a `Descriptor` for each box [T, H] that is wanted, and None for the others."""
+    embedding, colours = window.embedding.numpy(), window.colours.numpy()
+    crops = np.pad(window.appearance.numpy(), ((0, 1), (0, 0)))  # so that row -1 is zeros
+    row = window.appearance_row.numpy()
+    descriptors = np.empty(row.shape, object)
+    for at in zip(*wanted.nonzero(), strict=True):
+        descriptors[at] = Descriptor(embedding[at], colours[at], crops[row[at]])
+    return descriptors

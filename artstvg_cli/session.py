@@ -1,0 +1,301 @@
+"""A session owns the device, the loaded models and the cache. Every search goes through one.
+
+It imports torch and loads a model only when that is first needed. So bad input is refused at once,
+and a folder that was searched before loads nothing.
+"""
+
+import gc
+import os
+import uuid
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack, get_args
+
+from artstvg_cli.core.listener import NO_LISTENER, Listener
+from artstvg_cli.core.request import Quality, Request
+from artstvg_cli.core.results import QueryResult, Result
+from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
+from artstvg_cli.runtime.cache import CAP_VARIABLE, Cache
+from artstvg_cli.runtime.distributed import SINGLE_PROCESS, ProcessGroup
+from artstvg_cli.runtime.locate import locate_checkpoint, model_identity
+from artstvg_cli.search.folder import FileResult, Folder, FolderItem
+from artstvg_cli.search.options import Search, SearchOptions, TimedPictures
+from artstvg_cli.search.result import build_result, start_of
+from artstvg_cli.video import Coverage, FileFootage, Footage
+
+if TYPE_CHECKING:
+    from artstvg_cli.models.protocols import Detector, ImageText, Verifier
+    from artstvg_cli.paper.checkpoint import PaperModel
+    from artstvg_cli.runtime.device import Runtime
+    from artstvg_cli.search.checkpoint import Checkpoint
+    from artstvg_cli.search.grounder import OpenGrounder
+
+
+class Grounder(Protocol):
+    """What both presets offer."""
+
+    def prepare(self, texts: Iterable[str]) -> None: ...
+
+    def answer(
+        self, footage: Footage, request: Request, listener: Listener
+    ) -> tuple[list[QueryResult], Coverage]: ...
+
+
+class Session:
+    """Loads the models once, for any number of searches. Use it from one thread at a time.
+
+        with Session() as session:
+            result = session.ground("street.mp4", "the red car")
+
+    docs/python.md describes the public part: the constructor, `ground`, `ground_folder`, `close`.
+    """
+
+    def __init__(
+        self,
+        model: "str | Path | Checkpoint | PaperModel" = "open",
+        device: "str | Runtime" = "auto",
+        quality: Quality = "balanced",
+        *,
+        cache: bool = True,
+        verifier: "str | Verifier | None" = None,
+        detector: "Detector | None" = None,
+        appearance: "ImageText | None" = None,
+        motion: "ImageText | None" = None,
+        keep_text_models: bool = True,
+    ) -> None:
+        """A caller with only one batch of queries saves memory by not keeping the text models."""
+        if quality not in get_args(Quality):
+            raise UsageError(f"unknown quality {quality!r}; use fast, balanced or best")
+        if isinstance(model, str | Path) and model != "paper":  # which can be trained, not searched
+            locate_checkpoint(model)
+        self.model, self.quality, self.cache = model, quality, Cache() if cache else None
+        self._device, self._keep_text_models = device, keep_text_models
+        self._verifier = os.fspath(verifier) if isinstance(verifier, os.PathLike) else verifier
+        self._detector, self._appearance, self._motion = detector, appearance, motion
+        self._loaded: dict[Hashable, Any] = {}  # the frozen models
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Free the models' memory. A later search would load them again."""
+        self._loaded.clear()
+        if vars(self).pop("grounder", None) and self.runtime.gpu is not None:
+            import torch
+
+            gc.collect()
+            torch.cuda.empty_cache()
+
+    def ground(
+        self,
+        video: str | Path | TimedPictures,
+        queries: str | Sequence[str] = (),
+        **options: Unpack[SearchOptions],
+    ) -> Result:
+        """Search one video for each query, in one pass. Raises ArtstvgError on bad input.
+
+        `video` is a file, a stream's URL, or pairs of seconds and an RGB picture.
+        """
+        search = Search.parse(queries, options)
+        if isinstance(video, str | os.PathLike) and os.path.isdir(video):  # noqa: PTH112
+            raise UsageError(f"{video}: this is a folder, which `Session.ground_folder` searches")
+        return self.search(search.open(video), search.request)
+
+    def ground_folder(
+        self,
+        folder: str | Path | Iterable[str | Path],
+        queries: str | Sequence[str] = (),
+        *,
+        output: str | Path | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> Iterator[FileResult]:
+        """Search a folder, or a list of folders and files, yielding each video as it is done.
+
+        A video that cannot be read is yielded with its error. With an `output` folder, results are
+        saved there, and the same call again skips the videos that are done.
+        """
+        search = Search.parse(queries, options)
+        if search.request.recorded_at:
+            raise UsageError("recorded_at takes one video; in a folder, put the time in each name")
+        inputs = [folder] if isinstance(folder, str | os.PathLike) else folder
+        videos = Folder([*map(Path, inputs)], Path(output) if output else None)
+        unlisted = (FileResult(path, error=error) for path, error in videos.listing.errors.items())
+        return chain(unlisted, (outcome for _, outcome in self.search_folder(videos, search)))
+
+    # The rest is for the commands, evaluation and training.
+
+    def with_options(self, **changes: Any) -> "Session":
+        """Return a session with other options, which shares the models that both of them use."""
+        options: dict[str, Any] = {
+            "model": self.model,
+            "device": self._device,
+            "quality": self.quality,
+            "cache": bool(self.cache),
+            "verifier": self._verifier,
+            "detector": self._detector,
+            "appearance": self._appearance,
+            "motion": self._motion,
+            "keep_text_models": self._keep_text_models,
+        }
+        other = type(self)(**options | changes)
+        other._loaded = self._loaded
+        return other
+
+    def prepare(self, queries: Iterable[str]) -> None:
+        """Embed the queries of many videos together, so that the text models load only once."""
+        self.grounder.prepare(queries)
+
+    def search(
+        self, footage: Footage, request: Request, listener: Listener = NO_LISTENER
+    ) -> Result:
+        if request.examples and self._verifier not in (None, "none"):
+            raise UsageError("a search by example is not verified, and so takes no verifier")
+        if (start := start_of(footage, request)) and start.warning:
+            footage.warnings.append(start.warning)
+        if isinstance(footage, FileFootage):
+            request.zones.require_in(footage.name, footage.size_px)
+            if not self.cache:  # the cache does this too: the file may grow while it is searched
+                _ = footage.sha256
+
+        def on_progress(time_s: float) -> None:
+            request.zones.require_in(footage.name, footage.size_px)  # a stream's size comes late
+            listener.on_progress(time_s)
+
+        with memory_explained():
+            checking = replace(listener, on_progress=on_progress)
+            answers, coverage = self.grounder.answer(footage, request, checking)
+        for answer in answers:
+            for warning in answer.warnings:
+                listener.on_warning(answer.query, warning)
+        return build_result(footage, request, answers, coverage)
+
+    def search_folder(
+        self,
+        folder: Folder,
+        search: Search,
+        listen: Callable[[Footage, FolderItem], AbstractContextManager[Listener]] | None = None,
+        processes: ProcessGroup = SINGLE_PROCESS,
+    ) -> Iterator[tuple[FolderItem, FileResult]]:
+        """`listen` gives the listener for each video that has to be searched."""
+
+        def run(footage: Footage, item: FolderItem) -> Result:
+            with listen(footage, item) if listen else nullcontext(NO_LISTENER) as listener:
+                return self.search(footage, search.request, listener)
+
+        return folder.search(search, self.identity, run, processes)
+
+    def describe(self) -> dict[str, Any]:
+        """Return the model's parts and sizes, and where it would run. Nothing is downloaded."""
+        from artstvg_cli.runtime.storage import preset_of
+
+        assert isinstance(self.model, str | Path)
+        path = None if self.model == "paper" else locate_checkpoint(self.model)
+        preset, runtime = preset_of(path) if path else "paper", self.runtime
+        if preset == "paper":
+            from artstvg_cli.paper.summary import paper_summary
+
+            (parts, trainable, config), runtime = paper_summary(path), replace(runtime, int8=False)
+        else:
+            from artstvg_cli.search.summary import open_summary
+
+            parts, trainable, config = open_summary(self.model)
+        verification = config.get("second_look")
+        return {
+            "preset": preset,
+            "checkpoint": path and str(path),
+            "parameters": sum(filter(None, parts.values())),
+            "trainable": trainable,
+            "parts": parts,
+            "threshold": (verification["judge"] if verification else config)["threshold"],
+            "device": str(runtime.device),
+            "precision": runtime.precision,
+            "config": config,
+        }
+
+    def index(self, footage: FileFootage, on_progress: Callable[[float], None]) -> Coverage:
+        """Fill the cache with a video's tracks, as far as the video can be read."""
+        assert self.cache
+        index = self.open_grounder.index
+        windows = index.read(footage, lambda frame, _: on_progress(frame.time_s))
+        for _ in windows:
+            pass
+        if not (windows.coverage.damage or index.is_cached(footage)):
+            raise ArtstvgError(
+                f"{footage.info.path}: its features could not be stored in {self.cache.folder}; "
+                f"free some space, or raise {CAP_VARIABLE}"
+            )
+        return windows.coverage
+
+    @property
+    def identity(self) -> str:
+        """A text that differs whenever this session's answers might."""
+        unknown = uuid.uuid4().hex  # for what has no name, so that it matches no earlier run
+        model = model_identity(self.model) if isinstance(self.model, str | Path) else unknown
+        given = self._verifier, self._detector, self._appearance, self._motion
+        names = [x if x is None or isinstance(x, str) else x.name or unknown for x in given]
+        return f"{self.quality} {model} {names}"
+
+    @cached_property
+    def runtime(self) -> "Runtime":
+        from artstvg_cli.runtime.device import choose_runtime
+
+        if isinstance(self._device, str):
+            return choose_runtime(self._device, self.quality)
+        return self._device
+
+    @cached_property
+    def grounder(self) -> Grounder:
+        """The model, of either preset. Only that preset's libraries are imported."""
+        model = self.model
+        if isinstance(model, str | Path):
+            path = locate_checkpoint(model)
+            from artstvg_cli.runtime.storage import preset_of
+
+            return self._load_paper(path) if preset_of(path) == "paper" else self._load_open(model)
+        from artstvg_cli.search.checkpoint import Checkpoint
+
+        return self._load_open(model) if isinstance(model, Checkpoint) else self._load_paper(model)
+
+    @property
+    def open_grounder(self) -> "OpenGrounder":
+        from artstvg_cli.search.grounder import OpenGrounder
+
+        if not isinstance(self.grounder, OpenGrounder):
+            raise UsageError(
+                f"{self.model}: this needs a model of the open preset, not the paper's"
+            )
+        return self.grounder
+
+    def _load_open(self, model: "str | Path | Checkpoint") -> Grounder:
+        from artstvg_cli.search.checkpoint import load_checkpoint
+        from artstvg_cli.search.loading import ModelChoice, load_open_grounder
+
+        return load_open_grounder(
+            load_checkpoint(model) if isinstance(model, str | Path) else model,
+            ModelChoice(self._detector, self._appearance, self._motion, self._verifier),
+            self.quality,
+            self.runtime,
+            self.cache,
+            self._loaded,
+            self._keep_text_models,
+        )
+
+    def _load_paper(self, model: "Path | PaperModel") -> Grounder:
+        from artstvg_cli.paper.checkpoint import load_paper_model
+        from artstvg_cli.paper.search import PaperGrounder
+
+        if self.quality != "balanced":
+            raise UsageError(f"{model}: a model of the paper preset has only one quality")
+        if self._verifier not in (None, "none"):
+            raise UsageError(f"{model}: a model of the paper preset takes no verifier")
+        if self._detector or self._appearance or self._motion:
+            raise UsageError(f"{model}: a model of the paper preset takes no other models")
+        loaded = load_paper_model(model) if isinstance(model, Path) else model
+        return PaperGrounder(loaded, self.runtime)

@@ -1,0 +1,1 @@
+"""Training the default model's decoders, on features from the frozen models."""

@@ -1,0 +1,110 @@
+"""`artstvg train` for the `open` preset, from start to finish."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from artstvg_cli.cascade.config import DecoderConfig
+from artstvg_cli.datasets.samples import Sample, by_video
+from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.query.embedding import TextEmbedder
+from artstvg_cli.runtime.device import CPU_FP32
+from artstvg_cli.search.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from artstvg_cli.search.config import ModelConfig, VerificationConfig
+from artstvg_cli.search.loading import load_encoders
+from artstvg_cli.search.who.network import OpenNetwork
+from artstvg_cli.session import Session
+from artstvg_cli.training.corpus import QuestionSet, composed_samples, encode, texts_to_embed
+from artstvg_cli.training.examples import TrackExample
+from artstvg_cli.training.fit import fit
+from artstvg_cli.training.validate import validate
+
+HOLD_OUT_EVERY = 6  # one video in this many is kept for validation
+SCENES, EPOCHS = 24, 4
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """All that needs the frozen models. Any number of decoders can be trained on it."""
+
+    session: Session
+    start: Checkpoint
+    fine_tunes: bool  # whether training goes on from `start`'s weights
+    examples: list[TrackExample]
+    held_out: QuestionSet | None
+
+
+def prepare(
+    session: Session,
+    samples: Sequence[Sample],
+    backdrops: Sequence[Path],
+    scenes: int,
+    seed: int,
+    fine_tunes: bool = False,
+) -> TrainingData:
+    """To fine-tune, start from the session's model. Otherwise start from the default settings."""
+    held_out = set(list(by_video(samples))[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY])
+    training = [sample for sample in samples if sample.video not in held_out]
+    validation = [sample for sample in samples if sample.video in held_out]
+    validation_scenes = scenes // HOLD_OUT_EVERY if validation else 0
+    start = _checkpoint_of(session) if fine_tunes else _untrained()
+    training += composed_samples(training, backdrops, scenes - validation_scenes)
+    validation += composed_samples(validation, backdrops, validation_scenes)
+
+    grounder = session.with_options(model=start, verifier="none").open_grounder
+    texts = sorted({*texts_to_embed(training), *(sample.query for sample in validation)})
+    embedder = replace(
+        grounder.embedder, cache=None
+    )  # each of thousands of phrases would be a file
+    queries, index = dict(zip(texts, embedder.queries(texts), strict=True)), grounder.index
+    questions = QuestionSet(encode(training, index), queries, seed)
+    examples = questions.examples(index.models.detector, start.references, start.config)
+    if not any(example.targets.has_box.any() for example in examples):
+        raise ArtstvgError(
+            "nothing was detected under any labelled box; are they x1, y1, x2, y2 in pixels?"
+        )
+    checks = QuestionSet(encode(validation, index), queries, seed) if validation else None
+    return TrainingData(session, start, fine_tunes, examples, checks)
+
+
+def train_decoders(
+    data: TrainingData, decoder: DecoderConfig, epochs: int, seed: int
+) -> tuple[Checkpoint, dict[str, float]]:
+    """Return the trained checkpoint, and its figures on the held-out videos.
+
+    With no epochs, the starting model is only calibrated.
+    """
+    config = replace(data.start.config, decoder=decoder)
+    network = data.start.network if data.fine_tunes else OpenNetwork(decoder, config.pointer)
+    if epochs:
+        network = fit(config, data.examples, epochs, seed, network if data.fine_tunes else None)
+    checkpoint = Checkpoint(config, network.eval(), data.start.references)
+    if not data.held_out:
+        return checkpoint, {}
+    config, figures = validate(checkpoint, data.session, data.held_out)
+    return replace(checkpoint, config=config), figures
+
+
+def train(data: TrainingData, epochs: int, seed: int, output: Path) -> dict[str, Any]:
+    decoder = data.start.config.decoder
+    checkpoint, figures = train_decoders(data, decoder, epochs, seed)
+    save_checkpoint(checkpoint, output)
+    report: dict[str, Any] = {"tracks": len(data.examples)}
+    if data.held_out:
+        report |= {"prior": train_decoders(data, decoder, 0, seed)[1], "trained": figures}
+    return report
+
+
+def _checkpoint_of(session: Session) -> Checkpoint:
+    assert isinstance(session.model, str | Path | Checkpoint)
+    return (
+        session.model if isinstance(session.model, Checkpoint) else load_checkpoint(session.model)
+    )
+
+
+def _untrained() -> Checkpoint:
+    config = ModelConfig(verification=VerificationConfig())
+    # A checkpoint is used on any device, so its reference phrases are embedded at full precision.
+    embedder = TextEmbedder(load_encoders(config.encoder, CPU_FP32, {}), CPU_FP32, cache=None)
+    return Checkpoint(config, OpenNetwork(config.decoder, config.pointer), embedder.references())

@@ -1,0 +1,112 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from helpers import read_all
+
+from artstvg_cli.index.camera import camera_move, to_grey
+from artstvg_cli.index.change import is_cut
+from artstvg_cli.index.colours import COLOURS, colour_shares
+from artstvg_cli.index.tracker import Tracker, Tracks
+
+
+def people(*placed):
+    """Look-alikes, each (x, colour)."""
+    box = torch.tensor([[x - 0.04, 0.3, x + 0.04, 0.6] for x, _ in placed])
+    colours = torch.eye(len(COLOURS))[[COLOURS.index(colour) for _, colour in placed]]
+    ones = torch.ones(len(placed), 2)
+    return SimpleNamespace(
+        box=box, score=-ones[:, 0], embedding=ones / 2**0.5, colours=colours[:, None]
+    )
+
+
+def ids_of_first(frames, cut_at=None, fps=3.2):
+    """The track that each frame's first box lands in."""
+    tracker, tracks, ids = Tracker(fps), Tracks.empty(4, frames[0]), []
+    for number, found in enumerate(frames):
+        links = tracker.update(tracks, found, number == cut_at, aspect=1.5)
+        ids += [int(tracks.ids[slot]) for slot, row in links.items() if row == 0]
+    return ids
+
+
+@pytest.mark.parametrize("fps", [2, 3.2, 10])
+@pytest.mark.parametrize(("hidden_s", "is_kept"), [(2, True), (3, False)])
+def test_a_track_outlives_the_same_seconds_at_any_rate(fps, hidden_s, is_kept):
+    there, hidden = people((0.2, "red"), (0.9, "blue")), people((0.9, "blue"))
+    ids = ids_of_first([there] * 5 + [hidden] * round(hidden_s * fps) + [there], fps=fps)
+    assert (ids[-1] == ids[0]) == is_kept
+
+
+def test_two_who_cross_keep_their_tracks():
+    frames = [people((0.2 + 0.04 * t, "red"), (0.81 - 0.04 * t, "blue")) for t in range(16)]
+    assert set(ids_of_first(frames)) == {0}
+
+
+def test_a_track_survives_a_short_occlusion():
+    frames = [people((0.1 + 0.04 * t, "red"), (0.9, "blue")) for t in range(12)]
+    frames[5:9] = [people((0.9, "blue"))] * 4
+    assert ids_of_first(frames) == [0] * 5 + [1] * 4 + [0] * 3
+
+
+def test_a_cut_ends_a_track():
+    assert ids_of_first([people((0.5, "red"))] * 4, cut_at=2) == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "rgb"),
+    [
+        ("red", (190, 30, 40)),
+        ("blue", (30, 60, 170)),
+        ("green", (40, 140, 60)),
+        ("yellow", (235, 215, 40)),
+        ("brown", (105, 70, 40)),
+        ("white", (240, 238, 235)),
+        ("grey", (125, 125, 130)),
+        ("black", (20, 22, 28)),
+    ],
+)
+def test_colours_get_their_names(name, rgb):
+    picture = np.zeros((100, 100, 3), np.uint8)
+    picture[:52] = rgb
+    shares = colour_shares(picture, torch.tensor([[0.0, 0, 1, 1]]))
+    upper, lower = shares[0].argmax(-1).tolist()
+    assert (COLOURS[upper], COLOURS[lower]) == (name, "black")
+
+
+def test_a_new_exposure_or_a_pan_is_no_cut():
+    scene, other = (
+        np.random.default_rng(seed)
+        .integers(60, 255, (9, 12, 3), np.uint8)
+        .repeat(8, 0)
+        .repeat(8, 1)
+        for seed in (0, 1)
+    )
+    assert is_cut(scene, other, similarity=0.6, scene_score=0)
+    assert is_cut(scene, other, similarity=0.95, scene_score=20)
+    assert not is_cut(scene, scene // 2, similarity=0.6, scene_score=20)
+    assert not is_cut(scene, np.roll(scene, 8, 1), 0.95, scene_score=3)
+
+
+def test_look_alikes_keep_their_tracks_while_the_camera_jerks():
+    pans = [0, 0, 0, 0.2, 0.2, 0, 0]
+    frames = [people(*((x + pan, "red") for x in (0.4, 0.2, 0.6))) for pan in pans]
+    tracker, tracks, ids = Tracker(3.2), Tracks.empty(4, frames[0]), set()
+    for found, shift in zip(frames, np.diff(pans, prepend=0), strict=True):
+        camera = torch.tensor([[1, 0, shift], [0, 1, 0]]).float()
+        links = tracker.update(tracks, found, False, 1.5, camera=camera)
+        ids |= {int(tracks.ids[slot]) for slot, row in links.items() if row == 0}
+    assert len(ids) == 1 < len(set(ids_of_first(frames)))
+
+
+@pytest.mark.parametrize(("other", "is_kept"), [("blue", True), ("red", False)])
+def test_only_one_who_is_unlike_the_rest_may_leap(other, is_kept):
+    frames = [people((x, "red"), (0.9, other)) for x in (0.1, 0.1, 0.1, 0.5)]
+    assert (len(set(ids_of_first(frames))) == 1) == is_kept
+
+
+def test_the_cameras_move_is_measured_and_a_cut_has_none(bikes):
+    first, *_, last = (to_grey(frame.rgb, 640) for frame in read_all(bikes, 1))
+    move = camera_move(first[:200, :320], first[20:220, 80:400])
+    np.testing.assert_allclose(move, [[1, 0, -0.25], [0, 1, -0.1]], atol=0.01)
+    assert camera_move(first[:200, :320], last[:200, :320]) is None

@@ -1,0 +1,24 @@
+"""Search by example and within zones, with the real models."""
+
+import logging
+
+from helpers import ffmpeg
+
+
+def test_a_whole_photo_finds_its_main_subject_and_a_sentence_narrows_it(
+    first_pass, bikes, tmp_path, caplog
+):
+    caplog.set_level(logging.INFO, "artstvg")
+    ffmpeg("-ss", 1.4, "-i", bikes, "-vf", "hflip", "-frames:v", 1, tmp_path / "him.jpg")
+    asked = {"like": tmp_path / "him.jpg", "start": 1.2, "end": 5.4}
+    result = first_pass.ground(
+        bikes, ["a man in a suit", "a dog"], **asked, recorded_at="2024-03-01 12:00Z"
+    )
+    suit, dog = result.results
+    assert "him.jpg: its main subject is a" in caplog.text
+    assert suit.query == "like him.jpg: a man in a suit" and not dog.tubes
+    assert [tube.recorded_at[:19] for tube in suit.tubes] == ["2024-03-01T12:00:01"]
+    # He crosses from the middle to the right.
+    (part,) = first_pass.ground(bikes, **asked, zones=["55%,0%,100%,100%"]).results[0].tubes
+    assert suit.tubes[0].start < part.start < 2.2
+    assert all(timed.box[0] + timed.box[2] > 2 * 352 for timed in part.boxes)

@@ -1,0 +1,263 @@
+"""Verification: its parts on made-up input, and the whole with the real models."""
+
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import FIRST_PASS, assert_refused, ffmpeg, invoke, number_of, read_all, tube
+
+from artstvg_cli.core.arrays import logit
+from artstvg_cli.core.request import Request
+from artstvg_cli.core.results import TimedBox, Tube
+from artstvg_cli.index.camera import to_grey
+from artstvg_cli.models.images import calibration_image
+from artstvg_cli.models.vlm import VlmVerifier
+from artstvg_cli.query.claims import read_claims
+from artstvg_cli.search.answers import AnswerBuilder
+from artstvg_cli.search.subjects import Descriptor, Subjects
+from artstvg_cli.search.values import Candidate, Shortlist
+from artstvg_cli.search.when.occurrences import occurrences
+from artstvg_cli.search.whether import travel
+from artstvg_cli.search.whether.calibration import Measurements, Occurrence, VerificationCalibration
+from artstvg_cli.search.whether.crops import crop_times
+from artstvg_cli.search.whether.deciders import FinalVerification, LiveVerification
+from artstvg_cli.search.whether.frames import FileFrames, FrameBuffer
+from artstvg_cli.search.whether.ranking import Ranker
+from artstvg_cli.search.whether.verdicts import SharedVerdicts, Verdict
+from artstvg_cli.video import Frame, open_footage
+
+CALIBRATION = VerificationCalibration()
+TIMES_S = np.arange(20) + 0.5
+
+
+def spans(action, subject=0.1, is_brief=True):
+    subject = np.zeros(20) + subject
+    found = occurrences(tube(0, 20), TIMES_S, subject + action, subject, is_brief)
+    return [(part.start, part.end) for part, _ in found]
+
+
+def test_each_occurrence_of_an_action_gets_a_span():
+    noise = np.random.default_rng(0).normal(0, 0.004, 20)
+    twice = 0.04 * np.isin(np.arange(20), [3, 4, 5, 12, 13, 14, 15])
+    assert spans(twice + noise) == [(3, 6), (12, 16)]
+    assert spans(noise) == spans(0.0) == spans(twice, is_brief=False) == [(0, 20)]
+    assert spans(2 * twice, is_brief=False) == [(3, 6), (12, 16)]
+
+
+def test_a_subject_that_is_hidden_for_a_while_has_not_stopped():
+    hidden = -0.08 * (TIMES_S // 4 == 2)
+    assert spans(hidden, 0.1 + hidden) == [(0, 20)] != spans(hidden)
+
+
+@pytest.mark.parametrize("stay_s", [1, 20, 3600])
+def test_the_crops_of_a_stay_are_bounded_and_cover_it(stay_s):
+    boxes = tuple(TimedBox(n / 3.2, (0, 0, 9, 9)) for n in range(round(3.2 * stay_s)))
+    times_s = crop_times(Tube(0, stay_s, 1, boxes), 20, 3.2)
+    assert min(len(boxes), 10) <= len(times_s) <= 20 and times_s[-1] > 0.6 * stay_s
+
+
+@pytest.mark.parametrize("pan_px", [0, 14, -9])
+@pytest.mark.parametrize(
+    ("own_px", "true"), [(0, {"still"}), (9, {"moving", "right"}), (-9, {"moving", "left"})]
+)
+def test_travel_is_measured_against_the_background(pan_px, own_px, true):
+    world = calibration_image(480)
+    thing, greys, boxes = 255 - calibration_image(200)[:90, :90], [], []
+    for n in range(2):
+        rgb, x = np.roll(world, n * pan_px, 1), 200 + n * (pan_px + own_px)
+        rgb[200:290, x : x + 90] = thing
+        greys.append(to_grey(rgb, travel.TRAVEL_SIDE_PX))
+        boxes.append(np.array([x, 200, x + 90, 290]) / 480)
+    steps = [travel.measure_step(tuple(greys), np.array(boxes), 0.3)]
+    for claim in ("still", "moving", "left", "right"):
+        assert travel.travel_contradiction(claim, steps) == (claim not in true), claim
+    assert travel.measure_step((0 * greys[0],) * 2, np.array(boxes), 0.3) is None
+
+
+@pytest.mark.parametrize("name", ["seeks.mp4", "cannot_seek.ts"])
+@pytest.mark.parametrize("start_s", [0, 1.7])
+def test_a_file_gives_back_the_very_frames_that_were_sampled(numbered, tmp_path, name, start_s):
+    ffmpeg("-stream_loop", 3, "-i", numbered, "-r", "30000/1001", tmp_path / name)
+    footage = open_footage(tmp_path / name, (start_s, 23))
+    sampled = [(round(f.time_s, 3), number_of(f.rgb)) for f in footage.frames(3.2, max)]
+    wanted = [sampled[n] for n in (0, 2, 3, 32, 33, -1)]
+    again = FileFrames(footage.info, 3.2).at([time_s for time_s, _ in wanted])
+    assert [(frame.time_s, number_of(frame.rgb)) for frame in again] == wanted
+
+
+def test_a_streams_buffer_keeps_only_the_latest_and_the_held():
+    buffer = FrameBuffer(latest_frames=3)
+    for time_s in range(50):
+        buffer.add(Frame(time_s, np.full((8, 8, 3), (200, 50, time_s), np.uint8)))
+        buffer.hold({7})
+        buffer.forget_old()
+    kept = list(buffer.at(range(50)))
+    assert [frame.time_s for frame in kept] == [*filter(buffer.has, range(50))] == [7, 47, 48, 49]
+    assert kept[0].rgb[0, 0] == pytest.approx((200, 50, 7), abs=3)
+
+
+def candidate(start_s, score=0.9, who=0, key=0):
+    descriptor = Descriptor(np.eye(2)[who], np.eye(2), np.zeros(2))
+    return Candidate(tube(start_s, start_s + 5, score=score, verified=False), descriptor, key)
+
+
+def answer(scores, verdicts, limit=1000, is_live=False, is_behind=False, query="a van", **asked):
+    """First-pass tubes ten seconds apart, and a verifier whose verdicts are given."""
+    candidates = [candidate(10 * n, score, n % 2, n) for n, score in enumerate(scores)]
+    examined = []
+
+    def verify(pairs):
+        examined.extend(one.key for _, one in pairs)
+        return [
+            [Occurrence(t, Measurements(logit(np.array(t.score)), 0, 0.09, verdicts[key], 0, 0))]
+            for _, (t, _, key) in pairs
+        ]
+
+    footage = SimpleNamespace(is_behind=is_behind)
+    verification = SimpleNamespace(verify=verify, footage=footage, frames=FileFrames(None, 3.2))
+    asking = SimpleNamespace(text=query, claims=read_claims(query))
+    ranker = Ranker(CALIBRATION, 0.65, Request((query,), **asked))
+    decider = (LiveVerification if is_live else FinalVerification)(
+        [asking], verification, ranker, limit
+    )
+    builder = AnswerBuilder(asking, decider.thresholds, Subjects(0.55), True, decider.limit)
+    weak = [one for one in candidates if one.tube.score < decider.thresholds.keep]
+    kept = [one for one in candidates if one.tube.score >= decider.thresholds.keep]
+    decisions = [decider.add([Shortlist([one], weak)])[0] for one in kept]
+    decisions += decider.finish([Shortlist([], weak)])
+    announced = [hit for decision in decisions for hit in builder.add(decision)]
+    result = builder.finish(None)
+    assert set(announced) == set(result.tubes)
+    return result, examined
+
+
+def test_the_verdict_finds_what_was_missed_and_drops_what_was_wrong():
+    result, examined = answer([0.6, 0.4, 0.1], [-6, 4, 4])
+    assert [(t.start, t.verified) for t in result.tubes] == [(10, True)] and examined == [0, 1]
+    result, _ = answer([0.9], [-6])
+    assert result.tubes == result.possible == () and result.best_rejected.verified
+    result, _ = answer([0.9], [-0.7])
+    assert not result.tubes and result.possible == (result.best_rejected,)
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_no_number_of_wrong_ones_changes_a_right_ones_score(is_live):
+    (alone,) = answer([0.4], [4], is_live=is_live)[0].tubes
+    (among,) = answer([0.98] * 40 + [0.4], [-6] * 40 + [4], is_live=is_live)[0].tubes
+    assert (among.start, among.score, among.verified) == (400, alone.score, True)
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_every_hit_is_verified_however_many_there_are(is_live):
+    result, _ = answer([0.9] * 40, [4] * 39 + [-6], is_live=is_live, query="a van with no roof")
+    assert [t.verified for t in result.tubes] == [True] * 39 and not result.warnings
+
+
+def test_a_better_hit_marks_down_a_look_alike_beside_it_but_hardly_a_later_one():
+    def found(start_s):
+        candidates = (
+            [Occurrence(tube(at_s, at_s + 5), Measurements(first, 0, 0.09, 4, 0, 0))]
+            for at_s, first in ((0, 3.5), (start_s, 0.5))
+        )
+        return [*map(CALIBRATION.is_found, CALIBRATION.with_behind(candidates))]
+
+    assert (found(1), found(60)) == ([True, False], [True, True])
+
+
+def test_a_hit_spares_the_far_weaker_ones():
+    result, examined = answer([0.95, 0.9, 0.9, 0.5, 0.4], [4, -6, -6, -6, 4])
+    assert examined == [0, 1, 2, 3] and len(result.tubes) == 1 and result.unexamined == 0
+
+
+def test_those_past_the_limit_are_counted_and_never_found():
+    result, examined = answer([0.9] * 40, [4] * 40, limit=6)
+    assert len(examined) == len(result.tubes) == 6 and result.unexamined == 34
+    assert "34 of its candidates" in result.warnings[0]
+    assert all(t.score < CALIBRATION.threshold and not t.verified for t in result.possible)
+    assert len(answer([0.9] * 40, [4] * 40, limit=np.inf)[0].tubes) == 40
+
+
+def test_a_low_threshold_lets_in_no_unverified_hit():
+    result, examined = answer([0.2, 0.1, 0.05, 0.01], [-6] * 4, threshold=0, top=2)
+    assert examined == [0, 1] and [t.verified for t in result.tubes] == [True, True]
+
+
+def test_live_keeps_to_a_budget_only_while_it_is_behind_and_says_so():
+    result, examined = answer([0.9] * 12 + [0.1], [4, -6] + [4] * 10, is_live=True, is_behind=True)
+    assert examined == [0, 1, 2, 6, 7, 8] and "6 of its candidates" in result.warnings[0]
+    assert sorted(t.start // 10 for t in result.tubes) == [0, *range(2, 12)]
+    assert sorted(t.start // 10 for t in result.tubes if t.verified) == [0, 2, 6, 7, 8]
+
+
+def test_a_verdict_stands_only_for_the_same_subject_in_the_same_pose_at_another_time():
+    def verdict(start_s, who=0, pose=0):
+        return Verdict(candidate(start_s, who=who), np.eye(2)[pose], [])
+
+    shared, query, first = SharedVerdicts(0.55), object(), verdict(0)
+    assert shared.find_or_add(query, first) is shared.find_or_add(query, verdict(9)) is first
+    for other in verdict(9, who=1), verdict(9, pose=1), verdict(3):
+        assert shared.find_or_add(query, other) is other
+    assert shared.find_or_add(object(), again := verdict(9)) is again
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_subjects_are_numbered_in_order_of_time_whatever_their_scores(is_live):
+    result, _ = answer([0.8, 0.85, 0.9, 0.95], [4] * 4, is_live=is_live)
+    assert [t.subject for t in sorted(result.tubes, key=lambda t: t.start)] == [1, 2, 1, 2]
+
+
+def test_the_real_verifier_tells_near_misses_and_denials(session, bikes, tmp_path):
+    ffmpeg("-ss", 4.3, "-i", bikes, "-t", 1, tmp_path / "him.mp4")
+    queries = "a man in a helmet", "a man without a helmet", "a man in a helmet eats a banana"
+    right, *wrong = session.ground(tmp_path / "him.mp4", queries).results
+    assert right.tubes[0].verified and not any(one.tubes or one.warnings for one in wrong)
+
+
+def test_one_subjects_returns_are_all_verified_for_the_price_of_one(
+    session, bikes, tmp_path, monkeypatch
+):
+    ffmpeg("-ss", 4.7, "-i", bikes, "-frames:v", 1, still := tmp_path / "still.png")
+    # A pause of the recording before each of his five appearances.
+    pauses = "-vf", "setpts='PTS+floor(T/1.6)*60/TB'", "-fps_mode", "passthrough"
+    ffmpeg("-loop", 1, "-r", 5, "-t", 8, "-i", still, *pauses, video := tmp_path / "a.mkv")
+    asked, ask = [], VlmVerifier.ask
+    monkeypatch.setattr(VlmVerifier, "ask", lambda *a: asked.append(a) or ask(*a))
+    (result,) = session.ground(video, "a man in a helmet").results
+    assert sorted((t.start // 60, t.verified) for t in result.tubes) == [
+        (n, True) for n in range(5)
+    ]
+    assert len(asked) < 4
+
+
+def test_a_stay_that_is_longer_than_a_streams_buffer_is_verified(session, bikes, monkeypatch):
+    monkeypatch.setattr("artstvg_cli.search.whether.frames.BUFFER_S", 0.5)
+    rgb = read_all(bikes, 10)[47].rgb
+    frames = ((n / 3.2, rgb) for n in range(16))
+    (hit,) = session.ground(frames, "a man in a helmet").results[0].tubes
+    assert hit.verified and hit.end - hit.start == pytest.approx(5, abs=0.4)
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_verifier_that_cannot_be_had_is_an_error(
+    backbones, bikes, tmp_path, is_named, monkeypatch
+):
+    for repo, folder in backbones.items():
+        (tmp_path / repo.split("/")[1]).symlink_to(folder)
+    named = ["--verifier", tmp_path] if is_named else []
+    monkeypatch.setenv("ARTSTVG_BACKBONES", str(tmp_path))
+    done = invoke("ground", bikes, "a car", *named, cwd=tmp_path)
+    assert_refused(done, 1, "--verifier none", tmp_path)
+    assert not list(tmp_path.glob("artstvg-out/*"))
+
+
+def test_without_a_verifier_what_went_unchecked_is_said_once(artstvg, bikes, tmp_path):
+    queries = "a cyclist in a helmet", "two cyclsits without a hat"
+    options = "--start", 4, "--end", 5.4, "--no-video", *FIRST_PASS
+    done = artstvg("ground", bikes, *queries, *options, cwd=tmp_path)
+    plain, odd = json.loads((tmp_path / "artstvg-out/bikes.json").read_text())["results"]
+    assert plain["tubes"][0]["verified"] is False and "found, " in done.stdout
+    assert all("not verified" in line for line in done.stdout.splitlines() if "found," in line)
+    for word in ('"two"', '"cyclsits"', "with a hat"):
+        (warning,) = (w for w in odd["warnings"] if word in w)
+        assert done.stderr.count(f'{queries[1]}": {warning}') == 1
