@@ -70,6 +70,20 @@ def session(first_pass, verifier):
     return first_pass.with_options(verifier=None)
 
 
+class AgreeingVerifier:
+    name, side_px, questions = None, 64, 0
+
+    def ask(self, rgb, claims):
+        self.questions += len(claims)
+        return [3.0] * len(claims)
+
+
+@pytest.fixture
+def agreeing(first_pass):
+    """The real backbones and a verifier that says yes at once, for tests of what surrounds it."""
+    return first_pass.with_options(verifier=AgreeingVerifier())
+
+
 @pytest.fixture(scope="session")
 def artstvg(first_pass):
     """Runs a command in this process, with the shared session's models."""

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import assert_refused, result_for, run, tube
+from helpers import assert_refused, invoke, result_for, tube
 
 from artstvg_cli import ArtstvgError, Result
 from artstvg_cli.core.results import TimedBox, Tube
@@ -63,14 +63,14 @@ def test_the_command_scores_predictions(tmp_path):
         {"id": "absent", "tubes": []},
     )
     figures = json.loads(
-        run("eval", "--dataset", dataset, "--predictions", predictions, "--json").stdout
+        invoke("eval", "--dataset", dataset, "--predictions", predictions, "--json").stdout
     )
     expected = {"m_tIoU": 80, "m_vIoU": 75, "vIoU@0.3": 100, "vIoU@0.5": 50}
     assert figures.items() >= (expected | {"balanced_accuracy": 83.33, "repeat_recall": 50}).items()
-    assert "75.0" in run("eval", "--dataset", dataset, "--predictions", predictions).stdout
+    assert "75.0" in invoke("eval", "--dataset", dataset, "--predictions", predictions).stdout
 
     write(predictions, {"id": "repeat", "tubes": []})
-    done = run("eval", "--dataset", dataset, "--predictions", predictions)
+    done = invoke("eval", "--dataset", dataset, "--predictions", predictions)
     assert_refused(done, 1, predictions, "3 of 4")
 
 
@@ -141,7 +141,7 @@ def test_answered_and_hit_f1_by_kind_with_intervals_over_videos(tmp_path):
         predictions.append({"id": name, "tubes": tubes, "possible": possible})
     files = write(tmp_path / "set.jsonl", *dataset), write(tmp_path / "said.jsonl", *predictions)
     figures = json.loads(
-        run("eval", "--dataset", files[0], "--predictions", files[1], "--json").stdout
+        invoke("eval", "--dataset", files[0], "--predictions", files[1], "--json").stdout
     )
     expected = {"answered": 37.5, "hit_f1": 40, "listed": 50, "top_five": 50, "clear": 50}
     assert figures.items() >= expected.items()
@@ -153,7 +153,7 @@ def test_no_row_of_the_tables_is_empty(tmp_path):
     records = labelled("a", (0, 4)) | {"kind": "there"}, labelled("b") | {"kind": "absent"}
     answers = {"id": "a", "tubes": [predicted(0, 4)]}, {"id": "b", "tubes": []}
     paths = write(tmp_path / "set.jsonl", *records), write(tmp_path / "answers.jsonl", *answers)
-    text = run("eval", "--dataset", paths[0], "--predictions", paths[1]).stdout
+    text = invoke("eval", "--dataset", paths[0], "--predictions", paths[1]).stdout
     names = [line.split()[0] for line in text.splitlines() if line.strip()]
     assert (names.count("This"), names.count("there")) == (2, 2) and "95%" not in names
     assert "n/a " * 4 not in " ".join(text.split()) + " "

@@ -120,18 +120,20 @@ def fast(first_pass):
 def test_a_still_target_is_found_for_its_whole_stay_and_no_model_runs_meanwhile(
     fast, bikes, tmp_path, monkeypatch
 ):
-    hidden = "drawbox=0:0:iw:ih:gray:fill:enable='not(between(t,30,200))',"
-    footage = open_footage(film(bikes, tmp_path / "stay.mp4", 240, scene=hidden))
+    hidden = "drawbox=0:0:iw:ih:gray:fill:enable='not(between(t,30,130))',"
+    footage = open_footage(film(bikes, tmp_path / "stay.mp4", 160, scene=hidden))
     ran_s, project = [], Block.project
     monkeypatch.setattr(Block, "project", lambda *a: ran_s.append(footage.latest_s) or project(*a))
     (answer,) = fast.search(footage, Request(("a man in a helmet",), 0.3)).results
     him = next(tube for tube in answer.tubes if tube.boxes_at(120)[0] < 430 < tube.boxes_at(120)[2])
-    assert (him.start, him.end) == pytest.approx((30, 200), abs=0.6)
-    assert any(30 < t < 50 for t in ran_s) and not any(55 < t < 199 for t in ran_s)
-    stay = answer.timeline.scores[round(31 / answer.timeline.step) :][:300]
+    assert (him.start, him.end) == pytest.approx((30, 130), abs=0.6)
+    assert any(30 < t < 50 for t in ran_s) and not any(55 < t < 129 for t in ran_s)
+    stay = answer.timeline.scores[round(31 / answer.timeline.step) :][
+        : round(98 / answer.timeline.step)
+    ]
     assert min(stay) > 0.3
     idle = [w.time_s.tolist() for w in fast.grounder.index.read(footage) if w.is_idle]
-    assert [round(time_s) for (time_s,) in idle] == [30, 200, 240]
+    assert [round(time_s) for (time_s,) in idle] == [30, 130, 160]
 
 
 def test_a_run_that_is_stopped_while_idle_resumes_to_the_same_windows(

@@ -124,10 +124,8 @@ def test_int8_is_near_fp32(plain, text, pictures):
     assert_same_things(*(models.detector.detect(pictures[:1])[0] for models in (int8, plain)))
     for rounded, exact in zip(int8[1:], plain[1:], strict=True):
         view = crops(exact, pictures)
-        print((rounded.embed_images(view) * exact.embed_images(view)).sum())
-        # The image towers are calibrated on one drawn picture, so a real crop keeps a cosine of
-        # only about 0.99. The upper bound shows that int8 was used at all.
-        assert 0.985 < (rounded.embed_images(view) * exact.embed_images(view)).sum() < 0.99999
+        # The upper bound shows that int8 was used at all.
+        assert 0.995 < (rounded.embed_images(view) * exact.embed_images(view)).sum() < 0.99999
     usual, odd = (torch.stack([*int8.appearance.embed_text(PHRASES)]) * text.appearance).sum(1)
     assert usual > 0.995
     # The text tower is calibrated on two plain sentences. Digits, slashes and accents are unlike

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 import opentimelineio as otio
 import pytest
-from helpers import assert_refused, ffmpeg, number_of, read_all, result_for, run, tube
+from helpers import assert_refused, ffmpeg, invoke, number_of, read_all, result_for, tube
 
 from artstvg_cli.core.results import QueryResult, TimedBox, Tube
 from artstvg_cli.outputs.exports.cuts import to_edl
@@ -24,7 +24,7 @@ MOVING = Tube(1, 2, 0.6, (TimedBox(1, (10, 20, 60, 120)), TimedBox(2, (110, 20, 
 
 def export(video, folder, *options):
     result_for(video, tube(4, 4.52), MOVING, query=NASTY).save(folder / "r.json")
-    done = run("export", "r.json", *options, cwd=folder)
+    done = invoke("export", "r.json", *options, cwd=folder)
     assert done.returncode == 0, done.stderr
     return [folder / line for line in done.stdout.splitlines()]
 
@@ -82,12 +82,12 @@ def test_each_hit_becomes_a_clip_with_a_safe_name(numbered, tmp_path):
 def test_a_folder_of_results_goes_on_past_a_missing_video(numbered, tmp_path):
     result_for(tmp_path / "gone.mp4", tube(1, 2)).save(tmp_path / "a.json")
     replace(result_for(numbered, tube(1, 2)), status="partial").save(tmp_path / "b.json")
-    done = run("export", tmp_path, "-f", "edl", "-o", tmp_path / "lists")
+    done = invoke("export", tmp_path, "-f", "edl", "-o", tmp_path / "lists")
     assert done.returncode == 3 and "gone.mp4" in done.stderr and "partial" in done.stderr
     assert [path.name for path in (tmp_path / "lists").iterdir()] == ["b.edl"]
-    assert run("export", tmp_path).returncode == 0
+    assert invoke("export", tmp_path).returncode == 0
     assert len((tmp_path / "hits.csv").read_text().splitlines()) == 3
-    itself = run("export", tmp_path / "a.json", "-f", "csv", "-o", tmp_path / "a.json")
+    itself = invoke("export", tmp_path / "a.json", "-f", "csv", "-o", tmp_path / "a.json")
     assert_refused(itself, 1, "another name")
 
 
@@ -130,7 +130,7 @@ def test_every_format_says_which_hits_are_not_verified(numbered, tmp_path, kind)
     def said(is_verified):
         (folder := tmp_path / str(is_verified)).mkdir()
         result_for(numbered, tube(4, 5), tube(1, 2, verified=is_verified)).save(folder / "r.json")
-        assert run("export", folder, "-f", kind, "-o", f"{folder}/out/").returncode == 0
+        assert invoke("export", folder, "-f", kind, "-o", f"{folder}/out/").returncode == 0
         paths = sorted((folder / "out").iterdir())
         if kind == "cvat":
             with zipfile.ZipFile(paths[0]) as archive:
@@ -146,7 +146,7 @@ def test_no_box_is_given_while_the_target_is_out_of_sight(numbered, tmp_path):
     hidden = replace(MOVING, gaps=((1.2, 1.8),))
     result_for(numbered, hidden).save(tmp_path / "r.json")
     for command in ["render"], ["export", "-f", "mot"], ["export"]:
-        assert run(*command, tmp_path / "r.json").returncode == 0
+        assert invoke(*command, tmp_path / "r.json").returncode == 0
     seen = [*range(25, 31), *range(45, 50)]
     assert (np.loadtxt(tmp_path / "r.txt", delimiter=",")[:, 0] - 1).tolist() == seen
     frames = read_all(tmp_path / "r.mp4")
@@ -158,7 +158,7 @@ def test_no_box_is_given_while_the_target_is_out_of_sight(numbered, tmp_path):
 def test_an_edl_of_over_999_cuts_comes_in_parts(numbered, tmp_path):
     tubes = (tube(n / 250, n / 250 + 0.04) for n in range(1001))
     result_for(numbered, *tubes).save(tmp_path / "r.json")
-    names = run("export", "r.json", "-o", "cuts.edl", cwd=tmp_path).stdout.split()
+    names = invoke("export", "r.json", "-o", "cuts.edl", cwd=tmp_path).stdout.split()
     assert names == ["cuts.edl", "cuts-part2.edl"]
     lists = (otio.adapters.read_from_file(str(tmp_path / name), rate=25) for name in names)
     assert [len(list(one.find_clips())) for one in lists] == [999, 2]

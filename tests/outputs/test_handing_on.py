@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from helpers import assert_refused, result_for, run, tube
+from helpers import assert_refused, invoke, result_for, tube
 
 from artstvg_cli import Result
 from artstvg_cli.core.files import sha256
@@ -28,7 +28,7 @@ def artstvg(numbered, tmp_path, monkeypatch):
         shutil.copy(numbered, f"cams/{name}.mp4")
 
     def command(*arguments):
-        done = run(*arguments)
+        done = invoke(*arguments)
         assert done.returncode == 0, done.stderr
         return done.stderr
 
@@ -65,7 +65,7 @@ REJECT, KEEP = {"verdict": "reject"}, {"verdict": "keep"}
 def test_a_bare_export_takes_the_whole_last_run_and_no_other(artstvg):
     save("a", tube(1, 2)), save("b", tube(1, 2)), save("a-2", tube(3, 4), query="a van")
     (record := RunRecord(Path("artstvg-out"))).begin()
-    assert_refused(run("export"), 1, "no result")
+    assert_refused(invoke("export"), 1, "no result")
     record.add("a.json")
     assert "has not finished" in artstvg("export", "-o", "x.csv")
     record.finish(["a.json", "b.json"])
@@ -120,9 +120,9 @@ def test_footage_of_other_searches_and_of_lost_videos_stays(artstvg):
     assert len(before := names("clips")) == 3
     artstvg("report", "artstvg-out", "-o", "x.html")
     Path("cams/b.mp4").unlink()
-    assert run("report", "artstvg-out", "-o", "x.html").returncode == 3
+    assert invoke("report", "artstvg-out", "-o", "x.html").returncode == 3
     assert len(names("x_files")) == 3
-    assert run("export", "artstvg-out", "-f", "clips", "-o", "clips").returncode == 3
+    assert invoke("export", "artstvg-out", "-f", "clips", "-o", "clips").returncode == 3
     assert names("clips") == before
 
 
@@ -148,7 +148,7 @@ def test_a_report_names_no_folder_above_its_footage(artstvg, tmp_path, cwd):
     save("b", tube(1, 2))
     review("x.review", "b", n1=KEEP | {"video": f"{tmp_path}/cams/b.mp4"})
     options = "-o", tmp_path / "x.html", "--review", tmp_path / "x.review"
-    assert run("report", tmp_path / "artstvg-out", *options, cwd=cwd).returncode == 0
+    assert invoke("report", tmp_path / "artstvg-out", *options, cwd=cwd).returncode == 0
     assert tmp_path.name not in (page := Path("x.html").read_text()) and "b.json#1" in page
     assert [*short_names(["/home/me/a/x.mp4", "/mnt/b/a/x.mp4"]).values()] == [
         *("me/a/x.mp4", "b/a/x.mp4")
@@ -162,9 +162,9 @@ def test_reviews_add_up_unless_they_disagree(artstvg):
     artstvg("export", "-o", "x.csv", *first, *second)
     assert rows("start", "note") == [("a", "4.0", "him; surely")]
     assert_refused(
-        run("export", *first, *review("3.review", "a", n1=KEEP)), 1, "3.review", "verdict"
+        invoke("export", *first, *review("3.review", "a", n1=KEEP)), 1, "3.review", "verdict"
     )
-    assert_refused(run("export", "--video", "a.mp4", "--video=b.mp4"), 2, "--video")
+    assert_refused(invoke("export", "--video", "a.mp4", "--video=b.mp4"), 2, "--video")
 
 
 def test_a_trailing_slash_names_a_folder(artstvg):
@@ -172,4 +172,4 @@ def test_a_trailing_slash_names_a_folder(artstvg):
     for number, command in enumerate([["export"], ["export", "-f", "edl"], ["render"], ["report"]]):
         artstvg(*command, "-o", f"send{number}/")
         assert Path(names(f"send{number}")[0]).stem == "a"
-    assert_refused(run("convert", "a.pth", "-o", "weights/"), 2, "folder")
+    assert_refused(invoke("convert", "a.pth", "-o", "weights/"), 2, "folder")

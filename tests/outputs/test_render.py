@@ -3,7 +3,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import FRAMES, RATE, assert_refused, ffmpeg, number_of, read_all, result_for, run, tube
+from helpers import (
+    FRAMES,
+    RATE,
+    assert_refused,
+    ffmpeg,
+    invoke,
+    number_of,
+    read_all,
+    result_for,
+    run,
+    tube,
+)
 
 from artstvg_cli import ArtstvgError, render
 from artstvg_cli.core.files import sha256
@@ -116,10 +127,10 @@ def test_the_command_takes_the_newest_result_and_loads_no_torch(numbered, tmp_pa
 def test_another_video_is_noticed_and_a_moved_one_is_taken(numbered, tmp_path):
     result = result_for(tmp_path / "was_here.mp4", tube(1, 2))
     replace(result, video=replace(result.video, sha256=sha256(numbered))).save(tmp_path / "r.json")
-    assert_refused(run("render", tmp_path / "r.json"), 1, "was_here.mp4", "--video")
+    assert_refused(invoke("render", tmp_path / "r.json"), 1, "was_here.mp4", "--video")
     ffmpeg("-i", numbered, "-vf", "hflip", tmp_path / "was_here.mp4")
-    assert_refused(run("render", tmp_path / "r.json"), 1, "another video")
-    assert run("render", tmp_path / "r.json", "--video", numbered).returncode == 0
+    assert_refused(invoke("render", tmp_path / "r.json"), 1, "another video")
+    assert invoke("render", tmp_path / "r.json", "--video", numbered).returncode == 0
     assert number_of(read_all(tmp_path / "r.mp4")[0].rgb) == 25
 
 

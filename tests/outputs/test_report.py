@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import opentimelineio as otio
 import pytest
-from helpers import FIRST_PASS, ffmpeg, read_all, result_for, run, tube
+from helpers import FIRST_PASS, ffmpeg, invoke, read_all, result_for, tube
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
@@ -59,7 +59,9 @@ def test_a_click_plays_the_hit_with_its_box_and_text_stays_text(browser, numbere
     found = QueryResult(NASTY, (tube(0.2, 0.6), tube(4.4, 5, (160, 60, 320, 180), 0.7)), None)
     missed = QueryResult("a dog", (), tube(0, 0.4, score=0.15), Timeline(0, 0.5, (0.1,) * 12))
     replace(result_for(video), results=(found, missed)).save(tmp_path / "r.json")
-    assert run("report", tmp_path / "r.json", "-o", tmp_path / "made/50% #1.html").returncode == 0
+    assert (
+        invoke("report", tmp_path / "r.json", "-o", tmp_path / "made/50% #1.html").returncode == 0
+    )
     browser.get(((tmp_path / "made").rename(tmp_path / "sent") / "50% #1.html").as_uri())
 
     assert [h.text for h in browser.find_elements(By.TAG_NAME, "h2")] == [NASTY, "a dog"]
@@ -82,7 +84,7 @@ def test_a_click_plays_the_hit_with_its_box_and_text_stays_text(browser, numbere
 
 def test_the_box_is_hidden_while_the_target_is(browser, numbered, tmp_path):
     result_for(numbered, replace(tube(1, 4), gaps=((2, 3),))).save(tmp_path / "r.json")
-    assert run("report", tmp_path).returncode == 0
+    assert invoke("report", tmp_path).returncode == 0
     browser.get((tmp_path / "r.html").as_uri())
     wait_for(browser, "video.readyState >= 2")
     for time_s, state in (2.5, "hidden"), (3.5, "visible"):
@@ -94,7 +96,7 @@ def test_possible_hits_and_warnings_are_shown(browser, numbered, tmp_path):
     possible = tube(3, 4, score=0.4), tube(0, 1, score=0.3, verified=False)
     answer = QueryResult("two dogs", (), possible[0], None, possible, (NASTY,))
     replace(result_for(numbered), results=(answer,)).save(tmp_path / "r.json")
-    assert run("report", tmp_path).returncode == 0
+    assert invoke("report", tmp_path).returncode == 0
     browser.get((tmp_path / "r.html").as_uri())
     cards = browser.find_elements(By.CSS_SELECTOR, "button[data-play] b")
     assert [card.text for card in cards] == [
@@ -106,7 +108,7 @@ def test_possible_hits_and_warnings_are_shown(browser, numbered, tmp_path):
 
 def test_without_its_video_a_report_still_lists_the_hits(browser, tmp_path):
     result_for(tmp_path / "gone.mp4", tube(1, 2)).save(tmp_path / "r.json")
-    done = run("report", tmp_path)
+    done = invoke("report", tmp_path)
     assert done.returncode == 3 and "gone.mp4" in done.stderr
     browser.get((tmp_path / "r.html").as_uri())
     assert "00:00:01.0 to 00:00:02.0" in browser.find_element(By.CSS_SELECTOR, "button.hit").text
@@ -118,7 +120,7 @@ def test_zones_are_drawn_and_dragged_and_empty_videos_fold_into_a_line(browser, 
     missed = (QueryResult("a thing", (), tube(0, 1, score=0.02)),)
     for n in range(499):
         replace(result_for(tmp_path / f"{n}.mp4"), results=missed).save(tmp_path / f"{n}.json")
-    assert run("report", tmp_path).returncode == 0
+    assert invoke("report", tmp_path).returncode == 0
     browser.get((tmp_path / "hits.html").as_uri())
     assert browser.find_element(By.TAG_NAME, "details").text == "Not found in 499 videos"
     assert len(browser.find_elements(By.TAG_NAME, "article")) == 1

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import opentimelineio as otio
 import pytest
-from helpers import assert_refused, number_of, read_all, result_for, run, tube
+from helpers import assert_refused, invoke, number_of, read_all, result_for, tube
 
 from artstvg_cli import ArtstvgError, Result
 from artstvg_cli.core.results import QueryResult
@@ -82,10 +82,12 @@ def test_options_that_have_nothing_to_act_on_are_refused(numbered, tmp_path):
     two_queries(numbered).save(tmp_path / "r.json")
     other = review_of(result_for(numbered, tube(1, 2)), n1={"verdict": "keep"})
     (tmp_path / "a.review").write_text(json.dumps(other))
-    assert_refused(run("export", tmp_path, "--review", tmp_path / "a.review"), 1, "other results")
-    assert_refused(run("report", tmp_path, "--query", "a bus"), 2, "a bus", "a car")
-    assert_refused(run("export", tmp_path, "--merge"), 2, "csv")
-    assert_refused(run("export", tmp_path, "-f", "edl", "--handles", -1), 2, "handles")
+    assert_refused(
+        invoke("export", tmp_path, "--review", tmp_path / "a.review"), 1, "other results"
+    )
+    assert_refused(invoke("report", tmp_path, "--query", "a bus"), 2, "a bus", "a car")
+    assert_refused(invoke("export", tmp_path, "--merge"), 2, "csv")
+    assert_refused(invoke("export", tmp_path, "-f", "edl", "--handles", -1), 2, "handles")
 
 
 def test_the_csv_and_the_mp4_hold_what_a_review_left(numbered, tmp_path):
@@ -96,11 +98,11 @@ def test_the_csv_and_the_mp4_hold_what_a_review_left(numbered, tmp_path):
     review = review_of(result, n1={"verdict": "reject"}, n2=trimmed)
     (tmp_path / "a.review").write_text(json.dumps(review), encoding="utf-16")
     options = "--review", tmp_path / "a.review", "--query", "a car"
-    assert "1 hit neither kept nor rejected" in run("export", tmp_path, *options).stderr
+    assert "1 hit neither kept nor rejected" in invoke("export", tmp_path, *options).stderr
     (row,) = csv.DictReader((tmp_path / "r.csv").read_text("utf-8-sig").splitlines())
     facts = [row[name] for name in ("number", "recorded_at", "note")]
     assert facts == ["2", "2024-03-02T00:00:00.200", "'=him"]
-    assert run("render", tmp_path / "r.json", *options).returncode == 0
+    assert invoke("render", tmp_path / "r.json", *options).returncode == 0
     assert [number_of(frame.rgb) for frame in read_all(tmp_path / "r.mp4")] == [*range(30, 40)]
     assert Result.load(tmp_path / "r.json") == result
 
@@ -108,7 +110,7 @@ def test_the_csv_and_the_mp4_hold_what_a_review_left(numbered, tmp_path):
 @pytest.mark.parametrize("kind", ["otio", "edl"])
 def test_cut_lists_mark_each_query_and_take_handles_and_merge(numbered, tmp_path, kind):
     def clips(*options):
-        done = run("export", tmp_path, "-o", tmp_path / f"cuts.{kind}", *options)
+        done = invoke("export", tmp_path, "-o", tmp_path / f"cuts.{kind}", *options)
         rate = {"rate": 25} if kind == "edl" else {}
         timeline = otio.adapters.read_from_file(str(tmp_path / f"cuts.{kind}"), **rate)
         return list(timeline.video_tracks()[0].find_clips()), done.stderr

@@ -12,7 +12,6 @@ from artstvg_cli.core.request import Request
 from artstvg_cli.core.results import TimedBox, Tube
 from artstvg_cli.index.camera import to_grey
 from artstvg_cli.models.images import calibration_image
-from artstvg_cli.models.vlm import VlmVerifier
 from artstvg_cli.query.claims import read_claims
 from artstvg_cli.search.answers import AnswerBuilder
 from artstvg_cli.search.subjects import Descriptor, Subjects
@@ -214,27 +213,24 @@ def test_the_real_verifier_tells_near_misses_and_denials(session, bikes, tmp_pat
     assert right.tubes[0].verified and not any(one.tubes or one.warnings for one in wrong)
 
 
-def test_one_subjects_returns_are_all_verified_for_the_price_of_one(
-    session, bikes, tmp_path, monkeypatch
-):
-    ffmpeg("-ss", 4.7, "-i", bikes, "-frames:v", 1, still := tmp_path / "still.png")
+def test_one_subjects_returns_are_all_verified_for_the_price_of_one(agreeing, bikes, tmp_path):
+    still = tmp_path / "still.png"
+    ffmpeg("-ss", 4.7, "-i", bikes, "-frames:v", 1, "-vf", "crop=240:272:320:0", still)
     # A pause of the recording before each of his five appearances.
-    pauses = "-vf", "setpts='PTS+floor(T/1.6)*60/TB'", "-fps_mode", "passthrough"
-    ffmpeg("-loop", 1, "-r", 5, "-t", 8, "-i", still, *pauses, video := tmp_path / "a.mkv")
-    asked, ask = [], VlmVerifier.ask
-    monkeypatch.setattr(VlmVerifier, "ask", lambda *a: asked.append(a) or ask(*a))
-    (result,) = session.ground(video, "a man in a helmet").results
+    pauses = "-vf", "setpts='PTS+floor(T)*60/TB'", "-fps_mode", "passthrough"
+    ffmpeg("-loop", 1, "-r", 5, "-t", 5, "-i", still, *pauses, video := tmp_path / "a.mkv")
+    (result,) = agreeing.ground(video, "a man in a helmet").results
     assert sorted((t.start // 60, t.verified) for t in result.tubes) == [
         (n, True) for n in range(5)
     ]
-    assert len(asked) < 4
+    assert agreeing.grounder.load_verifier().questions < 4
 
 
-def test_a_stay_that_is_longer_than_a_streams_buffer_is_verified(session, bikes, monkeypatch):
+def test_a_stay_that_is_longer_than_a_streams_buffer_is_verified(agreeing, bikes, monkeypatch):
     monkeypatch.setattr("artstvg_cli.search.whether.frames.BUFFER_S", 0.5)
-    rgb = read_all(bikes, 10)[47].rgb
+    rgb = read_all(bikes, 10)[47].rgb[:, 320:560]
     frames = ((n / 3.2, rgb) for n in range(16))
-    (hit,) = session.ground(frames, "a man in a helmet").results[0].tubes
+    (hit,) = agreeing.ground(frames, "a man in a helmet").results[0].tubes
     assert hit.verified and hit.end - hit.start == pytest.approx(5, abs=0.4)
 
 

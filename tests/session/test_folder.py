@@ -31,7 +31,9 @@ def footage(backbones, bikes, tmp_path_factory):
     return root
 
 
-def test_a_killed_run_is_finished_by_the_next_and_nothing_is_done_twice(footage, tmp_path):
+def test_a_killed_run_is_finished_by_the_next_and_nothing_is_done_twice(
+    artstvg, footage, tmp_path, monkeypatch
+):
     arguments = "ground", footage, CYCLIST, "-o", tmp_path, *FIRST_PASS
     first = subprocess.Popen([*ARTSTVG, *arguments], stderr=subprocess.PIPE, start_new_session=True)
     assert any(b"a-clip.json" in line for line in first.stderr)
@@ -39,7 +41,8 @@ def test_a_killed_run_is_finished_by_the_next_and_nothing_is_done_twice(footage,
     first.wait()
     (tmp_path / "a-clip.mp4").unlink()  # as if it had been killed while rendering
 
-    second = run(*arguments, COLUMNS="200")
+    monkeypatch.setenv("COLUMNS", "200")
+    second = artstvg(*arguments)
     assert second.returncode == 3 and "a/broken.mp4: not a video" in second.stderr
     assert "a-clip.json (done before)" in second.stderr and "1 .txt" in second.stderr
     results = {path.stem: Result.load(path) for path in tmp_path.glob("*.json")}

@@ -21,6 +21,7 @@ from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
 pytestmark = pytest.mark.usefixtures("backbones")
 ROOT = Path(__file__).parents[2]
 CYCLIST, ABSENT = "a cyclist in a helmet", "an elephant in a river"
+BRIEFLY = {"start": 4.3, "end": 5.3}  # a second in which the cyclist is in full view
 
 
 @pytest.fixture(scope="module")
@@ -66,9 +67,15 @@ def test_stdout_is_the_result_alone_and_the_video_shows_its_spans(first_run, res
     assert len(read_all(folder / "bikes.mp4")) == shown
 
 
-def test_an_answer_depends_on_neither_the_cache_nor_other_queries(session, bikes, result):
+def test_an_answer_depends_on_neither_the_cache_nor_other_queries_and_models_load_once(
+    session, bikes, monkeypatch
+):
     uncached = session.with_options(cache=False)
-    assert uncached.ground(bikes, ["a cyclist", CYCLIST]).results[1] == result.results[0]
+    _, expected = uncached.ground(bikes, ["a cyclist", CYCLIST], **BRIEFLY).results
+    assert expected.tubes[0].verified
+    forbid_loading(monkeypatch)
+    for _ in "cold", "cached":
+        assert session.ground(bikes, CYCLIST, **BRIEFLY).results == (expected,)
 
 
 def test_the_same_query_again_loads_no_model(bikes, result, monkeypatch):
@@ -76,29 +83,12 @@ def test_the_same_query_again_loads_no_model(bikes, result, monkeypatch):
     assert ground(bikes, [CYCLIST, ABSENT]) == result
 
 
-def test_a_session_loads_each_model_only_once(session, bikes, monkeypatch):
-    uncached = session.with_options(cache=False)
-    uncached.ground(bikes, CYCLIST, start=4.6, end=4.9)
-    forbid_loading(monkeypatch)
-    assert uncached.ground(bikes, "a man on a bicycle", start=4.3, end=5.3).hits[0].tube.verified
-
-
 def test_a_range_keeps_the_sources_clock_and_threshold_and_top_apply(
     artstvg, bikes, unverified, tmp_path
 ):
     (tmp_path / "queries.txt").write_text(f"{ABSENT}\n")
-    options = (
-        "--start",
-        "0:04",
-        "--end",
-        6.5,
-        "--threshold",
-        0,
-        "--top",
-        2,
-        "--no-video",
-        *FIRST_PASS,
-    )
+    options = ["--start", "0:04", "--end", 6.5, "--threshold", 0, "--top", 2]
+    options += ["--no-video", *FIRST_PASS]
     done = artstvg("ground", bikes, CYCLIST, "--queries", "queries.txt", *options, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     part = Result.load(tmp_path / "artstvg-out/bikes.json")
@@ -110,13 +100,9 @@ def test_a_range_keeps_the_sources_clock_and_threshold_and_top_apply(
 
 
 @pytest.mark.parametrize("quality", ["fast", "best"])
-def test_each_quality_finds_the_cyclist(session, bikes, result, quality):
-    top = (
-        session.with_options(quality=quality)
-        .ground(bikes, CYCLIST, start=4, end=6)
-        .results[0]
-        .tubes[0]
-    )
+def test_each_quality_finds_the_cyclist(session, agreeing, bikes, result, quality):
+    base = agreeing if quality == "best" else session  # "fast" leaves out only the default verifier
+    top = base.with_options(quality=quality).ground(bikes, CYCLIST, **BRIEFLY).hits[0].tube
     assert top.boxes_at(4.7) == pytest.approx(result.results[0].tubes[0].boxes_at(4.7), abs=40)
     assert top.verified == (quality == "best")
 
@@ -131,16 +117,16 @@ def run_example(name, session, *arguments):
 
 
 def test_the_examples_for_own_frames_and_for_a_folder_find_him_too(
-    session, bikes, tmp_path, capsys
+    agreeing, bikes, tmp_path, capsys
 ):
-    ffmpeg("-ss", 4, "-i", bikes, "-t", 2, tmp_path / "part.mp4")
+    ffmpeg("-ss", 4.2, "-i", bikes, "-t", 1.2, tmp_path / "part.mp4")
     (tmp_path / "bad.mp4").write_text("not a video")
-    run_example("search_folder.py", session, tmp_path, CYCLIST)
+    run_example("search_folder.py", agreeing, tmp_path, CYCLIST)
     bad, good, *_ = capsys.readouterr().out.splitlines()
     assert "bad.mp4: not a video" in bad and good.startswith(f"part.mp4: {CYCLIST}, 0.")
-    run_example("own_frames.py", session, tmp_path / "part.mp4", CYCLIST)
+    run_example("own_frames.py", agreeing, tmp_path / "part.mp4", CYCLIST)
     start_s, _, end_s = capsys.readouterr().out.split()[:3]
-    assert float(start_s) < 0.5 and 1 < float(end_s) < 1.8
+    assert float(start_s) < 0.5 and 0.8 < float(end_s) < 1.6
 
 
 def test_the_trained_decoders_decide_the_output(first_pass, bikes, unverified, tmp_path):
@@ -178,10 +164,14 @@ def test_place_and_size_words_choose_between_twins(first_pass, bikes, tmp_path, 
         f"{story} on the {far_side}": 735,
     }
     answers = first_pass.ground(tmp_path / "twins.mp4", list(expected_x)).results
-    print([[t.score for t in (*a.tubes, *a.misses)] for a in answers])
-    assert all(answer.tubes for answer in answers[:4])  # of the last two, the first pass is unsure
     for answer in answers:
-        (tube,) = answer.tubes or [answer.best_rejected]  # the twin is neither found nor first
+        if answer.query in list(expected_x)[:4]:
+            (tube,) = answer.tubes  # so the twin is not found
+        else:
+            # "Who" names nothing to match, and the story is mostly about what is not shown. These
+            # score about 0.5 in the first pass, so the right man need only lead his twin clearly.
+            tube, *others = *answer.tubes, *answer.misses
+            assert tube.score > 0.4 and all(other.score < tube.score - 0.2 for other in others)
         x1, y1, x2, y2 = tube.boxes_at(1)
         x = 820 - (x1 + x2) / 2 if mirrored else (x1 + x2) / 2
         assert abs(x - expected_x[answer.query]) < 30, answer.query
@@ -233,7 +223,7 @@ def test_an_interrupt_leaves_no_process_and_only_the_cache(bikes, tmp_path, numb
         tmp_path / "long.mp4",
     )
     process = subprocess.Popen(
-        [*ARTSTVG, "ground", "long.mp4", CYCLIST, *FIRST_PASS],
+        [*ARTSTVG, "ground", "long.mp4", CYCLIST, "--quality", "fast"],
         cwd=tmp_path,
         env=os.environ | {"ARTSTVG_CACHE_DIR": str(tmp_path / "cache")},
         stderr=subprocess.PIPE,

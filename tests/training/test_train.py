@@ -13,6 +13,7 @@ from artstvg_cli.cascade.losses import boundary_bumps, boundary_kl
 from artstvg_cli.datasets.manifest import read_manifest
 from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.evaluation.overlap import best_overlap
+from artstvg_cli.query.embedding import TextEmbedder
 from artstvg_cli.search.checkpoint import load_checkpoint
 from artstvg_cli.training.compose import compose_scene, compose_stay
 from artstvg_cli.training.questions import STAY, as_written, rewrites
@@ -99,8 +100,10 @@ def test_labels_without_boxes_and_a_taken_name_are_refused(bikes, tmp_path):
 
 
 def test_training_learns_its_labels_and_ground_takes_the_checkpoint(
-    artstvg, first_pass, bikes, tmp_path
+    artstvg, first_pass, bikes, tmp_path, monkeypatch
 ):
+    # Embedding the reference phrases takes a minute, and the shipped model holds them already.
+    monkeypatch.setattr(TextEmbedder, "references", lambda *_: load_checkpoint("open").references)
     ffmpeg("-ss", 3, "-i", bikes, "-t", 3.5, clip := tmp_path / "clip.mp4")
     labels = write_labels(tmp_path / "labels.jsonl", clip, [[1.7, 360, 10, 490, 250]])
     checkpoint = tmp_path / "own.safetensors"
@@ -124,15 +127,11 @@ def test_the_fine_tuning_example_starts_from_the_shipped_weights_and_learns(
     lines = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True).splitlines()
     before, after = (np.array(json.loads(line.partition(" is ")[2])) for line in lines[-2:])
     label = [360, 10, 490, 250]
-    print(
-        before,
-        after,
-        [
-            first_pass.with_options(model=m).ground(bikes, "a man on a bike").results[0].top.score
-            for m in ("open", tmp_path / "mine.safetensors")
-        ],
-    )
-    assert np.abs(after - label).sum() < 0.9 * np.abs(before - label).sum()
+    assert np.abs(after - label).sum() < np.abs(before - label).sum() / 3
+    # The box shows what was learnt. The score need not rise, since the shipped model already finds
+    # this man at about 0.74, but he must still be found.
+    tuned = first_pass.with_options(model=tmp_path / "mine.safetensors")
+    assert tuned.ground(bikes, "a man on a bike").results[0].tubes
     shipped, mine = (load_checkpoint(name) for name in ("open", tmp_path / "mine.safetensors"))
     assert mine.config == shipped.config
-    assert 0 < (mine.network.norm.weight - shipped.network.norm.weight).abs().max() < 0.1
+    assert 0 < (mine.network.norm.weight - shipped.network.norm.weight).abs().max() < 0.05

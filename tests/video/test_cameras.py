@@ -26,7 +26,7 @@ from artstvg_cli.video import WHOLE, ReadOptions, live, open_footage, process
 RTSP_SERVER = Path(__file__).parents[1] / "support/rtsp_server.py"
 
 
-def watch(url, until=lambda frames: False, **options):
+def read_stream(url, until=lambda frames: False, **options):
     footage, frames = open_footage(url, WHOLE, ReadOptions(**options)), []
     for frame in footage.frames(3.2, max):
         frames.append((frame.time_s, number_of(frame.rgb)))
@@ -64,7 +64,7 @@ def ts(numbered):
 def test_chunks_with_no_last_one_are_partial(ts, is_whole):
     body = b"%x\r\n%b\r\n" % (len(ts), ts) + b"0\r\n\r\n" * is_whole
     with serving(sending(b"Transfer-Encoding: chunked\r\n", lambda: [body])) as address:
-        footage, frames = watch(f"http://{address}/a.ts")
+        footage, frames = read_stream(f"http://{address}/a.ts")
     assert len(frames) == 7
     assert footage.coverage.damage == (None if is_whole else "the connection dropped")
 
@@ -77,7 +77,7 @@ def test_a_short_stream_that_stalls_keeps_its_frames(ts, monkeypatch):
         time.sleep(5)
 
     with serving(sending(b"", chunks)) as address:
-        footage, frames = watch(f"http://{address}/a.ts")
+        footage, frames = read_stream(f"http://{address}/a.ts")
     assert (len(frames), footage.coverage.damage) == (7, "the stream stalled")
 
 
@@ -102,7 +102,7 @@ def test_mjpeg_is_timed_as_it_arrives(numbered, stated, before, after):
 
     kind = b"Content-Type: multipart/x-mixed-replace;boundary=%b\r\n" % stated
     with serving(sending(kind, chunks)) as address:
-        footage, frames = watch(f"http://{address}/video")
+        footage, frames = read_stream(f"http://{address}/video")
     assert len(frames) == 5 and frames[-1][0] > 1.5 and footage.coverage.damage is None
 
 
@@ -126,7 +126,7 @@ def site(numbered, tmp_path_factory):
 
 def test_hls_with_separate_sound_and_subtitles_opens(site):
     with serving(site) as address:
-        footage, frames = watch(f"http://{address}/main.m3u8")
+        footage, frames = read_stream(f"http://{address}/main.m3u8")
     assert len(frames) >= 19 and footage.coverage.damage is None and not footage.warnings
 
 
@@ -148,13 +148,13 @@ def test_a_certificate_is_checked_unless_that_is_waived(site, certified, monkeyp
     tls, certificate = certified
     with serving(site, tls) as address:
         url = f"https://{address}/{name}"
-        footage, frames = watch(url, tls="insecure")
+        footage, frames = read_stream(url, tls="insecure")
         assert len(frames) == 20 and not footage.warnings
         for choice in "verify", None:
             with pytest.raises(ArtstvgError, match=r"certificate.*--tls insecure"):
-                watch(url, tls=choice)
+                read_stream(url, tls=choice)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        assert len(watch(url)[1]) == 20
+        assert len(read_stream(url)[1]) == 20
 
 
 def test_a_plain_playlists_segments_have_their_certificate_checked(site, certified):
@@ -163,9 +163,9 @@ def test_a_plain_playlists_segments_have_their_certificate_checked(site, certifi
             f"#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXTINF:6,\nhttps://{secure}/a.ts\n#EXT-X-ENDLIST"
         )
         with serving(sending(b"", lambda: [text.encode()])) as plain:
-            assert len(watch(f"http://{plain}/a.m3u8", tls="insecure")[1]) == 20
+            assert len(read_stream(f"http://{plain}/a.m3u8", tls="insecure")[1]) == 20
             with pytest.raises(ArtstvgError, match="certificate"):
-                watch(f"http://{plain}/a.m3u8")
+                read_stream(f"http://{plain}/a.m3u8")
 
 
 @pytest.mark.parametrize("scheme", ["rtsps", "rtmps"])
@@ -179,10 +179,10 @@ def test_no_password_goes_to_a_camera_whose_certificate_is_unchecked(certified, 
 
     with serving(Camera, certified[0]) as address:
         with pytest.raises(ArtstvgError, match="--tls insecure"):
-            watch(f"{scheme}://admin:Secr3t@{address}/live/main")
+            read_stream(f"{scheme}://admin:Secr3t@{address}/live/main")
         assert not any(heard)
         with pytest.raises(ArtstvgError, match="no video"):
-            watch(f"{scheme}://admin:Secr3t@{address}/live/main", tls="insecure")
+            read_stream(f"{scheme}://admin:Secr3t@{address}/live/main", tls="insecure")
         assert any(heard)
 
 
@@ -199,7 +199,7 @@ def test_hls_keeps_its_cookies_and_takes_any_segment_name(ts, certified, scheme)
             self.wfile.write(ts if is_segment else text.encode())
 
     with serving(Site, certified[0] if scheme == "https" else None) as address:
-        footage, frames = watch(f"{scheme}://{address}/a.m3u8", tls="insecure")
+        footage, frames = read_stream(f"{scheme}://{address}/a.m3u8", tls="insecure")
     assert (len(frames), footage.coverage.damage) == (7, None)
 
 
@@ -224,11 +224,11 @@ def rtsp(numbered, tmp_path):
 
 def test_rtsp_that_ends_is_complete_and_its_password_is_kept_out(rtsp):
     _, port, url = rtsp()
-    footage, frames = watch(url)
+    footage, frames = read_stream(url)
     assert (footage.name, footage.coverage.damage) == (f"rtsp://127.0.0.1:{port}/main", None)
     assert frames[-1][1] > 135 and all(t == pytest.approx(n / RATE, abs=0.25) for t, n in frames)
     with pytest.raises(ArtstvgError, match="401") as caught:
-        watch(url.replace("a[", "b["))
+        read_stream(url.replace("a[", "b["))
     assert "Secr3t" not in str(caught.value)
 
 
@@ -246,7 +246,7 @@ def test_rtsp_that_drops_is_partial_and_live_takes_it_up_again(
             rtsp(port)
         return len(frames) > 4 and frames[-1][1] < frames[-2][1]
 
-    footage, frames = watch(url, reboot, reconnects=reconnects)
+    footage, frames = read_stream(url, reboot, reconnects=reconnects)
     assert footage.coverage.damage and frames == sorted(frames)
     assert len(footage.coverage.gaps_s) == reconnects
     for start_s, end_s in footage.coverage.gaps_s:
@@ -302,7 +302,7 @@ def test_a_password_reaches_its_camera_as_it_was_typed(ts, password):
             self.wfile.write(ts)
 
     with serving(Camera) as address:
-        footage, frames = watch(f"http://john.doe:{password}@{address}/a.ts")
+        footage, frames = read_stream(f"http://john.doe:{password}@{address}/a.ts")
     assert (footage.name, len(frames)) == (f"http://{address}/a.ts", 7)
 
 

@@ -19,7 +19,7 @@ def now_s(monkeypatch):
     return (clock := [0.0])
 
 
-def watch(now_s, cost_s):
+def simulate(now_s, cost_s):
     """The samples that are taken of ten minutes, and the worst delay."""
     watcher, taken, delay_s = lag.Lag(), [], 0
     frames = (Frame(n / 3.2, np.zeros(0), scene_score=50 * (n == 701)) for n in range(1920))
@@ -31,12 +31,12 @@ def watch(now_s, cost_s):
 
 
 def test_a_machine_that_keeps_up_between_its_stalls_loses_nothing(now_s):
-    taken, _, thinned_s = watch(now_s, lambda t: 9 if t % 60 == 0 else 0.2)
+    taken, _, thinned_s = simulate(now_s, lambda t: 9 if t % 60 == 0 else 0.2)
     assert len(taken) == 1920 and thinned_s == []
 
 
 def test_a_slow_one_samples_less_only_while_it_must_and_says_where(now_s):
-    taken, delay_s, thinned_s = watch(now_s, lambda t: 1.0 if 100 < t < 400 else 0.1)
+    taken, delay_s, thinned_s = simulate(now_s, lambda t: 1.0 if 100 < t < 400 else 0.1)
     ((from_s, to_s),) = thinned_s
     assert delay_s < 16 and 100 < from_s < 110 and 395 < to_s < 410
     times_s = np.array([frame.time_s for frame in taken])

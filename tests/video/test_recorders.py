@@ -106,7 +106,7 @@ def test_numbered_pictures_are_one_video_in_the_order_of_their_numbers(numbered,
     shown = read_all(render(result_for(pattern, tube(1, 3)), tmp_path / "out.mp4"))
     assert [number_of(frame.rgb) for frame in shown] == [25, 50]
     (tmp_path / "img_10.JPG").write_bytes(b"")
-    assert "img_10.JPG" in sampled(pattern)[0].extent.damage
+    assert "img_10.JPG" in sampled(pattern)[0].coverage.damage
 
 
 def test_a_numbered_picture_of_another_shape_is_not_stretched(tmp_path):
@@ -125,12 +125,12 @@ def test_the_first_sound_that_decodes_is_taken(numbered, tmp_path):
     assert np.frombuffer(ffmpeg("-i", written, "-f", "s16le", "-"), np.int16).std() > 1000
 
 
-def test_a_cut_is_a_jolt_and_a_pan_is_not(bikes, tmp_path):
+def test_a_cut_has_a_high_scene_score_and_a_pan_does_not(bikes, tmp_path):
     ffmpeg("-i", bikes, "-frames:v", 1, still := tmp_path / "still.png")
     pan = "crop=200:200:n*8:0,vflip=enable='gte(n,40)'"
     ffmpeg("-loop", 1, "-i", still, "-t", 2, "-vf", pan, tmp_path / "a.mp4")
-    jolts = {frame.time_s: frame.scene_score for frame in read_all(tmp_path / "a.mp4", 1 / 0.4)}
-    assert jolts.pop(1.6) > 2 * max(jolts.values())
+    scores = {frame.time_s: frame.scene_score for frame in read_all(tmp_path / "a.mp4", 1 / 0.4)}
+    assert scores.pop(1.6) > 2 * max(scores.values())
 
 
 @pytest.mark.parametrize("lacks", ["-fps_mode", "zscale", "libx264", None])

@@ -128,14 +128,13 @@ def test_live_prints_a_hit_while_the_pipe_is_open_and_ctrl_c_keeps_it(
         start_new_session=True,
     )
     # It states its length, so that however slow this machine is, no sample is left out.
-    search.stdin.write(
-        ffmpeg("-stream_loop", 1, "-i", bikes, "-t", 14, "-f", "flv", "-c", "copy", "-")
-    )
+    cyclist_then_nothing = "trim=4.2:5.4,setpts=PTS-STARTPTS,tpad=stop_duration=9"
+    search.stdin.write(ffmpeg("-i", bikes, "-vf", cyclist_then_nothing, "-t", 10, "-f", "flv", "-"))
     search.stdin.flush()
     event = json.loads(search.stdout.readline())
     os.killpg(search.pid, signal.SIGINT)  # as a terminal sends it: to ffmpeg too
     assert search.wait(60) == 130 and b"Traceback" not in search.stderr.read()
     result = Result.load(tmp_path / "stream.json")
     assert result.status == "partial" and "stopped" in result.damage
-    assert 2.8 <= event["start"] <= 4.4 and event["end"] <= 5.7 <= result.examined.end <= 14.2
+    assert event["start"] <= 0.4 and 0.8 < event["end"] <= 1.5 <= result.examined.end <= 10.2
     assert result.hits[0].tube.score == event["score"] and event["verified"]
