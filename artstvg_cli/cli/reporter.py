@@ -53,7 +53,7 @@ class Reporter:
 
             def on_progress(time_s: float) -> None:
                 on_begun()
-                # Now, before hours are spent on the wrong track.
+                # Warn at once, before hours are spent on the wrong video track.
                 self.warn_of_video(footage.name, footage.warnings)
                 update(time_s, footage.due_s)
 

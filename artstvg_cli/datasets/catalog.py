@@ -71,7 +71,7 @@ def data_root(given: Path | None) -> Path:
 
 
 def length_s(name: str, family: str) -> int | None:
-    """The length in a name such as lf-3min or lf-40s; None if it is not of that family."""
+    """Return the length that a name such as lf-3min or lf-40s gives, or None for other names."""
     match = re.fullmatch(rf"{family}-([0-9]{{1,9}})(s|min)", name)
     if not match:
         return None
@@ -88,7 +88,7 @@ def load_dataset(
     lazily: bool = False,
     limit: int | None = None,
 ) -> Dataset:
-    """A manifest, or a named set. With no `split`, the one that papers report, if it is here.
+    """Load a manifest or a named set. The default split is the one that papers report on.
 
     `lazily` leaves generated videos unwritten, so that training starts at once.
     """

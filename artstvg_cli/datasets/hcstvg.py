@@ -16,14 +16,14 @@ CLIP_S = 20  # a long-form record has its own `duration`
 
 
 def read_hcstvg(path: Path, files: Files) -> tuple[list[Sample], dict[str, str]]:
-    """The samples, and why each other record is unusable."""
+    """Return the samples, and for each record that cannot be used, the reason."""
     records = read_json(path)
     if not isinstance(records, dict):
         raise ArtstvgError(f"{path}: not HC-STVG labels, which are one object keyed by clip")
     samples, unreadable = [], {}
     for clip, record in records.items():
         try:
-            if "unreadable" in record:  # as `dataset build` found
+            if "unreadable" in record:  # `dataset build` left this clip out
                 raise ValueError(record["unreadable"])
             query = record["English" if "English" in record else "caption"]
             check_queries([query])
@@ -37,7 +37,7 @@ def read_hcstvg(path: Path, files: Files) -> tuple[list[Sample], dict[str, str]]
 
 
 def to_record(query: str, labels: FrameLabels, frames: int) -> dict[str, Any]:
-    """What `read_hcstvg` reads back, in v2's keys, for a video of so many frames."""
+    """Make a record in HC-STVG v2's format, which `read_hcstvg` can read."""
     assert labels.boxes is not None
     corner, far = np.split(labels.boxes.astype(float), 2, 1)
     return {

@@ -9,18 +9,18 @@ from artstvg_cli.video import VIDEO_SUFFIXES
 
 
 def plain(name: str) -> str:
-    """`HC-STVG_v2` and `hcstvg-v2` are one name."""
+    """Normalise a name's case and punctuation, so that `HC-STVG_v2` equals `hcstvg-v2`."""
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
 def find_folder(root: Path, names: Collection[str]) -> Path | None:
-    """A folder in `root` that has one of these plain names, or else `root` itself if it has."""
+    """Return the folder in `root` that has one of these `plain` names, or `root` if it has one."""
     folders = [*sorted(path for path in root.glob("*") if path.is_dir()), root.resolve()]
     return next((folder for folder in folders if plain(folder.name) in names), None)
 
 
 class Files:
-    """Everything under a folder, by the file's stem. Data sets are often put together by links."""
+    """All the files under a folder, by stem. Links are followed, as data sets often use them."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -37,11 +37,11 @@ class Files:
                     self.json.setdefault(path.stem, []).append(path)
 
     def video(self, stem: str) -> Path:
-        """A missing one gets a path all the same, for the message that names it."""
+        """Return a video's path, even if it is missing, so that an error can name it."""
         return self.videos.get(stem, self.folder / f"{stem}.mp4")
 
     def labels(self, names: Sequence[str]) -> list[Path]:
-        """The JSON files that have the first of these plain names that any has."""
+        """Try these `plain` names in order, and return the JSON files of the first that exists."""
         for name in names:
             if found := [
                 p for stem, same in self.json.items() if plain(stem) == name for p in same

@@ -25,7 +25,7 @@ _FILM_ID_CHARACTERS = 11  # a clip is named SERIAL_ID, and a YouTube id may hold
 
 
 class _LongSet:
-    """One split of one length. Its labels get their real name only when every clip was tried."""
+    """One split of one length. Its file of labels is named only after every clip was tried."""
 
     def __init__(self, folder: Path, split: str, length_s: int, seed: int) -> None:
         self.folder, self.length_s, self.seed = folder, length_s, seed
@@ -47,13 +47,13 @@ class _LongSet:
         return "bbox" not in self.records.get(sample.id, ()) or not self.video(sample).exists()
 
     def leave_out(self, sample: Sample, reason: str) -> None:
-        """The record stays, so that every score of this set counts and names what it lacks."""
+        """Record why a clip is missing, so that `eval` can count it and name it."""
         self.records[sample.id] = {"unreadable": reason, "seed": self.seed}
 
     def cut(
         self, sample: Sample, clip_s: tuple[float, float], source: VideoInfo, source_end_s: float
     ) -> None:
-        """The window has the labels' rate and size, and starts whole frames before the clip."""
+        """Cut a window around a clip, at the labels' rate and size, and aligned to its frames."""
         assert sample.labels
         rate, frames = sample.labels.rate, round(self.length_s * sample.labels.rate)
         clip_frames = round((clip_s[1] - clip_s[0]) * rate)
@@ -146,7 +146,7 @@ def _cut_film(film: Path | None, samples: Sequence[Sample], sets: Sequence[_Long
 
 
 def _place(sample: Sample, source: VideoInfo, seen: Thumbnails) -> tuple[float, float]:
-    """Where the clip's first frame, which is its labels' first, and its end lie in the source."""
+    """Return the times in the source at which the clip, and so its labels, begin and end."""
     clip = thumbnails(probe(sample.video))
     require_whole([sample], clip.end_s, clip.damage)
     try:
@@ -161,7 +161,7 @@ def _film_id(sample: Sample) -> str:
 
 
 def _source_of(sample: Sample, films: Files) -> Path | None:
-    """Named by the id, or by whatever follows the serial; or with the id in it, as yt-dlp does."""
+    """Find a clip's source: a file named by its YouTube id, or with that id in its name."""
     for stem in (_film_id(sample), sample.video.stem.partition("_")[2]):
         if stem in films.videos:
             return films.videos[stem]

@@ -37,7 +37,7 @@ def thumbnails(info: VideoInfo) -> Thumbnails:
 
 
 def find_clip(clip: Thumbnails, source: Thumbnails) -> float:
-    """What to add to a time in the clip to get that time in the source."""
+    """Return the offset to add to a time in the clip to get that time in the source."""
     probes = np.unique(np.linspace(0, len(clip.grey) - 1, _PROBES).round().astype(int))
     wanted, after_s = _standard(clip.grey[probes]), clip.time_s[probes] - clip.time_s[0]
     # A frame holds until halfway to the next, so rates need not agree.
@@ -75,6 +75,6 @@ def _changing_distance(wanted: NDArray[np.float32], greys: NDArray[np.uint8]) ->
 
 
 def _standard(greys: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """Encoders shift brightness and contrast."""
+    """Normalise each frame's brightness and contrast, since encoders shift both."""
     centred = greys.astype(np.float32) - greys.mean(1, np.float32, keepdims=True)
     return np.asarray(centred / (centred.std(1, keepdims=True) + _FLAT_LEVELS))

@@ -22,7 +22,7 @@ class FrameLabels:
 
     @property
     def event(self) -> Tube:
-        """The span alone: a benchmark has millions of boxes, so they stay in arrays."""
+        """Return the span without boxes. A benchmark has millions, so they stay in arrays."""
         return Tube(self.frames.start / self.rate, self.frames.stop / self.rate, 1.0, ())
 
 
@@ -60,7 +60,7 @@ def by_video(samples: Iterable[Sample]) -> dict[Path, list[Sample]]:
 
 
 def by_input(samples: Iterable[Sample]) -> list[list[Sample]]:
-    """Groups that one pass over one stretch of video answers."""
+    """Group the samples that share a video and a span, so that one search answers them all."""
     groups: dict[tuple[Path, Span], list[Sample]] = {}
     for sample in samples:
         groups.setdefault((sample.video, sample.span_s), []).append(sample)

@@ -1,6 +1,6 @@
 """Generated video: coloured shapes cross a still picture, among look-alikes.
 
-In the sets of the past, each soon fades to grey, so that only memory tells the look-alikes apart.
+In the "past" sets, each soon fades to grey, so that only memory tells the look-alikes apart.
 Everything follows from the set's name, the split and the video's number. A video is written when
 it is first needed, into the cache folder.
 """
@@ -36,7 +36,7 @@ _COLOURS = {
     "white": (240, 240, 240),
 }
 _GREY = (150, 150, 150)
-_FADE_S = (0.6, 1.2)  # after a shape appears, in the sets of the past
+_FADE_S = (0.6, 1.2)  # after a shape appears, in the "past" sets
 _TURN = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _SHAPES = {  # outlines in a box from -1 to 1
     "circle": np.stack([np.cos(_TURN), np.sin(_TURN)], 1),
@@ -91,7 +91,7 @@ def _write(path: Path, seed: str, frames: int, fades: bool) -> None:
 def _plan(
     rng: random.Random, frames: int, fades: bool = False
 ) -> tuple[list[_Crossing], list[_Crossing]]:
-    """Every crossing, and those that are the only ones of their kind, which can be asked for."""
+    """Return all the crossings, and those that are unique, so that a query can name them."""
     spans: list[range] = []
     for _ in range(2):  # two shapes at a time, most of the time
         end = 0
@@ -112,7 +112,7 @@ def _plan(
             taken = set(_KINDS) - others
         free = [kind for kind in _KINDS if kind not in taken]
         alike = [kind for kind in free if kinds and len(set(kind) - set(kinds[-1])) == 1]
-        if fades:  # twins, once they are grey
+        if fades:  # they look alike once they are grey
             alike = [kind for kind in alike if kind.colour != kinds[-1].colour]
         kinds.append(rng.choice(alike if alike and rng.random() < 0.6 else free))
     crossings = [_cross(rng, kind, span) for kind, span in zip(kinds, spans, strict=True)]

@@ -18,7 +18,7 @@ _KINDS = {"captions": "declarative", "questions": "interrogative"}
 
 
 def read_vidstg(path: Path, files: Files) -> tuple[list[Sample], dict[str, str]]:
-    """The samples, and why each other is unusable. With no boxes at all, only times count."""
+    """Return the samples, and why any record is unusable. Without boxes, only times count."""
     records = read_json(path)
     try:
         asked = [
@@ -65,7 +65,7 @@ def read_vidstg(path: Path, files: Files) -> tuple[list[Sample], dict[str, str]]
 
 
 def _labels(record: Any, track: NDArray[np.float32] | None) -> FrameLabels:
-    """`track` begins with the event."""
+    """Make an event's labels from a `track` of boxes that starts on the event's first frame."""
     frames = range(record["temporal_gt"]["begin_fid"], record["temporal_gt"]["end_fid"])
     if not frames or number(record["fps"]) <= 0:
         raise ValueError("the event or the frame rate is empty")
@@ -107,7 +107,7 @@ def _corners(box: Any) -> list[float]:
 
 
 def _filled(known: list[list[float]], frames: int) -> NDArray[np.float32]:
-    """Rows of a frame and its corners to boxes [frames, 4], interpolated where there is none."""
+    """Turn rows of [frame, x1, y1, x2, y2] into boxes [frames, 4], interpolating any gaps."""
     if not known:
         raise ValueError("the target has no box")
     at, *edges = np.array(known).T

@@ -24,7 +24,7 @@ _RESAMPLES = 2000
 def score(
     samples: Sequence[Sample], predictions: Mapping[str, QueryResult | str]
 ) -> dict[str, Any]:
-    """Percentages; None for one that the labels cannot give, such as vIoU without boxes.
+    """Return each measure in percent, or None if the labels cannot give it.
 
     A sample whose video was unreadable is left out, never scored as a miss.
     """

@@ -22,7 +22,7 @@ def frames_of(tube: Tube, rate: float) -> range:
 
 
 def frame_overlap(tube: Tube, labels: FrameLabels) -> tuple[float, float]:
-    """(vIoU, tIoU). The last true frame counts, though several papers' evaluators drop it."""
+    """Return (vIoU, tIoU). The last true frame counts, though some papers' evaluators drop it."""
     guess, truth = frames_of(tube, labels.rate), labels.frames
     shared = np.arange(max(guess.start, truth.start), min(guess.stop, truth.stop))
     union = len(guess) + len(truth) - len(shared)

@@ -26,7 +26,7 @@ def best_overlap(answer: QueryResult, sample: Sample) -> tuple[float, float]:
 
 
 def right_for(tube: Tube, sample: Sample) -> list[int]:
-    """The events that a person would say this tube shows."""
+    """Return the events that this tube is right for, as docs/evaluation.md defines it."""
     if sample.labels:
         v_iou, t_iou = frame_overlap(tube, sample.labels)
         is_placed = not sample.has_boxes or v_iou >= _RIGHT_FROM * t_iou

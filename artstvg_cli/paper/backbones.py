@@ -40,7 +40,7 @@ class ResNet(nn.Sequential):
 
 
 class VidSwin(nn.Module):
-    """Pairs of frames [T, 3, 2, H, W] to a map [T, h, w, channels]: a patch spans both frames."""
+    """Encodes pairs of frames [T, 3, 2, H, W] as maps [T, h, w, channels]."""
 
     def __init__(self, config: MotionConfig) -> None:
         super().__init__()
@@ -72,7 +72,7 @@ def roberta(config: TextConfig, dropout: float) -> Any:
         intermediate_size=4 * config.width,
         hidden_dropout_prob=dropout,
         attention_probs_dropout_prob=dropout,
-        # The class's defaults for these three are BERT's.
+        # These three must be given, because the class's defaults are BERT's.
         max_position_embeddings=514,
         type_vocab_size=1,
         layer_norm_eps=1e-5,

@@ -109,5 +109,5 @@ class PaperConfig:
         require(strides[0] == strides[1], f"appearance and motion must share a stride: {strides}")
 
     def longer_side_px(self, size_px: tuple[int, int]) -> int:
-        """Of the model's input, for a picture of this size."""
+        """Return the longer side of the model's input, for a picture of this size."""
         return min(self.max_side_px, round(self.short_side_px * max(size_px) / min(size_px)))

@@ -26,13 +26,13 @@ _MDETR = {
     "transformer.resizer.layer_norm.": "project_text.1.",
     "transformer.encoder.layers.": "fusion.",
 }
-_PATH_MODULES = "pathlib", "pathlib._local"  # the second in Python 3.13
+_PATH_MODULES = "pathlib", "pathlib._local"  # Python 3.13 uses the second name
 _FILLS = {"MDETR": tuple(_MDETR.values()), "VidSwin": ("motion.",)}
 
 
 @dataclass
 class Conversion:
-    """What became of one file."""
+    """Which of one file's tensors were used, and which were not."""
 
     file: str
     kind: str
@@ -73,7 +73,7 @@ def convert(paths: Sequence[Path], output: Path) -> list[Conversion]:
 
 
 def _read(path: Path) -> dict[str, Tensor]:
-    """Tensors and plain data only. MDETR stores its flags, and neither class runs code."""
+    """Load only tensors and plain data. The classes allowed for MDETR's flags run no code."""
     paths = [
         (PurePosixPath, f"{module}.{pure}{system}Path")
         for module, pure, system in product(_PATH_MODULES, ("", "Pure"), ("Posix", "Windows"))
@@ -98,7 +98,7 @@ def _from_mdetr(name: str) -> str:
 
 
 def _from_vidswin(name: str) -> str:
-    """From the authors' names to torchvision's, which pass unchanged."""
+    """Rename a tensor from VidSwin's own names to torchvision's, unless it has one already."""
     name = name.removeprefix("backbone.").replace("mlp.fc1", "mlp.0").replace("mlp.fc2", "mlp.3")
     return "motion." + re.sub(
         r"^layers\.(\d)\.(blocks|downsample)",

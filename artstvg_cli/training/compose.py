@@ -115,7 +115,7 @@ def _masks_of(sample: Sample) -> Path:
 
 
 def _frames(video: Path, start_s: float, end_s: float) -> list[tuple[float, Picture]]:
-    """The sampled frames of a span; for one too brief to hold any, the frame just before it."""
+    """Return a span's sampled frames. If it is too brief to hold any, take the one before."""
     shown: list[tuple[float, Picture]] = []
     with closing(FrameReader(probe(video), float(_RATE)).frames()) as frames:
         for frame in frames:
@@ -151,7 +151,7 @@ def _cut_out(sample: Sample, rng: random.Random) -> _Actor:
 
 
 def _repaint(actor: _Actor, noun: str, rng: random.Random) -> _Actor:
-    """A colour that is known because we put it there."""
+    """Recolour a subject's clothes, so that their colour is known for certain."""
     colour = rng.choice(sorted(_PAINT))
     frames = []
     for rgb, alpha, box in actor.frames:
@@ -240,7 +240,7 @@ def _route(extent_px: NDArray[np.float64], rng: random.Random) -> NDArray[np.flo
 
 
 def _events(shown: dict[int, NDArray[np.float64]]) -> Iterator[Tube]:
-    """One event for each run of consecutive frames."""
+    """Return one event for each run of consecutive frames."""
     for _, run in groupby(enumerate(shown), key=lambda pair: pair[1] - pair[0]):
         boxes = tuple(
             TimedBox(float(frame / _RATE), tuple(shown[frame].round(1).tolist()))

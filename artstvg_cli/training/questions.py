@@ -43,7 +43,7 @@ class Question:
 
 def rewrites(sample: Sample, others: Sequence[Sample]) -> Iterator[Question]:
     """Variations on one sample. Its words seed them, so that equal sentences share them."""
-    if sample.kind == STAY:  # no variation has a known span
+    if sample.kind == STAY:  # the span of a reworded sentence would be unknown
         return
     phrases = split_query(sample.query)
     rng = random.Random(phrases.sentence)

@@ -49,7 +49,7 @@ class Clips(Dataset[Clip | ArtstvgError]):
         self._kept: dict[tuple[Path, Span], _Frames] = {}
 
     def __getitem__(self, number: int) -> Clip | ArtstvgError:
-        """An error is returned: raised in a worker, it would come back wrapped in a traceback."""
+        """An error is returned and not raised, since a worker would wrap it in a traceback."""
         seed = self.recipe.training.seed
         unreadable: dict[str, str] = {}
         epoch, place = divmod(number, len(self.samples))
@@ -140,7 +140,7 @@ def spatial_crop(
 
 
 def mirrored(sentence: str) -> str:
-    """Only whole words: "bright" stays as it is."""
+    """Swap the words "left" and "right". Only whole words count, so "bright" is kept."""
     swap = {"left": "right", "right": "left", "Left": "Right", "Right": "Left"}
     swap |= {"LEFT": "RIGHT", "RIGHT": "LEFT"}
     pattern = rf"\b({'|'.join(swap)})(?=(?i:most|wards?)?\b)"

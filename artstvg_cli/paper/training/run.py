@@ -113,7 +113,7 @@ def train(
 
 
 def _trainable(dataset: Dataset) -> list[Sample]:
-    """The paper's loss says nothing of a sentence that never happens."""
+    """Leave out the samples with no event, since the paper's loss is not defined for them."""
     samples = [sample for sample in dataset.samples if sample.events]
     if not all(sample.has_boxes for sample in samples):
         raise ArtstvgError(f"{dataset.name} cannot be trained on: {dataset.note}")
@@ -135,7 +135,7 @@ def _as_begun(recipe: Recipe, state: Path) -> Recipe:
 
 
 def _identity(recipe: Recipe, dataset: Dataset, inits: Sequence[Path]) -> dict[str, Any]:
-    """What must not change within a run, as its JSON reads back."""
+    """Return the settings that must not change when a run resumes, as plain JSON values."""
     parts = {name: asdict(getattr(recipe, name)) for name in ("model", "loss", "training")}
     files = {"labels": dataset.sha256, "--init": [sha256(path) for path in inits]}
     return dict(json.loads(json.dumps(parts | files)))
@@ -155,7 +155,7 @@ def _require_same_run(state: Path, identity: dict[str, Any], processes: ProcessG
                 "repeat its command, or give another name with -o"
             )
     if processes.is_main:
-        for leftover in state.parent.glob(".*.part"):  # of a save that was killed
+        for leftover in state.parent.glob(".*.part"):  # left by a save that was killed
             leftover.unlink()
 
 

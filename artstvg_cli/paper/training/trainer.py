@@ -133,7 +133,7 @@ class Trainer:
 
 
 def _optimiser(network: PaperNetwork, config: TrainingConfig) -> torch.optim.Optimizer:
-    """Its first group is everything but the backbones, and its second is them."""
+    """Make the optimiser. The backbones are its second group, and all else is its first."""
     learning = {n: p for n, p in network.named_parameters() if p.requires_grad}
     groups = [
         {"params": [p for n, p in learning.items() if n.startswith(BACKBONES) == is_backbone]}
