@@ -39,13 +39,13 @@ def main() -> None:
     seconds, stack = Counter(), []
 
     def timed(function, stage):
-        def wrapper(*arguments):
+        def wrapper(*arguments, **options):
             if stack and stack[-1] in _WHOLE:
-                return function(*arguments)
+                return function(*arguments, **options)
             stack.append(stage)
             started_s = time.perf_counter()
             try:
-                return function(*arguments)
+                return function(*arguments, **options)
             finally:
                 spent_s = time.perf_counter() - started_s
                 seconds[stack.pop()] += spent_s
