@@ -19,7 +19,7 @@ from artstvg_cli.core.listener import NO_LISTENER, Listener
 from artstvg_cli.core.request import Quality, Request
 from artstvg_cli.core.results import QueryResult, Result
 from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
-from artstvg_cli.runtime.cache import CAP_VARIABLE, Cache
+from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.distributed import SINGLE_PROCESS, ProcessGroup
 from artstvg_cli.runtime.locate import locate_checkpoint, model_identity
 from artstvg_cli.search.folder import FileResult, Folder, FolderItem
@@ -64,7 +64,6 @@ class Session:
         verifier: "str | Verifier | None" = None,
         detector: "Detector | None" = None,
         appearance: "ImageText | None" = None,
-        motion: "ImageText | None" = None,
         keep_text_models: bool = True,
     ) -> None:
         """A caller with only one batch of queries saves memory by not keeping the text models."""
@@ -75,7 +74,7 @@ class Session:
         self.model, self.quality, self.cache = model, quality, Cache() if cache else None
         self._device, self._keep_text_models = device, keep_text_models
         self._verifier = os.fspath(verifier) if isinstance(verifier, os.PathLike) else verifier
-        self._detector, self._appearance, self._motion = detector, appearance, motion
+        self._detector, self._appearance = detector, appearance
         self._loaded: dict[Hashable, Any] = {}  # the frozen models
 
     def __enter__(self) -> Self:
@@ -106,6 +105,8 @@ class Session:
         search = Search.parse(queries, options)
         if isinstance(video, str | os.PathLike) and os.path.isdir(video):  # noqa: PTH112
             raise UsageError(f"{video}: this is a folder, which `Session.ground_folder` searches")
+        if self.cache:
+            self.cache.begin_run()
         return self.search(search.open(video), search.request)
 
     def ground_folder(
@@ -141,7 +142,6 @@ class Session:
             "verifier": self._verifier,
             "detector": self._detector,
             "appearance": self._appearance,
-            "motion": self._motion,
             "keep_text_models": self._keep_text_models,
         }
         other = type(self)(**options | changes)
@@ -189,7 +189,7 @@ class Session:
             with listen(footage, item) if listen else nullcontext(NO_LISTENER) as listener:
                 return self.search(footage, search.request, listener)
 
-        return folder.search(search, self.identity, run, processes)
+        return folder.search(search, self.identity, run, processes, self.cache)
 
     def describe(self) -> dict[str, Any]:
         """Return the model's parts and sizes, and where it would run. Nothing is downloaded."""
@@ -220,16 +220,17 @@ class Session:
         }
 
     def index(self, footage: FileFootage, on_progress: Callable[[float], None]) -> Coverage:
-        """Fill the cache with a video's tracks, as far as the video can be read."""
+        """Keep a video's tracks in the cache, as far as the video can be read."""
         assert self.cache
         index = self.open_grounder.index
-        windows = index.read(footage, lambda frame, _: on_progress(frame.time_s))
+        windows = index.read(footage, lambda frame, _: on_progress(frame.time_s), keep=True)
         for _ in windows:
             pass
-        if not (windows.coverage.damage or index.is_cached(footage)):
+        # Asking for the sightings puts them in the table, if another machine made the index.
+        if not (windows.coverage.damage or index.sightings(footage, lambda _: None)):
             raise ArtstvgError(
                 f"{footage.info.path}: its features could not be stored in {self.cache.folder}; "
-                f"free some space, or raise {CAP_VARIABLE}"
+                "free some space there"
             )
         return windows.coverage
 
@@ -238,7 +239,7 @@ class Session:
         """A text that differs whenever this session's answers might."""
         unknown = uuid.uuid4().hex  # for what has no name, so that it matches no earlier run
         model = model_identity(self.model) if isinstance(self.model, str | Path) else unknown
-        given = self._verifier, self._detector, self._appearance, self._motion
+        given = self._verifier, self._detector, self._appearance
         names = [x if x is None or isinstance(x, str) else x.name or unknown for x in given]
         return f"{self.quality} {model} {names}"
 
@@ -279,7 +280,7 @@ class Session:
 
         return load_open_grounder(
             load_checkpoint(model) if isinstance(model, str | Path) else model,
-            ModelChoice(self._detector, self._appearance, self._motion, self._verifier),
+            ModelChoice(self._detector, self._appearance, self._verifier),
             self.quality,
             self.runtime,
             self.cache,
@@ -295,7 +296,7 @@ class Session:
             raise UsageError(f"{model}: a model of the paper preset has only one quality")
         if self._verifier not in (None, "none"):
             raise UsageError(f"{model}: a model of the paper preset takes no verifier")
-        if self._detector or self._appearance or self._motion:
+        if self._detector or self._appearance:
             raise UsageError(f"{model}: a model of the paper preset takes no other models")
         loaded = load_paper_model(model) if isinstance(model, Path) else model
         return PaperGrounder(loaded, self.runtime)

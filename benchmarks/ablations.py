@@ -22,6 +22,7 @@ from artstvg_cli.evaluation.run import model_answers
 from artstvg_cli.runtime.distributed import SINGLE_PROCESS
 from artstvg_cli.search.checkpoint import save_checkpoint
 from artstvg_cli.training import run
+from artstvg_cli.training.crowds import stills_in
 
 SETS = ("reels-1min", "reels-3min", "scenes", "objects", "actions")
 VARIANTS = {
@@ -37,7 +38,9 @@ def main(data: Path, folder: Path) -> None:
     @cache
     def training_data() -> run.TrainingData:
         samples = read_training_set([data / "train.jsonl", data / "train-objects.jsonl"])
-        return run.prepare(session, samples, [data / "videos" / "train-bottles.mp4"], run.SCENES, 0)
+        backdrops = [data / "videos/train-bottles.mp4", *sorted(data.glob("train-clips/*.mp4"))]
+        stills = stills_in(data / "train-people")
+        return run.prepare(session, samples, backdrops, run.SCENES, 0, stills=stills)
 
     folder.mkdir(parents=True, exist_ok=True)
     models: dict[str, str | Path] = {"Shipped": "open"}

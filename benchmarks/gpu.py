@@ -67,7 +67,7 @@ def paper_rows(runtime, frames):
 
 def open_row(runtime, seconds, scratch):
     model = load_checkpoint("open")
-    kinds = transformers.OwlViTForObjectDetection, transformers.SiglipModel, transformers.XCLIPModel
+    kinds = transformers.OwlViTForObjectDetection, transformers.SiglipModel
     for kind, backbone in zip(kinds, model.config.encoder.backbones, strict=True):
         network, folder = kind(kind.config_class()), scratch / backbone.repo.split("/")[1]
         if hasattr(network, "class_head"):  # everything is a thing, so the tracker is kept busy

@@ -15,7 +15,9 @@ from tables import print_table
 
 from artstvg_cli import Session
 from artstvg_cli.core.request import Request
-from artstvg_cli.models.images import resize
+from artstvg_cli.index import crops, tiles
+from artstvg_cli.models import owl_vit
+from artstvg_cli.models.images import as_tensor, resize
 from artstvg_cli.models.owl_vit_tower import OwlVitTower
 from artstvg_cli.video import Frame, IterableFootage, open_footage
 
@@ -36,20 +38,22 @@ class Decoded(IterableFootage):
 def main(video: str, query: str) -> None:
     session = Session(device="cpu", cache=False, verifier="none")
     encoder = session.grounder.index.encoder
-    detector, *embedders = encoder.models
+    detector, appearance, _ = encoder.models
     session.prepare([query])
     frames = islice(open_footage(video).frames(FPS, max), FRAMES)
     pictures = [resize(frame.rgb, *Decoded.size_px) for frame in frames]
-    found = [detector.detect([rgb])[0] for rgb in pictures]
+    found = [detector.detect(as_tensor(rgb)[None])[0] for rgb in pictures]
     pictures, found = (x + x[::-1] for x in (pictures, found))  # to and fro, with no cut
 
+    # A tile is given the proposals of a whole frame, which are more than its own would be.
+    detector.detect_tiles = lambda tiles: found[:1] * len(tiles)
     OwlVitTower.__call__ = lambda _, fitted: list(islice(replay, len(fitted)))
-    for model in embedders:
-        model.embed_images = lambda crops, width=model.width: torch.eye(len(crops), width)
+    appearance.embed_images = lambda crops, width=appearance.width: torch.eye(len(crops), width)
     encoder._is_incremental, encoder.batcher.size, rows = False, FRAMES, []
     for name, is_cuda in ("In series, resizing on the host", False), ("As on CUDA", True):
-        if is_cuda:  # the host stacks the frames, and copies them to pinned memory
-            OwlVitTower.fit_all = lambda _, some: torch.from_numpy(np.stack(some)).clone()
+        if is_cuda:  # the host still copies the frames into one batch, but the card resizes them
+            for module in owl_vit, crops, tiles:
+                module.resize_tensor = lambda rgb, *size_px: rgb.new_empty(len(rgb), *size_px, 3)
             encoder.frames_ahead = FRAMES
         replay, began_s = cycle(found), [clock() for clock in CLOCKS.values()]
         session.search(Decoded(pictures * LAPS, (0, np.inf)), Request((query,)))

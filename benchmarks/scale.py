@@ -1,8 +1,10 @@
 """Long, idle and many videos, and many queries, for docs/speed.md. Each beside its yardstick.
 
-usage: scale.py idle IDLE_HOUR.mp4 QUERY DVR_SCAN    the program of the dvr-scan package
-       scale.py busy BUSY.mp4 QUERY NEW_QUERY
+usage: scale.py idle IDLE_HOUR.mp4 QUERY DVR_SCAN ABSENT...    DVR_SCAN is that package's program
+       scale.py busy BUSY.mp4 QUERY NEW_QUERY ABSENT...
        scale.py queries VIDEO QUERY SECONDS COUNT    on the frame at that time; up to 1000
+
+ABSENT are queries for things that are not in the video.
 """
 
 import os
@@ -13,16 +15,20 @@ from itertools import product
 from pathlib import Path
 
 from safetensors.torch import load, save
-from stages import START_UP
+from stages import LOADING_VERIFIER, START_UP
 from tables import print_table
 from timing import ground, hardware, measure
 
 from artstvg_cli import Session
-from artstvg_cli.video import open_footage
+from artstvg_cli.index.probing import cached_probe
+from artstvg_cli.runtime.cache import Cache
+from artstvg_cli.runtime.file_facts import CHECKSUM
+from artstvg_cli.video import WHOLE, open_footage
 from artstvg_cli.video.process import ffmpeg_path
 
-FILES = 100, 1000  # in the archives
+FILES = 1000  # in an archive
 BUSY_S, LAPS = 200, 18  # which make an hour
+VERIFYING = LOADING_VERIFIER, "Verification"
 FIRST_PASS = "--verifier", "none", "--no-video"
 WHO = "man", "woman", "boy", "girl", "person"
 COLOURS = "red", "blue", "black", "white", "green"
@@ -41,21 +47,33 @@ def show(rows) -> None:
     print_table(["Case", "Time", "Peak memory", ""], cells)
 
 
-def idle(scratch: Path, video: str, query: str, dvr_scan: str) -> None:
-    """And an archive, simulated by links to that one file: they share its place in the cache."""
+def idle(scratch: Path, video: str, query: str, dvr_scan: str, *absent: str) -> None:
     theirs = measure([dvr_scan, "-i", video, "--scan-only", "--frame-skip", "4", "--quiet"])
     ours = ground(video, query, cache=scratch)
     remark = f"{ours.wall_s / theirs.wall_s:.2f}x; {ours.cache_mb:.1f} MB stored; found {ours.hits}"
     show([("DVR-Scan", theirs, ""), ("`ground`", ours, remark)])
-    for count in FILES:
-        (folder := scratch / f"archive-{count}").mkdir()
-        for number in range(count):
-            (folder / f"{number}.mp4").symlink_to(Path(video).absolute())
-        run = ground(folder, query, "--no-video", cache=scratch)
-        show([(f"{count} such files, indexed", run, f"{run.wall_s / count:.2f} s a file")])
+    archive(scratch, Path(video), absent)
 
 
-def busy(scratch: Path, video: str, query: str, new_query: str) -> None:
+def archive(cache: Path, video: Path, queries) -> None:
+    """Simulate an archive by links to one indexed file. They share its entry in the cache.
+
+    Each link's header and checksum are noted, as `artstvg index` would note them.
+    """
+    (folder := cache / "archive").mkdir()
+    for number in range(FILES):
+        (folder / f"{number}.mp4").symlink_to(video.absolute())
+    os.environ["ARTSTVG_CACHE_DIR"], checksum = str(cache), open_footage(video).sha256
+    known = Cache()
+    for path in folder.iterdir():
+        cached_probe(known, path, WHOLE, None)
+        known.files.get(path, [path], CHECKSUM, lambda: checksum)
+    for query in queries:
+        run = ground(folder, query, "--no-video", cache=cache)
+        show([(f"{FILES} such files, indexed: {query}", run, f"found {run.hits}")])
+
+
+def busy(scratch: Path, video: str, query: str, new_query: str, *absent: str) -> None:
     whole, hour, clips = scratch / "whole.mp4", scratch / "hour.mp4", scratch / "clips"
     keys = "-force_key_frames", "expr:gte(t,n_forced)", "-preset", "ultrafast", "-bf", 0, "-an"
     ffmpeg("-stream_loop", -1, "-i", video, "-t", BUSY_S, *keys, whole)
@@ -68,7 +86,7 @@ def busy(scratch: Path, video: str, query: str, new_query: str) -> None:
     again = ground(whole, query, "--no-video", cache=scratch)
     repeat_index(scratch, whole, hour)
     new = ground(hour, new_query, *FIRST_PASS, cache=scratch)
-    indexing_s = LAPS * one.without(START_UP, "Text", "Decoders", "Verification")
+    indexing_s = LAPS * one.without(START_UP, "Text", "Decoders", *VERIFYING)
     ratios = indexing_s / new.wall_s, indexing_s / new.without(START_UP, "Text")
     remark = "{:.0f}x, or {:.0f}x less start-up and text".format(*ratios)
     show(
@@ -78,6 +96,7 @@ def busy(scratch: Path, video: str, query: str, new_query: str) -> None:
             (f"A new query on an hour, which takes {indexing_s:.0f} s to index", new, remark),
         ]
     )
+    archive(scratch, hour, absent)
     many = ground(clips, query, "--no-video")
     show([(f"{len([*clips.iterdir()])} clips of 1 s", many, f"{many.wall_s / one.wall_s:.1f}x")])
     print(many.stages_s)
@@ -87,10 +106,9 @@ def repeat_index(cache: Path, lap: Path, looped: Path) -> None:
     """Fill the cache for a `looped` video with the windows of its one `lap`, time after time."""
     os.environ["ARTSTVG_CACHE_DIR"] = str(cache)
     index = Session(verifier="none").grounder.index
-    source, target = (index.key(open_footage(path)) for path in (lap, looped))
-    entry = index.cache.entry(target)
+    source, entry = open_footage(lap), index.entry(open_footage(looped))
     for number in range(LAPS):
-        for chunk in map(load, index.cache.entry(source).read()):
+        for chunk in map(load, index.entry(source).read()):
             for name, x in chunk.items():
                 if name.endswith((".time_s", "end_s")):
                     chunk[name] = x + number * BUSY_S
@@ -99,6 +117,7 @@ def repeat_index(cache: Path, lap: Path, looped: Path) -> None:
             if number < LAPS - 1:
                 chunk.pop("end_s", None)
             entry.append(save(chunk))
+    index.sightings(open_footage(looped), lambda _: None)  # fills the table of tracks
 
 
 def queries(scratch: Path, video: str, query: str, time_s: str, count: str) -> None:
@@ -109,7 +128,7 @@ def queries(scratch: Path, video: str, query: str, time_s: str, count: str) -> N
     (listed := scratch / "queries.txt").write_text("\n".join(lines))
     one = ground(frame, query, "--no-video")
     many = ground(frame, "--queries", listed, "--no-video")
-    ratios = (many.without(*x) / one.without(*x) for x in ((), ["Verification"]))
+    ratios = (many.without(*x) / one.without(*x) for x in ((), VERIFYING))
     remark = "{:.0f}x, or {:.0f}x less verification".format(*ratios)
     show([("One query on one frame", one, ""), (f"{len(lines)} queries", many, remark)])
     print(many.stages_s)

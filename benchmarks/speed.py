@@ -8,8 +8,9 @@ The baseline is run as `python BASELINE.py VIDEO QUERY`.
 import argparse
 import sys
 from pathlib import Path
+from statistics import median
 
-from stages import STAGES
+from stages import LOADING_VERIFIER, STAGES, START_UP
 from tables import print_table
 from timing import ARTSTVG, Run, ground, hardware, measure
 
@@ -35,7 +36,15 @@ def against_baseline(cases, script) -> None:
         for name, (baseline, ours) in runs.items()
     ]
     print_table(["Video", "Baseline", "`ground`", "Speed-up", "Peak memory (baseline)"], rows)
-    print_table(STAGES, [[f"{runs['All'][1].stages_s[stage]:.0f} s" for stage in STAGES]])
+    stages_s = runs["All"][1].stages_s
+    print_table(STAGES, [[f"{stages_s[stage]:.0f} s" for stage in STAGES]])
+    torch_s = median(measure([sys.executable, "-c", "import torch"]).wall_s for _ in range(5))
+    for name, spent_s in (
+        ("Start-up", stages_s[START_UP]),
+        ("With the verifier", stages_s[START_UP] + stages_s[LOADING_VERIFIER]),
+    ):
+        each_s = spent_s / len(cases)
+        print(f"{name}: {each_s:.1f} s a run, {each_s / torch_s:.1f}x importing torch")
 
 
 def help_time() -> None:
@@ -53,7 +62,8 @@ def main() -> None:
     args = parser.parse_args()
     cases = list(zip(args.cases[::2], args.cases[1::2], strict=True))
     print(hardware(), end="\n\n")
-    ground(*cases[0], "--end", "1")  # downloads the models, and has the system cache their files
+    # This downloads and prepares the models, and has the system cache their files.
+    ground(*cases[0], "--end", "1", "--threshold", "0")
     help_time()
     against_baseline(cases, args.baseline)
 

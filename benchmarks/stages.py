@@ -10,24 +10,28 @@ from collections import Counter
 from pathlib import Path
 from pkgutil import resolve_name
 
-START_UP = "Start-up"
+START_UP, LOADING_VERIFIER = "Start-up", "Loading the verifier"
 STAGES = {
     START_UP: [
         "models.owl_vit_tower:OwlVitTower.__init__",
         "models.siglip:_ImageTower.__init__",
-        "models.x_clip:_VideoTower.__init__",
         "models.text_tower:TextTower.__init__",
         "models.vlm:VlmVerifier.__init__",
     ],
     "Text": ["search.grounder:OpenGrounder.prepare"],
     "Waiting for frames": ["video.decoding:Decoding._next"],
     "Detector": ["models.patch_reuse:PatchReuse.__call__", "models.owl_vit:OwlVit.detect"],
+    "Tiles": ["index.tiles:TileDetection.__call__"],
     "Crops": ["index.track_embeddings:TrackEmbeddings.update"],
     "Tracker and cache": ["search.grounder:OpenGrounder.answer"],  # all of it that is left
     "Decoders": [
         "search.who.scene:Scene.__init__",
         "search.who.scorer:SentenceScorer.__call__",
         "search.when.builder:TubeBuilder.add",
+    ],
+    LOADING_VERIFIER: [
+        "models.chat_model:ChatModel.__init__",
+        "models.chat_model:ChatModel.quantise",
     ],
     "Verification": ["search.whether.verification:Verification.verify"],
     "MP4": ["cli.reporter:Reporter.render"],
@@ -40,7 +44,7 @@ def main() -> None:
 
     def timed(function, stage):
         def wrapper(*arguments, **options):
-            if stack and stack[-1] in _WHOLE:
+            if stack and stack[-1] in _WHOLE and stage != LOADING_VERIFIER:
                 return function(*arguments, **options)
             stack.append(stage)
             started_s = time.perf_counter()

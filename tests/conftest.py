@@ -1,10 +1,9 @@
 import os
-import re
 from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
-from helpers import TINY, invoke, write_film, write_hcstvg, write_numbered
+from helpers import TINY, downloaded, invoke, write_film, write_hcstvg, write_numbered
 
 from artstvg_cli import Session
 
@@ -105,17 +104,3 @@ def roberta():
     from artstvg_cli.paper.config import ROBERTA
 
     return downloaded(ROBERTA)
-
-
-def downloaded(backbone):
-    """A real model's folder. Only a refusal by the hub skips; any other failure fails."""
-    from artstvg_cli.runtime.hub import BackboneUnavailableError, backbone_folder
-
-    try:
-        return backbone_folder(backbone)
-    except BackboneUnavailableError as error:
-        cause = error
-        while cause := cause.__cause__:
-            if re.search(r"\b40[34]\b", str(cause)):
-                pytest.skip(f"THE REAL MODELS WERE NOT TESTED: the hub refused one. {error}")
-        raise

@@ -13,9 +13,6 @@ from artstvg_cli.core.files import DEFAULT_FOLDER, make_private, require_writabl
 from artstvg_cli.core.request import span_between
 from artstvg_cli.core.text import clock
 from artstvg_cli.errors import UnreadableError
-from artstvg_cli.runtime.cache import CAP_VARIABLE
-
-_NEARLY_FULL = 0.95
 
 
 def index(
@@ -28,10 +25,11 @@ def index(
     model: options.Model = "open",
     device: options.Device = "auto",
 ) -> None:
-    """Fill the cache ahead of time, so that a search with the same options is quick."""
+    """Index videos ahead of time and keep that, so that a search with the same options is quick."""
+    from artstvg_cli.index.probing import cached_probe
     from artstvg_cli.runtime.distributed import join_processes
     from artstvg_cli.session import Session
-    from artstvg_cli.video import FileFootage, ReadOptions, parse_fps, parse_track, probe, tracks_of
+    from artstvg_cli.video import FileFootage, ReadOptions, parse_fps, parse_track, tracks_of
     from artstvg_cli.video.folders import list_inputs
 
     span_s, read_options = span_between(start, end), ReadOptions(parse_track(track), parse_fps(fps))
@@ -43,7 +41,8 @@ def index(
     require_writable(make_private(session.cache.folder))
 
     def index_track(path: Path, number: int | None) -> None:
-        footage = FileFootage(probe(path, span_s, number), replace(read_options, track=number))
+        info = cached_probe(session.cache, path, span_s, number)
+        footage = FileFootage(info, replace(read_options, track=number))
         for warning in footage.warnings:
             print_stderr(f"artstvg: warning for {path}: {warning}")
         with video_progress(path.name, span_s[0]) as update:
@@ -59,6 +58,4 @@ def index(
                 with failures.catching():
                     index_track(path, number)
         processes.all_gather(None)  # torchrun would end the others when one exits with an error
-    if session.cache.usage().size_bytes > _NEARLY_FULL * session.cache.cap_bytes:
-        print_stderr(f"artstvg: the cache is full, so older videos leave it; raise {CAP_VARIABLE}")
     exit_if_any(failures)

@@ -43,7 +43,17 @@ def train(
     ] = None,
     backdrop: Annotated[
         list[Path] | None,
-        typer.Option(metavar="VIDEO", help="Footage to compose them on.", rich_help_panel=_OPEN),
+        typer.Option(
+            metavar="VIDEO|FOLDER",
+            help="Unlabelled footage, to compose them on.",
+            rich_help_panel=_OPEN,
+        ),
+    ] = None,
+    people: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", help="Stills with masks, to compose crowds of.", rich_help_panel=_OPEN
+        ),
     ] = None,
     config: Annotated[
         list[Path] | None,
@@ -67,14 +77,22 @@ def train(
     if dataset and Path(dataset).suffix:
         manifests, dataset = [*(manifests or ()), Path(dataset)], None
     inits = init or []
-    has_open_options = scenes is not None or bool(backdrop)
+    has_open_options = scenes is not None or bool(backdrop or people)
     has_paper_options = bool(config or pairs or dataset or inits[1:])
     model = model or ("paper" if has_paper_options or inits not in ([], ["open"]) else "open")
     if model == "open":
         _check(model, has_paper_options, has_one_source=bool(manifests))
         output = output or DEFAULT_FOLDER / "decoders.safetensors"
         report = _train_open(
-            manifests or [], output, scenes, backdrop or [], epochs, seed or 0, device, *inits
+            manifests or [],
+            output,
+            scenes,
+            backdrop or [],
+            people,
+            epochs,
+            seed or 0,
+            device,
+            *inits,
         )
         _show(report, output, as_json)
     elif model == "paper":
@@ -102,6 +120,7 @@ def _train_open(
     output: Path,
     scenes: int | None,
     backdrops: list[Path],
+    people: Path | None,
     epochs: int | None,
     seed: int,
     device: str,
@@ -110,17 +129,25 @@ def _train_open(
     from artstvg_cli.datasets.manifest import read_training_set
     from artstvg_cli.session import Session
     from artstvg_cli.video import probe
+    from artstvg_cli.video.folders import list_inputs
 
     require_new(output)
     samples = read_training_set(manifests)
+    if backdrops:
+        listing = list_inputs(backdrops, DEFAULT_FOLDER)
+        if listing.errors:
+            raise ArtstvgError(min(listing.errors.values()))
+        backdrops = listing.videos
     for video in dict.fromkeys([*(sample.video for sample in samples), *backdrops]):
         probe(video)
     require_writable(output.parent)
     from artstvg_cli.training import run
+    from artstvg_cli.training.crowds import stills_in
 
+    stills = stills_in(people) if people else []
     session = Session(init or "open", device, verifier="none", keep_text_models=False)
     scenes = run.SCENES if scenes is None else scenes
-    data = run.prepare(session, samples, backdrops, scenes, seed, fine_tunes=bool(init))
+    data = run.prepare(session, samples, backdrops, scenes, seed, bool(init), stills)
     return run.train(data, epochs or run.EPOCHS, seed, output)
 
 

@@ -12,6 +12,22 @@ def box_area(box: NDArray[Any]) -> Array:
     return np.asarray((box[..., 2:] - box[..., :2]).prod(-1))
 
 
+def box_centre(box: NDArray[Any]) -> Array:
+    return np.asarray((box[..., :2] + box[..., 2:]) / 2)
+
+
+def box_size(box: NDArray[Any]) -> Array:
+    return np.asarray((box[..., 2:] - box[..., :2]).clip(min=0))
+
+
+def has_left(box: NDArray[Any], travelled: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether an object that was last seen in `box` is out of the picture, having gone [..., 2].
+
+    Both are in fractions of the picture.
+    """
+    return np.asarray((np.abs(box_centre(box) + travelled - 0.5) > 0.5).any(-1))
+
+
 def box_intersection(a: NDArray[Any], b: NDArray[Any]) -> Array:
     sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
     return np.asarray(sides.clip(min=0).prod(-1))

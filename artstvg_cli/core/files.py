@@ -46,6 +46,11 @@ def make_private(folder: Path) -> Path:
     return folder
 
 
+def normal_path(path: Path) -> Path:
+    """Make a path absolute and free of `..`, without following its links."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
 def require_writable(folder: Path) -> None:
     """Create `folder` and prove that it takes a file, before any slow work depends on it."""
     try:

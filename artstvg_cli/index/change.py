@@ -1,9 +1,8 @@
 """What changed between two frames, judged on thumbnails."""
 
+import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from artstvg_cli.core.arrays import Picture
 from artstvg_cli.models.images import differs, resize
@@ -53,16 +52,11 @@ def changed_pixels(before: Picture, after: Picture) -> NDArray[np.bool_]:
     return differs(before, after, _NOISE_LEVELS)
 
 
-def change_in_boxes(before: Picture, after: Picture, box: Tensor) -> Tensor:
-    """Return the share [N] of each box [N, 4] that changed between two thumbnails."""
-    changed = torch.from_numpy(changed_pixels(before, after)).float()  # [rows, columns]
-
-    def covered(low: Tensor, high: Tensor, pixels: int) -> Tensor:
-        """[N, pixels]: which rows, or columns, each box covers."""
-        index = torch.arange(pixels)
-        return (index + 1 > low[:, None] * pixels) & (index <= high[:, None] * pixels)
-
-    rows = covered(box[:, 1], box[:, 3], changed.shape[0])
-    columns = covered(box[:, 0], box[:, 2], changed.shape[1])
-    total = ((rows.float() @ changed) * columns).sum(-1)
-    return total / (rows.sum(-1) * columns.sum(-1)).clamp(min=1)
+def share_in_boxes(mask: NDArray[np.bool_], box: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return the share [N] of each box [N, 4] that is set in a mask [rows, columns]."""
+    size = np.array(mask.shape[::-1])
+    x1, y1 = (box[:, :2] * size).astype(int).clip(0, size - 1).T
+    x2, y2 = ((box[:, 2:] * size).astype(int) + 1).clip(1, size).T
+    sums = cv2.integral(mask.view(np.uint8))
+    total = sums[y2, x2] - sums[y1, x2] - sums[y2, x1] + sums[y1, x1]
+    return np.asarray(total / ((x2 - x1) * (y2 - y1)).clip(min=1), np.float32)

@@ -2,8 +2,7 @@
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Picture
 
@@ -12,10 +11,7 @@ COLOURS = (
 )  # fmt: skip
 
 
-# The rim of a box is mostly background, or a head: these shares of it are left out.
-_RIM_SIDE = 0.22
-_RIM_TOP = 0.15
-_RIM_BOTTOM = 0.1
+_RIM = 0.22, 0.15, 0.1  # see `sample_boxes`; the top is mostly a head
 _SAMPLE_PX = (8, 16)
 # Each pair is the range over which one colour's name gives way to the other's.
 _DULL_TO_VIVID = (0.06, 0.2)  # in saturation times value
@@ -28,31 +24,41 @@ _HUES_DEG = (
     (155, "green"), (190, "blue"), (240, "blue"), (275, "purple"), (322, "pink"), (345, "red"),
     (360, "red"),
 )  # fmt: skip
+_STOPS_DEG, _NAMES = zip(*_HUES_DEG, strict=True)
+_SHARES_BY_DEGREE = np.array(
+    [np.interp(range(361), _STOPS_DEG, np.equal(_NAMES, colour)) for colour in COLOURS], np.float32
+)
 
 
-def colour_shares(rgb: Picture, box: Tensor) -> Tensor:
+def colour_shares(rgb: Picture, box: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return each colour's share [N, 2, colours] of the upper and lower half of boxes [N, 4]."""
-    height_px, width_px = rgb.shape[:2]
-    samples = []
-    for x1, y1, x2, y2 in (box * torch.tensor([width_px, height_px] * 2)).tolist():
-        rim_px = _RIM_SIDE * (x2 - x1)
-        left = min(int(x1 + rim_px), width_px - 1)
-        top = min(int(y1 + _RIM_TOP * (y2 - y1)), height_px - 1)
-        core = rgb[top : int(y2 - _RIM_BOTTOM * (y2 - y1)) + 1, left : int(x2 - rim_px) + 1]
-        samples.append(cv2.resize(core, _SAMPLE_PX, interpolation=cv2.INTER_LINEAR))
-    hsv = cv2.cvtColor(np.concatenate(samples).astype(np.float32) / 255, cv2.COLOR_RGB2HSV)
+    hsv = cv2.cvtColor(sample_boxes(rgb, box, _RIM, _SAMPLE_PX), cv2.COLOR_RGB2HSV)
     hue_deg, saturation, value = hsv.reshape(len(box), 2, -1, 3).transpose(3, 0, 1, 2)
 
     vivid = np.interp(saturation * value, _DULL_TO_VIVID, (0, 1))
-    stops_deg, names = zip(*_HUES_DEG, strict=True)
-    share = {
-        colour: vivid * np.interp(hue_deg, stops_deg, [name == colour for name in names])
-        for colour in set(names)
-    }
+    by_hue = _SHARES_BY_DEGREE[:, hue_deg.round().astype(int)]
+    share = dict(zip(COLOURS, vivid * by_hue, strict=True))
     share["brown"] = share["orange"] * np.interp(saturation * value, _BROWN_TO_ORANGE, (1, 0))
     share["orange"] -= share["brown"]
     share["black"] = (1 - vivid) * np.interp(value, _BLACK_TO_GREY, (1, 0))
     share["white"] = (1 - vivid) * np.interp(value, _GREY_TO_WHITE, (0, 1))
     share["grey"] = 1 - vivid - share["black"] - share["white"]
     shares = np.stack([share[colour].mean(-1) for colour in COLOURS], -1)
-    return torch.from_numpy(shares).float().clamp(min=0)
+    return shares.astype(np.float32).clip(min=0)
+
+
+def sample_boxes(
+    rgb: Picture, box: NDArray[np.float32], rim: tuple[float, ...], size_px: tuple[int, int]
+) -> NDArray[np.float32]:
+    """Return a small picture of each box [N, 4], one under another: [N * height, width, 3], 0 to 1.
+
+    `rim` is the share that is left out as background: at each side, at the top and at the bottom.
+    """
+    (height_px, width_px), (side, above, below), samples = rgb.shape[:2], rim, []
+    for x1, y1, x2, y2 in (box * ([width_px, height_px] * 2)).tolist():
+        rim_px = side * (x2 - x1)
+        left = min(int(x1 + rim_px), width_px - 1)
+        top = min(int(y1 + above * (y2 - y1)), height_px - 1)
+        core = rgb[top : int(y2 - below * (y2 - y1)) + 1, left : int(x2 - rim_px) + 1]
+        samples.append(cv2.resize(core, size_px, interpolation=cv2.INTER_LINEAR))
+    return np.asarray(np.concatenate(samples) / np.float32(255), np.float32)

@@ -1,11 +1,13 @@
 """From a detector's many proposals to the few objects in a frame."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from artstvg_cli.errors import NotANumberError
 from artstvg_cli.models.protocols import Detector, Proposals
 from artstvg_cli.runtime import box_ops
 
@@ -31,6 +33,14 @@ class Detections(NamedTuple):
     mover_score: Tensor  # [N] the logit of the best noun for a mover
 
 
+def rows_of(detections: Detections, rows: Tensor | slice) -> Detections:
+    return Detections(*(field[rows] for field in detections))
+
+
+def joined(parts: Sequence[Detections]) -> Detections:
+    return Detections(*map(torch.cat, zip(*parts, strict=True)))
+
+
 def noun_logits(proposals: Proposals | Detections, detector: Detector, nouns: Nouns) -> Tensor:
     """Return [P, nouns]."""
     return detector.logits(proposals.embedding, proposals.extras, nouns.embedding)
@@ -40,6 +50,8 @@ def select_objects(
     proposals: Proposals, detector: Detector, nouns: Nouns, limit: int
 ) -> Detections:
     """Non-maximum suppression with box voting. The best proposal is kept, however weak."""
+    if not all(x.sum().isfinite() for x in proposals):
+        raise NotANumberError(detector.name)
     logits = noun_logits(proposals, detector, nouns)
     objectness, order = logits.amax(-1).topk(min(_CONSIDERED_PROPOSALS, len(logits)))
     overlap = box_ops.iou(proposals.box[order, None], proposals.box[order])  # [P, P]

@@ -6,25 +6,27 @@ from itertools import chain, groupby, islice
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 from artstvg_cli.core.pace import Pace
-from artstvg_cli.errors import NotANumberError
-from artstvg_cli.index.colours import colour_shares
 from artstvg_cli.index.config import EncoderConfig, TrackingConfig
 from artstvg_cli.index.detections import Nouns, noun_logits, select_objects
 from artstvg_cli.index.frame_change import FrameChange, FrameSummary, frame_changes
+from artstvg_cli.index.tiles import TileDetection
 from artstvg_cli.index.window import ResumeState, Window
 from artstvg_cli.index.window_builder import DetectedFrame, WindowBuilder
-from artstvg_cli.models.adapter import load_image_towers
+from artstvg_cli.models.images import as_tensor, upload
 from artstvg_cli.models.protocols import (
     Encoders,
     IncrementalDetection,
     Proposals,
     SupportsIncremental,
+    TilingDetector,
 )
 from artstvg_cli.runtime.batches import AdaptiveBatcher, padded
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.prefetch import prefetched
+from artstvg_cli.runtime.storage import prefixed, under
 from artstvg_cli.video import Frame
 
 OnFrame = Callable[[Frame, bool], None]  # called with each sample, and whether it is idle
@@ -42,6 +44,7 @@ class Encoder:
         runtime: Runtime,
     ) -> None:
         self.config, self.tracking, self.models, self.nouns = config, tracking, models, nouns
+        self._device = runtime.device
         is_cpu = runtime.device.type == "cpu"
         # A GPU gains more from full batches than from running fewer patches.
         self._is_incremental = config.reuse and is_cpu
@@ -62,10 +65,9 @@ class Encoder:
         Some windows come with a resume state. Given that state and the frames after the window,
         another call yields exactly what the rest of this one would.
         """
-        load_image_towers(self.models)
         pace = Pace(self.config.fps, sampled_fps)
         builder = WindowBuilder(self.config, self.tracking, self.models, pace, resume)
-        incremental = self._incremental_detection()
+        incremental, tiles = self._incremental_detection(), self._tile_detection(resume)
 
         def changes() -> Iterator[FrameChange]:
             last = FrameSummary.from_state_dict(resume) if resume else None
@@ -73,8 +75,12 @@ class Encoder:
                 on_frame(change.frame, change.is_idle())
                 yield change
 
-        def with_state(window: Window) -> tuple[Window, ResumeState | None]:
+        def resume_state() -> ResumeState | None:
             state = builder.resume_state()
+            return state | prefixed("tiles.", tiles.state_dict()) if state and tiles else state
+
+        def with_state(window: Window) -> tuple[Window, ResumeState | None]:
+            state = resume_state()
             if state and incremental:
                 incremental.reset()
             return window, state
@@ -90,7 +96,10 @@ class Encoder:
                 if builder.has_frames and after_cut:
                     # This frame is detected already, so a run can resume here only at a keyframe.
                     window = builder.finish_window()
-                    yield window, builder.resume_state() if detected.is_keyframe else None
+                    yield window, resume_state() if detected.is_keyframe else None
+                if tiles:
+                    objects = tiles(detected.change, detected.picture, detected.objects)
+                    detected = detected._replace(objects=objects)
                 builder.add(detected, after_cut)
                 if builder.is_full:
                     yield with_state(builder.finish_window())
@@ -103,33 +112,43 @@ class Encoder:
             return None
         return detector.incremental(lambda some: noun_logits(some, detector, self.nouns).amax(1))
 
+    def _tile_detection(self, resume: ResumeState | None) -> TileDetection | None:
+        detector = self.models.detector
+        if not (self.tracking.detect_in_tiles and isinstance(detector, TilingDetector)):
+            return None
+        state = resume and under("tiles.", resume)
+        return TileDetection(detector, self.nouns, self.config.hypotheses, state)
+
     def _detect(
         self, stretch: Iterator[FrameChange], incremental: IncrementalDetection | None
     ) -> Iterator[DetectedFrame]:
         """With CUDA, the next batch is prepared and detected while this one is being tracked."""
 
         def detect(batch: list[FrameChange]) -> list[DetectedFrame]:
-            if incremental:
-                return [self._describe(one, *incremental(one.frame.rgb)) for one in batch]
-            found = self.batcher.run(self._propose, batch)
-            return [self._describe(*pair, True) for pair in zip(batch, found, strict=True)]
+            if not incremental:
+                return self.batcher.run(self._detect_whole, batch)
+            return [
+                self._describe(one, as_tensor(one.frame.rgb), *incremental(one.frame.rgb))
+                for one in batch
+            ]
 
         ahead, threads = self.frames_ahead, os.cpu_count() or 1
         changes = prefetched(FrameChange.with_camera, stretch, ahead // 2, threads)
         batches = iter(lambda: list(islice(changes, self.batcher.size)), [])
         return chain.from_iterable(prefetched(detect, batches, 1 if ahead else 0))
 
-    def _propose(self, batch: Sequence[FrameChange]) -> list[Proposals]:
-        pictures = padded([change.frame.rgb for change in batch], self.batcher.size)
-        return self.models.detector.detect(pictures)[: len(batch)]
+    def _detect_whole(self, batch: Sequence[FrameChange]) -> list[DetectedFrame]:
+        """The pictures stay on the device, where their tiles and crops are cut later."""
+        rgbs = padded([change.frame.rgb for change in batch], self.batcher.size)
+        pictures = upload(rgbs, self._device)
+        found = self.models.detector.detect(pictures)
+        return [self._describe(*one, True) for one in zip(batch, pictures, found, strict=False)]
 
     def _describe(
-        self, change: FrameChange, proposals: Proposals, is_keyframe: bool
+        self, change: FrameChange, picture: Tensor, proposals: Proposals, is_keyframe: bool
     ) -> DetectedFrame:
-        detector = self.models.detector
-        if not all(x.sum().isfinite() for x in proposals):
-            raise NotANumberError(detector.name)
-        objects = select_objects(proposals, detector, self.nouns, self.config.hypotheses)
-        colours = colour_shares(change.frame.rgb, objects.box)
+        objects = select_objects(
+            proposals, self.models.detector, self.nouns, self.config.hypotheses
+        )
         mean_embedding = F.normalize(proposals.embedding.mean(0), dim=0)
-        return DetectedFrame(change, objects, colours, mean_embedding, is_keyframe)
+        return DetectedFrame(change, picture, objects, mean_embedding, is_keyframe)

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from artstvg_cli.core.arrays import Picture
+from artstvg_cli.core.arrays import Array, Picture
 from artstvg_cli.core.pace import Pace
 from artstvg_cli.index.camera import GREY_SIDE_PX, MIN_CHANGED_FOR_A_MOVE, camera_move, to_grey
 from artstvg_cli.index.change import changed_pixels, thumbnail
@@ -44,7 +43,7 @@ class FrameChange(NamedTuple):
     frame: Frame
     before: FrameSummary  # of the previous frame; for the first frame, the same as `now`
     now: FrameSummary
-    camera: Tensor | None = None  # [2, 3] its move in between; None if it stood still or was lost
+    camera: Array | None = None  # [2, 3] its move in between; None if it stood still or was lost
 
     def is_idle(self) -> bool:
         return bool(self.now.gate and self.now.gate.is_idle)
@@ -55,8 +54,7 @@ class FrameChange(NamedTuple):
         changed = changed_pixels(before.thumbnail, now.thumbnail).mean()
         if not now.grey.size or changed <= MIN_CHANGED_FOR_A_MOVE:
             return self
-        move = camera_move(before.grey, now.grey)
-        return self if move is None else self._replace(camera=torch.tensor(move).float())
+        return self._replace(camera=camera_move(before.grey, now.grey))
 
 
 def frame_changes(

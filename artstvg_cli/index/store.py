@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,19 +11,21 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
-from artstvg_cli.core.files import settled_state
 from artstvg_cli.index.config import EncoderConfig, TrackingConfig
 from artstvg_cli.index.detections import Nouns
 from artstvg_cli.index.encoder import Encoder, OnFrame
+from artstvg_cli.index.sightings import Sightings, SightingsBuilder
 from artstvg_cli.index.window import ResumeState, Window
+from artstvg_cli.models.adapter import load_image_towers
 from artstvg_cli.models.protocols import Encoders
 from artstvg_cli.runtime.cache import Cache, Entry
 from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.runtime.file_facts import CHECKSUM
 from artstvg_cli.runtime.storage import prefixed, under
 from artstvg_cli.video import Coverage, FileFootage, Footage, Frames
 
 # Raise this whenever the encoder's output changes, as when one of this package's constants does.
-_VERSION = 8
+_VERSION = 10
 _Windows = Generator[Window, None, Coverage]
 
 
@@ -47,48 +49,98 @@ class Index:
     cache: Cache | None
 
     def read(
-        self, footage: Footage, on_frame: OnFrame = lambda frame, is_idle: None
+        self, footage: Footage, on_frame: OnFrame = lambda frame, is_idle: None, keep: bool = False
     ) -> WindowReader:
-        """`on_frame` is called only for frames that have to be decoded."""
+        """`on_frame` is called only for frames that have to be decoded.
+
+        With `keep`, the windows stay in the cache whatever its limit is.
+        """
         if self.cache and isinstance(footage, FileFootage):
-            entry = self.cache.entry(self.key(footage))
-            return WindowReader(self._read_through(entry, footage, on_frame))
+            entry = self.entry(footage)
+            if keep:
+                self.cache.keep(footage.info.path, entry)
+            return WindowReader(self._read_through(entry, footage, on_frame, keep))
         return WindowReader(self._read_uncached(footage, on_frame))
 
     def is_cached(self, footage: FileFootage) -> bool:
-        chunks = self.cache.entry(self.key(footage)).read() if self.cache else iter(())
+        chunks = self.entry(footage).read() if self.cache else iter(())
         return any("end_s" in load(chunk) for chunk in chunks)
+
+    def sightings(self, footage: Footage, take: Callable[[Sightings], None]) -> Coverage | None:
+        """Hand over a video's rows of the table of tracks. None unless all of it is indexed.
+
+        Rows that the table lacks are made again from the video's entry, so some may come twice.
+        """
+        if not (self.cache and isinstance(footage, FileFootage)):
+            return None
+        for may_rebuild in True, False:
+            for part in map(load, self.cache.tracks.get(self.entry(footage).name)):
+                if "end_s" in part:
+                    return _coverage(part)
+                take(Sightings(**part))
+            if not (may_rebuild and self._fill_table(footage)):
+                break
+        return None
+
+    def entry(self, footage: FileFootage) -> Entry:
+        assert self.cache
+        return self.cache.entry(self.key(footage), footage.sha256)
 
     def key(self, footage: FileFootage) -> str:
         """Return a text that names all that a file's windows depend on."""
-        nouns = hashlib.sha256(b"".join(x.numpy().tobytes() for x in self.nouns)).hexdigest()
-        models = [model.name for model in self.models]
-        settings = self.config, self.tracking, models, self.runtime.arithmetic, nouns
+
         span_s = [float(time_s) for time_s in footage.span_s]
         part = footage.info.track, span_s, footage.sampling(self.config.fps)
-        return f"{_VERSION} {self._sha256(footage)} {part} {settings}"
+        return f"{_VERSION} {self._sha256(footage)} {part} {self._settings}"
 
     @cached_property
     def encoder(self) -> Encoder:
         return Encoder(self.config, self.tracking, self.models, self.nouns, self.runtime)
 
+    @cached_property
+    def _settings(self) -> str:
+        """The device and the precision are left out, so that any machine can use any index."""
+        nouns = hashlib.sha256(b"".join(x.numpy().tobytes() for x in self.nouns)).hexdigest()
+        models = [model.name for model in self.models if model]
+        return str((self.config, self.tracking, models, nouns))
+
+    def _fill_table(self, footage: FileFootage) -> bool:
+        """Copy a video's sightings from its entry to the table. Returns whether it is indexed."""
+
+        def parts(entry: Entry) -> Iterator[bytes]:
+            builder = SightingsBuilder()
+            for chunk in map(load, entry.read()):
+                full = [part for window in _windows_in(chunk) for part in builder.add(window)]
+                last = builder.finish() if "end_s" in chunk else []
+                yield from (save(part._asdict()) for part in full + last)
+                if "end_s" in chunk:
+                    yield save({name: chunk[name] for name in ("end_s", "warnings")})
+
+        if not (self.cache and self.is_cached(footage)):
+            return False
+        entry = self.entry(footage)
+        self.cache.tracks.put(entry.name, parts(entry))
+        return True
+
     def _read_uncached(self, footage: Footage, on_frame: OnFrame) -> _Windows:
+        if not isinstance(footage, FileFootage):  # a file is decoded while the models load
+            load_image_towers(self.models)
         frames = footage.frames(self.config.fps, self._side_px, self.runtime.gpu)
         with closing(self._encode(footage, frames, None, on_frame)) as encoded:
             yield from (window for window, _ in encoded)
         return footage.coverage
 
-    def _read_through(self, entry: Entry, footage: FileFootage, on_frame: OnFrame) -> _Windows:
+    def _read_through(
+        self, entry: Entry, footage: FileFootage, on_frame: OnFrame, keep: bool
+    ) -> _Windows:
         """Each chunk of the entry holds some windows, and a resume state or the video's end."""
         resume, latest_s = None, -1.0
         for chunk in map(load, entry.read()):
-            for number in range(int(chunk["windows"])):
-                window = Window(**under(f"{number}.", chunk))
+            for window in _windows_in(chunk):
                 latest_s = float(window.time_s[-1])
                 yield window
             if "end_s" in chunk:
-                warnings = json.loads(chunk["warnings"].numpy().tobytes())
-                return Coverage(float(chunk["end_s"]), warnings=tuple(warnings))
+                return _coverage(chunk)
             if footage.stop.is_set():
                 return footage.stopped_at(latest_s, self.config.fps)
             resume = under("resume.", chunk)
@@ -100,7 +152,7 @@ class Index:
             if footage.coverage.damage is None and not footage.coverage.is_cut_short:
                 for number, window in enumerate(unsaved):
                     chunk |= prefixed(f"{number}.", window._asdict())
-                entry.append(save(chunk | {"windows": torch.tensor(len(unsaved))}))
+                entry.append(save(chunk | {"windows": torch.tensor(len(unsaved))}), keep)
             unsaved.clear()
 
         frames = footage.frames(self.config.fps, self._side_px, self.runtime.gpu, after_s=latest_s)
@@ -115,6 +167,7 @@ class Index:
             [*json.dumps(footage.coverage.warnings).encode()], dtype=torch.uint8
         )
         save_chunk({"end_s": end_s, "warnings": warnings})
+        self._fill_table(footage)
         return footage.coverage
 
     def _encode(
@@ -129,10 +182,16 @@ class Index:
 
     def _sha256(self, footage: FileFootage) -> str:
         """Cache a file's checksum while it is untouched, or each query would read every file."""
-        if self.cache and (state := settled_state(*footage.info.files)):
-            checksums = self.cache.store("checksums")
-            if known := checksums.get(state):
-                footage.sha256 = known.decode()
-            else:
-                checksums.put(state, footage.sha256.encode())
+        if self.cache and "sha256" not in vars(footage):  # as `cached_property` keeps it
+            info, learn = footage.info, lambda: footage.sha256
+            footage.sha256 = self.cache.files.get(info.path, info.files, CHECKSUM, learn)
         return footage.sha256
+
+
+def _windows_in(chunk: dict[str, Tensor]) -> Iterator[Window]:
+    return (Window(**under(f"{number}.", chunk)) for number in range(int(chunk["windows"])))
+
+
+def _coverage(chunk: dict[str, Tensor]) -> Coverage:
+    warnings = json.loads(chunk["warnings"].numpy().tobytes())
+    return Coverage(float(chunk["end_s"]), warnings=tuple(warnings))

@@ -1,22 +1,30 @@
 """Which tracks are cropped and embedded in each window. The others keep their last embedding."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from artstvg_cli.core.arrays import Picture
 from artstvg_cli.errors import NotANumberError
-from artstvg_cli.index.config import EncoderConfig, Framing
-from artstvg_cli.models.images import resize
+from artstvg_cli.index.config import EncoderConfig, Framing, TrackingConfig
+from artstvg_cli.index.crops import WHOLE_WIDTH, crop_track, room_between
+from artstvg_cli.index.window import unpack
 from artstvg_cli.models.protocols import ImageText
 from artstvg_cli.runtime import box_ops
 from artstvg_cli.runtime.batches import AdaptiveBatcher
 
+# A track looks different from when it was embedded if any of these is exceeded.
+_NEW_SIZE = 0.3  # the logarithm of the ratio of its widths, or of its heights
+_NEW_EMBEDDING = 0.06  # the cosine distance between the detector's embeddings
+_CLEARER_LOGITS = 1.5  # see `_clarity`
+
+_NEIGHBOUR_LOGIT = -2.5  # the mover score from which a box is kept out of another's crop
 _MAX_AGE_S = 20.0  # an embedding this old is as good as none
 _STILL_CHANGE = 0.03  # if less of a box changes in each frame, its embedding would be the same
 _MIN_SALIENCE = 0.004
+_ALWAYS_SALIENT = 4  # a window's best tracks need no more, as they may be all that there is to see
 _MIN_SALIENCE_SHARE = 0.05  # of the salience of the window's most salient track
 
 # Salience is how likely a box is to be asked about.
@@ -33,101 +41,118 @@ _OFF_CENTRE_LOGITS = 0.3  # at either end of the window
 _Tracked = dict[str, Tensor]  # a `Window`'s fields, [T, H, ...] each
 
 
-def crop_box(rgb: Picture, box: Tensor, framing: Framing, side_px: int) -> Picture:
-    """Cut out the region around a box [4], kept inside the picture, and resize it to a square."""
-    picture = np.array(rgb.shape[1::-1])  # width, height
-    low, high = box.numpy().reshape(2, 2) * picture
-    extent = (high - low) * framing.margin
-    extent = np.maximum(extent, extent.max() / framing.max_aspect)
-    extent = extent.clip(framing.min_side_px, picture).round().astype(int)
-    left, top = ((low + high - extent) / 2).clip(0, picture - extent).astype(int)
-    return resize(rgb[top : top + extent[1], left : left + extent[0]], side_px, side_px)
+class _Embedded(NamedTuple):
+    """A track's latest embedding, and how the track looked in the window that it is from."""
 
-
-def crop_track(
-    model: ImageText, framing: Framing, pictures: Sequence[Picture], box: Tensor, clearest: int
-) -> Tensor:
-    """Crop a track that has a box [T, 4] in each picture. Returns uint8 [frames, side, side, 3].
-
-    A model of single images gets the `clearest` frame, and a video model evenly spaced ones.
-    """
-    picks = [clearest]
-    if model.frames > 1:
-        picks = np.linspace(0, len(pictures) - 1, model.frames).round().astype(int).tolist()
-    crops = [crop_box(pictures[t], box[t], framing, model.side_px) for t in picks]
-    return torch.from_numpy(np.stack(crops))
+    embedding: Tensor  # [D]
+    age: Tensor  # [] in windows
+    detected: Tensor  # [D] the mean of the detector's embeddings
+    log_size: Tensor  # [2]
+    clarity: Tensor  # []
 
 
 class TrackEmbeddings:
-    """One model's latest embedding of each live track, and its age in windows."""
+    """One model's latest embedding of each live track."""
 
     def __init__(
-        self, model: ImageText, framing: Framing, per_window: int, config: EncoderConfig
+        self,
+        model: ImageText,
+        framing: Framing,
+        per_window: int,
+        config: EncoderConfig,
+        tracking: TrackingConfig,
     ) -> None:
-        self.model, self.framing, self.per_window, self.config = model, framing, per_window, config
+        self.model, self.framing, self.per_window = model, framing, per_window
+        self.config, self.tracking = config, tracking
         self._batcher = AdaptiveBatcher(per_window)
-        self._by_track: dict[int, tuple[Tensor, int]] = {}
+        self._by_track: dict[int, _Embedded] = {}
 
-    def update(self, tracked: _Tracked, pictures: Sequence[Picture]) -> None:
-        """Embed the window's most salient tracks, up to `per_window` of them."""
+    def update(self, tracked: _Tracked, pictures: Sequence[Tensor]) -> None:
+        """Embed the most salient of the tracks that are new or changed, up to `per_window`."""
         track, clarity = tracked["track"], _clarity(tracked)
         ids = track[track >= 0].unique().tolist()
-        self._by_track = {i: (x, age + 1) for i, (x, age) in self._by_track.items() if i in ids}
+        live = ((i, x) for i, x in self._by_track.items() if i in ids)
+        self._by_track = {i: x._replace(age=x.age + 1) for i, x in live}
 
         def crops(track_id: int) -> Tensor:
             where = (track == track_id) & tracked["seen"]
-            shown = [pictures[t] for t in where.nonzero()[:, 0].tolist()]
-            clearest = int(clarity[where].argmax())
-            return crop_track(self.model, self.framing, shown, tracked["box"][where], clearest)
+            frames, box = where.nonzero()[:, 0].tolist(), tracked["box"][where]
+            clearest, room = int(clarity[where].argmax()), WHOLE_WIDTH
+            if self.tracking.crop_between_neighbours:
+                t = frames[clearest]
+                is_neighbour = tracked["seen"][t] & (tracked["mover_score"][t] > _NEIGHBOUR_LOGIT)
+                room = room_between(box[clearest], tracked["box"][t, is_neighbour])
+            shown = [pictures[t] for t in frames]
+            return crop_track(self.model, self.framing, shown, box, clearest, room)
 
         def embed(batch: Sequence[int]) -> Tensor:
             return self.model.embed_images(torch.stack([*map(crops, batch)]))
 
-        chosen = self._choose(tracked, ids)
-        embeddings = self._batcher.run(embed, chosen)
-        if not all(x.isfinite().all() for x in embeddings):
-            raise NotANumberError(self.model.name)
-        self._by_track |= {i: (x.half(), 0) for i, x in zip(chosen, embeddings, strict=True)}
+        chosen = self._choose(tracked, clarity, ids)
+        for track_id, embedding in zip(chosen, self._batcher.run(embed, chosen), strict=True):
+            if not embedding.isfinite().all():
+                raise NotANumberError(self.model.name)
+            looks = _looks(tracked, clarity, track_id)
+            self._by_track[track_id] = _Embedded(embedding.half(), torch.tensor(0), *looks)
 
     def lookup(self, track: Tensor) -> tuple[Tensor, Tensor]:
         """Return all embeddings [N, D], and for track ids [T, H] their rows, or -1 for none."""
         rows = torch.full_like(track, -1)
-        for row, track_id in enumerate(self._by_track):
-            rows[track == track_id] = row
-        return self.state_dict()["table"], rows
+        table = torch.zeros(len(self._by_track), self.model.width, dtype=torch.half)
+        for row, (track_id, embedded) in enumerate(self._by_track.items()):
+            rows[track == track_id], table[row] = row, embedded.embedding
+        return table, rows
 
     def state_dict(self) -> dict[str, Tensor]:
-        table = torch.zeros(len(self._by_track), self.model.width, dtype=torch.half)
-        for row, (embedding, _) in enumerate(self._by_track.values()):
-            table[row] = embedding
-        ages = torch.tensor([(i, age) for i, (_, age) in self._by_track.items()], dtype=torch.long)
-        return {"table": table, "ages": ages}
+        columns = map(torch.stack, zip(*self._by_track.values(), strict=True))
+        ids = torch.tensor([*self._by_track], dtype=torch.long)
+        return dict(zip(_Embedded._fields, columns, strict=False)) | {"ids": ids}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        rows = zip(state["ages"].tolist(), state["table"], strict=True)
-        self._by_track = {i: (embedding, age) for (i, age), embedding in rows}
+        self._by_track = {
+            track_id: _Embedded(*(state[name][row] for name in _Embedded._fields))
+            for row, track_id in enumerate(state["ids"].tolist())
+        }
 
-    def _choose(self, tracked: _Tracked, ids: list[int]) -> list[int]:
-        config = self.config
-        track, salience = tracked["track"], _salience(tracked) * tracked["steps"][:, None]
+    def _choose(self, tracked: _Tracked, clarity: Tensor, ids: list[int]) -> list[int]:
+        config, track = self.config, tracked["track"]
+        salience = _salience(tracked) * tracked["steps"][:, None] / config.window_frames
+        ages = [self._by_track[i].age if i in self._by_track else torch.inf for i in ids]
+        staleness = (torch.tensor(ages) * config.window_s / _MAX_AGE_S).clamp(max=1)
+        is_track = track == torch.tensor(ids)[:, None, None]  # [N, T, H]
+        salience = (salience * is_track).sum((1, 2))
+        priority, order = (salience * staleness).sort(descending=True)
+        # If tracks take turns, a small one waits for its turn. A change does not wait.
+        worth = salience[order] if self.tracking.crop_only_changes else priority
+        is_salient = worth > max(_MIN_SALIENCE, _MIN_SALIENCE_SHARE * float(priority[0]))
+        if self.tracking.crop_only_changes:
+            is_salient[:_ALWAYS_SALIENT] = worth[:_ALWAYS_SALIENT] > 0
+        salient = [ids[n] for n in order[is_salient].tolist()]
+        return [i for i in salient if self._needs_crop(tracked, clarity, i)][: self.per_window]
 
-        def priority(track_id: int) -> float:
-            age = self._by_track[track_id][1] if track_id in self._by_track else torch.inf
-            staleness = min(age * config.window_s / _MAX_AGE_S, 1)
-            return float(salience[track == track_id].sum()) / config.window_frames * staleness
+    def _needs_crop(self, tracked: _Tracked, clarity: Tensor, track_id: int) -> bool:
+        if track_id not in self._by_track or not self.config.reuse:
+            return True
+        change = tracked["change"][(tracked["track"] == track_id) & tracked["seen"]]
+        if change.mean() < _STILL_CHANGE:
+            return False
+        then, (detected, log_size, best) = (
+            self._by_track[track_id],
+            _looks(tracked, clarity, track_id),
+        )
+        return not self.tracking.crop_only_changes or bool(
+            (log_size - then.log_size).abs().max() > _NEW_SIZE
+            or 1 - detected @ then.detected > _NEW_EMBEDDING
+            or best > then.clarity + _CLEARER_LOGITS
+        )
 
-        def is_unchanged(track_id: int) -> bool:
-            change = tracked["change"][(track == track_id) & tracked["seen"]]
-            is_still = float(change.mean()) < _STILL_CHANGE
-            return config.reuse and track_id in self._by_track and is_still
 
-        ranked = sorted(((priority(i), i) for i in ids), reverse=True)[: self.per_window]
-        salient = [
-            i
-            for value, i in ranked
-            if value > max(_MIN_SALIENCE, _MIN_SALIENCE_SHARE * ranked[0][0])
-        ]
-        return [track_id for track_id in salient if not is_unchanged(track_id)]
+def _looks(tracked: _Tracked, clarity: Tensor, track_id: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the last three fields of `_Embedded`."""
+    where = (tracked["track"] == track_id) & tracked["seen"]
+    detected = F.normalize(unpack(tracked["embedding"][where]).mean(0), dim=0)
+    log_size = (box_ops.size(tracked["box"][where]).mean(0) + 1e-6).log()
+    return detected, log_size, clarity[where].max()
 
 
 def _salience(tracked: _Tracked) -> Tensor:

@@ -1,23 +1,36 @@
-"""Linking each frame's detections into tracks. It knows neither the detector nor the query."""
+"""Linking each frame's detections into tracks. It knows neither the detector nor the query.
+
+It works in NumPy, whose calls on arrays this small cost a fraction of torch's.
+"""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import torch
-import torch.nn.functional as F
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
+from artstvg_cli.core.arrays import Array
+from artstvg_cli.core.boxes import box_centre, box_intersection, box_size, has_left
 from artstvg_cli.core.pace import frames_in
-from artstvg_cli.runtime import box_ops
+
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
 
 
 class Observations(NamedTuple):
     """What the tracker needs to know of the N boxes in one frame."""
 
-    box: Tensor  # [N, 4] corners, as fractions of the picture
-    score: Tensor  # [N] logits
-    embedding: Tensor  # [N, D] of unit length
-    colours: Tensor  # [N, parts, bins] for each part of a box, a histogram that sums to one
+    box: Floats  # [N, 4] corners, as fractions of the picture
+    score: Floats  # [N] logits
+    embedding: Floats  # [N, D] of unit length
+    colours: Floats  # [N, parts, bins] for each part of a box, a histogram that sums to one
+
+
+class Links(NamedTuple):
+    """Pairs of a track's slot and a box's row in the `Observations`."""
+
+    slots: Indices
+    rows: Indices
 
 
 MAX_LOST_S = 2.5  # a track ends when it has been out of sight for this long
@@ -51,34 +64,37 @@ _FADING_PER_S = 0.64  # a lost track's score falls this fast, until a new box ta
 class Tracks(NamedTuple):
     """The state of H slots, each empty or holding one track. The caller owns it."""
 
-    ids: Tensor  # [H] -1 where empty
-    next_id: Tensor  # []
-    lost_frames: Tensor  # [H] 0 where seen in the latest frame
-    seen_frames: Tensor  # [H]
-    box: Tensor  # [H, 4] as last seen
-    velocity: Tensor  # [H, 2] picture fractions a frame
-    carried: Tensor  # [H, 2] its last centre, moved along with the camera since then
-    world_velocity: Tensor  # [H, 2] its velocity without the camera's
-    link_cost: Tensor  # [H] how poorly the latest box fitted its track
-    score: Tensor  # [H] this and the next two are running means, which survive a brief occlusion
-    embedding: Tensor  # [H, D]
-    colours: Tensor  # [H, parts, bins]
+    ids: Indices  # [H] -1 where empty
+    next_id: Indices  # []
+    lost_frames: Floats  # [H] 0 where seen in the latest frame
+    seen_frames: Floats  # [H]
+    box: Floats  # [H, 4] as last seen
+    velocity: Floats  # [H, 2] picture fractions a frame
+    carried: Floats  # [H, 2] its last centre, moved along with the camera since then
+    world_velocity: Floats  # [H, 2] its velocity without the camera's
+    link_cost: Floats  # [H] how poorly the latest box fitted its track
+    score: Floats  # [H] this and the next two are running means, which survive a brief occlusion
+    embedding: Floats  # [H, D]
+    colours: Floats  # [H, parts, bins]
 
     @classmethod
     def empty(cls, slots: int, like: Observations) -> "Tracks":
+        def zeros(*shape: int) -> Floats:
+            return np.zeros((slots, *shape), np.float32)
+
         return cls(
-            ids=torch.full((slots,), -1),
-            next_id=torch.tensor(0),
-            lost_frames=torch.zeros(slots),
-            seen_frames=torch.zeros(slots),
-            box=torch.zeros(slots, 4),
-            velocity=torch.zeros(slots, 2),
-            carried=torch.zeros(slots, 2),
-            world_velocity=torch.zeros(slots, 2),
-            link_cost=torch.zeros(slots),
-            score=torch.zeros(slots),
-            embedding=torch.zeros(slots, *like.embedding.shape[1:]),
-            colours=torch.zeros(slots, *like.colours.shape[1:]),
+            ids=np.full(slots, -1),
+            next_id=np.array(0),
+            lost_frames=zeros(),
+            seen_frames=zeros(),
+            box=zeros(4),
+            velocity=zeros(2),
+            carried=zeros(2),
+            world_velocity=zeros(2),
+            link_cost=zeros(),
+            score=zeros(),
+            embedding=zeros(*like.embedding.shape[1:]),
+            colours=zeros(*like.colours.shape[1:]),
         )
 
 
@@ -94,124 +110,123 @@ class Tracker:
         is_cut: bool,
         aspect: float,
         steps: int = 1,
-        camera: Tensor | None = None,
-    ) -> dict[int, int]:
+        camera: Array | None = None,
+    ) -> Links:
         """Link one frame's boxes to the tracks, which are changed in place. A cut ends every track.
 
         The frame's width is `aspect` times its height, and it comes `steps` frames after the last.
-        `camera` [2, 3] maps points of the last frame to this one. Returns, for each slot that was
-        seen, its row in `found`.
+        `camera` [2, 3] maps points of the last frame to this one.
         """
         # This comes before `steps` is added: frames that were skipped cannot show an absence.
-        has_gone = tracks.lost_frames >= frames_in(MAX_LOST_S, self.fps)
-        tracks.ids[has_gone | is_cut] = -1
-        tracks.lost_frames.add_(steps)
+        tracks.ids[self.have_ended(tracks) | is_cut] = -1
+        tracks.lost_frames[:] += steps
         if camera is not None:
-            tracks.carried.copy_(tracks.carried @ camera[:, :2].T + camera[:, 2])
+            tracks.carried[:] = tracks.carried @ camera[:, :2].T + camera[:, 2]
         cost = self._link_costs(tracks, found, aspect, steps)
-        links = self._match(tracks, cost)
-        slots, rows = as_indices(links)
+        slots, rows = linked = self._match(tracks, cost)
         tracks.link_cost[slots] = cost[slots, rows]
         trust = self._rate(tracks.seen_frames[slots, None], _VELOCITY_MEMORY_S)
         for origin, velocity in _motions(tracks):
-            step = (box_ops.centre(found.box[rows]) - origin[slots]) / tracks.lost_frames[
-                slots, None
-            ]
+            step = (box_centre(found.box[rows]) - origin[slots]) / tracks.lost_frames[slots, None]
             velocity[slots] += trust * (step - velocity[slots])
-        self._observe(tracks, slots, found, rows)
-        return links | self._start_tracks(
-            tracks, found, {*range(len(found.box))} - {*links.values()}
-        )
+        self._observe(tracks, found, linked)
+        started = self._start_tracks(tracks, found, np.delete(np.arange(len(found.box)), rows))
+        return Links(*map(np.concatenate, zip(linked, started, strict=True)))
 
-    def _link_costs(self, tracks: Tracks, found: Observations, aspect: float, steps: int) -> Tensor:
+    def have_ended(self, tracks: Tracks) -> NDArray[np.bool_]:
+        """[H]: which tracks have been hidden for too long, or have gone out of the picture."""
+        is_overdue = tracks.lost_frames >= frames_in(MAX_LOST_S, self.fps)
+        return is_overdue | has_left(tracks.box, tracks.velocity * tracks.lost_frames[:, None])
+
+    def _link_costs(self, tracks: Tracks, found: Observations, aspect: float, steps: int) -> Array:
         """Return the cost [H, N] of linking each slot to each box."""
-        gap = tracks.lost_frames[:, None]
-        square = torch.tensor([aspect, 1.0])
-        was, now = box_ops.size(tracks.box)[:, None] * square, box_ops.size(found.box) * square
-        expected = torch.stack([origin + velocity * gap for origin, velocity in _motions(tracks)])
-        distance = (
-            ((box_ops.centre(found.box) - expected[:, :, None]) * square).norm(dim=-1).amin(0)
-        )
-        box_size = torch.maximum(was.prod(-1), now.prod(-1)).sqrt() + _SIZE_FLOOR
-        when_new = _POSITION_SIGMA_WHEN_NEW / tracks.seen_frames[:, None].clamp(min=1)
+        gap, square = tracks.lost_frames[:, None], np.array([aspect, 1.0])
+        was, now = box_size(tracks.box)[:, None] * square, box_size(found.box) * square
+        expected = np.stack([origin + velocity * gap for origin, velocity in _motions(tracks)])
+        offset = (box_centre(found.box) - expected[:, :, None]) * square  # [2, H, N, 2]
+        distance = np.hypot(offset[..., 0], offset[..., 1]).min(0)
+        size = np.sqrt(np.maximum(was.prod(-1), now.prod(-1))) + _SIZE_FLOOR
+        when_new = _POSITION_SIGMA_WHEN_NEW / tracks.seen_frames[:, None].clip(min=1)
         sigma = _POSITION_SIGMA + _POSITION_SIGMA_PER_S / self.fps * gap + when_new
-        resized = ((now + _SIZE_FLOOR) / (was + _SIZE_FLOOR)).log().abs().sum(-1)
-        cosine_distance = 1 - F.normalize(tracks.embedding) @ found.embedding.T
-        shared_colour = (tracks.colours[:, None] * found.colours).sqrt().sum(-1).mean(-1)
-        position_cost = distance / (box_size * sigma)
+        resized = np.abs(np.log((now + _SIZE_FLOOR) / (was + _SIZE_FLOOR))).sum(-1)
+        # einsum stays on this thread, where BLAS would wake a pool that competes with torch's.
+        lengths = np.linalg.norm(tracks.embedding, axis=1, keepdims=True).clip(min=1e-12)
+        cosine = np.einsum("hd,nd->hn", tracks.embedding / lengths, found.embedding)
+        shared_colour = np.einsum("hpb,npb->hn", np.sqrt(tracks.colours), np.sqrt(found.colours))
+        position_cost = distance / (size * sigma)
         appearance_cost = (
             _RESIZE_COST * resized
-            + _EMBEDDING_COST * cosine_distance
-            + _COLOUR_COST * (1 - shared_colour)
-            + _SCORE_COST * (tracks.score[:, None] - found.score).abs()
+            + _EMBEDDING_COST * (1 - cosine)
+            + _COLOUR_COST * (1 - shared_colour / found.colours.shape[1])
+            + _SCORE_COST * np.abs(tracks.score[:, None] - found.score)
         )
         if self.allow_swerves:
-            is_elsewhere = box_ops.intersection(found.box[:, None], found.box) == 0  # [N, N]
-            rival = appearance_cost[:, None].masked_fill(~is_elsewhere, torch.inf).amin(-1)
-            is_distinct = appearance_cost < (rival - _DISTINCT_LEAD).clamp(max=_MAX_DISTINCT_COST)
+            is_elsewhere = box_intersection(found.box[:, None], found.box) == 0  # [N, N]
+            rival = np.where(is_elsewhere, appearance_cost[:, None], np.inf).min(-1)
+            is_distinct = appearance_cost < (rival - _DISTINCT_LEAD).clip(max=_MAX_DISTINCT_COST)
             may_swerve = is_distinct & (gap == steps)  # it was seen in the last sample
-            position_cost = torch.where(
-                may_swerve, _SWERVE_COST * position_cost.log1p(), position_cost
+            position_cost = np.where(
+                may_swerve, _SWERVE_COST * np.log1p(position_cost), position_cost
             )
-        cost: Tensor = position_cost + appearance_cost + _LOST_COST_PER_S / self.fps * (gap - steps)
-        return cost.masked_fill(tracks.ids[:, None] < 0, torch.inf)
+        cost = position_cost + appearance_cost + _LOST_COST_PER_S / self.fps * (gap - steps)
+        return np.where(tracks.ids[:, None] < 0, np.inf, cost)
 
-    def _match(self, tracks: Tracks, cost: Tensor) -> dict[int, int]:
-        """Match greedily, with the cheapest links first."""
+    def _match(self, tracks: Tracks, cost: Array) -> Links:
         established = frames_in(_ESTABLISHED_S, self.fps)
-        priority = tracks.seen_frames.clamp(max=established) * (_ESTABLISHED_LEAD / established)
+        priority = tracks.seen_frames.clip(max=established) * (_ESTABLISHED_LEAD / established)
         priority = priority + _SCORE_LEAD * tracks.score
-        allowed = (cost < _MAX_COST).nonzero()
-        rank = (cost - priority[:, None])[allowed.unbind(1)].argsort(stable=True)
-        links: dict[int, int] = {}
-        for slot, row in allowed[rank].tolist():
-            if slot not in links and row not in links.values():
-                links[slot] = row
-        return links
+        return greedy_matching(np.where(cost < _MAX_COST, cost - priority[:, None], np.inf))
 
-    def _start_tracks(
-        self, tracks: Tracks, found: Observations, unlinked: set[int]
-    ) -> dict[int, int]:
+    def _start_tracks(self, tracks: Tracks, found: Observations, unlinked: Indices) -> Links:
         """Start tracks in empty slots, or in place of weaker tracks that are out of sight."""
         worth = tracks.score - _FADING_PER_S / self.fps * tracks.lost_frames
-        worth = worth.masked_fill(tracks.lost_frames == 0, torch.inf)
-        worth = worth.masked_fill(tracks.ids < 0, -torch.inf)
-        weakest, scores = sorted((x, n) for n, x in enumerate(worth.tolist())), found.score.tolist()
-        links: dict[int, int] = {}
-        for row in sorted(unlinked):
-            if weakest and weakest[0][0] < scores[row]:
-                links[weakest.pop(0)[1]] = row
-        if links:
-            slots, rows = as_indices(links)
-            tracks.ids[slots] = tracks.next_id + torch.arange(len(links))
-            tracks.next_id.add_(len(links))
-            tracks.seen_frames[slots] = tracks.velocity[slots] = tracks.link_cost[slots] = 0
-            tracks.world_velocity[slots] = 0
-            self._observe(tracks, slots, found, rows)
+        worth = np.where(tracks.ids < 0, -np.inf, np.where(tracks.lost_frames == 0, np.inf, worth))
+        rows = unlinked[np.argsort(-found.score[unlinked], kind="stable")][: len(worth)]
+        slots = np.argsort(worth, kind="stable")[: len(rows)]
+        is_better = found.score[rows] > worth[slots]  # the best box against the weakest track
+        slots, _ = links = Links(slots[is_better], rows[is_better])
+        tracks.ids[slots] = tracks.next_id + np.arange(len(slots))
+        tracks.next_id[...] += len(slots)
+        for field in tracks.seen_frames, tracks.velocity, tracks.world_velocity, tracks.link_cost:
+            field[slots] = 0
+        self._observe(tracks, found, links)
         return links
 
-    def _observe(self, tracks: Tracks, slots: Tensor, found: Observations, rows: Tensor) -> None:
+    def _observe(self, tracks: Tracks, found: Observations, links: Links) -> None:
+        slots, rows = links
         tracks.lost_frames[slots] = 0
         tracks.seen_frames[slots] += 1
-        tracks.box[slots], tracks.carried[slots] = found.box[rows], box_ops.centre(found.box[rows])
+        tracks.box[slots], tracks.carried[slots] = found.box[rows], box_centre(found.box[rows])
         rate = self._rate(tracks.seen_frames[slots], _APPEARANCE_MEMORY_S)
         for name in ("score", "embedding", "colours"):
             usual, new = getattr(tracks, name), getattr(found, name)[rows]
-            usual[slots] = usual[slots].lerp(new, rate.view(-1, *[1] * (new.dim() - 1)))
+            share = rate.reshape(-1, *[1] * (new.ndim - 1))
+            usual[slots] = (1 - share) * usual[slots] + share * new
 
-    def _rate(self, seen_frames: Tensor, memory_s: float) -> Tensor:
+    def _rate(self, seen_frames: Floats, memory_s: float) -> Floats:
         """Return the rate of a running mean, which is a plain mean at first and later forgets."""
-        return (1 / seen_frames).clamp(min=min(1, 1 / (memory_s * self.fps)))
+        return (1 / seen_frames).clip(min=min(1, 1 / (memory_s * self.fps)))
 
 
-def as_indices(links: dict[int, int]) -> tuple[Tensor, ...]:
-    """Return the slots and the rows as tensors, which index faster than lists."""
-    return torch.tensor([[*links], [*links.values()]], dtype=torch.long).unbind()
+def greedy_matching(cost: Array) -> Links:
+    """Pair the rows of `cost` with its columns, cheapest first. An infinite cost is never taken.
+
+    Each round takes all the pairs that are each other's cheapest. That gives the same result as
+    taking one pair at a time, in two or three rounds.
+    """
+    cost, slots = cost.copy(), np.arange(len(cost))
+    row_of = np.full(len(cost), -1)
+    while np.isfinite(cost).any():
+        best = cost.argmin(1)
+        is_mutual = (cost.argmin(0)[best] == slots) & np.isfinite(cost[slots, best])
+        row_of[is_mutual] = best[is_mutual]
+        cost[is_mutual] = cost[:, best[is_mutual]] = np.inf
+    return Links(slots[row_of >= 0], row_of[row_of >= 0])
 
 
-def _motions(tracks: Tracks) -> tuple[tuple[Tensor, Tensor], ...]:
+def _motions(tracks: Tracks) -> tuple[tuple[NDArray[Any], Floats], ...]:
     """Return two pairs of a position and a velocity, either of which may predict the next box.
 
     One is in the picture, which suits what the camera follows. The other is in the world.
     """
-    return (box_ops.centre(tracks.box), tracks.velocity), (tracks.carried, tracks.world_velocity)
+    return (box_centre(tracks.box), tracks.velocity), (tracks.carried, tracks.world_velocity)

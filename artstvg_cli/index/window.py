@@ -1,9 +1,11 @@
 """A window is a few seconds of tracks. It is the unit that the index yields and caches."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 ResumeState = dict[str, Tensor]  # all that the encoder needs to go on after a window
@@ -25,18 +27,20 @@ class Window(NamedTuple):
     objectness: Tensor  # [T, H]
     mover_score: Tensor  # [T, H] see `Detections`
     colours: Tensor  # [T, H, 2, colours]
+    palette: Tensor  # [T, H, stripes, bins] see `palettes`
     embedding: Tensor  # [T, H, D] the detector's, packed
     extras: Tensor  # [T, H, E] see `Proposals`
     appearance: Tensor  # [A, D] one row for each track that has been embedded
     appearance_row: Tensor  # [T, H] into `appearance`, -1 for none
-    motion: Tensor  # [M, D]
+    motion: Tensor  # [M, D] the same for clips; empty if the checkpoint has no motion model
     motion_row: Tensor  # [T, H]
     is_idle: Tensor = torch.tensor(False)  # []: nothing has changed since the window before it
 
 
-def pack(embedding: Tensor) -> Tensor:
+def pack(embedding: NDArray[Any]) -> NDArray[np.int8]:
     """Quantise to int8. Only an embedding's direction matters, so no scale is stored."""
-    return (F.normalize(embedding, p=torch.inf, dim=-1) * 127).round().to(torch.int8)
+    largest = np.abs(embedding).max(-1, keepdims=True).clip(min=1e-12)
+    return np.asarray((embedding / largest * 127).round(), np.int8)
 
 
 def unpack(packed: Tensor) -> Tensor:

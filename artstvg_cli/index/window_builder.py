@@ -1,32 +1,36 @@
 """Tracks one video's detections frame by frame, and gathers them into windows."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from artstvg_cli.core.arrays import Picture
 from artstvg_cli.core.pace import Pace, frames_in
-from artstvg_cli.index.change import change_in_boxes, is_cut
+from artstvg_cli.index.change import changed_pixels, is_cut, share_in_boxes
+from artstvg_cli.index.colours import colour_shares
 from artstvg_cli.index.config import EncoderConfig, TrackingConfig
 from artstvg_cli.index.detections import Detections
 from artstvg_cli.index.frame_change import FrameChange
 from artstvg_cli.index.idle import MAX_IDLE_WINDOW_S
+from artstvg_cli.index.palettes import palettes
 from artstvg_cli.index.track_embeddings import TrackEmbeddings
-from artstvg_cli.index.tracker import MAX_LOST_S, Observations, Tracker, Tracks, as_indices
+from artstvg_cli.index.tracker import Observations, Tracker, Tracks
 from artstvg_cli.index.window import ResumeState, Window, pack
 from artstvg_cli.models.protocols import Encoders
 from artstvg_cli.runtime.storage import prefixed, under
 
 # Resume states are at least this far apart, since the frame after each must be detected whole.
 RESUME_EVERY_S = 20.0
+_Row = dict[str, NDArray[Any]]  # a `Window`'s fields for one frame
 
 
 class DetectedFrame(NamedTuple):
     change: FrameChange
+    picture: Tensor  # [H, W, 3] the frame's pixels, on the device
     objects: Detections
-    colours: Tensor  # [N, 2, colours]
     mean_embedding: Tensor  # [D] of all the frame's proposals
     is_keyframe: bool  # whether its detections depend on no earlier frame
 
@@ -45,19 +49,25 @@ class WindowBuilder:
         self._time_s = self._gap_s = 0.0  # of the latest frame, and since the one before it
         self._embeddings = {
             "appearance": TrackEmbeddings(
-                models.appearance, config.appearance_framing, config.appearance_crops, config
-            ),
-            "motion": TrackEmbeddings(
-                models.motion, config.motion_framing, config.motion_clips, config
-            ),
+                models.appearance,
+                config.appearance_framing,
+                config.appearance_crops,
+                config,
+                tracking,
+            )
         }
-        self._pictures: list[Picture] = []  # of the unfinished window
-        self._rows: list[dict[str, Tensor]] = []  # its fields, frame by frame
+        if models.motion:
+            self._embeddings["motion"] = TrackEmbeddings(
+                models.motion, config.motion_framing, config.motion_clips, config, tracking
+            )
+        self._pictures: list[Tensor] = []  # of the unfinished window
+        self._rows: list[_Row] = []
         self._frames_since_resume_state = 0
         self._tracks: Tracks | None = None
         if resume:
-            self._tracks = Tracks(**under("tracks.", resume))
-            self._latest = under("latest.", resume)  # each slot's detection, as last seen
+            arrays = {name: x.numpy() for name, x in resume.items()}
+            self._tracks = Tracks(**under("tracks.", arrays))
+            self._latest = under("latest.", arrays)  # each slot's detection, as last seen
             self._mean_embedding = resume["mean_embedding"]
             self._time_s, self._gap_s = resume["times_s"].tolist()
             for name, embeddings in self._embeddings.items():
@@ -89,27 +99,29 @@ class WindowBuilder:
         self._gap_s = frame.time_s - self._time_s if self._tracks else 0.0
         self._time_s = frame.time_s
         steps, slots = 1 if after_cut else self.pace.steps(self._gap_s), self.config.hypotheses
-        found = Observations(objects.box, objects.objectness, objects.embedding, detected.colours)
-        fields = objects._asdict() | {"colours": detected.colours}
+        fields = {name: x.numpy() for name, x in objects._asdict().items()}
+        fields["colours"] = colour_shares(frame.rgb, fields["box"])
+        fields["palette"] = palettes(frame.rgb, fields["box"])
+        found = Observations(*(fields[x] for x in ("box", "objectness", "embedding", "colours")))
+        fields["embedding"] = pack(found.embedding)
         if not self._tracks:
             self._tracks = Tracks.empty(slots, found)
-            self._latest = {name: x.new_zeros(slots, *x.shape[1:]) for name, x in fields.items()}
-        expected_box = self._tracks.box + steps * self._tracks.velocity.repeat(1, 2)
+            self._latest = {n: np.zeros((slots, *x.shape[1:]), x.dtype) for n, x in fields.items()}
+        expected_box = self._tracks.box + steps * np.tile(self._tracks.velocity, 2)
         aspect = frame.rgb.shape[1] / frame.rgb.shape[0]
         links = self._tracker.update(self._tracks, found, after_cut, aspect, steps, camera)
-        seen_slots, rows = as_indices(links)
         for name, values in fields.items():
-            self._latest[name][seen_slots] = values[rows]
+            self._latest[name][links.slots] = values[links.rows]
         row = self._row(self._tracks, expected_box, after_cut)
-        earlier = now if after_cut else before
-        row["change"] = change_in_boxes(earlier.thumbnail, now.thumbnail, row["box"])
-        self._rows.append(row | {"steps": torch.tensor(steps)})
-        self._pictures.append(frame.rgb)
+        changed = changed_pixels((now if after_cut else before).thumbnail, now.thumbnail)
+        row["change"] = share_in_boxes(changed, row["box"])
+        self._rows.append(row | {"steps": np.array(steps)})
+        self._pictures.append(detected.picture)
         self._summary, self._mean_embedding = now, detected.mean_embedding
         self._frames_since_resume_state += 1
 
     def finish_window(self) -> Window:
-        tracked = {name: torch.stack([row[name] for row in self._rows]) for name in self._rows[0]}
+        tracked = _stacked(self._rows)
         for embeddings in self._embeddings.values():
             embeddings.update(tracked, self._pictures)
         self._rows, self._pictures = [], []
@@ -133,7 +145,8 @@ class WindowBuilder:
         if not self._tracks or self._frames_since_resume_state < due_frames:
             return None
         self._frames_since_resume_state = 0
-        state = prefixed("tracks.", self._tracks._asdict()) | prefixed("latest.", self._latest)
+        arrays = prefixed("tracks.", self._tracks._asdict()) | prefixed("latest.", self._latest)
+        state = {name: torch.from_numpy(x) for name, x in arrays.items()}
         for name, embeddings in self._embeddings.items():
             state |= prefixed(f"{name}.", embeddings.state_dict())
         state |= self._summary.state_dict() | {"mean_embedding": self._mean_embedding}
@@ -146,29 +159,32 @@ class WindowBuilder:
         self._time_s, self._summary = change.frame.time_s, change.now
         row = self._row(tracks, tracks.box, after_cut=False)
         # An object that the detector happened to miss in its last frame cannot have left since.
-        row["seen"] = (tracks.ids >= 0) & (
-            tracks.lost_frames < frames_in(MAX_LOST_S, self.config.fps)
-        )
-        row["is_new"], row["change"] = torch.zeros_like(row["is_new"]), torch.zeros(len(tracks.ids))
-        return self._window({name: x[None] for name, x in row.items()}, is_idle=True)
+        row["seen"] = (tracks.ids >= 0) & ~self._tracker.have_ended(tracks)
+        row["is_new"], row["change"] = np.zeros_like(row["is_new"]), np.zeros_like(tracks.score)
+        return self._window(_stacked([row]), is_idle=True)
 
-    def _row(self, tracks: Tracks, expected_box: Tensor, after_cut: bool) -> dict[str, Tensor]:
+    def _row(self, tracks: Tracks, expected_box: NDArray[Any], after_cut: bool) -> _Row:
         seen = (tracks.ids >= 0) & (tracks.lost_frames == 0)
         is_new = seen & (tracks.seen_frames == 1)
         row = self._latest | {
-            "time_s": torch.tensor(self._time_s, dtype=torch.float64),
-            "after_cut": torch.tensor(after_cut),
+            "time_s": self._time_s,
+            "after_cut": after_cut,
             "track": tracks.ids,
             "seen": seen,
             "is_new": is_new,
-            "previous_box": torch.where(is_new[:, None], tracks.box, expected_box),
+            "previous_box": np.where(is_new[:, None], tracks.box, expected_box),
             "velocity": tracks.velocity,
             "link_cost": tracks.link_cost,
-            "embedding": pack(self._latest["embedding"]),
         }
-        return {name: value.clone() for name, value in row.items()}
+        return {name: np.array(value) for name, value in row.items()}  # copies
 
     def _window(self, tracked: dict[str, Tensor], is_idle: bool) -> Window:
+        tracked["motion"] = torch.zeros(0, 0)
+        tracked["motion_row"] = torch.full_like(tracked["track"], -1)
         for name, embeddings in self._embeddings.items():
             tracked[name], tracked[f"{name}_row"] = embeddings.lookup(tracked["track"])
         return Window(**tracked, is_idle=torch.tensor(is_idle))
+
+
+def _stacked(rows: list[_Row]) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(np.stack([row[name] for row in rows])) for name in rows[0]}

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -14,6 +13,8 @@ from torch import Tensor
 from artstvg_cli.core.arrays import Picture
 from artstvg_cli.models.weights import Weights, dense
 
+_MAX_FLOAT_PIXELS = 2**24  # that a device resizes at once, which is 200 MB as floats
+
 
 def resize(rgb: Picture, width_px: int, height_px: int) -> Picture:
     shrinks = width_px * height_px < rgb.shape[0] * rgb.shape[1]
@@ -24,9 +25,14 @@ def resize(rgb: Picture, width_px: int, height_px: int) -> Picture:
 def reduced(rgb: Picture, side_px: int) -> Picture:
     """Resize to a longer side of `side_px`. It halves first, which is many times faster."""
     size_px = (np.array(rgb.shape[1::-1]) * side_px / max(rgb.shape)).round().clip(min=1)
+    return resize(halved(rgb, side_px), *size_px.astype(int))
+
+
+def halved(rgb: Picture, side_px: int) -> Picture:
+    """Halve a picture for as long as its longer side stays at least `side_px`."""
     while max(rgb.shape) >= 2 * side_px and not (rgb.shape[0] % 2 or rgb.shape[1] % 2):
         rgb = resize(rgb, rgb.shape[1] // 2, rgb.shape[0] // 2)
-    return resize(rgb, *size_px.astype(int))
+    return rgb
 
 
 def differs(a: Picture, b: Picture, levels: int) -> NDArray[np.bool_]:
@@ -34,21 +40,46 @@ def differs(a: Picture, b: Picture, levels: int) -> NDArray[np.bool_]:
     return np.asarray(cv2.inRange(cv2.absdiff(a, b), np.zeros(3), np.full(3, float(levels))) == 0)
 
 
+def resize_tensor(rgb: Tensor, width_px: int, height_px: int) -> Tensor:
+    """`resize` for uint8 [N, H, W, 3], on the device that holds them."""
+    if not rgb.is_cpu:
+        return resize_on_device(rgb, width_px, height_px)
+    return torch.from_numpy(np.stack([resize(one, width_px, height_px) for one in rgb.numpy()]))
+
+
 def resize_on_device(rgb: Tensor, width_px: int, height_px: int) -> Tensor:
-    """`resize` for uint8 [N, H, W, 3], to within a level or two, as two matrix products."""
-    shrinks = width_px * height_px < rgb.shape[1] * rgb.shape[2]
-    down = _resampling(rgb.shape[1], height_px, shrinks, rgb.device)
-    across = _resampling(rgb.shape[2], width_px, shrinks, rgb.device)
-    planes = down @ rgb.movedim(-1, 1).float() @ across.T
-    return planes.round_().clamp_(0, 255).byte().movedim(1, -1)
+    """The same in torch, to within a level or two. Shrinking is two matrix products."""
+    height, width = rgb.shape[1:3]
+    resized = []
+    for part in rgb.split(max(1, _MAX_FLOAT_PIXELS // (height * width))):
+        planes = part.movedim(-1, 1).float()
+        if width_px * height_px < height * width:
+            down = _area_weights(height, height_px, rgb.device)
+            planes = down @ planes @ _area_weights(width, width_px, rgb.device).T
+        else:
+            planes = F.interpolate(planes, (height_px, width_px), mode="bicubic")
+        resized.append(planes.round_().clamp_(0, 255).byte().movedim(1, -1))
+    return torch.cat(resized)
 
 
-@lru_cache(maxsize=8)
-def _resampling(from_px: int, to_px: int, shrinks: bool, device: torch.device) -> Tensor:
-    """Return OpenCV's resampling weights [to, from], found by resizing an identity matrix."""
-    method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
-    weights = cv2.resize(np.eye(from_px, dtype=np.float32), (from_px, to_px), interpolation=method)
-    return torch.from_numpy(weights).to(device)
+def _area_weights(from_px: int, to_px: int, device: torch.device) -> Tensor:
+    """Return [to, from]: the share of each new pixel that each old one covers."""
+    edges = torch.linspace(0, from_px, to_px + 1, device=device)[:, None]
+    covered = (edges - torch.arange(from_px, device=device)).clamp(0, 1)
+    return covered.diff(dim=0) * (to_px / from_px)
+
+
+def as_tensor(rgb: Picture) -> Tensor:
+    """Share a picture's memory. It is copied only if it is read-only, which torch cannot honour."""
+    return torch.from_numpy(np.require(rgb, requirements=["WRITEABLE", "C_CONTIGUOUS"]))
+
+
+def upload(pictures: Sequence[Picture], device: torch.device) -> Tensor:
+    """Return pictures of one size as uint8 [N, H, W, 3] on the device."""
+    is_pinned = device.type == "cuda"
+    batch = torch.empty(len(pictures), *pictures[0].shape, dtype=torch.uint8, pin_memory=is_pinned)
+    np.stack(pictures, out=batch.numpy())
+    return batch.to(device, non_blocking=is_pinned)
 
 
 def to_device(rgb: Tensor, device: torch.device) -> Tensor:
@@ -88,7 +119,7 @@ class PatchEmbedding:
         return self.linear(patches.float().sub_(self.mean).div_(self.std))
 
 
-def interpolate_positions(positions: Tensor, side: int) -> Tensor:
+def resize_positions(positions: Tensor, side: int, mode: str) -> Tensor:
     """Resize a square of position embeddings [S * S, C] to another `side`, in patches."""
     square = positions.cpu().T.unflatten(1, (math.isqrt(len(positions)), -1))[None]
-    return F.interpolate(square, side, mode="bicubic")[0].flatten(1).T.to(positions.device)
+    return F.interpolate(square, side, mode=mode)[0].flatten(1).T.to(positions.device)

@@ -1,12 +1,12 @@
 """OWL-ViT as a `Detector`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 
 from torch import Tensor
 
-from artstvg_cli.core.arrays import Picture
 from artstvg_cli.models.adapter import Adapter
+from artstvg_cli.models.images import resize_tensor
 from artstvg_cli.models.owl_vit_tower import OwlVitTower
 from artstvg_cli.models.patch_reuse import PatchReuse
 from artstvg_cli.models.protocols import Proposals
@@ -33,8 +33,16 @@ class OwlVit(Adapter):
     def image_tower(self) -> OwlVitTower:
         return OwlVitTower(self.backbone, self.runtime, self._patches)
 
-    def detect(self, pictures: Sequence[Picture]) -> list[Proposals]:
-        return self.image_tower(self.image_tower.fit_all(pictures))
+    def detect(self, pictures: Tensor) -> list[Proposals]:
+        return self.image_tower(resize_tensor(pictures, *self.input_px(*pictures.shape[2:0:-1])))
+
+    def input_px(self, width_px: int, height_px: int) -> tuple[int, int]:
+        return self.image_tower.input_px(width_px, height_px)
+
+    def detect_tiles(self, tiles: Tensor) -> list[Proposals]:
+        patch_px = self.image_tower.patch_px
+        height_px, width_px = (max(1, round(x / patch_px)) * patch_px for x in tiles.shape[1:3])
+        return self.image_tower(resize_tensor(tiles, width_px, height_px))
 
     def incremental(self, objectness: Callable[[Proposals], Tensor]) -> PatchReuse:
         return PatchReuse(self.image_tower, objectness)

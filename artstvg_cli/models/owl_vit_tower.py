@@ -1,10 +1,8 @@
 """OWL-ViT's image tower and heads, which can be run again on only some patches of a picture."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -13,10 +11,10 @@ from artstvg_cli.core.arrays import Picture
 from artstvg_cli.models import transformer
 from artstvg_cli.models.images import (
     PatchEmbedding,
+    as_tensor,
     calibration_image,
+    halved,
     resize,
-    resize_on_device,
-    to_device,
 )
 from artstvg_cli.models.protocols import Proposals
 from artstvg_cli.models.weights import open_weights
@@ -41,7 +39,7 @@ class OwlVitTower:
 
     def __init__(self, backbone: Backbone, runtime: Runtime, patches: tuple[int, int]) -> None:
         self.device, (self.min_patches, self.max_patches) = runtime.device, patches
-        with open_weights(backbone, runtime) as weights:
+        with open_weights(backbone, runtime, "image") as weights:
             vision = weights / "owlvit.vision_model"
             self.embed = PatchEmbedding(vision / "embeddings", _MEAN, _STD)
             positions = vision.tensor("embeddings.position_embedding.weight")
@@ -55,19 +53,11 @@ class OwlVitTower:
             names = "dense0", "logit_shift", "logit_scale"
             self.class_head = [weights.linear(f"class_head.{name}") for name in names]
         self.patch_px, self.side_patches = self.embed.side_px, math.isqrt(len(self.positions))
-        if runtime.int8:
-            self(torch.from_numpy(calibration_image(10 * self.patch_px))[None])
+        weights.calibrate(lambda: self(as_tensor(calibration_image(10 * self.patch_px))[None]))
 
     def fit(self, rgb: Picture) -> Picture:
-        """Resize a picture to whole patches, as near to its size as the bounds allow."""
-        return resize(rgb, *self._fitted_px(*rgb.shape[:2]))
-
-    def fit_all(self, pictures: Sequence[Picture]) -> Tensor:
-        """Fit N pictures of one size, giving uint8 [N, H, W, 3]. A GPU resizes them itself."""
-        if self.device.type == "cpu":
-            return torch.from_numpy(np.stack([*map(self.fit, pictures)]))
-        batch = to_device(torch.from_numpy(np.stack(pictures)), self.device)
-        return resize_on_device(batch, *self._fitted_px(*pictures[0].shape[:2]))
+        width_px, height_px = self.input_px(rgb.shape[1], rgb.shape[0])
+        return resize(halved(rgb, max(width_px, height_px)), width_px, height_px)
 
     def __call__(
         self, fitted: Tensor, kept: KeysAndValues | None = None, redo: Tensor | None = None
@@ -97,16 +87,16 @@ class OwlVitTower:
         x = self.norm(x)
         return self._propose(self.norm_out(x[:, 1:] * x[:, :1]), cells, rows, columns)
 
-    def _fitted_px(self, height_px: int, width_px: int) -> list[int]:
-        """Return the fitted width and height."""
+    def input_px(self, width_px: int, height_px: int) -> tuple[int, int]:
+        """Return a size in whole patches, as near to a picture's own as the bounds allow."""
         native = height_px * width_px / self.patch_px**2
         patches = min(max(native, self.min_patches), self.max_patches)
         patches_per_px = min(
             math.sqrt(patches / (height_px * width_px)),
             self.side_patches / max(height_px, width_px),
         )
-        sides = (max(1, round(side_px * patches_per_px)) for side_px in (width_px, height_px))
-        return [side * self.patch_px for side in sides]
+        columns, rows = (max(1, round(side * patches_per_px)) for side in (width_px, height_px))
+        return columns * self.patch_px, rows * self.patch_px
 
     def _propose(self, features: Tensor, cells: Tensor, rows: int, columns: int) -> list[Proposals]:
         """Run the heads on features [N, P, C]. Each box is predicted relative to its patch."""

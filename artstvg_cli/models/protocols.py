@@ -1,7 +1,8 @@
 """What a search needs from each frozen model. docs/contributing.md shows how to add one.
 
-Tensors that go in or come out are on the CPU, whatever device the model runs on. A model should be
-cheap to construct, and load its weights at the first call: with a warm cache, none may come.
+Pictures and crops may come on the session's device. Every other tensor, in or out, is on the CPU.
+A model should be cheap to construct, and load its weights at the first call: with a warm cache,
+none may come.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -36,11 +37,22 @@ class TextEncoder(Protocol):
 class Detector(TextEncoder, Protocol):
     """An open-vocabulary detector. Its boxes are found once, and scored for any phrase later."""
 
-    def detect(self, pictures: Sequence[Picture]) -> list[Proposals]:
-        """Propose at least one box in each picture. The pictures are all of one size."""
+    def detect(self, pictures: Tensor) -> list[Proposals]:
+        """Propose at least one box in each of the uint8 RGB pictures [N, H, W, 3]."""
 
     def logits(self, embedding: Tensor, extras: Tensor, text: Tensor) -> Tensor:
         """Score boxes, given as [..., D] and [..., E], for phrases [N, D]. Returns [..., N]."""
+
+
+@runtime_checkable
+class TilingDetector(Detector, Protocol):
+    """A detector that can also be shown parts of a picture, so that small objects are found."""
+
+    def input_px(self, width_px: int, height_px: int) -> tuple[int, int]:
+        """Return the width and height to which `detect` resizes a picture of this size."""
+
+    def detect_tiles(self, tiles: Tensor) -> list[Proposals]:
+        """As `detect`, but at about the tiles' own size, which is from 192 to 768 px a side."""
 
 
 class IncrementalDetection(Protocol):
@@ -95,9 +107,17 @@ class Verifier(Protocol):
         """Return, for each claim, the logit that the picture shows it."""
 
 
+@runtime_checkable
+class BatchingVerifier(Protocol):
+    """An optional ability of a verifier, which saves time on a GPU."""
+
+    def ask_batch(self, asked: Sequence[tuple[Picture, str]]) -> list[float]:
+        """As `ask`, for pairs of a picture and a claim."""
+
+
 class Encoders(NamedTuple):
-    """The three models that describe a video's tracks and a query's phrases."""
+    """The models that describe a video's tracks and a query's phrases."""
 
     detector: Detector
     appearance: ImageText  # sees one crop of a track
-    motion: ImageText  # sees a short clip of a track
+    motion: ImageText | None = None  # sees a short clip of a track, if the checkpoint has one

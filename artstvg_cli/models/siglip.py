@@ -2,14 +2,13 @@
 
 from functools import cached_property
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from artstvg_cli.core.files import read_json
 from artstvg_cli.models import transformer
 from artstvg_cli.models.adapter import Adapter
-from artstvg_cli.models.images import PatchEmbedding, calibration_image, interpolate_positions
+from artstvg_cli.models.images import PatchEmbedding, as_tensor, calibration_image, resize_positions
 from artstvg_cli.models.text_tower import TextTower
 from artstvg_cli.models.transformer import SIGLIP_EPS, Mlp, attend
 from artstvg_cli.models.weights import dense, open_weights
@@ -23,14 +22,20 @@ class Siglip(Adapter):
     frames = 1
 
     def __init__(
-        self, backbone: Backbone, runtime: Runtime, side_px: int, keeps_text_tower: bool = True
+        self,
+        backbone: Backbone,
+        runtime: Runtime,
+        side_px: int,
+        position_mode: str,
+        keeps_text_tower: bool = True,
     ) -> None:
+        """`position_mode` is the mode of `F.interpolate` that resizes the position embeddings."""
         super().__init__(backbone, runtime, keeps_text_tower)
-        self.side_px = side_px
+        self.side_px, self._position_mode = side_px, position_mode
 
     @cached_property
     def image_tower(self) -> "_ImageTower":
-        return _ImageTower(self.backbone, self.runtime, self.side_px)
+        return _ImageTower(self.backbone, self.runtime, self.side_px, self._position_mode)
 
     @property
     def width(self) -> int:
@@ -48,12 +53,12 @@ class Siglip(Adapter):
 
 
 class _ImageTower:
-    def __init__(self, backbone: Backbone, runtime: Runtime, side_px: int) -> None:
-        with open_weights(backbone, runtime) as weights:
+    def __init__(self, backbone: Backbone, runtime: Runtime, side_px: int, mode: str) -> None:
+        with open_weights(backbone, runtime, f"image {side_px} {mode}") as weights:
             vision, self.heads = weights / "vision_model", transformer.heads_of(weights, "vision")
             self.embed = PatchEmbedding(vision / "embeddings", [0.5] * 3, [0.5] * 3)
             positions = vision.tensor("embeddings.position_embedding.weight")
-            self.positions = interpolate_positions(positions, side_px // self.embed.side_px)
+            self.positions = resize_positions(positions, side_px // self.embed.side_px, mode)
             self.blocks = transformer.blocks_of(vision, "siglip", self.heads)
             self.norm = vision.norm("post_layernorm", SIGLIP_EPS)
 
@@ -64,8 +69,7 @@ class _ImageTower:
             self.key_value = dense(weight[width:], bias[width:], runtime)
             self.out, self.mlp = head.linear("attention.out_proj"), Mlp(head / "mlp", "siglip")
             self.head_norm = head.norm("layernorm", SIGLIP_EPS)
-        if runtime.int8:
-            self(torch.from_numpy(calibration_image(side_px))[None])
+        weights.calibrate(lambda: self(as_tensor(calibration_image(side_px))[None]))
 
     def __call__(self, crops: Tensor) -> Tensor:
         """uint8 [N, side, side, 3] to unit embeddings [N, D]."""

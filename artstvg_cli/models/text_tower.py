@@ -28,7 +28,7 @@ class TextTower:
         self.is_clip, self.device = family == "clip", runtime.device
         if self.is_clip:  # it runs for less time than int8 takes to set up
             runtime = replace(runtime, int8=False)
-        with open_weights(backbone, runtime) as weights:
+        with open_weights(backbone, runtime, "text") as weights:
             text = weights / f"{prefix}text_model"
             self.words = text.mapped("embeddings.token_embedding.weight")
             self.positions = text.tensor("embeddings.position_embedding.weight")
@@ -38,8 +38,7 @@ class TextTower:
                 f"{prefix}text_projection" if self.is_clip else "text_model.head"
             )
         self.tokenizer = _load_tokenizer(backbone, self.is_clip)
-        if runtime.int8:
-            self._embed([*map(self.tokenize, _CALIBRATION)])
+        weights.calibrate(lambda: self._embed([*map(self.tokenize, _CALIBRATION)]))
 
     def __call__(self, phrases: Sequence[str]) -> Iterator[Tensor]:
         """Yield unit embeddings [D]. A phrase that is too long gets the mean of its pieces'.

@@ -1,4 +1,4 @@
-"""The pre-norm transformer block that OWL-ViT, SigLIP and X-CLIP are made of."""
+"""The pre-norm transformer block that OWL-ViT and SigLIP are made of."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artstvg_cli.models.weights import Layer, Weights, dense
-from artstvg_cli.runtime.int8 import Affine, Int8Linear
+from artstvg_cli.runtime.prepared import Affine
 
 Family = Literal["clip", "siglip"]
 SIGLIP_EPS = 1e-6
@@ -20,7 +20,7 @@ _SIGLIP_HEADS = 12  # its configuration leaves out what has the default value
 
 def _large_linear(weights: Weights, affine: Affine) -> Layer:
     """These layers take nearly all the time, so they alone run in int8."""
-    return Int8Linear(affine) if weights.is_int8 else dense(*affine(), weights.runtime)
+    return weights.int8.linear(affine) if weights.int8 else dense(*affine(), weights.runtime)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, heads: int, is_causal: bool = False) -> Tensor:
@@ -54,7 +54,7 @@ class Mlp:
             self.down = _large_linear(weights, lambda: (down / _QUICK_GELU, down_bias))
             return
         # The exact GELU is several times faster, and differs by less than int8 can show.
-        self.activation = partial(F.gelu, approximate="none" if weights.is_int8 else "tanh")
+        self.activation = partial(F.gelu, approximate="none" if weights.int8 else "tanh")
         self.up = _large_linear(weights, lambda: (up, up_bias))
         self.down = _large_linear(weights, lambda: (down, down_bias))
 
@@ -87,13 +87,10 @@ def heads_of(weights: Weights, tower: str) -> int:
     return int(weights.config[f"{tower}_config"].get("num_attention_heads", _SIGLIP_HEADS))
 
 
-def layers_of(weights: Weights) -> list[Weights]:
-    layers = (weights / f"encoder.layers.{number}" for number in count(1))
-    return [weights / "encoder.layers.0", *takewhile(lambda w: "mlp.fc1.weight" in w, layers)]
-
-
 def blocks_of(weights: Weights, family: Family, heads: int) -> list[Block]:
-    return [Block(layer, family, heads) for layer in layers_of(weights)]
+    layers = (weights / f"encoder.layers.{number}" for number in count(1))
+    further = takewhile(lambda layer: "mlp.fc1.weight" in layer, layers)
+    return [Block(layer, family, heads) for layer in (weights / "encoder.layers.0", *further)]
 
 
 def run_blocks(blocks: Sequence[Block], x: Tensor, is_causal: bool = False) -> Tensor:

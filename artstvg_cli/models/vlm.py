@@ -1,7 +1,7 @@
 """Any vision-language model that transformers loads, as a `Verifier`. It is asked yes or no."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +9,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 
 from artstvg_cli.core.arrays import Picture
 from artstvg_cli.errors import ArtstvgError, NotANumberError
 from artstvg_cli.models.chat_model import ChatModel
+from artstvg_cli.models.images import calibration_image
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.hub import (
     Backbone,
@@ -21,6 +23,7 @@ from artstvg_cli.runtime.hub import (
     discard_damaged,
     reason_for,
 )
+from artstvg_cli.runtime.prepared import Int8Layers
 
 SMOL_VLM = Backbone(
     "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", "4cde9d208e19519c36917aa170fffc7e381aa0ad"
@@ -48,8 +51,9 @@ class VlmVerifier:
         self.side_px = config.side_px
         # A source has no pinned revision, so its verdicts cannot be cached.
         self.name = None if source else str(config)
+        self._is_default = not source and config.model == SMOL_VLM
         try:
-            if not source and config.model == SMOL_VLM:
+            if self._is_default:
                 count_parameters(config.model)  # downloads it, and checks that it opens
             else:
                 self._require_sound_answers()
@@ -57,35 +61,56 @@ class VlmVerifier:
             raise self._unusable(error) from error
 
     def ask(self, rgb: Picture, claims: Sequence[str]) -> list[float]:
+        self._load()
+        return [yes - no for yes, no in self._answers(rgb, claims)]
+
+    def ask_batch(self, asked: Sequence[tuple[Picture, str]]) -> list[float]:
+        self._load()
+
+        def run() -> Tensor:
+            return self._model.next_tokens([(rgb, self._question(claim)) for rgb, claim in asked])
+
+        return [yes - no for yes, no in self._yes_and_no(run)]
+
+    def _load(self) -> None:
         try:
             _ = self._model
         except Exception as error:
             raise self._unusable(error) from error
-        return [yes - no for yes, no in self._answers(rgb, claims)]
 
     @cached_property
     def _model(self) -> ChatModel:
         if self.source and not Path(self.source).exists():
             discard_damaged(self.source)
-        return ChatModel(self.source or str(backbone_folder(self.config.model)), self.runtime)
+        config = self.config
+        model = ChatModel(self.source or str(backbone_folder(config.model)), self.runtime)
+        # It is as fast in bf16, and no other model was measured in int8.
+        if self.runtime.int8 and self.runtime.dtype == torch.float32 and self._is_default:
+            question = config.question.format("some coloured discs")
+            layers = Int8Layers(config.model, f"verifier {self.side_px}")
+            model.quantise(layers, calibration_image(self.side_px), question)
+        return model
+
+    def _question(self, claim: str) -> str:
+        for token in self._model.special_tokens:  # so that a user's text stays text
+            claim = claim.replace(token, " ")
+        return self.config.question.format(claim)
+
+    def _answers(self, rgb: Picture, claims: Sequence[str]) -> list[tuple[float, float]]:
+        return self._yes_and_no(lambda: self._model.next_token(rgb, [*map(self._question, claims)]))
 
     @torch.inference_mode()
-    def _answers(self, rgb: Picture, claims: Sequence[str]) -> list[tuple[float, float]]:
+    def _yes_and_no(self, run: Callable[[], Iterable[Tensor]]) -> list[tuple[float, float]]:
         """Return the log-probabilities of yes and of no. An overflow is retried in fp32."""
-        for token in self._model.special_tokens:  # so that a user's text stays text
-            claims = [claim.replace(token, " ") for claim in claims]
         yes, no = map(self._token_ids, ("yes", "no"))
-        answers = [
-            (float(log_p[yes].logsumexp(0)), float(log_p[no].logsumexp(0)))
-            for log_p in self._model.next_token(rgb, [*map(self.config.question.format, claims)])
-        ]
+        answers = [(float(x[yes].logsumexp(0)), float(x[no].logsumexp(0))) for x in run()]
         if np.isfinite(answers).all():
             return answers
         if self.runtime.dtype == torch.float32:
             raise NotANumberError("the verifier")
-        self.runtime = replace(self.runtime, dtype=torch.float32)
+        self.runtime = replace(self.runtime, dtype=torch.float32, int8=False)
         del self._model
-        return self._answers(rgb, claims)
+        return self._yes_and_no(run)
 
     def _token_ids(self, word: str) -> list[int]:
         """Return the single tokens that spell a word, with or without a capital and a space."""

@@ -11,8 +11,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artstvg_cli.core.files import read_json
-from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.runtime.device import Runtime, keep_freed_memory
 from artstvg_cli.runtime.hub import Backbone, WeightFiles, backbone_folder, open_weight_files
+from artstvg_cli.runtime.prepared import Int8Layers
 
 Layer = Callable[[Tensor], Tensor]
 
@@ -24,8 +25,8 @@ class Weights:
     files: WeightFiles
     config: dict[str, Any]
     runtime: Runtime
+    int8: Int8Layers | None  # makes the large layers, if they are to run in int8
     prefix: str = ""
-    allows_int8: bool = True
 
     def __truediv__(self, name: str) -> "Weights":
         return replace(self, prefix=f"{self.prefix}{name}.")
@@ -33,13 +34,14 @@ class Weights:
     def __contains__(self, name: str) -> bool:
         return self.prefix + name in self.files
 
-    @property
-    def is_int8(self) -> bool:
-        return self.runtime.int8 and self.allows_int8
+    def calibrate(self, run: Callable[[], object]) -> None:
+        """See `Int8Layers.calibrate`."""
+        if self.int8:
+            self.int8.calibrate(run)
 
     def without_int8(self) -> "Weights":
         """For layers that see too few tokens to calibrate on."""
-        return replace(self, allows_int8=False)
+        return replace(self, int8=None)
 
     def mapped(self, name: str) -> Tensor:
         """Return a tensor that is memory-mapped from its file, and read only when it is used."""
@@ -70,9 +72,9 @@ def dense(weight: Tensor, bias: Tensor, runtime: Runtime) -> Layer:
 
 
 @contextmanager
-def open_weights(backbone: Backbone, runtime: Runtime) -> Iterator[Weights]:
-    # Freeing a large block raises glibc's mmap threshold (see mallopt(3)). Without that, the memory
-    # of each layer's output would go back to the system, and be faulted in again for the next.
-    torch.empty(31 << 20, dtype=torch.uint8)
+def open_weights(backbone: Backbone, runtime: Runtime, part: str) -> Iterator[Weights]:
+    """`part` names what is made of the weights. Call `calibrate` once it is made."""
+    keep_freed_memory()
     with open_weight_files(backbone) as files:
-        yield Weights(files, read_json(backbone_folder(backbone) / "config.json"), runtime)
+        config = read_json(backbone_folder(backbone) / "config.json")
+        yield Weights(files, config, runtime, Int8Layers(backbone, part) if runtime.int8 else None)

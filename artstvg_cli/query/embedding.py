@@ -26,7 +26,10 @@ NOUN, SUBJECT, SENTENCE, OTHER, FOILS = range(len(PHRASES) + 2)  # rows of a que
 
 
 class Embeddings(NamedTuple):
-    """The same N phrases in the space of each of the `Encoders`: [N, D] each, of unit length."""
+    """The same N phrases in the space of each of the `Encoders`: [N, D] each, of unit length.
+
+    Where there is no such model, D is 0.
+    """
 
     detector: Tensor
     appearance: Tensor
@@ -83,16 +86,16 @@ class TextEmbedder:
         return [Embeddings(*group) for group in zip(*by_model, strict=True)]
 
     def references(
-        self, stored: References | None = None, stored_for: Sequence[str] = ()
+        self, stored: References | None = None, stored_for: Encoders | None = None
     ) -> References:
         """Embed the reference phrases, except with models whose embeddings are `stored`.
 
-        `stored_for` names the three models that made those.
+        `stored_for` are the models that made those.
         """
         nouns, sentences = [], []
         is_mover = torch.arange(len(NOUNS)) < len(MOVERS)
         for role, model in enumerate(self.models):
-            if stored and model.name == stored_for[role]:
+            if stored and stored_for and _name(model) == _name(stored_for[role]):
                 pair = [stored.nouns[role], stored.sentences[role]]
                 is_mover = stored.is_mover if model is self.models.detector else is_mover
             else:
@@ -108,7 +111,10 @@ class TextEmbedder:
             [*self.models.detector.known_words(), *self.models.appearance.known_words()]
         )
 
-    def _embed(self, model: TextEncoder, groups: Sequence[Sequence[str]]) -> list[Tensor]:
+    def _embed(self, model: TextEncoder | None, groups: Sequence[Sequence[str]]) -> list[Tensor]:
+        if model is None:
+            return [torch.zeros(len(group), 0) for group in groups]
+
         def compute(phrases: list[str]) -> Iterator[tuple[str, Vector]]:
             label = f"Reading the queries with {model.name.partition('@')[0]}"
             with progress(model.embed_text(phrases), label, "phrases", total=len(phrases)) as bar:
@@ -121,3 +127,7 @@ class TextEmbedder:
         )
         known = cached.get_or_compute((phrase for group in groups for phrase in group), compute)
         return [torch.from_numpy(np.stack([known[phrase] for phrase in group])) for group in groups]
+
+
+def _name(model: TextEncoder | None) -> str | None:
+    return model.name if model else None

@@ -33,6 +33,17 @@ class Phrases:
     is_bare: bool  # apart from its ranks, the query is just a noun
     is_brief: bool  # it names one action that takes seconds, however long its subject stays
 
+    @property
+    def is_description(self) -> bool:
+        """Whether it says only who or what, and nothing that the subject does."""
+        return self.sentence == self.subject
+
+    @property
+    def claim(self) -> str:
+        """The sentence as the verifier is asked it. It doubts "the man", whom it has never met."""
+        article, _, rest = self.sentence.partition(" ")
+        return with_article(rest) if article == "the" and rest else self.sentence
+
 
 def with_article(noun: str) -> str:
     return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"

@@ -14,9 +14,9 @@ Vector = NDArray[np.float32]  # [N]
 
 
 class ArrayCache:
-    def __init__(self, cache: Cache | None, scope: str) -> None:
-        """`scope` names all that a value depends on, besides its key."""
-        self._store = cache.store(scope) if cache else None
+    def __init__(self, cache: Cache | None, scope: str, content: str = "") -> None:
+        """`scope` names all that a value depends on, besides its key. See `Cache` for `content`."""
+        self._store = cache.store(scope, content) if cache else None
 
     def get_or_compute(
         self, keys: Iterable[Key], compute: Callable[[list[Key]], Iterable[tuple[Key, Vector]]]

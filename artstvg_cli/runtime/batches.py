@@ -1,8 +1,9 @@
 """Batches that shrink to what the device's memory holds."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeVar
 
 from artstvg_cli.errors import ArtstvgError, is_out_of_gpu_memory
@@ -31,6 +32,13 @@ class AdaptiveBatcher:
                     "the GPU is out of memory; going on in batches of %d", self.size
                 )
         return done
+
+    def stream(
+        self, work: Callable[[Sequence[In]], Iterable[Out]], items: Iterator[In]
+    ) -> Iterator[Out]:
+        """As `run`, but it holds only one batch at a time."""
+        while batch := list(islice(items, self.size)):
+            yield from self.run(work, batch)
 
 
 def padded(items: Sequence[In], size: int) -> list[In]:

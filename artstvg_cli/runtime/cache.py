@@ -4,25 +4,32 @@ A video's entry is a chain of chunks, each named after the checksum of the one b
 follows the chain as far as it is intact, and the encoder goes on from there. That one rule covers a
 killed run, a damaged chunk, and a cache that is cleared during a search. It also keeps two runs at
 once from mixing their chunks.
+
+Each entry or store is a folder. If it is about a video, its name begins with the start of that
+video's checksum, which is called its `content` here.
 """
 
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from artstvg_cli.core.files import cache_folder, make_private, write_bytes
+from artstvg_cli.core.files import cache_folder, make_private, normal_path, write_bytes
 from artstvg_cli.errors import UsageError
+from artstvg_cli.runtime.file_facts import FileFacts
+from artstvg_cli.runtime.kept import Kept
+from artstvg_cli.runtime.table import Table
 
 CAP_VARIABLE = "ARTSTVG_CACHE_GB"
 _DEFAULT_CAP_GB = 20
 _CHECKSUM_BYTES = 32
-_NAME_LETTERS = 32
-_STORE_PREFIX = "notes-"
+_NAME_LETTERS, _CONTENT_LETTERS = 32, 16
+_STORE_MARK = "notes-"
 
 
 class Usage(NamedTuple):
@@ -31,11 +38,18 @@ class Usage(NamedTuple):
 
 
 class Cache:
-    """The cache's folder and its size limit. What was used longest ago is removed first."""
+    """The cache's folder and its size limit. What was used longest ago is removed first.
+
+    Two things are never removed to make room: what is `kept`, which does not count toward the
+    limit, and what the present run has used or will use.
+    """
 
     def __init__(self) -> None:
         self.folder = cache_folder() / "video-features"
+        self.kept, self.files = Kept(self.folder / "kept"), FileFacts(Table(self.folder, "files"))
+        self.tracks = Table(self.folder, "tracks")  # by the name of the entry that they come from
         self._room_bytes = 0  # how much may be written before the folder is measured again
+        self._run_began_ns = time.time_ns()
 
     @cached_property
     def cap_bytes(self) -> int:
@@ -45,54 +59,105 @@ class Cache:
         except (ValueError, OverflowError) as error:
             raise UsageError(f"{CAP_VARIABLE} is {text!r}, not a number of gigabytes") from error
 
-    def entry(self, key: str) -> "Entry":
+    def entry(self, key: str, content: str = "") -> "Entry":
         link = _digest(key)
-        return Entry(_Folder(self, link.hex(), ".chunk"), link)
+        return Entry(_Folder(self, content[:_CONTENT_LETTERS] + link.hex(), ".chunk"), link)
 
-    def store(self, key: str) -> "KeyValueStore":
-        return KeyValueStore(_Folder(self, _STORE_PREFIX + _digest(key).hex(), ".note"))
+    def store(self, key: str, content: str = "") -> "KeyValueStore":
+        name = content[:_CONTENT_LETTERS] + _STORE_MARK + _digest(key).hex()
+        return KeyValueStore(_Folder(self, name, ".note"))
+
+    def begin_run(self, videos: Iterable[Path] = ()) -> None:
+        """Mark what is cached of these videos as used, so that the first cannot evict the last."""
+        self._run_began_ns = time.time_ns()
+        for folder in self._folders_of(self._contents_of(videos)):
+            _touch(folder)
+
+    def keep(self, video: Path, entry: "Entry") -> None:
+        """Exempt an entry from the limit. What was kept of the video's earlier content is not."""
+        content = entry.name[:_CONTENT_LETTERS]
+        others = (name for name in self.kept.entries_of(video) if name.startswith(content))
+        self.kept.put(video, {entry.name, *others})
 
     def usage(self) -> Usage:
-        sizes = self._sizes()
-        videos = sum(not folder.name.startswith(_STORE_PREFIX) for folder in sizes)
-        return Usage(videos, sum(sizes.values()))
+        return _usage(self._folders())
 
-    def clear(self) -> None:
-        for folder in self._sizes():
+    def kept_bytes(self) -> tuple[dict[Path, int], int]:
+        """Return the size of each kept video's index, and of all. Copies of a video share one."""
+        kept = self.kept.all()
+        sizes = {name: _size_bytes(self.folder / name) for x in kept.values() for name in x}
+        by_video = {video: sum(sizes[name] for name in names) for video, names in kept.items()}
+        return by_video, sum(sizes.values())
+
+    def clear(self) -> Usage:
+        """Remove everything, and return how much that was."""
+        usage = self.usage()
+        for path in self.folder.glob("*"):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        return usage
+
+    def clear_videos(self, root: Path) -> Usage | None:
+        """Remove the videos at or under `root`, even if they are gone. None if none is known.
+
+        What a copy elsewhere keeps stays.
+        """
+        kept = self.kept.all()
+        videos = [video for video in {*kept, *self.files.paths()} if _is_at_or_under(video, root)]
+        if not videos:
+            return None
+        names = [name for video in videos for name in kept.pop(video, ())]
+        contents = self._contents_of(videos) | {name[:_CONTENT_LETTERS] for name in names}
+        still_kept = {name for names in kept.values() for name in names}
+        folders = [x for x in self._folders_of(contents) if x.name not in still_kept]
+        usage = _usage(folders)
+        for folder in folders:
             shutil.rmtree(folder)
+        self.kept.remove(videos)
+        self.files.remove(videos)
+        self.tracks.remove([folder.name for folder in folders])
+        self.tracks.delete_other_machines_files()  # their rows cannot be removed safely from here
+        return usage
 
-    def reserve(self, size_bytes: int, keep: Path) -> bool:
-        """Make room by removing old folders other than `keep`. Returns whether there is room.
+    def reserve(self, size_bytes: int) -> bool:
+        """Make room by removing old folders. Returns whether there is room.
 
         Other runs write too, so the cache is measured again after each hundredth of its cap.
         """
         if self._room_bytes < size_bytes:
-            sizes = self._sizes()
-            free_bytes = self.cap_bytes - sum(sizes.values())
+            kept = {name for names in self.kept.all().values() for name in names}
+            limited = (folder for folder in self._folders() if folder.name not in kept)
+            found = sorted((_used_at_ns(x), x, _size_bytes(x)) for x in limited)
+            free_bytes = self.cap_bytes - sum(size for _, _, size in found)
             wanted_bytes = max(size_bytes, self.cap_bytes // 100)
-            for other in sizes:
-                if free_bytes < wanted_bytes and other != keep:
-                    shutil.rmtree(other, ignore_errors=True)
-                    free_bytes += sizes[other]
+            for used_at_ns, folder, size in found:
+                if free_bytes < wanted_bytes and used_at_ns < self._run_began_ns:
+                    shutil.rmtree(folder, ignore_errors=True)
+                    free_bytes += size
             self._room_bytes = min(free_bytes, wanted_bytes)
+            if gone := {*self.tracks.names()} - {folder.name for folder in self._folders()}:
+                self.tracks.remove(gone)
         self._room_bytes -= size_bytes
         return self._room_bytes >= 0
 
-    def _sizes(self) -> dict[Path, int]:
-        """Return each folder's size in bytes, least recently used first."""
-        found = []
-        for folder in self.folder.glob("?" * _NAME_LETTERS):
-            with suppress(OSError):  # another run may be removing it
-                size_bytes = sum(file.stat().st_size for file in folder.iterdir())
-                found.append((folder.stat().st_mtime_ns, folder, size_bytes))
-        return {folder: size_bytes for _, folder, size_bytes in sorted(found)}
+    def _folders(self) -> list[Path]:
+        return [*self.folder.glob("?" * _NAME_LETTERS)]
+
+    def _folders_of(self, contents: Collection[str]) -> list[Path]:
+        folders = self._folders() if contents else []
+        return [folder for folder in folders if folder.name[:_CONTENT_LETTERS] in contents]
+
+    def _contents_of(self, videos: Iterable[Path]) -> set[str]:
+        return {x[:_CONTENT_LETTERS] for x in map(self.files.last_checksum, videos) if x}
 
 
 class Entry:
     """One video's chain of chunks. `read` it to the end before you `append`."""
 
     def __init__(self, folder: "_Folder", first_link: bytes) -> None:
-        self._folder, self._link = folder, first_link
+        self._folder, self._link, self.name = folder, first_link, folder.path.name
         self._is_writable = True
 
     def read(self) -> Iterator[bytes]:
@@ -100,9 +165,9 @@ class Entry:
             self._link, data = stored
             yield data
 
-    def append(self, data: bytes) -> None:
+    def append(self, data: bytes, is_kept: bool = False) -> None:
         """After a write has failed, as on a full disk, later chunks are dropped without error."""
-        checksum = self._folder.write(self._link, data) if self._is_writable else None
+        checksum = self._folder.write(self._link, data, is_kept) if self._is_writable else None
         self._link, self._is_writable = checksum or self._link, bool(checksum)
 
 
@@ -124,10 +189,10 @@ class _Folder:
     """Each file is named after a link, and begins with the checksum of that link and its data."""
 
     def __init__(self, cache: Cache, name: str, suffix: str) -> None:
-        self._cache, self._path, self._suffix = cache, cache.folder / name[:_NAME_LETTERS], suffix
+        self._cache, self.path, self._suffix = cache, cache.folder / name[:_NAME_LETTERS], suffix
         with suppress(OSError):
             make_private(cache.folder)
-            os.utime(self._path)  # marks it as recently used
+        _touch(self.path)
 
     def read(self, link: bytes) -> tuple[bytes, bytes] | None:
         """Return the checksum and the data, or None if the file is missing or damaged."""
@@ -138,19 +203,49 @@ class _Folder:
                 return checksum, data
         return None
 
-    def write(self, link: bytes, data: bytes) -> bytes | None:
+    def write(self, link: bytes, data: bytes, is_kept: bool = False) -> bytes | None:
         """Return the checksum, or None if the cap or the disk left no room."""
         checksum = hashlib.sha256(link + data).digest()
         with suppress(OSError):
-            if self._cache.reserve(len(data) + _CHECKSUM_BYTES, keep=self._path):
+            if is_kept or self._cache.reserve(len(data) + _CHECKSUM_BYTES):
                 make_private(self._cache.folder)  # the user may delete the cache at any time
-                self._path.mkdir(0o700, exist_ok=True)
+                self.path.mkdir(0o700, exist_ok=True)
                 write_bytes(self._file(link), checksum + data, 0o600)
+                _touch(self.path)
                 return checksum
         return None
 
     def _file(self, link: bytes) -> Path:
-        return self._path / (link.hex()[:_NAME_LETTERS] + self._suffix)
+        return self.path / (link.hex()[:_NAME_LETTERS] + self._suffix)
+
+
+def _is_at_or_under(video: Path, root: Path) -> bool:
+    """Paths are compared as they were named, and also with their links followed."""
+    is_named = video.is_relative_to(normal_path(root))
+    return is_named or video.resolve().is_relative_to(root.resolve())
+
+
+def _touch(folder: Path) -> None:
+    """Mark a folder as used now, by our clock: a file system's own may be coarse, or another's."""
+    with suppress(OSError):
+        os.utime(folder, ns=(time.time_ns(),) * 2)
+
+
+def _used_at_ns(folder: Path) -> int:
+    with suppress(OSError):  # another run may be removing it
+        return folder.stat().st_mtime_ns
+    return 0
+
+
+def _size_bytes(folder: Path) -> int:
+    with suppress(OSError):
+        return sum(file.stat().st_size for file in folder.iterdir())
+    return 0
+
+
+def _usage(folders: Collection[Path]) -> Usage:
+    videos = sum(_STORE_MARK not in folder.name for folder in folders)
+    return Usage(videos, sum(map(_size_bytes, folders)))
 
 
 def _digest(text: str) -> bytes:

@@ -45,9 +45,16 @@ def choose_runtime(name: str = "auto", quality: Quality = "balanced") -> Runtime
     dtype = _fastest_dtype(device)
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     has_int8 = device.type == "cpu" and is_x86 and has_int8_kernels()
-    # bf16 is nearly as fast as int8, and nearer to fp32.
-    wants_int8 = quality == "fast" or (quality == "balanced" and dtype == torch.float32)
-    return Runtime(device, dtype, has_int8 and wants_int8)
+    return Runtime(device, dtype, has_int8 and quality != "best")
+
+
+def keep_freed_memory() -> None:
+    """Call this before running a model. Freeing a large block raises glibc's mmap threshold.
+
+    Otherwise the memory of each layer's output would go back to the system, and be faulted in again
+    for the next. See mallopt(3).
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
 
 
 def _choose_device(name: str) -> torch.device:

@@ -114,7 +114,7 @@ class WeightFiles:
 
 @contextmanager
 def open_weight_files(backbone: Backbone) -> Iterator[WeightFiles]:
-    paths = _weight_paths(backbone_folder(backbone))
+    paths = weight_paths(backbone_folder(backbone))
     try:
         with ExitStack() as stack:
             yield WeightFiles(stack.enter_context(safe_open(path, "pt")) for path in paths)
@@ -127,7 +127,7 @@ def count_parameters(backbone: Backbone) -> int:
         return files.count_parameters()
 
 
-def _weight_paths(folder: Path) -> list[Path]:
+def weight_paths(folder: Path) -> list[Path]:
     """Return the files that should hold the weights, whether or not they are there."""
     if (folder / _SINGLE_FILE).is_file() or not (folder / _SHARD_INDEX).is_file():
         return [folder / _SINGLE_FILE]
@@ -153,7 +153,7 @@ def _snapshot_of(repo: str, revision: str) -> Path | None:
 
 def _is_complete(folder: Path) -> bool:
     """Whether the folder has every file that we read."""
-    if not all(path.is_file() for path in (folder / "config.json", *_weight_paths(folder))):
+    if not all(path.is_file() for path in (folder / "config.json", *weight_paths(folder))):
         return False
     is_clip = read_json(folder / "config.json").get("model_type") in _WITH_CLIP_TOKENIZER
     tokenizer = ("vocab.json", "merges.txt") if is_clip else ("tokenizer.json",)

@@ -15,6 +15,13 @@ from artstvg_cli.core.files import settled_state, sha256, write_text
 _SHA1_LETTERS, _SHA256_LETTERS = 40, 64
 
 
+def derived_folder(name: str) -> Path:
+    """Return a folder in the hub's cache for what is derived from its models."""
+    from huggingface_hub.constants import HF_ASSETS_CACHE
+
+    return Path(HF_ASSETS_CACHE, "artstvg", name)
+
+
 def damaged_files(snapshot: Path) -> list[Path]:
     return [path for path in snapshot.glob("*") if path.is_file() and not _is_intact(path)]
 
@@ -38,9 +45,7 @@ def _is_intact(path: Path) -> bool:
 
 def _has_sha256(path: Path, checksum: str) -> bool:
     """Gigabytes take seconds to read, so a file that passed is not read again until it changes."""
-    from huggingface_hub.constants import HF_ASSETS_CACHE
-
-    record, state = Path(HF_ASSETS_CACHE, "artstvg", "checked", checksum), settled_state(path)
+    record, state = derived_folder("checked") / checksum, settled_state(path)
     with suppress(OSError):
         if record.read_text() == state:
             return True

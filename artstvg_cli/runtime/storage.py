@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
@@ -14,7 +14,8 @@ from torch import Tensor
 from artstvg_cli.core.files import atomic_path
 from artstvg_cli.errors import ArtstvgError
 
-FORMAT_VERSION = 3  # each model's `checkpoint.py` brings the earlier ones up to date
+T = TypeVar("T")
+FORMAT_VERSION = 4  # each model's `checkpoint.py` brings the earlier ones up to date
 
 
 def write_tensors(path: Path, header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
@@ -52,10 +53,10 @@ def preset_of(path: Path) -> str:
         return str(header["preset"])
 
 
-def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def prefixed(prefix: str, tensors: Mapping[str, T]) -> dict[str, T]:
     return {prefix + name: value for name, value in tensors.items()}
 
 
-def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def under(prefix: str, tensors: Mapping[str, T]) -> dict[str, T]:
     """Return the tensors whose names have this prefix, without it."""
     return {n.removeprefix(prefix): value for n, value in tensors.items() if n.startswith(prefix)}

@@ -3,11 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from artstvg_cli.core.results import MAX_POSSIBLE, QueryResult, Timeline, Tube
+import numpy as np
+
+from artstvg_cli.core.results import MAX_POSSIBLE, QueryResult, TimedBox, Timeline, Tube
+from artstvg_cli.core.tubes import TimelineBuilder
 from artstvg_cli.query.embedding import Query
 from artstvg_cli.search.subjects import Subjects
 from artstvg_cli.search.values import Candidate, Decision, Thresholds, best_first, rescored
+from artstvg_cli.search.who.screening import Nearest
+from artstvg_cli.video import Footage
 
+_SIGHTING_S = 0.3  # how long a tube of one box lasts
 _UNDER_THRESHOLD = 0.01  # far enough that rounding to two places does not hide the difference
 
 
@@ -49,6 +55,19 @@ class AnswerBuilder:
             warnings=(*self.query.claims.warnings, *self._warnings(found)),
             unexamined=self._unexamined,
         )
+
+    def ruled_out(self, nearest: Nearest, footage: Footage, end_s: float) -> QueryResult:
+        """Answer that the video cannot hold the subject. The closest miss is one box."""
+        miss, start_s = None, footage.span_s[0]
+        if nearest.box:
+            box_px = np.round(np.multiply(nearest.box, footage.size_px * 2), 1)
+            timed = TimedBox(round(nearest.time_s, 3), tuple(box_px.tolist()))
+            until_s = round(max(min(timed.time + _SIGHTING_S, end_s), timed.time + 1e-3), 3)
+            miss = Tube(timed.time, until_s, 0.0, (timed,), subject=1)
+        timeline = TimelineBuilder()
+        timeline.add(np.array([start_s, max(start_s, end_s - 1e-3)]), np.zeros(2))
+        warnings = self.query.claims.warnings
+        return QueryResult(self.query.text, (), miss, timeline.finish(), warnings=warnings)
 
     def _under_threshold(self, miss: Candidate) -> Candidate:
         """Cap a miss's score, so that no later filter by score can make it a hit."""

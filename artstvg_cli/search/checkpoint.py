@@ -16,6 +16,23 @@ from artstvg_cli.search.who import features
 from artstvg_cli.search.who.network import OpenNetwork
 
 _GROUPS = ("nouns", "sentences")
+# The settings that version 4 added, with the values that the earlier versions implied.
+_BEFORE_VERSION_4 = {
+    "encoder": {"appearance_positions": "bicubic"},
+    "tracking": dict.fromkeys(
+        ("detect_in_tiles", "crop_only_changes", "crop_between_neighbours"), False
+    ),
+    "description_peak_share": 0.15,
+    "scoring": {
+        "prior": {
+            "noun_fit_beside_other": 0.0,
+            "subject_for_noun": None,
+            "plain_subject_as_noun": False,
+            "beside_weight": 0.0,
+            "part_logits": 0.0,
+        }
+    },
+}
 
 
 @dataclass
@@ -43,6 +60,8 @@ def load_checkpoint(name: str | Path) -> Checkpoint:
             header = _from_version_1(header)
         elif header["version"] == 2:
             header["config"] = _config_from_version_2(header["config"])
+        if header["version"] < 4:
+            header["config"] = merge(_BEFORE_VERSION_4, header["config"])
         trained_on, known = header["features"], features.names()
         if unknown := [x for kind in trained_on for x in trained_on[kind] if x not in known[kind]]:
             raise ArtstvgError(f"{path}: the feature {unknown[0]} needs a newer release of artstvg")

@@ -16,6 +16,7 @@ from artstvg_cli.models.vlm import VerifierConfig
 from artstvg_cli.runtime.hub import Backbone
 from artstvg_cli.search.whether.calibration import VerificationCalibration
 from artstvg_cli.search.who.features import ScoringConfig
+from artstvg_cli.search.who.screening import ScreeningConfig
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class VerificationConfig:
 class LikeConfig:
     """A search by example has scores of its own. benchmarks/like.py fits their calibration."""
 
-    calibration: tuple[float, float] = (1.166, 0.573)
+    calibration: tuple[float, float] = (1.6, 0.621)
     threshold: float = 0.5
     possible_from: float = 0.2
 
@@ -46,8 +47,11 @@ class ModelConfig:
     threshold: float = 0.4  # from which a tube is found
     possible_from: float = 0.2  # from which a miss is worth checking
     calibration: tuple[float, float] = (1.0, 0.0)  # the slope and bias of `PlattScaling`
-    max_subject_distance: float = 0.55  # between tubes of one subject; see benchmarks/subjects.py
+    # In place of `PEAK_SHARE`, if a query names no action: who someone is holds all along a track.
+    description_peak_share: float = 0.06
+    max_subject_distance: float = 0.6  # between tubes of one subject; see benchmarks/subjects.py
     verification: Annotated[VerificationConfig | None, Field(alias="second_look")] = None
+    screening: ScreeningConfig | None = None  # without it, every video is searched in full
     like: LikeConfig = field(default_factory=LikeConfig)
 
     @property

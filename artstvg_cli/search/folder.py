@@ -10,12 +10,14 @@ from typing import NamedTuple
 from artstvg_cli.core.files import DEFAULT_FOLDER
 from artstvg_cli.core.results import Result
 from artstvg_cli.errors import UnreadableError, UsageError
+from artstvg_cli.index.probing import cached_probe
 from artstvg_cli.outputs.last_run import RunRecord
 from artstvg_cli.outputs.ledger import Ledger
 from artstvg_cli.outputs.names import result_stem
+from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.distributed import ProcessGroup
 from artstvg_cli.search.options import Search
-from artstvg_cli.video import FileFootage, pictures_at, probe, tracks_of
+from artstvg_cli.video import FileFootage, pictures_at, tracks_of
 from artstvg_cli.video.folders import list_inputs
 
 
@@ -63,14 +65,17 @@ class Folder:
         settings: str,
         run: Callable[[FileFootage, FolderItem], Result],
         processes: ProcessGroup,
+        cache: Cache | None,
     ) -> Iterator[tuple[FolderItem, FileResult]]:
         """Yield this process's videos as each is done. `run` searches one.
 
         `settings` names all that a result depends on, besides the video and the `search`.
         """
+        if cache:
+            cache.begin_run(self.listing.videos)
         items = self._items(search.read_options.track, processes)
         if not self.output:
-            yield from ((item, _search_one(item, search, run, None)) for item in items)
+            yield from ((item, _search_one(item, search, run, None, cache)) for item in items)
             return
         asked = f"{search.request} {search.span_s} {search.read_options.fps}"
         ledger, record = Ledger(self.output, f"{asked} {settings}"), RunRecord(self.output)
@@ -79,7 +84,7 @@ class Folder:
         processes.all_gather(None)  # so that no other process adds to the record before it is begun
         names = []
         for item in items:
-            outcome = _search_one(item, search, run, ledger)
+            outcome = _search_one(item, search, run, ledger, cache)
             if outcome.saved:
                 record.add(outcome.saved.name)
                 names.append(outcome.saved.name)
@@ -99,6 +104,7 @@ def _search_one(
     search: Search,
     run: Callable[[FileFootage, FolderItem], Result],
     ledger: Ledger | None,
+    cache: Cache | None,
 ) -> FileResult:
     path, track = item.path, item.track
     try:
@@ -106,7 +112,7 @@ def _search_one(
         key = ledger.key(path, track, pictures_at(path)) if ledger else None
         if ledger and key and (done := ledger.find(key)):
             return FileResult(path, done[0], saved=done[1], was_done_before=True)
-        info = probe(path, search.span_s, track)
+        info = cached_probe(cache, path, search.span_s, track)
         result = run(FileFootage(info, replace(search.read_options, track=track)), item)
         stem = result_stem("-".join(item.name.with_suffix("").parts), track)
         saved = ledger.save(key, result, stem) if ledger and key else None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from artstvg_cli.core.listener import NO_LISTENER, Listener
 from artstvg_cli.core.pace import Pace
@@ -18,6 +18,7 @@ from artstvg_cli.search.checkpoint import Checkpoint
 from artstvg_cli.search.pipeline import Stages
 from artstvg_cli.search.subjects import Descriptor, Subjects
 from artstvg_cli.search.when.builder import TubeBuilder
+from artstvg_cli.search.when.cutting import PEAK_SHARE
 from artstvg_cli.search.when.occurrences import MAX_STAY_S
 from artstvg_cli.search.when.platt import PlattScaling
 from artstvg_cli.search.whether.crop_cache import CropCache
@@ -34,6 +35,7 @@ from artstvg_cli.search.whether.verification import Verification
 from artstvg_cli.search.who.example import describe_example
 from artstvg_cli.search.who.example_scorer import ExampleScorer
 from artstvg_cli.search.who.scorer import Scorer, SentenceScorer
+from artstvg_cli.search.who.screening import Screening
 from artstvg_cli.search.who.track_scorer import TrackScorer
 from artstvg_cli.video import Coverage, FileFootage, Footage
 
@@ -65,6 +67,7 @@ class OpenGrounder:
             stages = self._example_stages(footage, queries, request, listener)
         else:
             stages = self.sentence_stages(footage, queries, request, listener)
+            stages = replace(stages, screening=self._screening(footage, queries, request, stages))
         return pipeline.search(footage, stages, listener)
 
     def sentence_stages(
@@ -78,6 +81,17 @@ class OpenGrounder:
         return self._stages(
             footage, queries, request, scorers, whether, config.calibration, narrow_from_s
         )
+
+    def _screening(
+        self, footage: Footage, queries: Sequence[Query], request: Request, stages: Stages
+    ) -> Screening | None:
+        """A live search cannot wait for it, and a low threshold asks for the weakest matches."""
+        config, thresholds = self.checkpoint.config.screening, stages.whether.thresholds
+        wants_weak = thresholds.found < thresholds.possible
+        if not (config and isinstance(footage, FileFootage)) or request.is_live or wants_weak:
+            return None
+        detector = self.index.models.detector
+        return Screening(queries, detector, config, request.zones, footage.size_px)
 
     def _example_stages(
         self, footage: Footage, queries: Sequence[Query], request: Request, listener: Listener
@@ -117,6 +131,9 @@ class OpenGrounder:
                 PlattScaling(*calibration),
                 narrow_from_s if query.phrases.is_brief else math.inf,
                 request.zones,
+                config.description_peak_share
+                if query.phrases.is_description and not request.examples
+                else PEAK_SHARE,
             )
             for query in queries
         ]
@@ -143,10 +160,11 @@ class OpenGrounder:
         cached = ArrayCache(None, "")
         if self.index.cache and verifier.name and isinstance(footage, FileFootage):
             scope = f"{self.index.key(footage)} {verifier.name} {MAX_FRAME_SIDE_PX}"
-            cached = ArrayCache(self.index.cache, scope)
+            cached = ArrayCache(self.index.cache, scope, footage.sha256)
         on_progress = NO_LISTENER.on_verifying if request.is_live else listener.on_verifying
         frames = frame_source(footage, fps)
-        crops = CropCache(self.index.models.appearance, verifier, frames, cached, on_progress)
+        appearance, is_batched = self.index.models.appearance, self.index.runtime.gpu is not None
+        crops = CropCache(appearance, verifier, frames, cached, on_progress, is_batched)
         shared = None if self.is_thorough else SharedVerdicts(config.max_subject_distance)
         verification = Verification(footage, fps, crops, shared)
         ranker = Ranker(config.verification.calibration, config.threshold, request)

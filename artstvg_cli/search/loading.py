@@ -29,7 +29,6 @@ class ModelChoice:
 
     detector: Detector | None = None
     appearance: ImageText | None = None
-    motion: ImageText | None = None
     verifier: Verifier | str | None = None  # a text is a repository, a folder, or "none"
 
 
@@ -41,10 +40,13 @@ def load_encoders(
 ) -> Encoders:
     """`loaded` holds the adapters that were made before. New ones are added to it."""
     patches, keeps = (config.min_patches, config.max_patches), keeps_text_towers
+    crop = config.appearance_px, config.appearance_positions
     return Encoders(
         _once(loaded, OwlVit, config.detector, runtime, patches, keeps),
-        _once(loaded, Siglip, config.appearance, runtime, config.appearance_px, keeps),
-        _once(loaded, XClip, config.motion, runtime, config.motion_px, keeps),
+        _once(loaded, Siglip, config.appearance, runtime, *crop, keeps),
+        _once(loaded, XClip, config.motion, runtime, config.motion_px, keeps)
+        if config.motion
+        else None,
     )
 
 
@@ -70,21 +72,23 @@ def load_open_grounder(
             return verifier
         return _once(loaded, VlmVerifier, verification.verifier, runtime, verifier)
 
-    given = choice.detector, choice.appearance, choice.motion
-    needed = [b for b, model in zip(config.encoder.backbones, given, strict=True) if not model]
+    given = choice.detector, choice.appearance, None
+    needed = [b for b, model in zip(config.encoder.backbones, given, strict=False) if not model]
     if verification and not verifier:
         needed.append(verification.verifier.model)
     announce_downloads(needed)
 
     config = replace(config, encoder=config.encoder.at(quality), verification=verification)
+    if choice.detector or choice.appearance or quality == "best":
+        config = replace(
+            config, screening=None
+        )  # its bound holds only for the models it was set on
     usual = load_encoders(config.encoder, runtime, loaded, keeps_text_towers)
-    encoders = Encoders(
-        choice.detector or usual.detector,
-        choice.appearance or usual.appearance,
-        choice.motion or usual.motion,
+    encoders = usual._replace(
+        detector=choice.detector or usual.detector, appearance=choice.appearance or usual.appearance
     )
     embedder = TextEmbedder(encoders, runtime, cache)
-    references = embedder.references(checkpoint.references, [model.name for model in usual])
+    references = embedder.references(checkpoint.references, usual)
     index = Index(
         config.encoder, config.tracking, encoders, references.for_detector, runtime, cache
     )

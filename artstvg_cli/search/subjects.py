@@ -19,9 +19,10 @@ MAX_SUBJECTS = 256  # that are remembered; the one seen longest ago is forgotten
 _RECENT_TUBES = 8  # of a subject, against which a new tube is checked for overlap in time
 _MAX_OVERLAP_S = 1.0  # two tubes that are in sight together for longer show two subjects
 
-# The parts of a distance are weighted relative to that of the crops' embeddings.
-_DETECTOR_WEIGHT = 1.0
-_COLOUR_WEIGHT = 2.0
+# The weights of a distance's three parts.
+_CROP_WEIGHT = 0.7
+_DETECTOR_WEIGHT = 0.7
+_PALETTE_WEIGHT = 1.4
 _DISTANCE_WITHOUT_CROP = 0.25  # stands in for the crops' distance where either has no crop
 
 
@@ -30,17 +31,18 @@ class Descriptor:
     """What an object looks like in one frame, or on average. It may have leading dimensions."""
 
     embedding: NDArray[Any]  # [..., D] the detector's
-    colours: NDArray[Any]  # [..., 2, colours] shares of the upper and the lower half
+    palette: NDArray[Any]  # [..., stripes, bins]
     appearance: NDArray[Any]  # [..., D] its crop's embedding; zeros if it had no crop
 
     def distance(self, other: "Descriptor") -> NDArray[Any]:
         have_crops = self.appearance.any(-1) & other.appearance.any(-1)
         crops = _cosine_distance(self.appearance, other.appearance)
         crops = np.where(have_crops, crops, _DISTANCE_WITHOUT_CROP)
-        # The square roots make this the Bhattacharyya coefficient.
-        colours = _cosine_distance(np.sqrt(self.colours), np.sqrt(other.colours)).mean(-1)
+        palettes = _cosine_distance(self.palette, other.palette).mean(-1)
         detected = _cosine_distance(self.embedding, other.embedding)
-        return np.asarray(crops + _DETECTOR_WEIGHT * detected + _COLOUR_WEIGHT * colours)
+        return np.asarray(
+            _CROP_WEIGHT * crops + _DETECTOR_WEIGHT * detected + _PALETTE_WEIGHT * palettes
+        )
 
 
 @dataclass

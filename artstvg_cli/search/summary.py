@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from artstvg_cli.core.settings import as_stored
-from artstvg_cli.index.config import OWL_VIT, SIGLIP, X_CLIP
+from artstvg_cli.index.config import OWL_VIT, SIGLIP
 from artstvg_cli.models.vlm import SMOL_VLM
 from artstvg_cli.runtime.hub import count_parameters, local_folder
 from artstvg_cli.search.checkpoint import load_checkpoint
@@ -13,7 +13,6 @@ from artstvg_cli.search.checkpoint import load_checkpoint
 PINNED_PARAMETERS = {
     OWL_VIT: 153_231_879,
     SIGLIP: 203_155_970,
-    X_CLIP: 196_585_729,
     SMOL_VLM: 507_482_304,
 }
 

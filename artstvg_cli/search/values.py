@@ -37,6 +37,7 @@ class Shortlist(NamedTuple):
 
     finished: list[Candidate]  # those that score enough to keep, and have just become final
     weak: list[Candidate]  # the best few of all the others so far, best first
+    is_ruled_out: bool = False  # by screening, at the video's end: no candidate is worth verifying
 
 
 class Decision(NamedTuple):

@@ -25,7 +25,7 @@ from artstvg_cli.video import FrameReader, probe, write_mp4
 
 SCENE_S = 25
 _RATE = Fraction(16, 5)  # the model samples no faster
-_SIZE_PX = (768, 432)
+SIZE_PX = (768, 432)
 # A subject's height as a share of the picture's, and how many such subjects a scene has.
 _SCALES = ((0.15, 0.24, 7), (0.25, 0.45, 5), (0.5, 0.85, 3))
 _PAINT = {
@@ -35,7 +35,7 @@ _PAINT = {
 
 
 @dataclass(frozen=True)
-class _Actor:
+class Actor:
     query: str
     frames: list[tuple[Picture, NDArray[np.float32], NDArray[np.float64]]]  # rgb, alpha, box
 
@@ -54,15 +54,25 @@ def compose_scene(
     low, high, count = _SCALES[seed % 3]
     cast = sorted(pool, key=lambda sample: rng.expovariate(_casting_weight(sample)))[:count]
     actors = [_cut_out(sample, rng) for sample in cast]
-    scene = _backdrop(masked + rng.sample(boxed, min(12, len(boxed))), backdrops, rng)
-    pictures = [scene.copy() for _ in range(int(SCENE_S * _RATE))]
+    scene = draw_backdrop(masked + rng.sample(boxed, min(12, len(boxed))), backdrops, rng)
+    return stage(actors, scene, (low, high), path, rng)
 
+
+def stage(
+    actors: Sequence[Actor],
+    scene: Picture,
+    heights: tuple[float, float],
+    path: Path,
+    rng: random.Random,
+) -> list[Sample]:
+    """Write a video in which actors cross a scene, at `heights` in shares of its own."""
+    pictures = [scene.copy() for _ in range(int(SCENE_S * _RATE))]
     labels: dict[str, list[Tube]] = {}
     for actor in actors:
-        height_px = rng.uniform(low, high) * _SIZE_PX[1]
+        height_px = rng.uniform(*heights) * SIZE_PX[1]
         shown = dict(_perform(actor, height_px, pictures, rng))
         labels.setdefault(actor.query, []).extend(_events(shown))
-    write_mp4(path, pictures, _SIZE_PX, _RATE)
+    write_mp4(path, pictures, SIZE_PX, _RATE)
     return [
         Sample(f"{path.stem}-{number}", path, query, tuple(events))
         for number, (query, events) in enumerate(labels.items())
@@ -80,14 +90,14 @@ def compose_stay(
     rng = random.Random(f"stay {seed}")
     boxed = [sample for sample in samples if sample.events and sample.events[0].boxes]
     acting = [sample for sample in boxed if split_query(sample.query).is_brief]
-    scene = _backdrop(rng.sample(boxed, min(12, len(boxed))), backdrops, rng)
+    scene = draw_backdrop(rng.sample(boxed, min(12, len(boxed))), backdrops, rng)
     pictures, labels = [scene.copy() for _ in range(int(SCENE_S * _RATE))], []
     for side, sample in enumerate(rng.sample(acting, min(2, len(acting)))):
         actor = _cut_out(sample, rng)
         extent = np.median([box[2:] - box[:2] for _, _, box in actor.frames], axis=0)
-        scale = min(rng.uniform(0.5, 0.9) * _SIZE_PX[1] / extent[1], 0.4 * _SIZE_PX[0] / extent[0])
-        spot = np.array([0.27 + 0.46 * side, 0.5]) * _SIZE_PX
-        walk = np.linspace((side * 1.3 * _SIZE_PX[0] - 0.15 * _SIZE_PX[0], spot[1]), spot, 9)
+        scale = min(rng.uniform(0.5, 0.9) * SIZE_PX[1] / extent[1], 0.4 * SIZE_PX[0] / extent[0])
+        spot = np.array([0.27 + 0.46 * side, 0.5]) * SIZE_PX
+        walk = np.linspace((side * 1.3 * SIZE_PX[0] - 0.15 * SIZE_PX[0], spot[1]), spot, 9)
         idle, count = rng.randrange(2, 44), len(actor.frames)
         turns = [0] * (9 + idle) + list(range(count)) + [count - 1] * (9 + rng.randrange(2, 44))
         places = [*walk, *[spot] * (len(turns) - 18), *walk[::-1]]
@@ -100,7 +110,7 @@ def compose_stay(
                     shown[start + step] = box
         if events := tuple(_events(shown)):
             labels.append(Sample(f"{path.stem}-{side}", path, actor.query, events))
-    write_mp4(path, pictures, _SIZE_PX, _RATE)
+    write_mp4(path, pictures, SIZE_PX, _RATE)
     return labels
 
 
@@ -127,7 +137,7 @@ def _frames(video: Path, start_s: float, end_s: float) -> list[tuple[float, Pict
     return shown
 
 
-def _cut_out(sample: Sample, rng: random.Random) -> _Actor:
+def _cut_out(sample: Sample, rng: random.Random) -> Actor:
     event = sample.events[0]
     span_s = event.start + 0.01, min(event.end - 0.01, event.start + 8)
     has_masks = _masks_of(sample).exists()
@@ -145,12 +155,12 @@ def _cut_out(sample: Sample, rng: random.Random) -> _Actor:
         softness_px = 1 if has_masks else 4
         alpha = np.asarray(cv2.GaussianBlur(alpha, (0, 0), softness_px), np.float32)
         frames.append((rgb, alpha, box))
-    actor = _Actor(sample.query, frames)
+    actor = Actor(sample.query, frames)
     noun = split_query(sample.query).noun.split()[-1]
     return _repaint(actor, noun, rng) if has_masks and noun in ANIMALS + VEHICLES else actor
 
 
-def _repaint(actor: _Actor, noun: str, rng: random.Random) -> _Actor:
+def _repaint(actor: Actor, noun: str, rng: random.Random) -> Actor:
     """Recolour a subject's clothes, so that their colour is known for certain."""
     colour = rng.choice(sorted(_PAINT))
     frames = []
@@ -162,7 +172,9 @@ def _repaint(actor: _Actor, noun: str, rng: random.Random) -> _Actor:
     return replace(actor, query=query, frames=frames)
 
 
-def _backdrop(samples: Sequence[Sample], backdrops: Sequence[Path], rng: random.Random) -> Picture:
+def draw_backdrop(
+    samples: Sequence[Sample], backdrops: Sequence[Path], rng: random.Random
+) -> Picture:
     """A frame of unlabelled footage, or of a sample with a small target, which is painted out."""
     if backdrops and rng.random() < 0.2:
         rgb = rng.choice(_frames(rng.choice(backdrops), 0, 30))[1]
@@ -175,14 +187,14 @@ def _backdrop(samples: Sequence[Sample], backdrops: Sequence[Path], rng: random.
         hole = np.zeros(rgb.shape[:2], np.uint8)
         hole[y1:y2, x1:x2] = 1
         rgb = np.asarray(cv2.inpaint(rgb, hole, 3, cv2.INPAINT_TELEA), np.uint8)
-    return np.asarray(cv2.resize(rgb, _SIZE_PX, interpolation=cv2.INTER_CUBIC), np.uint8)
+    return np.asarray(cv2.resize(rgb, SIZE_PX, interpolation=cv2.INTER_CUBIC), np.uint8)
 
 
 def _perform(
-    actor: _Actor, height_px: float, pictures: list[Picture], rng: random.Random
+    actor: Actor, height_px: float, pictures: list[Picture], rng: random.Random
 ) -> Iterator[tuple[int, NDArray[np.float64]]]:
     """Paint an actor's visits onto the pictures; yield its box wherever it shows."""
-    canvas = np.array(_SIZE_PX)
+    canvas = np.array(SIZE_PX)
     extents = [box[2:] - box[:2] for _, _, box in actor.frames]
     start, pace = rng.randrange(-8, len(pictures) - 20), rng.choice([1, 1, 2, 3])
     extent = np.median(extents, axis=0)
@@ -200,25 +212,25 @@ def _perform(
 
 
 def _paint(
-    picture: Picture, actor: _Actor, turn: int, scale: float, centre_px: NDArray[np.float64]
+    picture: Picture, actor: Actor, turn: int, scale: float, centre_px: NDArray[np.float64]
 ) -> NDArray[np.float64] | None:
     """Paint one of an actor's frames. Returns its box, if a third of it shows."""
     rgb, alpha, box = actor.frames[turn]
     shift = centre_px - scale * (box[:2] + box[2:]) / 2
     matrix = np.array([[scale, 0, shift[0]], [0, scale, shift[1]]])
     sharp = cv2.GaussianBlur(rgb, (0, 0), 0.35 / scale) if scale < 0.7 else rgb
-    layer = cv2.warpAffine(sharp, matrix, _SIZE_PX, borderMode=cv2.BORDER_REPLICATE)
-    cover = cv2.warpAffine(alpha, matrix, _SIZE_PX)
+    layer = cv2.warpAffine(sharp, matrix, SIZE_PX, borderMode=cv2.BORDER_REPLICATE)
+    cover = cv2.warpAffine(alpha, matrix, SIZE_PX)
     picture[:] = cv2.blendLinear(layer, picture, cover, 1 - cover)
     whole = box * scale + np.tile(shift, 2)
-    visible = whole.clip(0, _SIZE_PX * 2)
+    visible = whole.clip(0, SIZE_PX * 2)
     shows = (visible[2:] - visible[:2]).prod() > (whole[2:] - whole[:2]).prod() / 3
     return visible if shows else None
 
 
 def _route(extent_px: NDArray[np.float64], rng: random.Random) -> NDArray[np.float64]:
     """Centres [N, 2], one a frame: in from an edge, a pause, and out at an edge."""
-    canvas = np.array(_SIZE_PX)
+    canvas = np.array(SIZE_PX)
 
     def inside() -> NDArray[np.float64]:
         return np.array(

@@ -4,6 +4,7 @@ import hashlib
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -20,11 +21,12 @@ from artstvg_cli.query.embedding import SENTENCE, Query, References
 from artstvg_cli.query.vocabulary import NOUNS, PEOPLE
 from artstvg_cli.search.config import ModelConfig
 from artstvg_cli.training.compose import compose_scene, compose_stay
+from artstvg_cli.training.crowds import Person, compose_crowd
 from artstvg_cli.training.examples import TrackExample, TrainingVideo
 from artstvg_cli.training.questions import STAY, Question, as_written, rewrites
 from artstvg_cli.video import FileFootage, probe
 
-_SCENE = "scene"
+_SCENE, _CROWD = "scene", "crowd"
 _FOREIGN_SENTENCES = 6
 _STAY_REPEATS = 7  # stays are few, and nothing else shows an action ending before its track
 _ALIKE_QUANTILE = 0.92  # sentence pairs nearer than this may well describe the same thing
@@ -38,31 +40,39 @@ class LabelledVideo:
     size_px: tuple[int, int]
     end_s: float
 
+    @property
+    def kind(self) -> str | None:
+        """The kind of its samples. A video without labels is asked only for bare nouns."""
+        return self.samples[0].kind if self.samples else None
+
 
 def composed_samples(
-    samples: Sequence[Sample], backdrops: Sequence[Path], count: int
+    samples: Sequence[Sample], backdrops: Sequence[Path], people: Sequence[Person], count: int
 ) -> list[Sample]:
-    """The labels of `count` composed scenes and some stays, which are kept in the cache folder."""
+    """The labels of `count` composed scenes, and of some stays and crowds. All are cached."""
     recipe = [(s.query, s.events) for s in samples], [path.name for path in backdrops]
-    folder = private_folder("composed") / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
-    require_writable(folder)
+    cast = [(person.still.name, *person[1:]) for person in people]
+    name = hashlib.sha256(repr((recipe, cast)).encode()).hexdigest()[:16]
+    require_writable(folder := private_folder("composed") / name)
     labels = []
-    jobs = [(_SCENE, compose_scene, seed) for seed in range(count)]
-    jobs += [(STAY, compose_stay, seed) for seed in range(count * 3 // 4)]
+    jobs = [(_SCENE, partial(compose_scene, samples, backdrops), n) for n in range(count)]
+    jobs += [(STAY, partial(compose_stay, samples, backdrops), n) for n in range(count * 3 // 4)]
+    if people:
+        jobs += [(_CROWD, partial(compose_crowd, people), n) for n in range(count * 3 // 4)]
     for kind, compose, seed in progress(jobs, "Composing", "videos"):
         manifest = folder / f"{kind}-{seed}.jsonl"
         if not manifest.exists():
-            write_manifest(
-                manifest, compose(samples, backdrops, manifest.with_suffix(".mp4"), seed)
-            )
+            write_manifest(manifest, compose(manifest.with_suffix(".mp4"), seed))
         if manifest.stat().st_size:
             labels += [replace(sample, kind=kind) for sample in read_manifest(manifest)]
     return labels
 
 
-def encode(samples: Sequence[Sample], index: Index) -> list[LabelledVideo]:
-    videos = []
-    for path, group in progress(by_video(samples).items(), "Encoding", "videos"):
+def encode(
+    samples: Sequence[Sample], index: Index, unlabelled: Sequence[Path] = ()
+) -> list[LabelledVideo]:
+    videos, groups = [], {path: list[Sample]() for path in unlabelled} | by_video(samples)
+    for path, group in progress(groups.items(), "Encoding", "videos"):
         footage = FileFootage(probe(path))
         windows = list(reader := index.read(footage))
         if damage := reader.coverage.damage:
@@ -94,10 +104,12 @@ class QuestionSet:
     def query(self, text: str, video: LabelledVideo) -> Query:
         """In a composed scene an action is repeated all through a visit, so it is not brief."""
         query = self.queries[text]
-        loops = video.samples[0].kind == _SCENE
+        loops = video.kind in (_SCENE, _CROWD)
         return query._replace(phrases=replace(query.phrases, is_brief=False)) if loops else query
 
     def questions(self, video: LabelledVideo) -> list[Question]:
+        if not video.samples:
+            return []
         present = [sample for sample in video.samples if sample.events]
         foreign = self.rng.sample(self.sentences, min(_FOREIGN_SENTENCES, len(self.sentences)))
         absent = {sample.query for sample in video.samples if not sample.events}
@@ -121,9 +133,9 @@ class QuestionSet:
             for text, answer in asked:
                 new = list(tracks.examples(self.query(text, video), *answer, self.rng))
                 examples += new
-                if video.samples[0].kind == STAY and text not in NOUNS:
+                if video.kind == STAY and text not in NOUNS:
                     examples += [one for one in new if one.targets.has_box.any()] * _STAY_REPEATS
         return examples
 
     def _sentence_embedding(self, text: str) -> torch.Tensor:
-        return self.queries[text].embeddings.motion[SENTENCE]
+        return self.queries[text].embeddings.detector[SENTENCE]

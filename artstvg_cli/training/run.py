@@ -14,8 +14,10 @@ from artstvg_cli.search.checkpoint import Checkpoint, load_checkpoint, save_chec
 from artstvg_cli.search.config import ModelConfig, VerificationConfig
 from artstvg_cli.search.loading import load_encoders
 from artstvg_cli.search.who.network import OpenNetwork
+from artstvg_cli.search.who.screening import ScreeningConfig
 from artstvg_cli.session import Session
 from artstvg_cli.training.corpus import QuestionSet, composed_samples, encode, texts_to_embed
+from artstvg_cli.training.crowds import describe_people
 from artstvg_cli.training.examples import TrackExample
 from artstvg_cli.training.fit import fit
 from artstvg_cli.training.validate import validate
@@ -42,6 +44,7 @@ def prepare(
     scenes: int,
     seed: int,
     fine_tunes: bool = False,
+    stills: Sequence[Path] = (),
 ) -> TrainingData:
     """To fine-tune, start from the session's model. Otherwise start from the default settings."""
     held_out = set(list(by_video(samples))[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY])
@@ -49,16 +52,19 @@ def prepare(
     validation = [sample for sample in samples if sample.video in held_out]
     validation_scenes = scenes // HOLD_OUT_EVERY if validation else 0
     start = _checkpoint_of(session) if fine_tunes else _untrained()
-    training += composed_samples(training, backdrops, scenes - validation_scenes)
-    validation += composed_samples(validation, backdrops, validation_scenes)
-
     grounder = session.with_options(model=start, verifier="none").open_grounder
+    people = describe_people(stills, grounder.index.models.appearance) if stills else []
+    held_out_stills = set(stills[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY])
+    cast = [person for person in people if person.still not in held_out_stills]
+    training += composed_samples(training, backdrops, cast, scenes - validation_scenes)
+    cast = [person for person in people if person.still in held_out_stills]
+    validation += composed_samples(validation, backdrops, cast, validation_scenes)
+
     texts = sorted({*texts_to_embed(training), *(sample.query for sample in validation)})
-    embedder = replace(
-        grounder.embedder, cache=None
-    )  # each of thousands of phrases would be a file
+    # In the cache, each of these thousands of phrases would be a file.
+    embedder = replace(grounder.embedder, cache=None)
     queries, index = dict(zip(texts, embedder.queries(texts), strict=True)), grounder.index
-    questions = QuestionSet(encode(training, index), queries, seed)
+    questions = QuestionSet(encode(training, index, backdrops), queries, seed)
     examples = questions.examples(index.models.detector, start.references, start.config)
     if not any(example.targets.has_box.any() for example in examples):
         raise ArtstvgError(
@@ -104,7 +110,7 @@ def _checkpoint_of(session: Session) -> Checkpoint:
 
 
 def _untrained() -> Checkpoint:
-    config = ModelConfig(verification=VerificationConfig())
+    config = ModelConfig(verification=VerificationConfig(), screening=ScreeningConfig())
     # A checkpoint is used on any device, so its reference phrases are embedded at full precision.
     embedder = TextEmbedder(load_encoders(config.encoder, CPU_FP32, {}), CPU_FP32, cache=None)
     return Checkpoint(config, OpenNetwork(config.decoder, config.pointer), embedder.references())

@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import suppress
+from io import BufferedReader
 from typing import IO, Any
 
 import numpy as np
@@ -128,7 +129,7 @@ class Decoding:
 
 
 def _read_pixels(
-    pipe: IO[bytes], kept: "queue.Queue[_Kept]", frames: "queue.Queue[list[Decoded] | None]"
+    pipe: BufferedReader, kept: "queue.Queue[_Kept]", frames: "queue.Queue[list[Decoded] | None]"
 ) -> None:
     while True:
         some, shape = kept.get()
@@ -136,10 +137,10 @@ def _read_pixels(
             frames.put(some)
             break
         frames.maxsize = max(2, _QUEUE_BYTES // math.prod(shape))
-        data = np.frombuffer(pipe.read(math.prod(shape)), np.uint8)
-        if len(data) < math.prod(shape):
+        rgb = np.empty(shape, np.uint8)
+        if pipe.readinto(rgb.data.cast("B")) < rgb.size:
             break
-        frames.put([*some[:-1], some[-1]._replace(rgb=data.reshape(shape))])
+        frames.put([*some[:-1], some[-1]._replace(rgb=rgb)])
     frames.put(None)
 
 

@@ -28,7 +28,7 @@ _NETWORK = "http,httpproxy,rtmp,srt,tcp,udp,rtp,crypto"  # never file
 _TLS = ",rtmps,tls"  # only where it was asked for, so that no redirect leads to an unchecked server
 # A playlist is followed only if the user asked for one. Its sound and subtitles are opened too.
 _HLS_FORMATS = ",hls,aac,ac3,eac3,mp3,webvtt"
-_MAX_SIDE_PX = 1280
+_MAX_SIDE_PX = 3840
 
 
 class StreamReader(RawReader):

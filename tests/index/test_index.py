@@ -26,7 +26,7 @@ def small(first_pass):
     """A session whose models see so little that they are quick."""
     model = load_checkpoint("open")
     encoder = replace(model.config.encoder, window_s=1.25, min_patches=40, max_patches=40)
-    encoder = replace(encoder, appearance_crops=2, appearance_px=64, motion_px=64)
+    encoder = replace(encoder, appearance_crops=2, appearance_px=64)
     return first_pass.with_options(
         model=replace(model, config=replace(model.config, encoder=encoder))
     )

@@ -2,20 +2,20 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 from helpers import read_all
 
 from artstvg_cli.index.camera import camera_move, to_grey
 from artstvg_cli.index.change import is_cut
 from artstvg_cli.index.colours import COLOURS, colour_shares
-from artstvg_cli.index.tracker import Tracker, Tracks
+from artstvg_cli.index.palettes import palettes
+from artstvg_cli.index.tracker import Tracker, Tracks, greedy_matching
 
 
 def people(*placed):
     """Look-alikes, each (x, colour)."""
-    box = torch.tensor([[x - 0.04, 0.3, x + 0.04, 0.6] for x, _ in placed])
-    colours = torch.eye(len(COLOURS))[[COLOURS.index(colour) for _, colour in placed]]
-    ones = torch.ones(len(placed), 2)
+    box = np.array([[x - 0.04, 0.3, x + 0.04, 0.6] for x, _ in placed])
+    colours = np.eye(len(COLOURS))[[COLOURS.index(colour) for _, colour in placed]]
+    ones = np.ones((len(placed), 2))
     return SimpleNamespace(
         box=box, score=-ones[:, 0], embedding=ones / 2**0.5, colours=colours[:, None]
     )
@@ -26,7 +26,7 @@ def ids_of_first(frames, cut_at=None, fps=3.2):
     tracker, tracks, ids = Tracker(fps), Tracks.empty(4, frames[0]), []
     for number, found in enumerate(frames):
         links = tracker.update(tracks, found, number == cut_at, aspect=1.5)
-        ids += [int(tracks.ids[slot]) for slot, row in links.items() if row == 0]
+        ids += [int(tracks.ids[slot]) for slot, row in zip(*links, strict=True) if row == 0]
     return ids
 
 
@@ -49,6 +49,32 @@ def test_a_track_survives_a_short_occlusion():
     assert ids_of_first(frames) == [0] * 5 + [1] * 4 + [0] * 3
 
 
+@pytest.mark.parametrize(("last_x", "is_kept"), [(0.96, False), (0.5, True)])
+def test_one_who_walks_out_of_the_picture_ends_their_track(last_x, is_kept):
+    """In the middle of the picture, the same absence is an occlusion."""
+    there = [people((last_x - 0.03 * t, "red"), (0.1, "blue")) for t in reversed(range(6))]
+    hidden = [people((0.1, "blue"))] * 3
+    ids = ids_of_first([*there, *hidden, there[-1]])
+    assert (ids[-1] == ids[0]) == is_kept
+
+
+def test_one_who_stands_at_the_edge_and_is_missed_keeps_their_track():
+    there = [people((0.96, "red"), (0.1, "blue"))] * 6
+    ids = ids_of_first([*there, *[people((0.1, "blue"))] * 5, there[0]])
+    assert ids[-1] == ids[0]
+
+
+def test_matching_in_rounds_is_matching_one_pair_at_a_time():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        cost = rng.integers(0, 9, rng.integers(1, 8, 2)).astype(float)  # with many ties
+        cost[cost > 6], expected = np.inf, {}
+        for _, slot, row in sorted((x, *at) for at, x in np.ndenumerate(cost) if x < np.inf):
+            if slot not in expected and row not in expected.values():
+                expected[slot] = row
+        assert dict(zip(*greedy_matching(cost), strict=True)) == expected
+
+
 def test_a_cut_ends_a_track():
     assert ids_of_first([people((0.5, "red"))] * 4, cut_at=2) == [0, 0, 1, 1]
 
@@ -69,7 +95,7 @@ def test_a_cut_ends_a_track():
 def test_colours_get_their_names(name, rgb):
     picture = np.zeros((100, 100, 3), np.uint8)
     picture[:52] = rgb
-    shares = colour_shares(picture, torch.tensor([[0.0, 0, 1, 1]]))
+    shares = colour_shares(picture, np.array([[0.0, 0, 1, 1]]))
     upper, lower = shares[0].argmax(-1).tolist()
     assert (COLOURS[upper], COLOURS[lower]) == (name, "black")
 
@@ -93,9 +119,9 @@ def test_look_alikes_keep_their_tracks_while_the_camera_jerks():
     frames = [people(*((x + pan, "red") for x in (0.4, 0.2, 0.6))) for pan in pans]
     tracker, tracks, ids = Tracker(3.2), Tracks.empty(4, frames[0]), set()
     for found, shift in zip(frames, np.diff(pans, prepend=0), strict=True):
-        camera = torch.tensor([[1, 0, shift], [0, 1, 0]]).float()
+        camera = np.array([[1, 0, shift], [0, 1, 0]])
         links = tracker.update(tracks, found, False, 1.5, camera=camera)
-        ids |= {int(tracks.ids[slot]) for slot, row in links.items() if row == 0}
+        ids |= {int(tracks.ids[slot]) for slot, row in zip(*links, strict=True) if row == 0}
     assert len(ids) == 1 < len(set(ids_of_first(frames)))
 
 
@@ -110,3 +136,17 @@ def test_the_cameras_move_is_measured_and_a_cut_has_none(bikes):
     move = camera_move(first[:200, :320], first[20:220, 80:400])
     np.testing.assert_allclose(move, [[1, 0, -0.25], [0, 1, -0.1]], atol=0.01)
     assert camera_move(first[:200, :320], last[:200, :320]) is None
+
+
+def test_palettes_tell_apart_clothes_that_have_the_same_basic_colours():
+    def described(coat, light=1.0):
+        picture = np.full((90, 30, 3), (60, 60, 65), np.uint8)
+        picture[:50] = coat
+        picture, box = (picture * light).astype(np.uint8), np.array([[0.0, 0, 1, 1]])
+        palette = palettes(picture, box)[0].astype(float)
+        return colour_shares(picture, box)[0].argmax(-1).tolist(), palette / 255
+
+    (names, navy), (other_names, sky) = described((20, 30, 110)), described((120, 170, 240))
+    assert names == other_names
+    assert (navy * sky).sum(-1) == pytest.approx([0, 0.35, 1], abs=0.15)
+    assert (navy * described((20, 30, 110), light=1.1)[1]).sum(-1).min() > 0.9

@@ -1,25 +1,32 @@
 """Our backbones against those of transformers, and the fast paths against the plain one."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import made_up
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 import transformers
-from helpers import read_all
+from helpers import downloaded, read_all
 from transformers.utils import constants
 
 from artstvg_cli.index.config import EncoderConfig
+from artstvg_cli.index.crops import crop_track
 from artstvg_cli.index.detections import noun_logits
-from artstvg_cli.index.track_embeddings import crop_track
-from artstvg_cli.models.images import resize
+from artstvg_cli.models.images import as_tensor, resize
 from artstvg_cli.query.embedding import TextEmbedder
 from artstvg_cli.runtime import box_ops
 from artstvg_cli.runtime.device import CPU_FP32, Runtime, choose_runtime
 from artstvg_cli.search.checkpoint import load_checkpoint
 from artstvg_cli.search.loading import load_encoders
 
-CONFIG = EncoderConfig(appearance_px=224, motion_px=224)  # the sizes that transformers takes
+# The first checkpoints name X-CLIP. The sizes are those that transformers takes.
+X_CLIP = load_checkpoint(
+    Path(__file__).parents[1] / "released/6e8dc46/open.safetensors"
+).config.encoder.motion
+CONFIG = EncoderConfig(appearance_px=224, motion_px=224)
 PHRASES = ["a cyclist in a helmet", "two men's café, 24/7"]
 NORMALISED = {
     "OwlViTForObjectDetection": (constants.OPENAI_CLIP_MEAN, constants.OPENAI_CLIP_STD),
@@ -52,7 +59,7 @@ def text(plain):
 
 
 def crops(model, pictures):
-    return crop_track(model, CONFIG.appearance_framing, pictures, BOX, 0)[None]
+    return crop_track(model, CONFIG.appearance_framing, [*map(as_tensor, pictures)], BOX, 0)[None]
 
 
 def theirs(kind, folder, pixels, **tokenizing):
@@ -93,13 +100,15 @@ def test_the_appearance_model_is_siglip(backbones, plain, text, pictures):
     torch.testing.assert_close(text.appearance, expected.text_embeds, atol=1e-4, rtol=0)
 
 
-def test_the_motion_model_is_x_clip(backbones, plain, text, pictures):
-    view, folder = crops(plain.motion, pictures), backbones[CONFIG.motion.repo]
+def test_an_older_checkpoints_motion_model_is_x_clip(pictures):
+    folder = downloaded(X_CLIP)
+    motion = load_encoders(replace(CONFIG, motion=X_CLIP), CPU_FP32, {}).motion
+    view = crops(motion, pictures)
     model, pixels, tokens = theirs(transformers.XCLIPModel, folder, view, padding=True)
     expected = model(pixel_values=pixels, **tokens).video_embeds
-    torch.testing.assert_close(plain.motion.embed_images(view), expected, atol=1e-4, rtol=0)
-    words = model.text_projection(model.text_model(**tokens).pooler_output)
-    torch.testing.assert_close(text.motion, F.normalize(words), atol=1e-4, rtol=0)
+    torch.testing.assert_close(motion.embed_images(view), expected, atol=1e-4, rtol=0)
+    words = F.normalize(model.text_projection(model.text_model(**tokens).pooler_output))
+    torch.testing.assert_close(torch.stack([*motion.embed_text(PHRASES)]), words, atol=1e-4, rtol=0)
 
 
 def objectness(proposals):
@@ -121,11 +130,12 @@ def test_int8_is_near_fp32(plain, text, pictures):
         pytest.skip("int8 is for x86 processors")
     runtime = Runtime(torch.device("cpu"), torch.float32, int8=True)
     int8 = load_encoders(CONFIG, runtime, {})
-    assert_same_things(*(models.detector.detect(pictures[:1])[0] for models in (int8, plain)))
-    for rounded, exact in zip(int8[1:], plain[1:], strict=True):
-        view = crops(exact, pictures)
-        # The upper bound shows that int8 was used at all.
-        assert 0.995 < (rounded.embed_images(view) * exact.embed_images(view)).sum() < 0.99999
+    assert_same_things(
+        *(models.detector.detect(as_tensor(pictures[0])[None])[0] for models in (int8, plain))
+    )
+    view = crops(plain.appearance, pictures)
+    rounded, exact = (models.appearance.embed_images(view) for models in (int8, plain))
+    assert 0.995 < (rounded * exact).sum() < 0.99999  # the upper bound shows that int8 was used
     usual, odd = (torch.stack([*int8.appearance.embed_text(PHRASES)]) * text.appearance).sum(1)
     assert usual > 0.995
     # The text tower is calibrated on two plain sentences. Digits, slashes and accents are unlike
@@ -148,5 +158,5 @@ def test_only_what_changed_is_run_again_and_it_finds_the_same(plain, pictures):
     moved[:272, 350:520] = scene[:272, 330:500]
     proposals, is_whole = reuse(moved)
     assert not is_whole
-    assert_same_things(proposals, detector.detect([moved])[0])
+    assert_same_things(proposals, detector.detect(as_tensor(moved)[None])[0])
     assert reuse(255 - scene)[1]

@@ -45,9 +45,10 @@ def gemma(tmp_path_factory):
         image_token_index=5,
     )
     torch.manual_seed(0)
-    hf.Gemma3ForConditionalGeneration(config).save_pretrained(
-        folder := tmp_path_factory.mktemp("g")
-    )
+    model = hf.Gemma3ForConditionalGeneration(config)
+    # This begins as zeros, which would hide the picture from the model.
+    torch.nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight)
+    model.save_pretrained(folder := tmp_path_factory.mktemp("g"))
     resizer = hf.Gemma3ImageProcessor(size={"height": 32, "width": 32})
     hf.Gemma3Processor(resizer, tokenizer, TEMPLATE, image_seq_length=4).save_pretrained(folder)
     return str(folder)
@@ -55,7 +56,7 @@ def gemma(tmp_path_factory):
 
 def test_a_prompt_has_one_bos_token_and_asks_for_no_thinking(gemma):
     model = ChatModel(gemma, CPU_FP32)
-    ids = model.prompt(GREY, "yes").input_ids[0].tolist()
+    ids = model.prompt([(GREY, "yes")]).input_ids[0].tolist()
     assert ids.count(model.tokenize("<bos>")[0]) == 1 and ids[-1:] == model.tokenize("yes")
 
 
@@ -107,10 +108,23 @@ def test_questions_that_share_a_picture_are_answered_as_whole_prompts_are(
     assert shared[1:] == pytest.approx(verifier.ask(picture, claims[1:]), abs=rounding)
 
 
-def test_a_real_model_from_a_folder_passes_the_trial_and_answers(verifier):
+def test_a_batch_of_questions_is_answered_as_each_is_alone(gemma, monkeypatch):
+    monkeypatch.setattr(VlmVerifier, "_require_sound_answers", lambda _: None)  # it is untrained
+    verifier = VlmVerifier(VerifierConfig(), CPU_FP32, gemma)
+    asked = [(GREY, "1"), (0 * GREY, "2 3 4 5"), (0 * GREY, "1")]
+    alone = [verifier.ask(rgb, [claim])[0] for rgb, claim in asked]
+    assert verifier.ask_batch(asked) == pytest.approx(alone, abs=1e-5) and len(set(alone)) == 3
+
+
+def test_a_real_model_from_a_folder_passes_the_trial_and_answers(verifier, session):
     named = VlmVerifier(VerifierConfig(), CPU_FP32, str(verifier))
     dog, grey = named.ask(GREY, ["a dog", "a plain grey surface"])
     assert dog < grey and named.name is None
+    batch = named.ask_batch([(GREY, "a dog"), (GREY, "a plain grey surface")])
+    assert batch == pytest.approx([dog, grey], abs=0.01)
+    # The default verifier is the same model at this machine's precision, which may be int8.
+    rounded = session.grounder.load_verifier().ask(GREY, ["a dog", "a plain grey surface"])
+    assert rounded == pytest.approx([dog, grey], abs=0.5)
 
 
 def test_no_models_nan_is_used_or_kept():

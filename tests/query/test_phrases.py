@@ -114,3 +114,8 @@ def test_a_long_sentence_keeps_its_tail():
 )
 def test_grammar_tells_nouns_from_verbs_that_no_list_holds(query, noun, subject):
     assert (split_query(query).noun, split_query(query).subject) == (noun, subject)
+
+
+def test_the_verifier_is_asked_about_a_thing_and_not_the_thing():
+    claims = [split_query(x).claim for x in ("The old man by the van", "two men", "the")]
+    assert claims == ["an old man by the van", "two men", "the"]

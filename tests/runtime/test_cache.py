@@ -10,6 +10,8 @@ from helpers import assert_refused, run
 from artstvg_cli.core import files
 from artstvg_cli.runtime import cache
 from artstvg_cli.runtime.array_cache import ArrayCache
+from artstvg_cli.runtime.file_facts import CHECKSUM
+from artstvg_cli.runtime.table import Table
 
 CHUNKS = [bytes([number]) * 1000 for number in range(3)]
 
@@ -62,6 +64,39 @@ def test_the_cap_holds_and_the_least_recently_used_go_first(monkeypatch):
     fill("too long")
     assert stored("too long") == CHUNKS[:2] and cache.Cache().usage().size_bytes < 2500
     assert_refused(run("cache", "info", ARTSTVG_CACHE_GB="lots"), 2, "ARTSTVG_CACHE_GB")
+
+
+def test_a_run_evicts_neither_what_it_has_used_nor_what_it_will(tmp_path, monkeypatch):
+    monkeypatch.setenv(cache.CAP_VARIABLE, "7e-6")  # two entries
+
+    def search(*names):
+        """Returns the videos that had to be indexed."""
+        run, indexed = cache.Cache(), ""
+        run.begin_run(tmp_path / name for name in names)
+        for name in names:
+            content = run.files.get(tmp_path / name, [], CHECKSUM, lambda name=name: name * 64)
+            entry = run.entry(name, content)
+            missing = CHUNKS[len(list(entry.read())) :]
+            indexed += name if missing else ""
+            for data in missing:
+                entry.append(data)
+        return indexed
+
+    monkeypatch.setattr("artstvg_cli.runtime.file_facts.settled_state", lambda: "untouched")
+    assert [search(*"bcd"), search(*"bcd"), search(*"abcd")] == ["bcd", "d", "ad"]
+    assert [search("d"), search("d")] == ["d", ""]  # another run may evict them
+
+
+def test_a_table_gives_only_intact_parts_and_replaces_a_damaged_file(tmp_path):
+    table = Table(tmp_path, "things")
+    table.put("a", CHUNKS), table.put("b", CHUNKS), table.put("b", CHUNKS[:1])
+    assert ([*table.get("a")], [*table.get("b")]) == (CHUNKS, CHUNKS[:1])
+    table.path.write_bytes(table.path.read_bytes().replace(b"\1" * 100, b"\7" * 100))
+    assert [*table.get("a")] == CHUNKS[:1]
+    table.path.write_bytes(b"not a database" * 100)
+    assert [*table.get("a")] == table.names() == []
+    table.put("a", CHUNKS)
+    assert [*table.get("a")] == CHUNKS
 
 
 def test_an_array_is_computed_once_unless_it_is_damaged_or_unwanted():

@@ -1,5 +1,6 @@
 """Device choice, and the backbones on each device. Weights are random, so nothing is downloaded."""
 
+import os
 import tomllib
 
 import numpy as np
@@ -12,15 +13,16 @@ from helpers import TINY
 from artstvg_cli.core.settings import override
 from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
 from artstvg_cli.index.config import EncoderConfig, TrackingConfig
+from artstvg_cli.index.crops import crop_track
 from artstvg_cli.index.detections import Nouns
 from artstvg_cli.index.encoder import Encoder
-from artstvg_cli.index.track_embeddings import crop_track
-from artstvg_cli.models.images import calibration_image, resize, resize_on_device
+from artstvg_cli.models.images import calibration_image, resize, resize_on_device, upload
 from artstvg_cli.models.owl_vit import OwlVit
 from artstvg_cli.paper.training.clips import Clip
 from artstvg_cli.paper.training.recipe import Recipe
 from artstvg_cli.paper.training.start import starting_model
 from artstvg_cli.paper.training.trainer import Trainer
+from artstvg_cli.runtime import prepared
 from artstvg_cli.runtime.batches import AdaptiveBatcher
 from artstvg_cli.runtime.device import CPU_FP32, Runtime, choose_runtime
 from artstvg_cli.runtime.distributed import SINGLE_PROCESS
@@ -51,7 +53,7 @@ def test_auto_follows_the_hardware(monkeypatch, gpus, mps, bf16, capability, exp
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
     monkeypatch.setattr("artstvg_cli.runtime.device.has_int8_kernels", lambda: True)
     in_int8 = [choose_runtime("auto", quality).int8 for quality in ("fast", "balanced", "best")]
-    assert in_int8 == [expected[0] == "cpu", expected == ("cpu", torch.float32), False]
+    assert in_int8 == [expected[0] == "cpu", expected[0] == "cpu", False]
 
 
 def test_a_card_that_cannot_run_torch_is_passed_over_with_the_reason(monkeypatch, caplog):
@@ -96,7 +98,7 @@ def random_backbones(tmp_path_factory):
     torch.manual_seed(0)
     small = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2}
     small["num_attention_heads"] = 4
-    names = "OwlViTForObjectDetection", "SiglipModel", "XCLIPModel"
+    names = "OwlViTForObjectDetection", "SiglipModel"
     for name, backbone in zip(names, EncoderConfig().backbones, strict=True):
         kind, folder = getattr(transformers, name), root / backbone.repo.split("/")[1]
         model = kind(kind.config_class(text_config=small, vision_config=small))
@@ -113,13 +115,39 @@ def random_backbones(tmp_path_factory):
 
 @torch.no_grad()
 def encode(runtime):
-    """What each of the three models makes of some noise."""
-    pictures = list(np.random.default_rng(0).integers(0, 255, (3, 240, 400, 3), np.uint8))
+    """What both models make of some noise, which is cropped and resized on the device."""
+    noise = np.random.default_rng(0).integers(0, 255, (3, 240, 400, 3), np.uint8)
+    pictures = upload([*noise], runtime.device)
     box, config = torch.tensor([[0.2, 0.1, 0.6, 0.9]] * 3), EncoderConfig()
-    detector, *models = load_encoders(config, runtime, {})
-    crops = (crop_track(model, config.motion_framing, pictures, box, 1) for model in models)
-    embeddings = (model.embed_images(x[None]) for model, x in zip(models, crops, strict=True))
-    return *detector.detect(pictures)[-1][:2], *embeddings
+    detector, appearance, _ = load_encoders(config, runtime, {})
+    crops = crop_track(appearance, config.appearance_framing, pictures, box, 1)
+    return *detector.detect(pictures)[-1][:2], appearance.embed_images(crops[None])
+
+
+def test_int8_layers_are_prepared_once_and_again_only_if_they_or_the_model_changed(
+    random_backbones, tmp_path, monkeypatch
+):
+    runtime = choose_runtime("cpu", "fast")
+    if not runtime.int8:
+        pytest.skip("int8 is for x86 processors")
+    monkeypatch.setenv("ARTSTVG_BACKBONES", str(random_backbones))
+    monkeypatch.setattr("artstvg_cli.runtime.prepared.derived_folder", lambda _: tmp_path)
+    monkeypatch.setattr("artstvg_cli.core.files._COARSEST_CLOCK_NS", 0)
+    quantise, calls = prepared.quantise, []
+    monkeypatch.setattr(prepared, "quantise", lambda *x: calls.append(1) or quantise(*x))
+    expected = encode(runtime)
+
+    def layers_quantised():
+        calls.clear()
+        torch.testing.assert_close(encode(runtime), expected, atol=0, rtol=0)
+        return len(calls)
+
+    assert (len(calls), layers_quantised()) == (16, 0)
+    (stored,) = tmp_path.glob("*siglip*")
+    stored.write_bytes(stored.read_bytes()[:-9] + b"damaged!!")
+    assert (layers_quantised(), layers_quantised()) == (8, 0)
+    os.utime(next(random_backbones.glob("owl*/model.safetensors")), (0, 0))
+    assert (layers_quantised(), layers_quantised()) == (8, 0)
 
 
 def test_weights_in_shards_give_what_one_file_does(random_backbones, monkeypatch):

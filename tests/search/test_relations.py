@@ -28,3 +28,7 @@ def test_the_one_beside_the_other_thing_wins_only_if_that_is_there():
     lost = RIVALS.outdone(2 * RIVALS.beside(there), FIT)[0]
     assert lost[SHORT] < 0.01 and lost[TALL] > 0.8
     assert RIVALS.outdone(2 * RIVALS.beside(missing), FIT).max() < 0.01
+
+
+def test_only_a_box_within_another_can_be_behind_its_owner():
+    assert RIVALS.behind_owner(FIT)[0].tolist() == [0, 0, 1, 0]

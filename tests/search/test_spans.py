@@ -22,9 +22,10 @@ def scored(time_s, after_cut, track, *rest):
     return FrameScores(time_s, after_cut, track, *rest, np.full(track.shape, descriptor))
 
 
-def new_builder(calibration=(1, 0), is_brief=False, fps=3.2, sampled_fps=None):
+def new_builder(calibration=(1, 0), is_brief=False, fps=3.2, sampled_fps=None, **options):
     pace, thresholds = Pace(fps, sampled_fps or fps), Thresholds(0.5, 0.2, 0.5, 0.5)
-    return TubeBuilder(pace, thresholds, PlattScaling(*calibration), 0 if is_brief else np.inf)
+    narrow_from_s = 0 if is_brief else np.inf
+    return TubeBuilder(pace, thresholds, PlattScaling(*calibration), narrow_from_s, **options)
 
 
 def tubes_of(shortlists):
@@ -53,6 +54,19 @@ def answer(*tracks, cuts=(), chunk=16, **options):
 
 def spans(result):
     return [(tube.start, tube.end) for tube in result.tubes]
+
+
+def test_a_lower_peak_share_keeps_a_subject_that_is_seen_less_well_for_a_while():
+    track = slice(None), LEFT, np.repeat([3.0, -2.2], FRAMES // 2)
+    assert spans(answer(track)) == [(0, 10 - STEP_S / 2)]
+    assert spans(answer(track, peak_share=0.06)) == [(0, 20)]
+
+
+@pytest.mark.parametrize(("last_x", "hits"), [(0.95, 2), (0.5, 1)])
+def test_a_hit_ends_when_its_subject_leaves_the_picture_but_not_when_it_is_hidden(last_x, hits):
+    x = last_x - 0.03 * np.arange(12)[::-1, None]
+    going = np.hstack([x - 0.05, 0 * x + 0.1, x + 0.05, 0 * x + 0.9])
+    assert len(answer((range(12), going, 3), (range(17, 29), going[::-1], 3)).tubes) == hits
 
 
 @pytest.mark.parametrize("chunk", [1, 16, 80])

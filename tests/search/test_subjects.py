@@ -14,7 +14,9 @@ def person(who, noise=0.0, seed=0, has_crop=True):
     """One of many people, seen with some noise."""
     theirs, rng = np.random.default_rng(who), np.random.default_rng([who, seed])
     embedding, appearance = theirs.normal(size=(2, 64)) + noise * rng.normal(size=(2, 64))
-    return Descriptor(embedding, theirs.dirichlet(np.ones(11), 2), appearance * has_crop)
+    return Descriptor(
+        embedding, theirs.dirichlet(np.full(100, 0.1), 3) ** 0.5, appearance * has_crop
+    )
 
 
 def numbers(subjects, *stays):

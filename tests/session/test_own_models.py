@@ -38,7 +38,7 @@ class ToyDetector(ToyText):
     name = "toy detector 1"
 
     def detect(self, pictures):
-        return [self._propose(rgb) for rgb in pictures]
+        return [self._propose(rgb) for rgb in pictures.cpu().numpy()]
 
     def logits(self, embedding, extras, text):
         return 3 * embedding @ text.T - 4
@@ -52,13 +52,10 @@ class ToyDetector(ToyText):
 
 
 class ToyImageText(ToyText):
-    side_px, width = 16, 4
-
-    def __init__(self, frames):
-        self.name, self.frames = f"toy embedder of {frames}", frames
+    name, side_px, frames, width = "toy embedder 1", 16, 1, 4
 
     def embed_images(self, crops):
-        return torch.stack([colour_of(clip.numpy()) for clip in crops])
+        return torch.stack([colour_of(clip.cpu().numpy()) for clip in crops])
 
 
 class ToyVerifier:
@@ -80,7 +77,7 @@ def frames():
 
 
 def toy_session(detector=None, **options):
-    models = {"appearance": ToyImageText(1), "motion": ToyImageText(3), "verifier": ToyVerifier()}
+    models = {"appearance": ToyImageText(), "verifier": ToyVerifier()}
     return Session(detector=detector or ToyDetector(), **models | options)
 
 

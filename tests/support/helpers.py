@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -163,3 +164,17 @@ def torchrun(*arguments):
         port = probing.getsockname()[1]
     command = [sys.executable, *launch, "--master-port", port, "-m", "artstvg_cli", *arguments]
     return subprocess.run(list(map(str, command)), capture_output=True, text=True)
+
+
+def downloaded(backbone):
+    """A real model's folder. Only a refusal by the hub skips; any other failure fails."""
+    from artstvg_cli.runtime.hub import BackboneUnavailableError, backbone_folder
+
+    try:
+        return backbone_folder(backbone)
+    except BackboneUnavailableError as error:
+        cause = error
+        while cause := cause.__cause__:
+            if re.search(r"\b40[34]\b", str(cause)):
+                pytest.skip(f"THE REAL MODELS WERE NOT TESTED: the hub refused one. {error}")
+        raise

@@ -57,6 +57,7 @@ def window(references, frames=48, slots=6):
         "objectness": noise(frames, slots) - 2,
         "mover_score": noise(frames, slots) - 3,
         "colours": noise(frames, slots, 2, 11).softmax(-1),
+        "palette": torch.full((frames, slots, 3, 100), 25, dtype=torch.uint8),
         "embedding": (400 * near(references.nouns.detector, frames)).clamp(-127, 127).char(),
         "extras": torch.tensor([-1.0, 8.0]) + 0.1 * noise(frames, slots, 2),
         "appearance": near(references.sentences.appearance).half(),

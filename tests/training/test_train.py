@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 import torch
 from helpers import assert_refused, ffmpeg, read_all, run, tube
+from PIL import Image
 
+from artstvg_cli import ArtstvgError
 from artstvg_cli.cascade.losses import boundary_bumps, boundary_kl
 from artstvg_cli.datasets.manifest import read_manifest
 from artstvg_cli.datasets.samples import Sample
@@ -16,6 +18,7 @@ from artstvg_cli.evaluation.overlap import best_overlap
 from artstvg_cli.query.embedding import TextEmbedder
 from artstvg_cli.search.checkpoint import load_checkpoint
 from artstvg_cli.training.compose import compose_scene, compose_stay
+from artstvg_cli.training.crowds import compose_crowd, describe_people, stills_in
 from artstvg_cli.training.questions import STAY, as_written, rewrites
 from artstvg_cli.training.validate import choose_threshold
 
@@ -83,6 +86,32 @@ def test_a_composed_stay_labels_only_the_action(numbered, tmp_path):
     assert len({cells[timed.time] for timed in event.boxes}) == len(event.boxes) > 8
     assert cells[event.start - 0.625] == cells[event.start]
     assert not list(rewrites(replace(label, kind=STAY), []))
+
+
+def test_people_are_described_and_cross_a_scene_inside_their_labels(first_pass, tmp_path):
+    rgb, mask = np.full((300, 400, 3), 150, np.uint8), np.zeros((300, 400), np.uint8)
+    for level, (left, top_rgb) in enumerate([(60, (200, 20, 30)), (260, (20, 150, 40))], 1):
+        for part, (x, y, width, height) in (
+            ((225, 180, 150), (18, 30, 24, 30)),
+            (top_rgb, (0, 60, 60, 100)),
+            ((20, 20, 25), (6, 160, 20, 110)),
+            ((20, 20, 25), (34, 160, 20, 110)),
+        ):
+            where = np.s_[y : y + height, left + x : left + x + width]
+            rgb[where], mask[where] = part, level
+    Image.fromarray(rgb).save(tmp_path / "a.jpg")
+    with pytest.raises(ArtstvgError, match=r"no NAME\.jpg with a NAME-mask\.png"):
+        stills_in(tmp_path)
+    Image.fromarray(mask).save(tmp_path / "a-mask.png")
+    people = describe_people(stills_in(tmp_path), first_pass.grounder.index.models.appearance)
+    assert [person.description.split()[4] for person in people] == ["red", "green"]
+
+    (label,) = compose_crowd(people[:1], tmp_path / "crowd.mp4", seed=2)
+    frames = {frame.time_s: frame.rgb for frame in read_all(tmp_path / "crowd.mp4")}
+    timed = label.events[0].boxes[len(label.events[0].boxes) // 2]
+    x1, y1, x2, y2 = map(round, timed.box)
+    red, green, _ = frames[timed.time][y1 + (y2 - y1) // 3, (x1 + x2) // 2]
+    assert label.query.startswith(people[0].description) and red > 150 > 80 > green
 
 
 def write_labels(path, video, boxes):

@@ -48,11 +48,12 @@ class TubeBuilder:
         calibration: PlattScaling,
         narrow_from_s: float = math.inf,
         zones: Zones = EVERYWHERE,
+        peak_share: float = PEAK_SHARE,
     ) -> None:
         """A span of `narrow_from_s` or more is narrowed to its peaks, as suits a brief action."""
         self.pace, self.fps, self.zones = pace, pace.fps, zones
         self.calibration, self.narrow_from_s = calibration, narrow_from_s
-        self._keep_from = thresholds.keep
+        self.peak_share, self._keep_from = peak_share, thresholds.keep
         self._raw_threshold = calibration.raw(thresholds.first_pass)
         self._raw_keep_from = calibration.raw(thresholds.keep)
         self._max_frames = frames_in(_MAX_TRACK_S, self.fps)
@@ -134,7 +135,7 @@ class TubeBuilder:
         """Whether to close a live track, because it is too long or its hit has faded."""
         probability, frames = self._whole(track).probability, frames_in(_FADED_S, self.fps)
         peak = np.sort(probability)[-frames:].mean()
-        has_faded = probability[-frames:].max() < PEAK_SHARE * peak
+        has_faded = probability[-frames:].max() < self.peak_share * peak
         return len(probability) >= self._max_frames or (has_faded and peak >= self._raw_threshold)
 
     def _close(self, tracks: list[int]) -> None:
@@ -145,7 +146,7 @@ class TubeBuilder:
             rows, descriptors = self._live.pop(track), self._descriptors.pop(track)
             if whole.probability.max() >= self.floor:
                 start, end, inside = rows[:, 6:].T
-                for first, last in best_spans(start, end, inside, self.fps):
+                for first, last in best_spans(start, end, inside, self.fps, self.peak_share):
                     segment = whole.part(span := slice(first, last + 1))
                     frames = frames_in(DESCRIBED_S, self.fps)
                     descriptor = mean_of_best(descriptors[span], segment.probability, frames)
@@ -239,6 +240,7 @@ class TubeBuilder:
             self._time_s(first) - self._time_s(last) <= _JOIN_GAP_S
             and weaker > _JOIN_SHARE * stronger
             and self._leads_to(head, tail, 0)
+            and not head.has_left_after(first - last - 1)
         )
 
     def _leads_to(self, head: Segment, other: Segment, at: int) -> bool:

@@ -20,14 +20,16 @@ _MOMENT_LEAD = 0.3  # in logits: how far a brief action's peak must rise above t
 _MOMENT_SHARE = 0.4  # of the way from the median up to the peak
 
 
-def best_spans(start: Array, end: Array, inside: Array, fps: float) -> Iterator[tuple[int, int]]:
+def best_spans(
+    start: Array, end: Array, inside: Array, fps: float, peak_share: float = PEAK_SHARE
+) -> Iterator[tuple[int, int]]:
     """Yield the first and last frame of each of a track's best spans, from its logits [T].
 
     Frames earn by how far they stand above a share of the track's own peak, so that even a poor
     match has a sensible span. Beginning or ending with the track is free.
     """
     width = min(frames_in(_PEAK_S, fps), len(inside))
-    level = PEAK_SHARE * np.convolve(sigmoid(inside), np.ones(width) / width, "valid").max()
+    level = peak_share * np.convolve(sigmoid(inside), np.ones(width) / width, "valid").max()
     leads = np.clip(inside - math.log(level / (1 - level)), -_MAX_GAIN, _MAX_GAIN)
     gains = _GAIN_PER_S / fps * leads
     enter, leave = (

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Array
-from artstvg_cli.core.boxes import box_containment
+from artstvg_cli.core.boxes import box_centre, box_containment, has_left
+from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.tubes import Rating
 from artstvg_cli.search.subjects import Descriptor
 
@@ -19,6 +20,7 @@ _DUPLICATE_CONTAINMENT = 0.7
 _DUPLICATE_SHARE = 0.5
 _REACH = 0.6  # an object can move this many of its own sizes at once,
 _REACH_PER_S = 0.64  # and this many more in each second
+_HEADING_S = 1.0  # a segment's last heading is measured over this long
 _RATING = Rating()
 
 
@@ -39,6 +41,13 @@ class Segment:
         return replace(
             self, frame=self.frame[where], box=self.box[where], probability=self.probability[where]
         )
+
+    def has_left_after(self, unseen_frames: int) -> bool:
+        """Whether the object would be out of the picture, if it went on as it was going."""
+        since = max(0, len(self.frame) - 1 - frames_in(_HEADING_S, self.fps))
+        frames = max(1, int(self.frame[-1] - self.frame[since]))
+        velocity = (box_centre(self.box[-1]) - box_centre(self.box[since])) / frames
+        return bool(has_left(self.box[-1], velocity * max(0, unseen_frames)))
 
     def followed_by(self, other: "Segment") -> "Segment":
         tail = other.part(other.frame > self.frame[-1])

@@ -37,13 +37,13 @@ class VerificationCalibration:
     """A logistic model of the `Measurements`, and the two thresholds on its output."""
 
     # These are fitted by benchmarks/calibrate.py.
-    first_pass: float = 0.09
-    behind: float = 1.59
-    likeness: float = 12.77
-    verdict: float = 0.7
-    bias: float = -1.98
-    threshold: float = 0.52
-    possible_from: float = 0.16
+    first_pass: float = 0.37
+    behind: float = 0.92
+    likeness: float = 14.16
+    verdict: float = 0.78
+    bias: float = -2.68
+    threshold: float = 0.46
+    possible_from: float = 0.1
     # These are set, not fitted: a hit that shows the opposite of what was asked is no hit.
     denied: float = -5.0
     wrong_travel: float = -5.0

@@ -1,24 +1,29 @@
 """Runs the appearance model and the verifier on crops of one video, and caches their outputs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from artstvg_cli.core.arrays import Picture
-from artstvg_cli.models.protocols import ImageText, Verifier
+from artstvg_cli.models.protocols import BatchingVerifier, ImageText, Verifier
 from artstvg_cli.runtime.array_cache import ArrayCache, Vector
+from artstvg_cli.runtime.batches import AdaptiveBatcher
 from artstvg_cli.search.whether.crops import Crop
 from artstvg_cli.search.whether.frames import FrameSource
 
+T = TypeVar("T")
+_CROPS_IN_A_BATCH, _QUESTIONS_IN_A_BATCH = 32, 8
 Question = tuple[Crop, str]  # does this crop show this claim?
 
 
 @dataclass
 class CropCache:
-    """Each crop is run alone, so that no output depends on what else was asked.
+    """On a CPU each crop is run alone, so that no output depends on what else was asked.
 
     A crop whose frame can no longer be had is left out of what is returned.
     """
@@ -28,15 +33,21 @@ class CropCache:
     frames: FrameSource
     cached: ArrayCache
     on_progress: Callable[[str, int, int], None]  # see `Listener.on_verifying`
+    is_batched: bool = False
 
     def embeddings(self, crops: Iterable[Crop]) -> dict[Crop, Vector]:
+        model = self.appearance
+
+        def embed(batch: Sequence[tuple[Crop, Picture]]) -> Iterator[tuple[Crop, Vector]]:
+            crops, pictures = zip(*batch, strict=True)
+            stacked = torch.from_numpy(np.stack(pictures))[:, None]  # [N, 1, side, side, 3]
+            embedded = model.embed_images(stacked.expand(-1, model.frames, -1, -1, -1))
+            return zip(crops, embedded.float().numpy(), strict=True)
+
         def compute(new: list[Crop]) -> Iterator[tuple[Crop, Vector]]:
-            model = self.appearance
-            self.on_progress("crops", 0, len(new))
-            for done, (crop, rgb) in enumerate(self._cut(new, model.side_px), 1):
-                batch = torch.from_numpy(rgb).expand(1, model.frames, *rgb.shape)
-                yield crop, model.embed_images(batch)[0].float().numpy()
-                self.on_progress("crops", done, len(new))
+            batcher = AdaptiveBatcher(_CROPS_IN_A_BATCH if self.is_batched else 1)
+            embedded = batcher.stream(embed, self._cut(new, model.side_px))
+            return self._counted(embedded, "crops", len(new))
 
         return self.cached.get_or_compute(crops, compute)
 
@@ -44,17 +55,34 @@ class CropCache:
         """Each value holds one logit."""
 
         def compute(new: list[Question]) -> Iterator[tuple[Question, Vector]]:
-            claims: dict[Crop, list[str]] = defaultdict(list)
-            for crop, claim in new:
-                claims[crop].append(claim)
-            self.on_progress("questions", done := 0, len(new))
-            for crop, rgb in self._cut(claims, self.verifier.side_px):
-                answers = self.verifier.ask(rgb, claims[crop])
-                for claim, answer in zip(claims[crop], answers, strict=True):
-                    yield (crop, claim), np.array([answer], np.float32)
-                    self.on_progress("questions", done := done + 1, len(new))
+            answered = ((asked, np.array([x], np.float32)) for asked, x in self._ask(new))
+            return self._counted(answered, "questions", len(new))
 
         return self.cached.get_or_compute(questions, compute)
+
+    def _ask(self, questions: Iterable[Question]) -> Iterator[tuple[Question, float]]:
+        verifier, claims = self.verifier, defaultdict[Crop, list[str]](list)
+        for crop, claim in questions:
+            claims[crop].append(claim)
+        pictures = self._cut(claims, verifier.side_px)
+        if not (self.is_batched and isinstance(verifier, BatchingVerifier)):
+            for crop, rgb in pictures:
+                answers = verifier.ask(rgb, claims[crop])
+                yield from zip(product([crop], claims[crop]), answers, strict=True)
+            return
+
+        def ask(batch: Sequence[tuple[Crop, str, Picture]]) -> Iterator[tuple[Question, float]]:
+            answers = verifier.ask_batch([(rgb, claim) for _, claim, rgb in batch])
+            return zip((one[:2] for one in batch), answers, strict=True)
+
+        each = ((crop, claim, rgb) for crop, rgb in pictures for claim in claims[crop])
+        yield from AdaptiveBatcher(_QUESTIONS_IN_A_BATCH).stream(ask, each)
+
+    def _counted(self, items: Iterable[T], unit: str, total: int) -> Iterator[T]:
+        self.on_progress(unit, 0, total)
+        for done, item in enumerate(items, 1):
+            yield item
+            self.on_progress(unit, done, total)
 
     def _cut(self, crops: Iterable[Crop], side_px: int) -> Iterator[tuple[Crop, Picture]]:
         """Read the video once, holding one frame at a time."""

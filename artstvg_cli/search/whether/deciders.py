@@ -83,7 +83,9 @@ class FinalVerification:
         rankings = [
             Ranking(
                 query,
-                sorted([*waiting, *last.finished, *last.weak], key=best_first),
+                []
+                if last.is_ruled_out
+                else sorted([*waiting, *last.finished, *last.weak], key=best_first),
                 self._max_candidates,
             )
             for query, waiting, last in zip(self._queries, self._waiting, shortlists, strict=True)

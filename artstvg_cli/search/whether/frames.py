@@ -15,7 +15,7 @@ import numpy as np
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.video import FileFootage, Footage, Frame, FrameReader, VideoInfo
 
-MAX_FRAME_SIDE_PX = 1920  # at which a file's frames are read again
+MAX_FRAME_SIDE_PX = 3840  # at which a file's frames are read again
 _SEEK_FROM_S = 6.0  # a shorter gap is quicker to decode than to seek over
 BUFFER_S = 60.0  # of a stream's latest frames
 _MAX_BUFFERED_FPS = 30.0  # `--fps all` asks for far more frames than a stream has

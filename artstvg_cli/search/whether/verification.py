@@ -29,7 +29,8 @@ from artstvg_cli.video import Footage
 _ACTION_CROPS = 20  # at most, of a candidate whose query says what it does
 _OTHER_CROPS = 6
 _CROP_FRAMING = Framing(1.3, 1.5, 16)
-_VERDICT_FRAMING = Framing(1.4, 1.5, 16)
+# Enlarged alone, a small target is only a blur, so the verifier is shown what is around it too.
+_VERDICT_FRAMING = Framing(1.4, 1.5, 96)
 _BEST_ONE_IN = 3  # the best third of a span's crops give its `likeness`
 
 
@@ -99,7 +100,7 @@ class Verification:
         is_in = np.any([mask for _, mask in spans], axis=0)
         best_s = float(times_s[is_in][sentence[is_in].argmax()])
         crop = crop_around(tube, best_s, self.footage.size_px, _VERDICT_FRAMING)
-        claims = query.phrases.sentence, *filter(None, [query.claims.denied])
+        claims = query.phrases.claim, *filter(None, [query.claims.denied])
         verdict = Verdict(candidate, embeddings[best_s], [(crop, claim) for claim in claims])
         if self.shared:
             verdict = self.shared.find_or_add(query, verdict)
@@ -127,7 +128,7 @@ class Verification:
 
 
 def _crop_limit(query: Query) -> int:
-    has_action = query.phrases.sentence != query.phrases.subject or query.claims.denied
+    has_action = not query.phrases.is_description or query.claims.denied
     return _ACTION_CROPS if has_action else _OTHER_CROPS
 
 

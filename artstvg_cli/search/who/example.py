@@ -4,10 +4,11 @@ import numpy as np
 import torch
 
 from artstvg_cli.core.request import ExampleImage
-from artstvg_cli.index.colours import colour_shares
+from artstvg_cli.index.crops import crop_track
 from artstvg_cli.index.detections import Detections, noun_logits, select_objects
+from artstvg_cli.index.palettes import palettes
 from artstvg_cli.index.store import Index
-from artstvg_cli.index.track_embeddings import crop_track
+from artstvg_cli.models.images import as_tensor
 from artstvg_cli.query.vocabulary import NOUNS
 from artstvg_cli.runtime import box_ops
 from artstvg_cli.search.subjects import Descriptor
@@ -27,7 +28,7 @@ def describe_example(image: ExampleImage, index: Index) -> tuple[Descriptor, str
     size_px = np.array(image.rgb.shape[1::-1])
     border_px = 0 if image.box else round(_BORDER * size_px.max())
     bordered = np.pad(image.rgb, ((border_px,) * 2, (border_px,) * 2, (0, 0)), constant_values=128)
-    (proposals,) = detector.detect([bordered])
+    (proposals,) = detector.detect(as_tensor(bordered)[None])
     objects = select_objects(proposals, detector, index.nouns, index.config.hypotheses)
     box_px = objects.box.numpy() * np.tile(size_px + 2 * border_px, 2) - border_px
     objects = objects._replace(box=torch.tensor(box_px / np.tile(size_px, 2)).float().clamp(0, 1))
@@ -36,10 +37,12 @@ def describe_example(image: ExampleImage, index: Index) -> tuple[Descriptor, str
         which = int(box_ops.iou(objects.box, box).argmax())
     else:
         box = objects.box[which := _main_subject(objects)]
-    crops = crop_track(appearance, index.config.appearance_framing, [image.rgb], box[None], 0)
+    crops = crop_track(
+        appearance, index.config.appearance_framing, [as_tensor(image.rgb)], box[None], 0
+    )
     descriptor = Descriptor(
         objects.embedding[which].numpy(),
-        colour_shares(image.rgb, box[None])[0].numpy(),
+        palettes(image.rgb, box[None].numpy())[0],
         appearance.embed_images(crops[None])[0].numpy(),
     )
     noun = NOUNS[int(noun_logits(objects, detector, index.nouns)[which].argmax())]

@@ -15,6 +15,9 @@ from artstvg_cli.search.who.scorer import Scores, SentenceScorer
 
 _EVEN_DISTANCE = 0.6  # at which a box is as likely to show the example as not
 _DISTANCE_PER_LOGIT = 0.15
+# One subject is in one place at a time. So a box's distance grows by this many times its distance
+# behind the frame's nearest box, which leaves true twins as they were.
+_BEHIND_WEIGHT = 1.0
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,9 @@ class ExampleScorer:
 
     def __call__(self, scene: Scene, floor: float) -> Scores:
         window, boxes = scene.window, _describe_all(scene.window)
-        distance = np.min([boxes.distance(example) for example in self.examples], 0)  # [T, H]
+        distance = np.array([boxes.distance(example) for example in self.examples])  # [E, T, H]
+        nearest = distance.min(-1, keepdims=True, where=window.seen.numpy(), initial=np.inf)
+        distance = (distance + _BEHIND_WEIGHT * (distance - nearest).clip(min=0)).min(0)
         probability = sigmoid((_EVEN_DISTANCE - distance) / _DISTANCE_PER_LOGIT)
         if self.sentence:
             fit = self.sentence(scene, floor * self.enough).timing[..., 2].sigmoid().numpy()
@@ -39,4 +44,4 @@ class ExampleScorer:
 def _describe_all(window: Window) -> Descriptor:
     """Return one descriptor with leading dimensions [T, H]."""
     appearance = F.pad(window.appearance, (0, 0, 0, 1))[window.appearance_row]  # row -1 is zeros
-    return Descriptor(*(x.float().numpy() for x in (window.embedding, window.colours, appearance)))
+    return Descriptor(*(x.float().numpy() for x in (window.embedding, window.palette, appearance)))

@@ -40,6 +40,7 @@ class Rivals:
         self.is_apart = self.is_other & (
             box_ops.intersection(one, other) < config.part_share * smaller
         )
+        self.is_within = self.is_other & ~self.is_apart & (area[:, :, None] < area[:, None])
         gaps = one[..., :2].maximum(other[..., :2]) - one[..., 2:].minimum(other[..., 2:])
         self.closeness = (-gaps.clamp(min=0).norm(dim=-1) / area.sqrt()[..., None]).exp()
 
@@ -64,6 +65,10 @@ class Rivals:
         is_there = (self.config.sharpness * (logit - self.config.other_logit)).sigmoid()
         is_it = is_there * (logit - logit.amax(1, keepdim=True)).exp()
         return torch.amax(self.closeness * self.is_other * is_it[:, None], 2)
+
+    def behind_owner(self, logit: Tensor) -> Tensor:
+        """[T, H], 0 or more: how far a box's `logit` is under that of a box that it lies within."""
+        return torch.amax(self.is_within * (logit[:, None] - logit[..., None]).relu(), 2)
 
     def outdone(self, key: Tensor, fit: Tensor) -> Tensor:
         """[T, H], 0 to 1: how clearly one of the frame's best fits leads a box in `key`.

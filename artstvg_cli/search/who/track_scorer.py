@@ -42,10 +42,10 @@ class TrackScorer:
 
 def _descriptors(window: Window, wanted: NDArray[np.bool_]) -> NDArray[np.object_]:
     """Return a `Descriptor` for each box [T, H] that is wanted, and None for the others."""
-    embedding, colours = window.embedding.numpy(), window.colours.numpy()
+    embedding, palette = window.embedding.numpy(), window.palette.numpy()
     crops = np.pad(window.appearance.numpy(), ((0, 1), (0, 0)))  # so that row -1 is zeros
     row = window.appearance_row.numpy()
     descriptors = np.empty(row.shape, object)
     for at in zip(*wanted.nonzero(), strict=True):
-        descriptors[at] = Descriptor(embedding[at], colours[at], crops[row[at]])
+        descriptors[at] = Descriptor(embedding[at], palette[at], crops[row[at]])
     return descriptors

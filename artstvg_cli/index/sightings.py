@@ -1,0 +1,62 @@
+"""A video's tracks in brief: one row each time that a track appears, or is seen anew.
+
+These rows are a twentieth of the index, and are enough to tell whether a subject could be there.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from artstvg_cli.index.window import Window, pack
+
+_ROWS_IN_A_PART = 4096
+_SURER_LOGITS = 1.0  # a track gets another row when its objectness has risen by this much
+
+
+class Sightings(NamedTuple):
+    time_s: Tensor  # [N] float64
+    box: Tensor  # [N, 4]
+    embedding: Tensor  # [N, D] the detector's, packed
+    extras: Tensor  # [N, E]
+    appearance: Tensor  # [N, D] packed; zeros for a track without a crop
+
+
+class SightingsBuilder:
+    """Turns one video's windows into parts of some thousand rows, so that memory stays flat."""
+
+    def __init__(self) -> None:
+        self._waiting: list[Sightings] = []
+        self._rows = 0
+        self._last: dict[int, tuple[float, bytes]] = {}  # by live track: its objectness and crop
+
+    def add(self, window: Window) -> list[Sightings]:
+        """Return the part that is now full, if one is."""
+        track, seen = window.track.numpy(), window.seen.numpy()
+        crops = pack(np.pad(window.appearance.float().numpy(), ((0, 1), (0, 0))))  # row -1 is zeros
+        crop_row, objectness = window.appearance_row.numpy(), window.objectness.numpy()
+        chosen = []
+        for track_id in np.unique(track[seen]).tolist():
+            surest = np.where((track == track_id) & seen, objectness, -np.inf).argmax()
+            at = np.unravel_index(surest, track.shape)
+            logit, crop = float(objectness[at]), crops[crop_row[at]].tobytes()
+            last_logit, last_crop = self._last.get(track_id, (-np.inf, b""))
+            if crop != last_crop or logit > last_logit + _SURER_LOGITS:
+                self._last[track_id] = logit, crop
+                chosen.append(at)
+        self._last = {i: self._last[i] for i in track[-1].tolist() if i in self._last}
+        if chosen:
+            t, slot = torch.tensor(chosen).T
+            box, embedding, extras = (
+                x[t, slot] for x in (window.box, window.embedding, window.extras)
+            )
+            appearance = torch.from_numpy(crops)[window.appearance_row[t, slot]]
+            self._waiting.append(Sightings(window.time_s[t], box, embedding, extras, appearance))
+            self._rows += len(chosen)
+        return self.finish() if self._rows >= _ROWS_IN_A_PART else []
+
+    def finish(self) -> list[Sightings]:
+        """Return the rows that are left as a part, if there are any."""
+        waiting, self._waiting, self._rows = self._waiting, [], 0
+        return [Sightings(*map(torch.cat, zip(*waiting, strict=True)))] if waiting else []

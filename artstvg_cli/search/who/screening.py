@@ -1,0 +1,76 @@
+"""Whether a video could hold a query's subject at all, from its sightings alone.
+
+This is one matrix product for each model, so an archive's other files need not be opened. The same
+test applies to a video that is searched alone, or without the cache, so its answer is the same.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+
+from artstvg_cli.core.zones import Zones
+from artstvg_cli.index.sightings import Sightings
+from artstvg_cli.index.window import unpack
+from artstvg_cli.models.protocols import Detector
+from artstvg_cli.query.embedding import PHRASES, Query
+
+
+@dataclass(frozen=True)
+class ScreeningConfig:
+    """A sighting's evidence is the detector's logit for the query, plus its crop's scaled cosine.
+
+    benchmarks/screening.py shows how far the weakest true subjects are above the bound.
+    """
+
+    cosine_gain: float = 100.0
+    cosine_without_crop: float = 0.04
+    min_evidence: float = 0.5
+
+
+class Nearest(NamedTuple):
+    """The sighting that is most like a query's subject."""
+
+    evidence: float = -math.inf
+    time_s: float = 0.0
+    box: Sequence[float] = ()  # corners, as fractions of the picture
+
+
+class Screening:
+    """One video's screening, for each of its queries."""
+
+    def __init__(
+        self,
+        queries: Sequence[Query],
+        detector: Detector,
+        config: ScreeningConfig,
+        zones: Zones,
+        size_px: tuple[int, int],
+    ) -> None:
+        self._queries, self._detector, self._config = queries, detector, config
+        self._zones, self._size_px = zones, size_px
+        self.evidence = [-math.inf] * len(queries)  # the most that any sighting has
+        self.nearest = [Nearest()] * len(queries)  # of those in the zones
+
+    @property
+    def is_ruled_out(self) -> list[bool]:
+        return [evidence < self._config.min_evidence for evidence in self.evidence]
+
+    def add(self, sightings: Sightings) -> None:
+        detected, crops = unpack(sightings.embedding), unpack(sightings.appearance)
+        has_crop, config = sightings.appearance.any(1).bool(), self._config
+        box_px = sightings.box.numpy() * (self._size_px * 2)
+        is_allowed = torch.tensor(self._zones.allow(box_px, self._size_px) if self._zones else True)
+        for number, query in enumerate(self._queries):
+            text, phrases = query.embeddings, slice(len(PHRASES))
+            logit = self._detector.logits(detected, sightings.extras, text.detector[phrases])
+            cosine = (crops @ text.appearance[phrases].T).amax(1)
+            cosine = cosine.where(has_crop, config.cosine_without_crop)
+            evidence = logit.amax(1) + config.cosine_gain * cosine  # [N]
+            self.evidence[number] = max(self.evidence[number], float(evidence.max()))
+            best, row = evidence.where(is_allowed, -math.inf).max(0)
+            if best > self.nearest[number].evidence:
+                place = float(sightings.time_s[row]), sightings.box[row].tolist()
+                self.nearest[number] = Nearest(float(best), *place)
