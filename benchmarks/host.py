@@ -2,7 +2,8 @@
 
 usage: host.py VIDEO QUERY
 
-The backbones are stubbed: the detector replays what it found in the video's first frames.
+The backbones are stubbed: the detector replays what it found in the video's first frames, and in
+their tiles.
 """
 
 import sys
@@ -45,18 +46,27 @@ def main(video: str, query: str) -> None:
     found = [detector.detect(as_tensor(rgb)[None])[0] for rgb in pictures]
     pictures, found = (x + x[::-1] for x in (pictures, found))  # to and fro, with no cut
 
-    # A tile is given the proposals of a whole frame, which are more than its own would be.
-    detector.detect_tiles = lambda tiles: found[:1] * len(tiles)
-    OwlVitTower.__call__ = lambda _, fitted: list(islice(replay, len(fitted)))
     appearance.embed_images = lambda crops, width=appearance.width: torch.eye(len(crops), width)
     encoder._is_incremental, encoder.batcher.size, rows = False, FRAMES, []
+
+    def search():
+        session.search(Decoded(pictures * LAPS, (0, np.inf)), Request((query,)))
+
+    replay, in_tiles, detect_tiles = cycle(found), [], detector.detect_tiles
+    detector.detect_tiles = lambda some: in_tiles.append(detect_tiles(some)) or in_tiles[-1]
+    detector.detect = lambda some: list(islice(replay, len(some)))
+    search()  # each later search asks for the same tiles, in the same order
+    del detector.detect
+    OwlVitTower.__call__ = lambda _, fitted: list(islice(replay, len(fitted)))
+    detector.detect_tiles = lambda _: next(replayed_tiles)
     for name, is_cuda in ("In series, resizing on the host", False), ("As on CUDA", True):
         if is_cuda:  # the host still copies the frames into one batch, but the card resizes them
             for module in owl_vit, crops, tiles:
                 module.resize_tensor = lambda rgb, *size_px: rgb.new_empty(len(rgb), *size_px, 3)
             encoder.frames_ahead = FRAMES
-        replay, began_s = cycle(found), [clock() for clock in CLOCKS.values()]
-        session.search(Decoded(pictures * LAPS, (0, np.inf)), Request((query,)))
+        replay, replayed_tiles = cycle(found), iter(in_tiles)
+        began_s = [clock() for clock in CLOCKS.values()]
+        search()
         spent_s = np.array([clock() for clock in CLOCKS.values()]) - began_s
         rows.append([name, *(f"{1e3 * x / LAPS / len(pictures):.1f} ms" for x in spent_s)])
     print_table(["For each frame", *CLOCKS], rows)

@@ -237,10 +237,11 @@ def _best(
     box, order = objects.box.numpy(), objects.objectness.argsort(descending=True, stable=True)
     is_same = box_iou(box[:, None], box) > _SAME_OBJECT_IOU
     is_same[:distinct, :distinct] = False
-    kept: list[int] = []
+    kept, is_suppressed = list[int](), np.zeros(len(box), bool)
     for row in order.tolist():
-        if not is_same[row, kept].any():
+        if not is_suppressed[row]:
             kept.append(row)
+            is_suppressed |= is_same[:, row]
     rows = torch.tensor(kept, dtype=torch.long)
     rows = rows[rank[rows].argsort(descending=True, stable=True)[:limit]]
     return rows_of(objects, rows), rank[rows]

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -44,4 +43,6 @@ def pack(embedding: NDArray[Any]) -> NDArray[np.int8]:
 
 
 def unpack(packed: Tensor) -> Tensor:
-    return F.normalize(packed.float(), dim=-1)
+    embedding = packed.to(torch.float32, copy=True)
+    # In place, which for thousands of rows is many times faster than making a second copy.
+    return embedding.div_(embedding.norm(dim=-1, keepdim=True).clamp(min=1e-12))

@@ -60,7 +60,7 @@ class Screening:
 
     def add(self, sightings: Sightings) -> None:
         detected, crops = unpack(sightings.embedding), unpack(sightings.appearance)
-        has_crop, config = sightings.appearance.any(1).bool(), self._config
+        has_crop, config = torch.tensor(sightings.appearance.numpy().any(1)), self._config
         box_px = sightings.box.numpy() * (self._size_px * 2)
         is_allowed = torch.tensor(self._zones.allow(box_px, self._size_px) if self._zones else True)
         for number, query in enumerate(self._queries):
