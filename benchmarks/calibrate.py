@@ -14,7 +14,7 @@ import numpy as np
 from tables import print_table, with_interval
 
 from artstvg_cli import Session
-from artstvg_cli.core.arrays import sigmoid
+from artstvg_cli.core.arrays import logit, sigmoid
 from artstvg_cli.datasets.manifest import read_manifest
 from artstvg_cli.datasets.samples import by_video
 from artstvg_cli.evaluation.metrics import score
@@ -23,7 +23,6 @@ from artstvg_cli.evaluation.run import model_answers
 from artstvg_cli.runtime.distributed import SINGLE_PROCESS
 from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
 from artstvg_cli.search.whether.verification import Verification
-from artstvg_cli.training.validate import choose_threshold
 
 FITTED = ("first_pass", "behind", "likeness", "verdict")
 COLUMNS = {
@@ -37,6 +36,7 @@ COLUMNS = {
 }
 CLEAR_SHARE = 0.55  # of absent targets are to have no possible tube; half, with a margin
 RIDGE = 1.0
+BLUR_LOGITS = 0.5  # of each score, so that one close call cannot move the threshold far
 ROUNDS = 3  # which candidates are found depends on the numbers, so they are fitted again
 
 
@@ -150,9 +150,20 @@ def fit_once(calibration, cases):
             absent.append(chance)
     return replace(
         calibration,
-        threshold=choose_threshold(right, absent)["threshold"],
+        threshold=best_threshold(right, absent),
         possible_from=round(float(np.quantile(absent, CLEAR_SHARE)), 2),
     )
+
+
+def best_threshold(right, absent) -> float:
+    """The one with the highest `answered`, when the scores are blurred."""
+    grid = np.arange(5, 95) / 100
+
+    def share_found(scores):
+        above = logit(np.clip(scores, 1e-6, 1 - 1e-6)) - logit(grid)[:, None]
+        return sigmoid(above / BLUR_LOGITS).mean(1)
+
+    return float(grid[(share_found(right) - share_found(absent)).argmax()])
 
 
 if __name__ == "__main__":

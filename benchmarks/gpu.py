@@ -24,9 +24,8 @@ from artstvg_cli.models.images import calibration_image, resize
 from artstvg_cli.paper.config import PaperConfig
 from artstvg_cli.paper.network import PaperNetwork
 from artstvg_cli.paper.stream import Compiled, PaperStream
-from artstvg_cli.query.claims import read_claims
 from artstvg_cli.query.embedding import Embeddings, Query
-from artstvg_cli.query.phrases import split_query
+from artstvg_cli.query.phrases import phrases_of
 from artstvg_cli.runtime.device import Runtime, choose_runtime
 from artstvg_cli.runtime.hub import FOLDER_VARIABLE
 from artstvg_cli.search.checkpoint import load_checkpoint
@@ -77,15 +76,15 @@ def open_row(runtime, seconds, scratch):
             (folder / name).touch()
     os.environ[FOLDER_VARIABLE] = str(scratch)
     session = Session(device=runtime, cache=False, verifier="none")
-    phrases = split_query("a woman in a red jacket")
+    phrases = phrases_of("a woman in a red jacket")
     rows = 4 + len(phrases.foils)
     noise = (F.normalize(torch.randn(rows, x.shape[1])) for x in model.references.nouns)
-    query = Query(phrases.sentence, read_claims(phrases.sentence), phrases, Embeddings(*noise))
+    query = Query(phrases.sentence, None, phrases, Embeddings(*noise))
 
     def ask(footage):
         """The query is made up, since random weights come with no tokenizer."""
         request = Request((query.text,))
-        stages = session.grounder.sentence_stages(footage, [query], request, NO_LISTENER)
+        stages = session.grounder.sentence_stages(footage, [[query]], request, NO_LISTENER)
         search(footage, stages, NO_LISTENER)
 
     ask(IterableFootage(enumerate(pan(1280, 720, 16)), WHOLE))  # loads the backbones

@@ -24,7 +24,8 @@ def main(manifests: list[Path]) -> None:
     index, config = grounder.index, grounder.checkpoint.config.screening
     for manifest in manifests:
         samples = [sample for sample in read_manifest(manifest) if sample.events]
-        queries, own, others = grounder.embedder.queries([s.query for s in samples]), [], []
+        queries = [first for first, *_ in grounder.embedder.queries([s.query for s in samples])]
+        queries, own, others = [query.owner or query for query in queries], [], []
         for video in sorted({sample.video for sample in samples}):
             footage = open_footage(video)
             for _ in index.read(footage):

@@ -70,10 +70,10 @@ def session(first_pass, verifier):
 
 
 class AgreeingVerifier:
-    name, side_px, questions = None, 64, 0
+    name, side_px, pictures = None, 64, 0
 
     def ask(self, rgb, claims):
-        self.questions += len(claims)
+        self.pictures += 1
         return [3.0] * len(claims)
 
 

@@ -13,6 +13,7 @@ from artstvg_cli.cli import (
     convert,
     dataset,
     evaluate,
+    explain,
     export,
     ground,
     index,
@@ -34,6 +35,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("ground")(ground.ground)
+app.command("explain")(explain.explain)
 app.command("render")(render.render)
 app.command("report")(report.report)
 app.command("export")(export.export)

@@ -12,7 +12,7 @@ from artstvg_cli.core.results import MAX_POSSIBLE, Tube
 from artstvg_cli.core.text import counted, with_track
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.outputs.annotated import is_playable
-from artstvg_cli.outputs.captions import caveat
+from artstvg_cli.outputs.captions import caveat, weakest_part
 from artstvg_cli.runtime.distributed import ProcessGroup
 from artstvg_cli.search.folder import FileResult, Folder, FolderItem
 from artstvg_cli.search.options import Search
@@ -119,6 +119,6 @@ def _rows(query: str, summaries: list[_Summary], limit: int | None) -> Iterator[
     if limit and len(hits) > limit:
         yield remark_cells("", f"and {len(hits) - limit} more")
     for tube, name in sorted(possible, key=lambda pair: -pair[0].score)[:MAX_POSSIBLE]:
-        yield *hit_cells(query, tube), f"{name} (possible){caveat(tube)}"
+        yield *hit_cells(query, tube), f"{name} (possible){caveat(tube)}{weakest_part(tube)}"
     if not (hits or possible):
         yield remark_cells(query, "not found")

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import AfterValidator, BeforeValidator
 
 from artstvg_cli.core.files import read_json, write_text
+from artstvg_cli.core.plan import Plan
 from artstvg_cli.core.time_of_day import later
 from artstvg_cli.core.validation import MALFORMED, Number, explain, validated
 from artstvg_cli.errors import ArtstvgError
@@ -42,6 +43,12 @@ class TimedBox:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    text: str  # one part of the plan, as the models were asked it
+    score: Number  # from 0 to 1
+
+
+@dataclass(frozen=True)
 class Tube:
     """One appearance of the target: from `start` up to, but not including, `end` seconds."""
 
@@ -56,6 +63,7 @@ class Tube:
     recorded_at: str | None = None  # the time of day at `start`, in ISO 8601
     number: int | None = field(default=None, compare=False)  # see `Result.listed`
     note: str = field(default="", compare=False)  # from a review
+    evidence: Items[Evidence] = ()
 
     @property
     def middle(self) -> float:
@@ -113,6 +121,7 @@ class QueryResult:
     possible: Items[CheckedTube] = ()  # under the threshold, but worth checking; best first
     warnings: Items[str] = ()  # which parts of the query could not be honoured
     unexamined: int = 0  # how many candidates should have been verified, and were not
+    plan: Plan | None = None  # how the query was read
 
     @property
     def top(self) -> Tube | None:

@@ -54,9 +54,10 @@ def crop_track(
 
 
 def room_between(box: Tensor, others: Tensor) -> tuple[float, float]:
-    """Return how far left and right of a box [4] the nearest of its like-sized neighbours begin.
+    """Return how far left and right of a box [4] the nearest of its neighbours begin.
 
-    A neighbour is one of the `others` [N, 4] that stands level with it, and beside it.
+    A neighbour is one of the `others` [N, 4] that stands level with it, and has its middle beside
+    it. It may overlap the box: a wider crop of a half-hidden person would show who hides them.
     """
     x1, y1, x2, y2 = box.tolist()
     level = others[:, 3].clamp(max=y2) - others[:, 1].clamp(min=y1)

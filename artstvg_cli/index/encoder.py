@@ -66,7 +66,7 @@ class Encoder:
         another call yields exactly what the rest of this one would.
         """
         pace = Pace(self.config.fps, sampled_fps)
-        builder = WindowBuilder(self.config, self.tracking, self.models, pace, resume)
+        builder = WindowBuilder(self.config, self.tracking, self.models, self.nouns, pace, resume)
         incremental, tiles = self._incremental_detection(), self._tile_detection(resume)
 
         def changes() -> Iterator[FrameChange]:
@@ -151,4 +151,4 @@ class Encoder:
             proposals, self.models.detector, self.nouns, self.config.hypotheses
         )
         mean_embedding = F.normalize(proposals.embedding.mean(0), dim=0)
-        return DetectedFrame(change, picture, objects, mean_embedding, is_keyframe)
+        return DetectedFrame(change, picture, objects, proposals, mean_embedding, is_keyframe)

@@ -34,6 +34,12 @@ class Window(NamedTuple):
     motion: Tensor  # [M, D] the same for clips; empty if the checkpoint has no motion model
     motion_row: Tensor  # [T, H]
     is_idle: Tensor = torch.tensor(False)  # []: nothing has changed since the window before it
+    # S more boxes, from one frame: see `survey.py`. An idle window has none.
+    survey_box: Tensor = torch.zeros(0)  # [S, 4]
+    survey_seen: Tensor = torch.zeros(0)  # [T, S] bool
+    survey_embedding: Tensor = torch.zeros(0)  # [S, D] packed
+    survey_extras: Tensor = torch.zeros(0)  # [S, E]
+    survey_colours: Tensor = torch.zeros(0)  # [S, 2, colours]
 
 
 def pack(embedding: NDArray[Any]) -> NDArray[np.int8]:

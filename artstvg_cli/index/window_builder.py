@@ -12,14 +12,15 @@ from artstvg_cli.core.pace import Pace, frames_in
 from artstvg_cli.index.change import changed_pixels, is_cut, share_in_boxes
 from artstvg_cli.index.colours import colour_shares
 from artstvg_cli.index.config import EncoderConfig, TrackingConfig
-from artstvg_cli.index.detections import Detections
+from artstvg_cli.index.detections import Detections, Nouns, noun_logits
 from artstvg_cli.index.frame_change import FrameChange
 from artstvg_cli.index.idle import MAX_IDLE_WINDOW_S
 from artstvg_cli.index.palettes import palettes
+from artstvg_cli.index.survey import MAX_PROPOSALS, survey
 from artstvg_cli.index.track_embeddings import TrackEmbeddings
 from artstvg_cli.index.tracker import Observations, Tracker, Tracks
 from artstvg_cli.index.window import ResumeState, Window, pack
-from artstvg_cli.models.protocols import Encoders
+from artstvg_cli.models.protocols import Encoders, Proposals
 from artstvg_cli.runtime.storage import prefixed, under
 
 # Resume states are at least this far apart, since the frame after each must be detected whole.
@@ -31,6 +32,7 @@ class DetectedFrame(NamedTuple):
     change: FrameChange
     picture: Tensor  # [H, W, 3] the frame's pixels, on the device
     objects: Detections
+    proposals: Proposals  # all that the detector saw
     mean_embedding: Tensor  # [D] of all the frame's proposals
     is_keyframe: bool  # whether its detections depend on no earlier frame
 
@@ -41,10 +43,12 @@ class WindowBuilder:
         config: EncoderConfig,
         tracking: TrackingConfig,
         models: Encoders,
+        nouns: Nouns,
         pace: Pace,
         resume: ResumeState | None,
     ) -> None:
         self.config, self.tracking, self.pace = config, tracking, pace
+        self._detector, self._nouns = models.detector, nouns
         self._tracker = Tracker(config.fps, tracking.allow_swerves)
         self._time_s = self._gap_s = 0.0  # of the latest frame, and since the one before it
         self._embeddings = {
@@ -60,7 +64,7 @@ class WindowBuilder:
             self._embeddings["motion"] = TrackEmbeddings(
                 models.motion, config.motion_framing, config.motion_clips, config, tracking
             )
-        self._pictures: list[Tensor] = []  # of the unfinished window
+        self._frames: list[DetectedFrame] = []  # of the unfinished window
         self._rows: list[_Row] = []
         self._frames_since_resume_state = 0
         self._tracks: Tracks | None = None
@@ -116,15 +120,16 @@ class WindowBuilder:
         changed = changed_pixels((now if after_cut else before).thumbnail, now.thumbnail)
         row["change"] = share_in_boxes(changed, row["box"])
         self._rows.append(row | {"steps": np.array(steps)})
-        self._pictures.append(detected.picture)
+        self._frames.append(detected)
         self._summary, self._mean_embedding = now, detected.mean_embedding
         self._frames_since_resume_state += 1
 
     def finish_window(self) -> Window:
         tracked = _stacked(self._rows)
         for embeddings in self._embeddings.values():
-            embeddings.update(tracked, self._pictures)
-        self._rows, self._pictures = [], []
+            embeddings.update(tracked, [frame.picture for frame in self._frames])
+        tracked |= self._survey()
+        self._rows, self._frames = [], []
         del tracked["steps"]
         return self._window(tracked, is_idle=False)
 
@@ -152,6 +157,14 @@ class WindowBuilder:
         state |= self._summary.state_dict() | {"mean_embedding": self._mean_embedding}
         state["times_s"] = torch.tensor([self._time_s, self._gap_s], dtype=torch.float64)
         return {name: x.clone() for name, x in state.items()}
+
+    def _survey(self) -> dict[str, Tensor]:
+        at = len(self._frames) // 2
+        proposals, objects = self._frames[at].proposals, self._frames[at].objects
+        objectness = noun_logits(proposals, self._detector, self._nouns).amax(1)
+        best = objectness.argsort(descending=True, stable=True)[:MAX_PROPOSALS]
+        changes = [frame.change for frame in self._frames]
+        return survey(changes, at, Proposals(*(x[best] for x in proposals)), objects.box)
 
     def _idle_window(self, change: FrameChange) -> Window:
         tracks = self._tracks

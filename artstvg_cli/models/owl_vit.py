@@ -10,7 +10,7 @@ from artstvg_cli.models.images import resize_tensor
 from artstvg_cli.models.owl_vit_tower import OwlVitTower
 from artstvg_cli.models.patch_reuse import PatchReuse
 from artstvg_cli.models.protocols import Proposals
-from artstvg_cli.models.text_tower import TextTower, clip_words
+from artstvg_cli.models.text_tower import TextTower
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.hub import Backbone
 
@@ -50,9 +50,6 @@ class OwlVit(Adapter):
     def logits(self, embedding: Tensor, extras: Tensor, text: Tensor) -> Tensor:
         shift, scale = extras[..., :1], extras[..., 1:]
         return (embedding @ text.T + shift) * scale
-
-    def known_words(self) -> set[str]:
-        return clip_words(self.backbone)
 
     def _load_text_tower(self) -> TextTower:
         return TextTower(self.backbone, "clip", self.runtime, prefix="owlvit.")

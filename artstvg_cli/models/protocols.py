@@ -5,7 +5,7 @@ A model should be cheap to construct, and load its weights at the first call: wi
 none may come.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from torch import Tensor
@@ -29,9 +29,6 @@ class TextEncoder(Protocol):
 
     def embed_text(self, phrases: Sequence[str]) -> Iterable[Tensor]:
         """Return an embedding [D] of unit length for each phrase, whatever the others are."""
-
-    def known_words(self) -> Collection[str]:
-        """Return the words in its vocabulary. A query's other words get a spelling warning."""
 
 
 class Detector(TextEncoder, Protocol):

@@ -5,7 +5,6 @@ from functools import cached_property
 import torch.nn.functional as F
 from torch import Tensor
 
-from artstvg_cli.core.files import read_json
 from artstvg_cli.models import transformer
 from artstvg_cli.models.adapter import Adapter
 from artstvg_cli.models.images import PatchEmbedding, as_tensor, calibration_image, resize_positions
@@ -13,9 +12,7 @@ from artstvg_cli.models.text_tower import TextTower
 from artstvg_cli.models.transformer import SIGLIP_EPS, Mlp, attend
 from artstvg_cli.models.weights import dense, open_weights
 from artstvg_cli.runtime.device import Runtime
-from artstvg_cli.runtime.hub import Backbone, backbone_folder
-
-_WORD_START = "\u2581"  # SentencePiece's mark
+from artstvg_cli.runtime.hub import Backbone
 
 
 class Siglip(Adapter):
@@ -43,10 +40,6 @@ class Siglip(Adapter):
 
     def embed_images(self, crops: Tensor) -> Tensor:
         return self.image_tower(crops[:, 0])
-
-    def known_words(self) -> set[str]:
-        tokens = read_json(backbone_folder(self.backbone) / "tokenizer.json")["model"]["vocab"]
-        return {token[1:] for token, _ in tokens if token.startswith(_WORD_START)}
 
     def _load_text_tower(self) -> TextTower:
         return TextTower(self.backbone, "siglip", self.runtime)

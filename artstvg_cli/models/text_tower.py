@@ -9,7 +9,6 @@ import torch.nn.functional as F
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 from torch import Tensor
 
-from artstvg_cli.core.files import read_json
 from artstvg_cli.models import transformer
 from artstvg_cli.models.transformer import SIGLIP_EPS, Family
 from artstvg_cli.models.weights import open_weights
@@ -74,12 +73,6 @@ def pieces_that_fit(
         return
     for half in (words[: len(words) // 2], words[len(words) // 2 :]):
         yield from pieces_that_fit(" ".join(half), tokenize, limit)
-
-
-def clip_words(backbone: Backbone) -> set[str]:
-    """Return the words that CLIP's tokenizer keeps in one piece."""
-    tokens = read_json(backbone_folder(backbone) / "vocab.json")
-    return {token.removesuffix("</w>") for token in tokens if token.endswith("</w>")}
 
 
 def _load_tokenizer(backbone: Backbone, is_clip: bool) -> Tokenizer:

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artstvg_cli.models.adapter import Adapter
-from artstvg_cli.models.text_tower import TextTower, clip_words
+from artstvg_cli.models.text_tower import TextTower
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.hub import Backbone, backbone_folder
 
@@ -51,9 +51,6 @@ class XClip(Adapter):
         by_frame = model.vision_model(pixels.to(model.dtype), interpolate_pos_encoding=True)
         by_clip = model.visual_projection(by_frame.pooler_output).unflatten(0, crops.shape[:2])
         return F.normalize(model.mit(by_clip).pooler_output.float()).cpu()
-
-    def known_words(self) -> set[str]:
-        return clip_words(self.backbone)
 
     def _load_text_tower(self) -> TextTower:
         return TextTower(self.backbone, "clip", self.runtime)

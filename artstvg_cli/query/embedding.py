@@ -1,25 +1,27 @@
 """Queries and reference phrases as embeddings, with one set for each frozen model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from artstvg_cli.core.plan import Plan, Subject
 from artstvg_cli.core.progress import progress
 from artstvg_cli.index.detections import Nouns
 from artstvg_cli.models.protocols import Encoders, TextEncoder
-from artstvg_cli.query.claims import Claims, read_claims
-from artstvg_cli.query.phrases import Phrases, split_query
-from artstvg_cli.query.spelling import spelling_warnings
-from artstvg_cli.query.vocabulary import MOVERS, NOUNS, SENTENCES
+from artstvg_cli.query.phrases import Phrases, alternatives
+from artstvg_cli.query.reader import read
+from artstvg_cli.query.rivals import kinds_for
+from artstvg_cli.query.vocabulary import MOVERS, NOUNS, SENTENCES, THINGS
 from artstvg_cli.runtime.array_cache import ArrayCache, Vector
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.device import Runtime
 
+_NEAREST_KINDS = 2  # an unlisted noun may be a word for one of these, as "labrador" is for a dog
 _VERSION = 2  # raise this whenever a phrase's embedding changes
 PHRASES = ("noun", "subject", "sentence")
 NOUN, SUBJECT, SENTENCE, OTHER, FOILS = range(len(PHRASES) + 2)  # rows of a query's embeddings
@@ -36,17 +38,39 @@ class Embeddings(NamedTuple):
     motion: Tensor
 
 
+class Rivals(NamedTuple):
+    """The appearance model's embeddings of a subject's kind, and of those that it must beat."""
+
+    own: Tensor  # [N, D] its noun, and the kinds that the noun may be used of
+    others: Tensor  # [R, D]
+    names: tuple[str, ...]  # of the others
+
+
 class Query(NamedTuple):
+    """One of a query's alternatives. Most queries have only one."""
+
     text: str  # as it was asked
-    claims: Claims
-    phrases: Phrases  # of the query without its denial
+    plan: Plan | None  # None in a search by example that has no sentence
+    phrases: Phrases
     embeddings: Embeddings  # of the noun, the subject, the sentence, the other object, and foils
     denied: Tensor | None = None  # [D] the appearance model's embedding of what is denied
+    rivals: Rivals | None = None
+    owner: "Query | None" = None  # if the subject is a part, which is sought inside this
 
     @classmethod
     def wordless(cls, name: str) -> "Query":
-        """Make the query of a search by example that has no sentence."""
-        return cls(name, read_claims("it"), split_query("it"), Embeddings(*torch.zeros(3, 0, 0)))
+        (phrases,) = alternatives(Plan(name, (), (Subject("example", "person"),)))
+        return cls(name, None, phrases, Embeddings(*torch.zeros(3, 0, 0)))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.plan.warnings if self.plan else ()
+
+    @property
+    def is_unlisted(self) -> bool:
+        """Whether it is a thing that no everyday noun covers, so that it may have no track."""
+        is_listed = any(f" {self.phrases.kind}".endswith(f" {noun}") for noun in THINGS)
+        return self.phrases.category == "object" and not is_listed
 
 
 class References(NamedTuple):
@@ -67,23 +91,35 @@ class TextEmbedder:
     runtime: Runtime
     cache: Cache | None
 
-    def queries(self, texts: Sequence[str]) -> list[Query]:
-        claims = [
-            replace(read, warnings=read.warnings + spelling_warnings(text, self._known_words))
-            for text, read in zip(texts, map(read_claims, texts), strict=True)
-        ]
-        split = [split_query(read.affirmed) for read in claims]
-        groups = [(p.noun, p.subject, p.sentence, p.other or p.noun, *p.foils) for p in split]
-        denials = [[read.denied] for read in claims if read.denied]
-        embedded = self.groups([*groups, *denials])
-        of_denials = (group.appearance[0] for group in embedded[len(groups) :])
-        denied = [next(of_denials) if read.denied else None for read in claims]
-        return list(map(Query, texts, claims, split, embedded, denied))
+    def queries(self, texts: Sequence[str]) -> list[list[Query]]:
+        """Return each text's alternatives."""
+        plans = [*map(read, texts)]
+        by_plan = [alternatives(plan) for plan in plans]
+        every = dict.fromkeys(
+            x for some in by_plan for one in some for x in (one, _owner(one)) if x
+        )
+        groups = [(p.noun, p.subject, p.sentence, p.other or p.noun, *p.foils) for p in every]
+        # Only the appearance model is asked about denials and rivals.
+        more = [x for p in every for x in (*p.denied, p.kind, *kinds_for(p.kind, p.category))]
+        more = [*dict.fromkeys(more)]
+        detector = self._embed(self.models.detector, groups)
+        *appearance, of_more = self._embed(self.models.appearance, [*groups, more])
+        motion = self._embed(self.models.motion, groups)
+        embedded = dict(zip(every, map(Embeddings, detector, appearance, motion), strict=True))
+        by_phrase = dict(zip(more, of_more, strict=True))
 
-    def groups(self, groups: Sequence[Sequence[str]]) -> list[Embeddings]:
-        """Embed groups of phrases. Each model is called once, for all the groups."""
-        by_model = [self._embed(model, groups) for model in self.models]
-        return [Embeddings(*group) for group in zip(*by_model, strict=True)]
+        @cache
+        def rivals(kind: str, category: str) -> Rivals | None:
+            return _rivals(kind, kinds_for(kind, category), by_phrase)
+
+        def query(plan: Plan, p: Phrases) -> Query:
+            denied = torch.stack([by_phrase[x] for x in p.denied]).mean(0) if p.denied else None
+            owner = query(plan, whole) if (whole := _owner(p)) else None
+            return Query(
+                plan.query, plan, p, embedded[p], denied, rivals(p.kind, p.category), owner
+            )
+
+        return [[query(plan, p) for p in some] for plan, some in zip(plans, by_plan, strict=True)]
 
     def references(
         self, stored: References | None = None, stored_for: Encoders | None = None
@@ -105,12 +141,6 @@ class TextEmbedder:
             sentences.append(pair[1])
         return References(Embeddings(*nouns), Embeddings(*sentences), is_mover)
 
-    @cached_property
-    def _known_words(self) -> frozenset[str]:
-        return frozenset(
-            [*self.models.detector.known_words(), *self.models.appearance.known_words()]
-        )
-
     def _embed(self, model: TextEncoder | None, groups: Sequence[Sequence[str]]) -> list[Tensor]:
         if model is None:
             return [torch.zeros(len(group), 0) for group in groups]
@@ -127,6 +157,21 @@ class TextEmbedder:
         )
         known = cached.get_or_compute((phrase for group in groups for phrase in group), compute)
         return [torch.from_numpy(np.stack([known[phrase] for phrase in group])) for group in groups]
+
+
+def _owner(phrases: Phrases) -> Phrases | None:
+    """A hat lies within its owner's box. A dog or a car is only near it."""
+    return phrases.owner if phrases.category == "object" else None
+
+
+def _rivals(noun: str, kinds: dict[str, bool], embedding: dict[str, Tensor]) -> Rivals | None:
+    if not kinds:
+        return None
+    by_likeness = sorted(kinds, key=lambda kind: -float(embedding[kind] @ embedding[noun]))
+    own = [kind for kind in kinds if kinds[kind]] or by_likeness[:_NEAREST_KINDS]
+    others = tuple(kind for kind in kinds if kind not in own)
+    tables = (torch.stack([embedding[x] for x in names]) for names in ((noun, *own), others))
+    return Rivals(next(tables), next(tables), others)
 
 
 def _name(model: TextEncoder | None) -> str | None:

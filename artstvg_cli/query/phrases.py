@@ -1,181 +1,117 @@
-"""Splitting an English query into the phrases that the backbones are asked about.
+"""A plan in our own words: the phrases that the backbones and the verifier are asked about."""
 
-The rules are shallow on purpose. Where they fail, the whole sentence is still scored.
-"""
-
-import re
-import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from artstvg_cli.core.plan import Denial, Plan, Relation, Step, Subject
+from artstvg_cli.errors import UsageError
 from artstvg_cli.index.colours import COLOURS
 from artstvg_cli.query import lexicon
-from artstvg_cli.query.lexicon import ARTICLES, COLOUR_OF, DRESSED, SHADES
+from artstvg_cli.query.english import with_article
+from artstvg_cli.query.lexicon import COLOUR_OF, SHADES
+from artstvg_cli.query.reader import read
 
-# How people ask, before they say what for: "please show me every time that ...".
-_REQUEST = re.compile(
-    r"^\W*(?:(?:please|(?:can|could|would) you|i(?: want| need|'d like) to|i(?:'m| am) looking for"
-    r"|(?:show|tell|find|give) me|find|show|list|locate|(?:look|search) for|see|is there|are there"
-    r"|(?:where|when) (?:is|are|does|do|did)|when(?:ever)?|how many(?: times (?:does|do|did))?"
-    r"|(?:every|each|any|all(?: the)?) (?:time|moment|instance|clip)s?(?: that| when| where| of)?"
-    r"|every|each|all(?: of)?) (?=.*\w))+"
-)
+MAX_ALTERNATIVES = 100  # of one query; each is a search of its own
+_MAX_CLAIMS = 8  # that are judged apart; the rest count only in the whole sentence
 
 
 @dataclass(frozen=True)
 class Phrases:
-    noun: str  # "a woman"
-    subject: str  # "a woman in a red jacket"
-    sentence: str  # "a woman in a red jacket opens the van"
-    other: str  # "the van": the first object besides the subject, if any
+    """One subject with one sequence of steps. A query with alternatives has several."""
+
+    kind: str  # "a woman"
+    category: str
+    noun: str  # "an old woman": its kind, with any adjectives but colours
+    subject: str  # "an old woman in a red jacket"
+    sentence: str  # "an old woman in a red jacket opening a van"
+    other: str  # "a van": the first object besides the subject, if any
     colours: tuple[tuple[str, str], ...]  # the subject's, each on "upper", "lower" or "whole"
     foils: tuple[str, ...]  # the subject in every other colour; none if it names no colour
     ranks: tuple[str, ...]  # such as "left" or "tall": which of several like things is meant
-    is_bare: bool  # apart from its ranks, the query is just a noun
+    is_bare: bool  # apart from its ranks and its scene, the query is just a noun
     is_brief: bool  # it names one action that takes seconds, however long its subject stays
+    travel: str  # "moving", "still", "left" or "right"; empty if it says none
+    claims: tuple[str, ...]  # one at a time: "an old woman", "a woman in a red jacket", ...
+    denied: tuple[str, ...]  # "a woman with a hat"
+    scene: str  # "a hall"; empty if none is named
+    owner: "Phrases | None"
 
     @property
     def is_description(self) -> bool:
         """Whether it says only who or what, and nothing that the subject does."""
         return self.sentence == self.subject
 
-    @property
-    def claim(self) -> str:
-        """The sentence as the verifier is asked it. It doubts "the man", whom it has never met."""
-        article, _, rest = self.sentence.partition(" ")
-        return with_article(rest) if article == "the" and rest else self.sentence
+
+def phrases_of(query: str) -> Phrases:
+    """Return the first alternative, which is all that training uses."""
+    return alternatives(read(query))[0]
 
 
-def with_article(noun: str) -> str:
-    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+def alternatives(plan: Plan) -> list[Phrases]:
+    sequences: list[tuple[Step, ...]] = [()]
+    for step in plan.steps:
+        if step.is_alternative:
+            sequences = [*dict.fromkeys([*sequences, *((*x[:-1], step) for x in sequences)])]
+        else:
+            sequences = [(*steps, step) for steps in sequences]
+        del sequences[MAX_ALTERNATIVES + 1 :]
+    if len(sequences) * len(plan.subjects) > MAX_ALTERNATIVES:
+        raise UsageError(f"a query has over {MAX_ALTERNATIVES} alternatives; split it into several")
+    every = (_phrases(subject, steps, plan) for subject in plan.subjects for steps in sequences)
+    return [*dict.fromkeys(every)]
 
 
-def split_query(query: str) -> Phrases:
-    words, places = _without_places(as_statement(query))
-    head_end = phrase_end(words, 0)
-    end = head_end
-    while end + 1 < len(words) and _adds_attribute(words, end, head_end):
-        end = phrase_end(words, end + 1 + (words[end + 1] in DRESSED))
-    # A backbone cannot see "left" in a crop. Size words may name a kind, as in "a big cat".
-    ranked = [word for word in words[: head_end - 1] if word in lexicon.RANK_BEFORE]
-    unseen = {w for w in ranked if w not in ("tall", "short", "big", "large", "small", "tiny")}
-    head = [word for word in words[:head_end] if word not in unseen]
-    subject = head + words[head_end:end]
-    named = [word for word in head if word not in ARTICLES | SHADES] or words[:1]
-    noun = [word for word in named if word not in COLOUR_OF and word != "and"] or named[-1:]
-    coloured = _colours(subject)
+def _phrases(who: Subject, steps: Sequence[Step], plan: Plan) -> Phrases:
+    def named(adjectives: Sequence[str]) -> str:
+        words = " ".join([*adjectives, who.kind])
+        return words if who.is_mass else with_article(words)
+
+    kind, described = named(()), named(who.adjectives)
+    uncoloured = [x for x in who.adjectives if x not in {*COLOUR_OF, *SHADES, "and"}]
+    subject = " ".join([described, *_listed(who.attributes)])
+    doings: list[Step | Relation] = [*steps, *plan.relations]
+    actions = " and ".join(step.phrase for step in steps)
+    sentence = " ".join(filter(None, [subject, actions, *(x.phrase for x in plan.relations)]))
+    words = subject.split()
+    coloured = _colours(words)
+    claims = [described, *(f"{kind} {x}" for x in (*who.attributes, *(d.phrase for d in doings)))]
+    owner = _phrases(who.owner, (), Plan(plan.query, (), ())) if who.owner else None
+    # A place that only ranks the subject, such as "in the left lane", is settled by geometry.
+    scenes = [x for x in plan.scene if not set(x.phrase.split()) & {*who.ranks}]
     return Phrases(
-        noun=with_article(" ".join(noun)),
-        subject=" ".join(subject),
-        sentence=" ".join(subject + words[end:]),
-        other=_other(words, end),
-        colours=tuple((COLOUR_OF[subject[at]], part) for at, part in coloured),
-        foils=_foils(subject, coloured[0][0]) if coloured else (),
-        ranks=tuple(dict.fromkeys([*(lexicon.RANK_BEFORE[word] for word in ranked), *places[:1]])),
-        is_bare=head_end == len(words) and not coloured,
-        is_brief=_is_brief(words[end:]),
+        kind=kind,
+        category=who.category,
+        noun=named(uncoloured),
+        subject=subject,
+        sentence=sentence,
+        other=next((x.thing for x in doings if x.thing), owner.subject if owner else ""),
+        colours=tuple((COLOUR_OF[words[at]], part) for at, part in coloured),
+        foils=_foils(words, coloured[0][0]) if coloured else (),
+        ranks=who.ranks,
+        is_bare=sentence == named(uncoloured),
+        is_brief=len(steps) == 1 and steps[0].is_brief,
+        travel=plan.travel or "",
+        claims=tuple(dict.fromkeys(claims))[:_MAX_CLAIMS],
+        denied=tuple(_denied(x, who, kind) for x in plan.denials)[:_MAX_CLAIMS],
+        scene=next((x.thing or f"a scene {x.phrase}" for x in scenes), ""),
+        owner=owner,
     )
 
 
-def as_statement(query: str) -> list[str]:
-    text = unicodedata.normalize("NFKC", query).lower().replace("\u2019", "'")
-    text = re.sub(_REQUEST, "", text)
-    text = re.sub(r"^\W*(?:who's|who is|who|someone|somebody|anyone)\b", "a person", text)
-    text = re.sub(r"^\W*(?:what's|what is|what)\b", "an object", text)
-    text = re.sub(r"^\W*which\b", "the", text)
-    # "the taller of the two men" is "the taller man".
-    text = re.sub(r"(?<=er|st) of the (?:two |three )?(wo|)men\b", r" \1man", text)
-    text = re.sub(r"(?<=er|st) of the (?:two|three) ", " ", text)
-    text = re.sub(r"^(the (?:tall|short)(?:er|est))(?: one\b|\W*$)", r"\1 person", text)
-    return re.findall(r"\w+(?:['-]\w+)*", text) or text.split()
+def _listed(attributes: Sequence[str]) -> list[str]:
+    """Say "in a hat" and "in jeans" as "in a hat and jeans"."""
+    said, last_link = [], ""
+    for attribute in attributes:
+        link, _, rest = attribute.partition(" ")
+        said.append(f"and {rest}" if link == last_link else attribute)
+        last_link = link
+    return said
 
 
-def _adds_attribute(words: list[str], at: int, head_end: int) -> bool:
-    is_more = words[at] == "and" and at > head_end and not _is_verb(words[at + 1])
-    return is_more or (words[at] in DRESSED and words[at + 1] != "front")
-
-
-def _without_places(words: list[str]) -> tuple[list[str], list[str]]:
-    """Remove "on the far left" and the like, but not "at the back of a van". Return ranks too."""
-    place = rf" (?:on|at|in) the (?:far |very )?({'|'.join(lexicon.RANK_AFTER)})(?: side)?(?= |$)"
-    place += r"(?: of the (?:frame|picture|screen))?(?! of| side)"
-    text = " ".join(words)
-    return re.sub(place, "", text).split(), [lexicon.RANK_AFTER[p] for p in re.findall(place, text)]
-
-
-def phrase_end(words: list[str], start: int) -> int:
-    """Where the noun phrase that begins at `start` ends."""
-    for at in range(start + 1, len(words)):
-        word, before = words[at], words[at - 1]
-        if before in ARTICLES or before in SHADES:
-            continue  # "a running man", "the light swing"
-        if word == "and" and before in COLOUR_OF and set(words[at + 1 : at + 2]) <= {*COLOUR_OF}:
-            continue  # "a black and white dog"
-        after = words[at + 1] if at + 1 < len(words) else ""
-        if word == "can" and (after in ("", "of") or _is_link(after)):
-            continue  # "a trash can"
-        if _is_link(word) or _acts(words[start:at], word, after, start == 0):
-            return at
-    return len(words)
-
-
-def _is_link(word: str) -> bool:
-    return word in DRESSED or word in lexicon.RELATIONS or word == "and"
-
-
-def _acts(phrase: list[str], word: str, after: str, is_head: bool) -> bool:
-    """Whether `word`, after a noun `phrase`, is its verb. Grammar decides wherever it can."""
-    first, before = phrase[0], phrase[-1]
-    is_inflected = re.search(r"(?:[^siu']s|[^e]ed)$", word) is not None and len(word) > 3
-    if before == "of" or word in ("of", "or"):
-        return False
-    if after in ARTICLES and before not in COLOUR_OF and (is_head or is_inflected):
-        return True  # no noun phrase goes on with one: "a thief smashes the window"
-    if before in lexicon.PEOPLE and is_inflected:
-        return True
-    if first in ("a", "an") and is_inflected and before not in COLOUR_OF:
-        # One thing has no plural: "a thief flees". But "a red sports car" goes on.
-        return not after or _is_link(after) or _is_verb(word)
-    if is_head and word in lexicon.VERBS:  # a bare verb needs a plural: not so "a red stop sign"
-        is_plural = re.search(r"[^siu']s$|^(?:people|children|(?:wo)?men)$", before) is not None
-        return _is_verb(word) and (is_plural or before in lexicon.PEOPLE)
-    return _is_verb(word)
-
-
-def _other(words: list[str], start: int) -> str:
-    for at in range(start, len(words) - 1):
-        if words[at] in ("a", "an", "the", "another"):  # "his hand" is no other thing
-            phrase = words[at : phrase_end(words, at)]
-            phrase = phrase[: phrase.index("of")] if "of" in phrase else phrase
-            if phrase[-1] not in lexicon.NOT_THINGS | lexicon.RANK_AFTER.keys() | ARTICLES:
-                return " ".join(phrase)
-    return ""
-
-
-def stems(word: str) -> set[str]:
-    """Return the base words that `word` may be a form of."""
-    forms = {word, lexicon.PAST.get(word, word), word.removesuffix("s"), word.removesuffix("es")}
-    if (bare := re.sub("(ed|ing)$", "", word)) != word:
-        forms |= {bare, f"{bare}e", re.sub(r"(.)\1$", r"\1", bare), re.sub("y$", "ie", bare)}
-    return forms
-
-
-def _is_verb(word: str) -> bool:
-    is_form = word.endswith("ing") or word in lexicon.PAST or bool(stems(word) & lexicon.VERBS)
-    return is_form and word not in lexicon.NOT_VERBS
-
-
-def _is_brief(predicate: list[str]) -> bool:
-    """Whether it names one brief action. Several verbs last about as long as the subject's stay."""
-    verbs = [
-        at
-        for at, word in enumerate(predicate)
-        if _is_verb(word) and not set(predicate[at - 1 : at]) & ARTICLES
-    ]
-    if not verbs or (len(verbs) > 1 and {"and", "then"} & set(predicate)):
-        return False
-    forms, after = stems(predicate[verbs[0]]), predicate[verbs[0] + 1 : verbs[0] + 2]
-    pairs = {(stem, particle) for stem in forms for particle in after}
-    return bool(forms & lexicon.BRIEF_VERBS or pairs & lexicon.BRIEF_PAIRS)
+def _denied(denial: Denial, who: Subject, kind: str) -> str:
+    if denial.form == "before":
+        return with_article(f"{denial.phrase} {who.kind}")
+    return f"{kind} {denial.phrase}" if denial.form == "after" else denial.phrase
 
 
 def _colours(subject: list[str]) -> list[tuple[int, str]]:

@@ -5,7 +5,7 @@ in so far as it matches better than they do. A checkpoint stores their embedding
 takes effect at the next training.
 """
 
-from artstvg_cli.query.phrases import with_article
+from artstvg_cli.query.english import with_article
 
 
 def _split(text: str) -> list[str]:

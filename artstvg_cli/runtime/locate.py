@@ -9,6 +9,13 @@ from artstvg_cli.errors import ArtstvgError
 NAMES = ("open", "prior")  # the prior is the shipped model without its trained weights
 
 
+def shipped_weights(name: str) -> Path:
+    package = Path(__file__).parents[1]
+    # A wheel carries the weights inside the package; a checkout has them beside it.
+    root = package if (package / "weights").is_dir() else package.parent
+    return root / "weights" / f"{name}.safetensors"
+
+
 def locate_checkpoint(name: str | Path) -> Path:
     if name == "paper":
         raise ArtstvgError(
@@ -16,10 +23,7 @@ def locate_checkpoint(name: str | Path) -> Path:
             "output is noise; run `artstvg train --model paper`, then give --model that file"
         )
     if name in NAMES:
-        package = Path(__file__).parents[1]
-        # A wheel carries the weights inside the package; a checkout has them beside it.
-        root = package if (package / "weights").is_dir() else package.parent
-        return root / "weights" / "open.safetensors"
+        return shipped_weights("open")
     if not Path(name).is_file():
         raise ArtstvgError(
             f"{name}: no such checkpoint file; the named models are {', '.join(NAMES)}"
@@ -29,4 +33,5 @@ def locate_checkpoint(name: str | Path) -> Path:
 
 def model_identity(name: str | Path) -> str:
     """Return a text that differs whenever the model's answers might."""
-    return f"{sha256(locate_checkpoint(name))} {name == 'prior'} {version('artstvg')}"
+    digests = [sha256(path) for path in (locate_checkpoint(name), shipped_weights("reader"))]
+    return f"{digests} {name == 'prior'} {version('artstvg')}"

@@ -1,11 +1,12 @@
 """Gathers the decisions on one query's candidates into its answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from artstvg_cli.core.results import MAX_POSSIBLE, QueryResult, TimedBox, Timeline, Tube
+from artstvg_cli.core.boxes import box_iou
+from artstvg_cli.core.results import MAX_POSSIBLE, Evidence, QueryResult, TimedBox, Timeline, Tube
 from artstvg_cli.core.tubes import TimelineBuilder
 from artstvg_cli.query.embedding import Query
 from artstvg_cli.search.subjects import Subjects
@@ -15,50 +16,60 @@ from artstvg_cli.video import Footage
 
 _SIGHTING_S = 0.3  # how long a tube of one box lasts
 _UNDER_THRESHOLD = 0.01  # far enough that rounding to two places does not hide the difference
+_SAME_TUBE_IOU = 0.5  # two alternatives that find such boxes have found one thing
 
 
 class AnswerBuilder:
+    """A query's alternatives are searched apart, and are joined here."""
+
     def __init__(
         self,
-        query: Query,
+        alternatives: Sequence[Query],
         thresholds: Thresholds,
         subjects: Subjects,
         has_verifier: bool,
         limit: str,
     ) -> None:
         """`limit` says why a candidate may be left unexamined, for the warning about it."""
-        self.query, self.thresholds = query, thresholds
+        self.alternatives, self.query, self.thresholds = alternatives, alternatives[0], thresholds
         self._subjects, self._has_verifier, self._limit = subjects, has_verifier, limit
         self._subject_by_key: dict[int, int] = {}
         self._hits: list[Candidate] = []
         self._misses: list[Candidate] = []  # only the best few
         self._unexamined, self._is_travel_unknown = 0, False
 
-    def add(self, decision: Decision) -> list[Tube]:
-        """Return the decision's hits with their subjects' numbers, in the order that they end."""
-        self._hits += decision.hits
-        misses = [*self._misses, *map(self._under_threshold, decision.misses)]
-        self._misses = sorted(misses, key=best_first)[:MAX_POSSIBLE]
-        self._unexamined += decision.unexamined
-        self._is_travel_unknown |= decision.is_travel_unknown
-        return [*map(self._with_subject, sorted(decision.hits, key=lambda hit: hit.tube.end))]
+    def add(self, decisions: Sequence[Decision]) -> list[Tube]:
+        """Take a decision for each alternative. Returns the new hits, by their ends."""
+        known = len(self._hits)
+        self._add_unless_known(self._hits, self._own(x.hits for x in decisions))
+        misses = [
+            *self._misses,
+            *map(self._under_threshold, self._own(x.misses for x in decisions)),
+        ]
+        self._add_unless_known(listed := [*self._hits], misses)
+        self._misses = listed[len(self._hits) :][:MAX_POSSIBLE]
+        self._unexamined += sum(decision.unexamined for decision in decisions)
+        self._is_travel_unknown |= any(decision.is_travel_unknown for decision in decisions)
+        return [*map(self._with_subject, sorted(self._hits[known:], key=lambda hit: hit.tube.end))]
 
-    def finish(self, timeline: Timeline) -> QueryResult:
+    def finish(self, timelines: Sequence[Timeline]) -> QueryResult:
         found = tuple(map(self._with_subject, sorted(self._hits, key=best_first)))
         misses = [*map(self._with_subject, self._misses)]
+        scores = map(max, zip(*(timeline.scores for timeline in timelines), strict=True))
         return QueryResult(
             self.query.text,
             found,
             best_rejected=misses[0] if misses and not found else None,
-            timeline=timeline,
+            timeline=replace(timelines[0], scores=tuple(scores)),
             possible=tuple(tube for tube in misses if tube.score >= self.thresholds.possible),
-            warnings=(*self.query.claims.warnings, *self._warnings(found)),
+            warnings=(*self.query.warnings, *self._warnings(found)),
             unexamined=self._unexamined,
+            plan=self.query.plan,
         )
 
     def ruled_out(self, nearest: Nearest, footage: Footage, end_s: float) -> QueryResult:
         """Answer that the video cannot hold the subject. The closest miss is one box."""
-        miss, start_s = None, footage.span_s[0]
+        query, miss, start_s = self.query, None, footage.span_s[0]
         if nearest.box:
             box_px = np.round(np.multiply(nearest.box, footage.size_px * 2), 1)
             timed = TimedBox(round(nearest.time_s, 3), tuple(box_px.tolist()))
@@ -66,8 +77,29 @@ class AnswerBuilder:
             miss = Tube(timed.time, until_s, 0.0, (timed,), subject=1)
         timeline = TimelineBuilder()
         timeline.add(np.array([start_s, max(start_s, end_s - 1e-3)]), np.zeros(2))
-        warnings = self.query.claims.warnings
-        return QueryResult(self.query.text, (), miss, timeline.finish(), warnings=warnings)
+        return QueryResult(
+            query.text, (), miss, timeline.finish(), warnings=query.warnings, plan=query.plan
+        )
+
+    def _own(self, by_alternative: Iterable[Sequence[Candidate]]) -> Iterator[Candidate]:
+        """Make the keys unique among the alternatives, and give unverified tubes their evidence."""
+        for number, candidates in enumerate(by_alternative):
+            query = self.alternatives[number]
+            for tube, descriptor, key in candidates:
+                whole = Evidence(query.phrases.sentence if query.plan else query.text, tube.score)
+                tube = replace(tube, evidence=tube.evidence or (whole,))
+                yield Candidate(tube, descriptor, key * len(self.alternatives) + number)
+
+    def _add_unless_known(self, known: list[Candidate], new: Iterable[Candidate]) -> None:
+        """Add the best first, and nothing twice.
+
+        "A car or a van" can find one vehicle twice, and two owners can both be given one hat.
+        """
+        count, is_part = len(self.alternatives), any(x.owner for x in self.alternatives)
+        for one in sorted(new, key=best_first):
+            others = (x for x in known if is_part or (x.key - one.key) % count)
+            if (count == 1 and not is_part) or not any(_are_same(one.tube, x.tube) for x in others):
+                known.append(one)
 
     def _under_threshold(self, miss: Candidate) -> Candidate:
         """Cap a miss's score, so that no later filter by score can make it a hit."""
@@ -82,15 +114,28 @@ class AnswerBuilder:
         return replace(tube, subject=self._subject_by_key[key])
 
     def _warnings(self, found: Sequence[Tube]) -> Iterator[str]:
-        """Only verification can honour a denial or a direction, so say where it did not."""
-        claims = self.query.claims
+        """Only verification can honour some parts of a plan, so say where it did not."""
+        phrases = self.query.phrases
         is_unchecked = not self._has_verifier or not all(tube.verified for tube in found)
         which = "hits that are not verified" if self._has_verifier else "without a verifier, hits"
-        if claims.denied and is_unchecked:
-            yield f'{which} may also show "{claims.denied}"'
-        if claims.travel and is_unchecked:
+        if is_unchecked:
+            yield from (f'{which} may also show "{denied}"' for denied in phrases.denied)
+        if phrases.scene and is_unchecked:
+            yield f'{which} may be anywhere, and not only in "{phrases.scene}"'
+        if self.query.owner and is_unchecked and self._has_verifier:
+            yield f"{which} have their box on the owner, and not on the part"
+        if phrases.travel and is_unchecked:
             yield f"{which} may move otherwise than was asked"
         elif self._is_travel_unknown:
             yield "a subject's movement could not be told from the camera's"
         if self._unexamined:
             yield f"{self._unexamined} of its candidates were not verified, {self._limit}"
+
+
+def _are_same(a: Tube, b: Tube) -> bool:
+    """Whether they share over half of the shorter one's time, and their boxes agree there."""
+    start_s, end_s = max(a.start, b.start), min(a.end, b.end)
+    if 2 * (end_s - start_s) <= min(a.end - a.start, b.end - b.start):
+        return False
+    times_s = np.linspace(start_s, end_s)
+    return bool(box_iou(a.boxes_at(times_s), b.boxes_at(times_s)).mean() >= _SAME_TUBE_IOU)

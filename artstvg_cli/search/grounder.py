@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from artstvg_cli.core.listener import NO_LISTENER, Listener
 from artstvg_cli.core.pace import Pace
@@ -10,7 +11,7 @@ from artstvg_cli.core.request import Example, Request
 from artstvg_cli.core.results import QueryResult
 from artstvg_cli.index.store import Index
 from artstvg_cli.models.protocols import Verifier
-from artstvg_cli.query.embedding import Query, TextEmbedder
+from artstvg_cli.query.embedding import NOUN, SUBJECT, Query, TextEmbedder
 from artstvg_cli.runtime.array_cache import ArrayCache
 from artstvg_cli.search import pipeline
 from artstvg_cli.search.answers import AnswerBuilder
@@ -37,7 +38,10 @@ from artstvg_cli.search.who.example_scorer import ExampleScorer
 from artstvg_cli.search.who.scorer import Scorer, SentenceScorer
 from artstvg_cli.search.who.screening import Screening
 from artstvg_cli.search.who.track_scorer import TrackScorer
+from artstvg_cli.search.who.unlisted import NounProposer
 from artstvg_cli.video import Coverage, FileFootage, Footage
+
+Queries = Sequence[Sequence[Query]]  # each query's alternatives
 
 
 @dataclass
@@ -47,7 +51,7 @@ class OpenGrounder:
     embedder: TextEmbedder
     load_verifier: Callable[[], Verifier]  # called only if the checkpoint has `verification`
     is_thorough: bool = False  # verify every candidate itself, with no limit
-    _queries: dict[str, Query] = field(default_factory=dict, init=False)
+    _queries: dict[str, list[Query]] = field(default_factory=dict, init=False)
     _examples: dict[Example, list[Descriptor]] = field(default_factory=dict, init=False)
 
     def prepare(self, texts: Iterable[str]) -> None:
@@ -59,61 +63,70 @@ class OpenGrounder:
     ) -> tuple[list[QueryResult], Coverage]:
         self.prepare(request.queries)
         named = zip(request.queries, request.names, strict=False)
-        queries = [self._queries[text]._replace(text=name) for text, name in named]
-        for query in queries:  # now, before hours are spent on a typo
-            for warning in query.claims.warnings:
+        queries = [[x._replace(text=name) for x in self._queries[text]] for text, name in named]
+        for query, *_ in queries:  # now, before hours are spent on a typo
+            for warning in query.warnings:
                 listener.on_warning(query.text, warning)
         if request.examples:
             stages = self._example_stages(footage, queries, request, listener)
         else:
             stages = self.sentence_stages(footage, queries, request, listener)
-            stages = replace(stages, screening=self._screening(footage, queries, request, stages))
+            stages = replace(stages, screening=self._screening(footage, request, stages))
         return pipeline.search(footage, stages, listener)
 
     def sentence_stages(
-        self, footage: Footage, queries: Sequence[Query], request: Request, listener: Listener
+        self, footage: Footage, queries: Queries, request: Request, listener: Listener
     ) -> Stages:
         config, network = self.checkpoint.config, self.checkpoint.network
-        scorers = [SentenceScorer(network, query, config.scoring) for query in queries]
+        every = [*chain(*queries)]
+        tracked = [*map(self._tracked, every)]
+        scorers = [SentenceScorer(network, query, config.scoring) for query in tracked]
         # Verification places a brief action better, in any stay that its crops can cover.
         narrow_from_s = MAX_STAY_S if config.verification else 0.0
-        whether = self._decider(footage, queries, request, listener)
+        whether = self._decider(footage, every, request, listener)
         return self._stages(
-            footage, queries, request, scorers, whether, config.calibration, narrow_from_s
+            footage, queries, tracked, request, scorers, whether, config.calibration, narrow_from_s
         )
 
-    def _screening(
-        self, footage: Footage, queries: Sequence[Query], request: Request, stages: Stages
-    ) -> Screening | None:
+    def _tracked(self, query: Query) -> Query:
+        """The first pass follows a part's owner, if verification can then find the part in it."""
+        return query.owner if query.owner and self.checkpoint.config.verification else query
+
+    def _screening(self, footage: Footage, request: Request, stages: Stages) -> Screening | None:
         """A live search cannot wait for it, and a low threshold asks for the weakest matches."""
         config, thresholds = self.checkpoint.config.screening, stages.whether.thresholds
         wants_weak = thresholds.found < thresholds.possible
         if not (config and isinstance(footage, FileFootage)) or request.is_live or wants_weak:
             return None
+        tracked = [self._tracked(x) for answer in stages.answers for x in answer.alternatives]
         detector = self.index.models.detector
-        return Screening(queries, detector, config, request.zones, footage.size_px)
+        return Screening(tracked, detector, config, request.zones, footage.size_px)
 
     def _example_stages(
-        self, footage: Footage, queries: Sequence[Query], request: Request, listener: Listener
+        self, footage: Footage, queries: Queries, request: Request, listener: Listener
     ) -> Stages:
         config, network = self.checkpoint.config, self.checkpoint.network
         examples = [x for example in request.examples for x in self._describe(example, listener)]
         enough = PlattScaling(*config.calibration).raw(config.possible_from)
         scorers = [
             ExampleScorer(examples, SentenceScorer(network, query, config.scoring), enough)
-            for query in queries
+            for query in chain(*queries)
         ] or [ExampleScorer(examples)]
         like = config.like
         threshold = like.threshold if request.threshold is None else request.threshold
         whether = NoVerification(threshold, like.possible_from)
-        queries = queries or [Query.wordless(request.names[0])]
+        queries = queries or [[Query.wordless(request.names[0])]]
+        tracked = [*chain(*queries)]
         # An example matches a subject's whole stay, whatever the words say, so none is narrowed.
-        return self._stages(footage, queries, request, scorers, whether, like.calibration, math.inf)
+        return self._stages(
+            footage, queries, tracked, request, scorers, whether, like.calibration, math.inf
+        )
 
     def _stages(
         self,
         footage: Footage,
-        queries: Sequence[Query],
+        queries: Queries,
+        tracked: Sequence[Query],  # what the first pass looks for, for each alternative
         request: Request,
         scorers: Sequence[Scorer],
         whether: Decider,
@@ -122,7 +135,13 @@ class OpenGrounder:
     ) -> Stages:
         config, fps = self.checkpoint.config, self.index.config.fps
         detector, references = self.index.models.detector, self.checkpoint.references
-        who = TrackScorer(scorers, detector, references, fps, config.scoring)
+        proposers = [
+            NounProposer(detector, query.embeddings.detector[[NOUN, SUBJECT]])
+            if query.is_unlisted and not request.examples
+            else None
+            for query in tracked
+        ]
+        who = TrackScorer(scorers, proposers, detector, references, fps, config.scoring)
         pace, thresholds = Pace(fps, footage.sampling(fps)), whether.thresholds
         when = [
             TubeBuilder(
@@ -135,17 +154,17 @@ class OpenGrounder:
                 if query.phrases.is_description and not request.examples
                 else PEAK_SHARE,
             )
-            for query in queries
+            for query in tracked
         ]
         answers = [
             AnswerBuilder(
-                query,
+                alternatives,
                 thresholds,
                 Subjects(config.max_subject_distance),
                 whether.has_verifier,
                 whether.limit,
             )
-            for query in queries
+            for alternatives in queries
         ]
         return Stages(self.index, who, when, whether, answers)
 
@@ -166,7 +185,7 @@ class OpenGrounder:
         appearance, is_batched = self.index.models.appearance, self.index.runtime.gpu is not None
         crops = CropCache(appearance, verifier, frames, cached, on_progress, is_batched)
         shared = None if self.is_thorough else SharedVerdicts(config.max_subject_distance)
-        verification = Verification(footage, fps, crops, shared)
+        verification = Verification(footage, fps, crops, self.index.models.detector, shared)
         ranker = Ranker(config.verification.calibration, config.threshold, request)
         kind = LiveVerification if request.is_live else FinalVerification
         return kind(queries, verification, ranker, math.inf if self.is_thorough else MAX_CANDIDATES)

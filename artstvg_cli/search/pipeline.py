@@ -1,16 +1,18 @@
 """The default model's whole way, from a video to its answers.
 
     video    -> index (tracks; cached) -+
-    sentence -> query ------------------+-> who -> when -> whether -> answers
+    sentence -> plan -------------------+-> who -> when -> whether -> answers
 
 The video passes through the stages one window at a time, so memory does not grow with its length.
 Each stage takes the values of the one before and returns its own; none calls back. Index, who and
 when are together called the first pass. `grounder.py` chooses the stages for a request.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice, repeat
+from typing import TypeVar
 
 import torch
 
@@ -26,6 +28,8 @@ from artstvg_cli.search.who.screening import Screening
 from artstvg_cli.search.who.track_scorer import TrackScorer
 from artstvg_cli.video import Coverage, Footage, Frame
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Stages:
@@ -33,17 +37,21 @@ class Stages:
 
     index: Index
     who: TrackScorer
-    when: Sequence[TubeBuilder]  # one for each query
+    when: Sequence[TubeBuilder]  # one for each alternative of each query
     whether: Decider
     answers: Sequence[AnswerBuilder]  # one for each query
     screening: Screening | None = None
+
+    def by_query(self, by_alternative: Iterable[T]) -> Iterator[tuple[AnswerBuilder, list[T]]]:
+        values = iter(by_alternative)
+        return ((answer, [*islice(values, len(answer.alternatives))]) for answer in self.answers)
 
 
 @torch.inference_mode()
 def search(
     footage: Footage, stages: Stages, listener: Listener
 ) -> tuple[list[QueryResult], Coverage]:
-    who, when, whether, answers = stages.who, stages.when, stages.whether, stages.answers
+    who, when, whether = stages.who, stages.when, stages.whether
 
     # Screening: the table of tracks may show that an indexed video holds none of the subjects.
     screening, sightings = stages.screening, None
@@ -65,8 +73,8 @@ def search(
             whether.keep(frame)
 
     def add_to_answers(decisions: Sequence[Decision]) -> None:
-        for answer, decision in zip(answers, decisions, strict=True):
-            for hit in answer.add(decision):
+        for answer, its_decisions in stages.by_query(decisions):
+            for hit in answer.add(its_decisions):
                 listener.on_hit(answer.query.text, hit)
 
     # Index: a detector proposes boxes, a tracker links them, and their crops are embedded.
@@ -89,13 +97,14 @@ def search(
         screen(sightings.finish())
     ruled_out = _ruled_out(stages, footage, coverage := windows.coverage)
     shortlists = [
-        builder.finish(footage.size_px, coverage.end_s)._replace(is_ruled_out=n in ruled_out)
-        for n, builder in enumerate(when)
+        builder.finish(footage.size_px, coverage.end_s)._replace(is_ruled_out=is_out)
+        for builder, is_out in zip(
+            when, screening.is_ruled_out if screening else repeat(False), strict=False
+        )
     ]
     add_to_answers(whether.finish(shortlists))
-    results = [
-        ruled_out.get(n) or answer.finish(when[n].timeline()) for n, answer in enumerate(answers)
-    ]
+    timelines = stages.by_query(builder.timeline() for builder in when)
+    results = [ruled_out.get(n) or answer.finish(x) for n, (answer, x) in enumerate(timelines)]
     return results, coverage
 
 
@@ -103,8 +112,9 @@ def _ruled_out(stages: Stages, footage: Footage, coverage: Coverage) -> dict[int
     """Return the answers of the queries that screening has ruled out, by their numbers."""
     if not (screening := stages.screening):
         return {}
+    screened = stages.by_query(zip(screening.is_ruled_out, screening.nearest, strict=True))
     return {
-        n: stages.answers[n].ruled_out(screening.nearest[n], footage, coverage.end_s)
-        for n, is_ruled_out in enumerate(screening.is_ruled_out)
-        if is_ruled_out
+        n: answer.ruled_out(max(nearest for _, nearest in pairs), footage, coverage.end_s)
+        for n, (answer, pairs) in enumerate(screened)
+        if all(is_ruled_out for is_ruled_out, _ in pairs)
     }

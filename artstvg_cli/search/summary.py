@@ -6,7 +6,9 @@ from typing import Any
 from artstvg_cli.core.settings import as_stored
 from artstvg_cli.index.config import OWL_VIT, SIGLIP
 from artstvg_cli.models.vlm import SMOL_VLM
+from artstvg_cli.query.tagger import load_tagger
 from artstvg_cli.runtime.hub import count_parameters, local_folder
+from artstvg_cli.runtime.locate import shipped_weights
 from artstvg_cli.search.checkpoint import load_checkpoint
 
 # These are shown before the files are downloaded. A test compares them with the files.
@@ -24,5 +26,8 @@ def open_summary(name: str | Path) -> tuple[dict[str, int | None], int, dict[str
         b.repo: count_parameters(b) if local_folder(b) else PINNED_PARAMETERS.get(b)
         for b in model.config.backbones
     }
-    trainable = sum(parameter.numel() for parameter in model.network.parameters())
-    return parts | {"decoders": trainable}, trainable, as_stored(model.config)
+    reader, trainable = (
+        sum(parameter.numel() for parameter in network.parameters())
+        for network in (load_tagger(shipped_weights("reader")).network, model.network)
+    )
+    return parts | {"reader": reader, "decoders": trainable}, trainable, as_stored(model.config)

@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 from artstvg_cli.core.arrays import Picture
 from artstvg_cli.core.results import TimedBox, Tube
 from artstvg_cli.datasets.samples import Sample
-from artstvg_cli.query.phrases import split_query, with_article
+from artstvg_cli.query.english import with_article
+from artstvg_cli.query.phrases import phrases_of
 from artstvg_cli.query.vocabulary import ANIMALS, VEHICLES
 from artstvg_cli.video import FrameReader, probe, write_mp4
 
@@ -89,7 +90,7 @@ def compose_stay(
     """
     rng = random.Random(f"stay {seed}")
     boxed = [sample for sample in samples if sample.events and sample.events[0].boxes]
-    acting = [sample for sample in boxed if split_query(sample.query).is_brief]
+    acting = [sample for sample in boxed if phrases_of(sample.query).is_brief]
     scene = draw_backdrop(rng.sample(boxed, min(12, len(boxed))), backdrops, rng)
     pictures, labels = [scene.copy() for _ in range(int(SCENE_S * _RATE))], []
     for side, sample in enumerate(rng.sample(acting, min(2, len(acting)))):
@@ -117,7 +118,7 @@ def compose_stay(
 def _casting_weight(sample: Sample) -> float:
     """Favour standing figures that are told apart by colour: they make the best look-alikes."""
     x1, y1, x2, y2 = sample.events[0].boxes[0].box
-    return (6 if split_query(sample.query).colours else 1) * (5 if y2 - y1 > 2 * (x2 - x1) else 1)
+    return (6 if phrases_of(sample.query).colours else 1) * (5 if y2 - y1 > 2 * (x2 - x1) else 1)
 
 
 def _masks_of(sample: Sample) -> Path:
@@ -156,7 +157,7 @@ def _cut_out(sample: Sample, rng: random.Random) -> Actor:
         alpha = np.asarray(cv2.GaussianBlur(alpha, (0, 0), softness_px), np.float32)
         frames.append((rgb, alpha, box))
     actor = Actor(sample.query, frames)
-    noun = split_query(sample.query).noun.split()[-1]
+    noun = phrases_of(sample.query).noun.split()[-1]
     return _repaint(actor, noun, rng) if has_masks and noun in ANIMALS + VEHICLES else actor
 
 

@@ -23,7 +23,7 @@ from artstvg_cli.index.config import Framing
 from artstvg_cli.index.crops import crop_track
 from artstvg_cli.models.images import as_tensor, resize
 from artstvg_cli.models.protocols import ImageText
-from artstvg_cli.query.phrases import with_article
+from artstvg_cli.query.english import with_article
 from artstvg_cli.training.compose import SIZE_PX, Actor, stage
 
 _MASK_SUFFIX = "-mask.png"  # each person has a level of their own in it, and the rest is 0

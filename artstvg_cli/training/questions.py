@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from artstvg_cli.datasets.samples import Sample
-from artstvg_cli.query.phrases import Phrases, split_query, with_article
+from artstvg_cli.query.english import with_article
+from artstvg_cli.query.phrases import Phrases, phrases_of
 from artstvg_cli.query.vocabulary import ANIMALS, VEHICLES
 
 STAY = "stay"  # the kind of a sample whose subject is there for longer than its event
@@ -45,11 +46,11 @@ def rewrites(sample: Sample, others: Sequence[Sample]) -> Iterator[Question]:
     """Variations on one sample. Its words seed them, so that equal sentences share them."""
     if sample.kind == STAY:  # the span of a reworded sentence would be unknown
         return
-    phrases = split_query(sample.query)
+    phrases = phrases_of(sample.query)
     rng = random.Random(phrases.sentence)
 
     def true(text: str) -> Question:
-        wrong = tuple(s for s in others if contradict(split_query(text), split_query(s.query)))
+        wrong = tuple(s for s in others if contradict(phrases_of(text), phrases_of(s.query)))
         return Question(text, (sample,), wrong, False)
 
     def false(text: str) -> Question:
@@ -78,14 +79,14 @@ def as_written(
     text: str, samples: Sequence[Sample], mean_alike: Callable[[str, str], bool]
 ) -> Question:
     """A labelled sentence, from this video or another, put to a video with these `samples`."""
-    phrases = split_query(text)
+    phrases = phrases_of(text)
     return Question(
         text,
         tuple(s for s in samples if s.query == text),
         tuple(
             s
             for s in samples
-            if contradict(phrases, split_query(s.query)) or not mean_alike(text, s.query)
+            if contradict(phrases, phrases_of(s.query)) or not mean_alike(text, s.query)
         ),
         True,
     )

@@ -63,7 +63,8 @@ def prepare(
     texts = sorted({*texts_to_embed(training), *(sample.query for sample in validation)})
     # In the cache, each of these thousands of phrases would be a file.
     embedder = replace(grounder.embedder, cache=None)
-    queries, index = dict(zip(texts, embedder.queries(texts), strict=True)), grounder.index
+    firsts = (alternatives[0] for alternatives in embedder.queries(texts))
+    queries, index = dict(zip(texts, firsts, strict=True)), grounder.index
     questions = QuestionSet(encode(training, index, backdrops), queries, seed)
     examples = questions.examples(index.models.detector, start.references, start.config)
     if not any(example.targets.has_box.any() for example in examples):

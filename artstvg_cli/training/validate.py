@@ -100,7 +100,7 @@ def _ask(
     if not texts:
         return {}
     footage = FileFootage(probe(video.samples[0].video))
-    queries = [questions.query(text, video) for text in texts]
+    queries = [[questions.query(text, video)] for text in texts]
     stages = grounder.sentence_stages(
         footage, queries, Request(tuple(texts[:MAX_QUERIES])), NO_LISTENER
     )

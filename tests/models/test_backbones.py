@@ -16,7 +16,7 @@ from artstvg_cli.index.config import EncoderConfig
 from artstvg_cli.index.crops import crop_track
 from artstvg_cli.index.detections import noun_logits
 from artstvg_cli.models.images import as_tensor, resize
-from artstvg_cli.query.embedding import TextEmbedder
+from artstvg_cli.query.embedding import Embeddings
 from artstvg_cli.runtime import box_ops
 from artstvg_cli.runtime.device import CPU_FP32, Runtime, choose_runtime
 from artstvg_cli.search.checkpoint import load_checkpoint
@@ -55,7 +55,8 @@ def plain(backbones):
 
 @pytest.fixture(scope="module")
 def text(plain):
-    return TextEmbedder(plain, CPU_FP32, None).groups([PHRASES])[0]
+    with torch.no_grad():
+        return Embeddings(*(x and torch.stack([*x.embed_text(PHRASES)]) for x in plain))
 
 
 def crops(model, pictures):

@@ -1,63 +1,63 @@
 import pytest
 
 from artstvg_cli.models.text_tower import pieces_that_fit
-from artstvg_cli.query.phrases import split_query
+from artstvg_cli.query.phrases import phrases_of
 
 
 @pytest.mark.parametrize(
     ("query", "noun", "subject"),
     [
-        ("The man next to the red car.", "a man", "the man"),
+        ("The man next to the red car.", "a man", "a man"),
         ("A WOMAN in a green coat crosses the road", "a woman", "a woman in a green coat"),
         ("who is holding the cup?", "a person", "a person"),
         ("a black and white dog runs", "a dog", "a black and white dog"),
         ("a running child", "a running child", "a running child"),
         ("a tall building", "a tall building", "a tall building"),
-        ("boy with a kite and a cap jumped", "a boy", "boy with a kite and a cap"),
-        ("man in a blue shirt and waving", "a man", "man in a blue shirt"),
-        ("orange", "an orange", "orange"),
+        ("boy with a kite and a cap jumped", "a boy", "a boy with a kite and a cap"),
+        ("man in a blue shirt and waving", "a man", "a man in a blue shirt"),
+        ("orange", "an orange", "an orange"),
     ],
 )
 def test_the_subject_is_told_from_the_rest(query, noun, subject):
-    phrases = split_query(query)
+    phrases = phrases_of(query)
     assert (phrases.noun, phrases.subject) == (noun, subject)
 
 
 def test_colours_belong_to_the_subjects_clothes():
     query = "a man in a white hat, a gray shirt and blue jeans next to a red van"
-    assert split_query(query).colours == (("grey", "upper"), ("blue", "lower"))
+    assert phrases_of(query).colours == (("grey", "upper"), ("blue", "lower"))
 
 
 def test_foils_are_the_subject_in_each_other_colour():
-    foils = split_query("a man in a navy coat waves").foils
+    foils = phrases_of("a man in a navy coat waves").foils
     assert len(foils) == 10 and "a man in a red coat" in foils
-    assert "a man in a blue coat" not in foils and not split_query("a man waves").foils
+    assert "a man in a blue coat" not in foils and not phrases_of("a man waves").foils
 
 
 @pytest.mark.parametrize(
     ("query", "subject", "ranks"),
     [
-        ("the man on the far left", "the man", ("left",)),
-        ("the right man waves", "the man", ("right",)),
+        ("the man on the far left", "a man", ("left",)),
+        ("the right man waves", "a man", ("right",)),
         ("a man leaves to the right", "a man", ()),
-        ("The taller of the two women?", "the woman", ("tall",)),
-        ("the taller", "the person", ("tall",)),
+        ("The taller of the two women?", "a woman", ("tall",)),
+        ("the taller", "a person", ("tall",)),
         ("a small dog in the background", "a small dog", ("small", "far")),
-        ("the man in the middle", "the man", ("middle",)),
+        ("the man in the middle", "a man", ("middle",)),
         ("a woman with short hair", "a woman with short hair", ()),
         ("a man at the back of a van", "a man", ()),
     ],
 )
 def test_words_that_choose_among_like_things(query, subject, ranks):
-    assert (split_query(query).subject, split_query(query).ranks) == (subject, ranks)
+    assert (phrases_of(query).subject, phrases_of(query).ranks) == (subject, ranks)
 
 
 @pytest.mark.parametrize(
     ("query", "other", "is_brief"),
     [
-        ("the man next to the red car", "the red car", False),
-        ("who is holding the cup?", "the cup", False),
-        ("a man in front of the van throws a ball", "the van", True),
+        ("the man next to the red car", "a red car", False),
+        ("who is holding the cup?", "a cup", False),
+        ("a man in front of the van throws a ball", "a ball", True),
         ("Someone dropped a bag.", "a bag", True),
         ("a girl is sitting down", "", True),
         ("a girl is sitting on the left", "", False),
@@ -67,25 +67,17 @@ def test_words_that_choose_among_like_things(query, subject, ranks):
     ],
 )
 def test_the_other_thing_and_brief_actions(query, other, is_brief):
-    assert (split_query(query).other, split_query(query).is_brief) == (other, is_brief)
+    assert (phrases_of(query).other, phrases_of(query).is_brief) == (other, is_brief)
 
 
 def test_a_backbone_is_not_asked_about_place():
-    phrases = split_query("the taller man on the left side of the frame")
-    assert (phrases.sentence, phrases.is_bare) == ("the man", True)
-    assert not any(split_query(query).is_bare for query in ("a red car", "a man waves"))
+    phrases = phrases_of("the taller man on the left side of the frame")
+    assert (phrases.sentence, phrases.is_bare) == ("a man", True)
+    assert not any(phrases_of(query).is_bare for query in ("a red car", "a man waves"))
 
 
 def test_case_and_punctuation_change_nothing():
-    assert split_query("  The Red Car. ") == split_query("the red car")
-
-
-@pytest.mark.parametrize(
-    "query", ["a", "the", "in", "and and", "红色的车", "left", "find 1", "_x", "find !"]
-)
-def test_odd_queries_still_split(query):
-    phrases = split_query(query)
-    assert phrases.noun and phrases.subject and phrases.sentence
+    assert phrases_of("  The Red Car. ") == phrases_of("the red car")
 
 
 def test_a_long_sentence_keeps_its_tail():
@@ -105,17 +97,24 @@ def test_a_long_sentence_keeps_its_tail():
         ("a trash can on fire", "a trash can", "a trash can"),
         ("a red sports car", "a sports car", "a red sports car"),
         ("a thief smashes the window", "a thief", "a thief"),
-        ("the guard unlocked a gate", "a guard", "the guard"),
+        ("the guard unlocked a gate", "a guard", "a guard"),
         ("a thief flees", "a thief", "a thief"),
-        ("a pair of shoes", "a pair of shoes", "a pair of shoes"),
+        ("the cyclist's shorts", "shorts", "shorts"),
+        ("a pair of shoes", "shoes", "shoes"),
         ("Please show me every time that a blue van stops", "a van", "a blue van"),
         ("can you find all the moments where a fox appears?", "a fox", "a fox"),
     ],
 )
 def test_grammar_tells_nouns_from_verbs_that_no_list_holds(query, noun, subject):
-    assert (split_query(query).noun, split_query(query).subject) == (noun, subject)
+    assert (phrases_of(query).noun, phrases_of(query).subject) == (noun, subject)
 
 
-def test_the_verifier_is_asked_about_a_thing_and_not_the_thing():
-    claims = [split_query(x).claim for x in ("The old man by the van", "two men", "the")]
-    assert claims == ["an old man by the van", "two men", "the"]
+def test_the_verifier_is_asked_one_claim_at_a_time():
+    phrases = phrases_of("In the yard, the old man in a hat and jeans opens the gate")
+    assert phrases.scene == "a yard"
+    assert phrases.claims == (
+        "an old man",
+        "a man in a hat",
+        "a man in jeans",
+        "a man opening a gate",
+    )

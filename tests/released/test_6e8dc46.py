@@ -30,6 +30,7 @@ def test_a_checkpoint_keeps_its_weights_and_settings_and_survives_saving(tmp_pat
     assert new.pop("description_peak_share") == 0.15
     added = "noun_fit_beside_other", "subject_for_noun", "plain_subject_as_noun", "beside_weight"
     assert not any(new["scoring"]["prior"].pop(name) for name in (*added, "part_logits"))
+    assert all(new["second_look"]["judge"].pop(name) < 0 for name in ("wrong_kind", "wrong_scene"))
     assert is_within(old, new)
     save_checkpoint(model, again)
     assert load_checkpoint(again).config == model.config

@@ -48,7 +48,7 @@ def answers_of(model):
     index = SimpleNamespace(
         config=model.config.encoder, models=models, read=lambda *_: WindowReader(windows())
     )
-    queries = [made_up.query(model.references, text) for text in made_up.QUERIES]
+    queries = [[made_up.query(model.references, text)] for text in made_up.QUERIES]
     footage = SimpleNamespace(size_px=(640, 480), sampling=float)
     request, grounder = Request(made_up.QUERIES, 0.3), OpenGrounder(model, index, None, None)
     return search(

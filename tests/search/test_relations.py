@@ -11,7 +11,7 @@ FIT = torch.tensor([[2.0, 1.5, 1.0, -6.0]])  # to "a man"
 MEANT = {"left": TALL, "tall": TALL, "big": TALL, "near": TALL, "bottom": TALL}
 
 
-@pytest.mark.parametrize("rank", sorted({*lexicon.RANK_BEFORE.values()} - {"top"}))
+@pytest.mark.parametrize("rank", sorted({*lexicon.RANK_OF.values()} - {"top"}))
 def test_a_rank_chooses_between_the_men_whatever_the_van_does(rank):
     lost = RIVALS.outdone(RIVALS.rank_key(rank), FIT.index_fill(1, torch.tensor(HIS_HEAD), -6))[0]
     meant = MEANT.get(rank, SHORT)

@@ -9,10 +9,12 @@ from helpers import FIRST_PASS, assert_refused, ffmpeg, invoke, number_of, read_
 
 from artstvg_cli.core.arrays import logit
 from artstvg_cli.core.request import Request
-from artstvg_cli.core.results import TimedBox, Tube
+from artstvg_cli.core.results import TimedBox, Timeline, Tube
 from artstvg_cli.index.camera import to_grey
 from artstvg_cli.models.images import calibration_image
-from artstvg_cli.query.claims import read_claims
+from artstvg_cli.query.embedding import Query
+from artstvg_cli.query.phrases import phrases_of
+from artstvg_cli.query.reader import read
 from artstvg_cli.search.answers import AnswerBuilder
 from artstvg_cli.search.subjects import Descriptor, Subjects
 from artstvg_cli.search.values import Candidate, Shortlist
@@ -115,18 +117,18 @@ def answer(scores, verdicts, limit=1000, is_live=False, is_behind=False, query="
 
     footage = SimpleNamespace(is_behind=is_behind)
     verification = SimpleNamespace(verify=verify, footage=footage, frames=FileFrames(None, 3.2))
-    asking = SimpleNamespace(text=query, claims=read_claims(query))
+    asking = Query(query, read(query), phrases_of(query), None)
     ranker = Ranker(CALIBRATION, 0.65, Request((query,), **asked))
     decider = (LiveVerification if is_live else FinalVerification)(
         [asking], verification, ranker, limit
     )
-    builder = AnswerBuilder(asking, decider.thresholds, Subjects(0.55), True, decider.limit)
+    builder = AnswerBuilder([asking], decider.thresholds, Subjects(0.55), True, decider.limit)
     weak = [one for one in candidates if one.tube.score < decider.thresholds.keep]
     kept = [one for one in candidates if one.tube.score >= decider.thresholds.keep]
     decisions = [decider.add([Shortlist([one], weak)])[0] for one in kept]
     decisions += decider.finish([Shortlist([], weak)])
-    announced = [hit for decision in decisions for hit in builder.add(decision)]
-    result = builder.finish(None)
+    announced = [hit for decision in decisions for hit in builder.add([decision])]
+    result = builder.finish([Timeline(0, 1, ())])
     assert set(announced) == set(result.tubes)
     return result, examined
 
@@ -223,7 +225,7 @@ def test_one_subjects_returns_are_all_verified_for_the_price_of_one(agreeing, bi
     assert sorted((t.start // 60, t.verified) for t in result.tubes) == [
         (n, True) for n in range(5)
     ]
-    assert agreeing.grounder.load_verifier().questions < 4
+    assert agreeing.grounder.load_verifier().pictures < 4
 
 
 def test_a_stay_that_is_longer_than_a_streams_buffer_is_verified(agreeing, bikes, monkeypatch):

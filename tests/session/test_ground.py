@@ -102,7 +102,9 @@ def test_a_range_keeps_the_sources_clock_and_threshold_and_top_apply(
 @pytest.mark.parametrize("quality", ["fast", "best"])
 def test_each_quality_finds_the_cyclist(session, agreeing, bikes, result, quality):
     base = agreeing if quality == "best" else session  # "fast" leaves out only the default verifier
-    top = base.with_options(quality=quality).ground(bikes, CYCLIST, **BRIEFLY).hits[0].tube
+    # One second would give "fast" only two samples.
+    span = BRIEFLY if quality == "best" else {"start": 4, "end": 5.5}
+    top = base.with_options(quality=quality).ground(bikes, CYCLIST, **span).hits[0].tube
     assert top.boxes_at(4.7) == pytest.approx(result.results[0].tubes[0].boxes_at(4.7), abs=40)
     assert top.verified == (quality == "best")
 

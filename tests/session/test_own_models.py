@@ -28,9 +28,6 @@ class ToyText:
             named = [float(colour in phrase.split()) for colour in COLOURS]
             yield F.normalize(torch.tensor([*named, 0.01]), dim=0)
 
-    def known_words(self):
-        return {"a", "square", *COLOURS}
-
 
 class ToyDetector(ToyText):
     """Proposes the bounds of each colour's pixels. It has no extras, and no shift or scale."""

@@ -6,9 +6,9 @@ import torch.nn.functional as F
 
 from artstvg_cli.index.config import OWL_VIT
 from artstvg_cli.models.owl_vit import OwlVit
-from artstvg_cli.query.claims import read_claims
 from artstvg_cli.query.embedding import Embeddings, Query
-from artstvg_cli.query.phrases import split_query
+from artstvg_cli.query.phrases import phrases_of
+from artstvg_cli.query.reader import read
 from artstvg_cli.runtime.device import CPU_FP32
 
 # It scores stored boxes without its weights, so nothing is downloaded.
@@ -68,10 +68,8 @@ def window(references, frames=48, slots=6):
 
 
 def query(references, text):
-    phrases = split_query(text)
-    return Query(
-        text, read_claims(text), phrases, Embeddings(*embeddings(references, len(phrases.foils)))
-    )
+    phrases = phrases_of(text)
+    return Query(text, read(text), phrases, Embeddings(*embeddings(references, len(phrases.foils))))
 
 
 def embeddings(references, foils):

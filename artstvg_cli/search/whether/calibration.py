@@ -19,9 +19,11 @@ class Measurements(NamedTuple):
     first_pass: float  # the logit of its first-pass score
     behind: float  # that logit, less a better hit's: see `VerificationCalibration.with_behind`
     likeness: float  # the cosine of its best crops to the sentence
-    verdict: float  # the verifier's logit
+    verdict: float  # the verifier's logit for the whole sentence
     denied: float  # the chance that it shows what the query denies
     wrong_travel: float  # from 0 to 1: how clearly it moves otherwise than was asked
+    wrong_kind: float = 0.0  # from 0 to 1: how clearly it is another kind of animal or vehicle
+    wrong_scene: float = 0.0  # likewise, how clearly its frame shows another place
 
 
 class Occurrence(NamedTuple):
@@ -37,16 +39,18 @@ class VerificationCalibration:
     """A logistic model of the `Measurements`, and the two thresholds on its output."""
 
     # These are fitted by benchmarks/calibrate.py.
-    first_pass: float = 0.37
-    behind: float = 0.92
-    likeness: float = 14.16
-    verdict: float = 0.78
-    bias: float = -2.68
-    threshold: float = 0.46
-    possible_from: float = 0.1
+    first_pass: float = 0.43
+    behind: float = 1.26
+    likeness: float = 21.71
+    verdict: float = 0.69
+    bias: float = -3.28
+    threshold: float = 0.42
+    possible_from: float = 0.08
     # These are set, not fitted: a hit that shows the opposite of what was asked is no hit.
     denied: float = -5.0
     wrong_travel: float = -5.0
+    wrong_kind: float = -4.0
+    wrong_scene: float = -3.0
 
     def logit(self, measurements: Measurements) -> float:
         terms = (getattr(self, name) * value for name, value in measurements._asdict().items())

@@ -46,7 +46,7 @@ class CropCache:
 
         def compute(new: list[Crop]) -> Iterator[tuple[Crop, Vector]]:
             batcher = AdaptiveBatcher(_CROPS_IN_A_BATCH if self.is_batched else 1)
-            embedded = batcher.stream(embed, self._cut(new, model.side_px))
+            embedded = batcher.stream(embed, self.cut(new, model.side_px))
             return self._counted(embedded, "crops", len(new))
 
         return self.cached.get_or_compute(crops, compute)
@@ -64,7 +64,7 @@ class CropCache:
         verifier, claims = self.verifier, defaultdict[Crop, list[str]](list)
         for crop, claim in questions:
             claims[crop].append(claim)
-        pictures = self._cut(claims, verifier.side_px)
+        pictures = self.cut(claims, verifier.side_px)
         if not (self.is_batched and isinstance(verifier, BatchingVerifier)):
             for crop, rgb in pictures:
                 answers = verifier.ask(rgb, claims[crop])
@@ -84,7 +84,7 @@ class CropCache:
             yield item
             self.on_progress(unit, done, total)
 
-    def _cut(self, crops: Iterable[Crop], side_px: int) -> Iterator[tuple[Crop, Picture]]:
+    def cut(self, crops: Iterable[Crop], side_px: int) -> Iterator[tuple[Crop, Picture]]:
         """Read the video once, holding one frame at a time."""
         by_time: dict[float, list[Crop]] = defaultdict(list)
         for crop in crops:

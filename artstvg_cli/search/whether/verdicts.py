@@ -18,8 +18,8 @@ class Verdict:
 
     candidate: Candidate
     embedding: Vector  # [D] of the crop that the verifier is shown
-    questions: list[Question]  # on the sentence, and then on what the sentence denies
-    logits: list[float] | None = None
+    questions: list[Question]
+    logits: dict[str, float] | None = None  # by claim
 
 
 class SharedVerdicts:

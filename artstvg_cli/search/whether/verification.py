@@ -1,7 +1,7 @@
 """Verification goes back to the frames of some candidates, with the query in hand.
 
 Many crops along a candidate say when the action is. A verifier says whether the best crop shows
-what was asked, and optical flow says which way the subject moves.
+each thing that was asked, and optical flow says which way the subject moves.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,16 +12,19 @@ from typing import NamedTuple
 import numpy as np
 
 from artstvg_cli.core.arrays import Array, logit, sigmoid
-from artstvg_cli.core.results import Tube
+from artstvg_cli.core.results import Evidence, Tube
 from artstvg_cli.index.config import Framing
+from artstvg_cli.models.protocols import Detector
 from artstvg_cli.query.embedding import SENTENCE, SUBJECT, Query
 from artstvg_cli.runtime.array_cache import Vector
 from artstvg_cli.search.values import Candidate
 from artstvg_cli.search.when.occurrences import occurrences
 from artstvg_cli.search.whether.calibration import Measurements, Occurrence
 from artstvg_cli.search.whether.crop_cache import CropCache
-from artstvg_cli.search.whether.crops import crop_around, crop_times
+from artstvg_cli.search.whether.crops import Crop, crop_around, crop_times
 from artstvg_cli.search.whether.frames import FrameSource
+from artstvg_cli.search.whether.parts import PartFinder
+from artstvg_cli.search.whether.rivals import MIN_SIDE_PX, best_rival
 from artstvg_cli.search.whether.travel import Step, measure_steps, travel_contradiction
 from artstvg_cli.search.whether.verdicts import SharedVerdicts, Verdict
 from artstvg_cli.video import Footage
@@ -32,6 +35,14 @@ _CROP_FRAMING = Framing(1.3, 1.5, 16)
 # Enlarged alone, a small target is only a blur, so the verifier is shown what is around it too.
 _VERDICT_FRAMING = Framing(1.4, 1.5, 96)
 _BEST_ONE_IN = 3  # the best third of a span's crops give its `likeness`
+_TRAVEL_TEXTS = {
+    "still": "staying still",
+    "moving": "moving",
+    "left": "moving left",
+    "right": "moving right",
+}
+_WHOLE_PICTURE = 0.0, 0.0, 1.0, 1.0
+_CLEAR_NO_LOGITS = 3.0  # a verdict this far under zero says clearly that the scene is another
 
 
 class _Placed(NamedTuple):
@@ -39,6 +50,7 @@ class _Placed(NamedTuple):
 
     spans: list[tuple[Tube, Array]]  # each with its crops' cosines to the sentence
     verdict: Verdict  # on the crop that best matches the sentence; it stands for every span
+    rival: tuple[str, float] | None  # see `best_rival`
 
 
 @dataclass
@@ -48,6 +60,7 @@ class Verification:
     footage: Footage
     fps: float
     crops: CropCache
+    detector: Detector  # for parts
     shared: SharedVerdicts | None  # with None, the verifier sees every candidate itself
 
     @property
@@ -60,7 +73,7 @@ class Verification:
 
     def verify(self, asked: Sequence[tuple[Query, Candidate]]) -> list[list[Occurrence]]:
         """Return each candidate's occurrences. It has none if its frames can no longer be had."""
-        size_px = self.footage.size_px
+        size_px, asked = self.footage.size_px, self._with_parts(asked)
         crops = [
             [
                 crop_around(c.tube, t, size_px, _CROP_FRAMING)
@@ -83,6 +96,14 @@ class Verification:
             for (query, candidate), one, its_steps in zip(asked, placed, steps, strict=True)
         ]
 
+    def _with_parts(
+        self, asked: Sequence[tuple[Query, Candidate]]
+    ) -> list[tuple[Query, Candidate]]:
+        """Where a query is for a part, move its candidate's boxes from the owner to the part."""
+        owners = [(q, c.tube, self._crop_times(q, c.tube)) for q, c in asked if q.owner]
+        parts = iter(PartFinder(self.detector, self.crops, self.footage.size_px).find(owners))
+        return [(q, c._replace(tube=next(parts) or c.tube) if q.owner else c) for q, c in asked]
+
     def _place(
         self, query: Query, candidate: Candidate, embeddings: Mapping[float, Vector]
     ) -> _Placed | None:
@@ -100,17 +121,23 @@ class Verification:
         is_in = np.any([mask for _, mask in spans], axis=0)
         best_s = float(times_s[is_in][sentence[is_in].argmax()])
         crop = crop_around(tube, best_s, self.footage.size_px, _VERDICT_FRAMING)
-        claims = query.phrases.claim, *filter(None, [query.claims.denied])
-        verdict = Verdict(candidate, embeddings[best_s], [(crop, claim) for claim in claims])
+        phrases = query.phrases
+        claims = dict.fromkeys([phrases.sentence, *phrases.claims, *phrases.denied])
+        questions = [(crop, claim) for claim in claims]
+        if phrases.scene:
+            questions.append((Crop(best_s, _WHOLE_PICTURE), phrases.scene))
+        verdict = Verdict(candidate, embeddings[best_s], questions)
         if self.shared:
             verdict = self.shared.find_or_add(query, verdict)
-        return _Placed([(part, sentence[mask]) for part, mask in spans], verdict)
+        is_large = np.ptp(tube.boxes_at(best_s).reshape(2, 2), axis=0).min() >= MIN_SIDE_PX
+        rival = best_rival(query.rivals, table) if query.rivals and is_large else None
+        return _Placed([(part, sentence[mask]) for part, mask in spans], verdict, rival)
 
     def _ask(self, waiting: Sequence[Verdict]) -> None:
         logits = self.crops.verdicts(question for one in waiting for question in one.questions)
         for verdict in waiting:
             if logits.keys() >= set(verdict.questions):
-                verdict.logits = [float(logits[question][0]) for question in verdict.questions]
+                verdict.logits = {asked[1]: float(logits[asked][0]) for asked in verdict.questions}
 
     def _crop_times(self, query: Query, tube: Tube) -> list[float]:
         limit, has = _crop_limit(query), self.frames.has
@@ -123,26 +150,47 @@ class Verification:
 
     def _travel_times(self, query: Query, tube: Tube) -> list[tuple[float, float]]:
         """Pair each crop's time with the next sample's, if the query says how its subject moves."""
-        cropped_s = self._crop_times(query, tube) if query.claims.travel else []
+        cropped_s = self._crop_times(query, tube) if query.phrases.travel else []
         return [pair for pair in pairwise(b.time for b in tube.boxes) if pair[0] in cropped_s]
 
 
 def _crop_limit(query: Query) -> int:
-    has_action = not query.phrases.is_description or query.claims.denied
+    has_action = not query.phrases.is_description or query.phrases.denied
     return _ACTION_CROPS if has_action else _OTHER_CROPS
 
 
 def _occurrences(query: Query, tube: Tube, placed: _Placed, steps: list[Step]) -> list[Occurrence]:
-    if not placed.verdict.logits:
+    if not (logits := placed.verdict.logits):
         return []
-    verdict, *denials = placed.verdict.logits
-    denied, first_pass = float(sigmoid(np.array(denials)).sum()), float(logit(np.array(tube.score)))
-    travel = query.claims.travel
-    wrong_travel = travel_contradiction(travel, steps) if travel and steps else 0.0
+    phrases, chance = query.phrases, {x: float(sigmoid(np.array(logits[x]))) for x in logits}
+    scores = {claim: chance[claim] for claim in phrases.claims}
+    scores |= {f"not {claim}": 1 - chance[claim] for claim in phrases.denied}
+    wrong_travel = wrong_kind = wrong_scene = 0.0
+    if placed.rival:
+        name, wrong_kind = placed.rival
+        scores[f"{phrases.kind}, not {name}"] = 1 - wrong_kind
+    if phrases.travel and steps:
+        wrong_travel = travel_contradiction(phrases.travel, steps)
+        scores[_TRAVEL_TEXTS[phrases.travel]] = 1 - wrong_travel
+    if phrases.scene:
+        wrong_scene = float(np.clip(-logits[phrases.scene] / _CLEAR_NO_LOGITS, 0, 1))
+        scores[phrases.scene] = chance[phrases.scene]
+    evidence = tuple(Evidence(text, round(score, 4)) for text, score in scores.items())
 
     def measurements(cosines: Array) -> Measurements:
-        likeness = float(np.sort(cosines)[-max(1, len(cosines) // _BEST_ONE_IN) :].mean())
-        return Measurements(first_pass, 0.0, likeness, verdict, denied, wrong_travel)
+        return Measurements(
+            first_pass=float(logit(np.array(tube.score))),
+            behind=0.0,
+            likeness=float(np.sort(cosines)[-max(1, len(cosines) // _BEST_ONE_IN) :].mean()),
+            verdict=logits[phrases.sentence],
+            denied=max((chance[claim] for claim in phrases.denied), default=0.0),
+            wrong_travel=wrong_travel,
+            wrong_kind=wrong_kind,
+            wrong_scene=wrong_scene,
+        )
 
-    is_travel_unknown = bool(travel) and not steps
-    return [Occurrence(part, measurements(x), is_travel_unknown) for part, x in placed.spans]
+    is_travel_unknown = bool(phrases.travel) and not steps
+    return [
+        Occurrence(replace(part, evidence=evidence), measurements(cosines), is_travel_unknown)
+        for part, cosines in placed.spans
+    ]

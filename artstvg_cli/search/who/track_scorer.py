@@ -14,11 +14,13 @@ from artstvg_cli.search.values import FrameScores
 from artstvg_cli.search.who.features import ScoringConfig
 from artstvg_cli.search.who.scene import Scene
 from artstvg_cli.search.who.scorer import Scorer
+from artstvg_cli.search.who.unlisted import NounProposer
 
 
 @dataclass(frozen=True)
 class TrackScorer:
     scorers: Sequence[Scorer]  # one for each query
+    proposers: Sequence[NounProposer | None]  # likewise
     detector: Detector
     references: References
     fps: float
@@ -26,18 +28,19 @@ class TrackScorer:
 
     def score(self, window: Window, floors: Sequence[float]) -> Iterator[FrameScores]:
         """Yield each query's scores. A track that cannot reach its query's floor is skipped."""
-        config = self.config
-        scene = Scene(
-            window, self.detector, self.references, self.fps, config.scene, config.relations
-        )
-        time_s, after_cut, track = (
-            x.numpy() for x in (window.time_s, window.after_cut, window.track)
-        )
-        for scorer, floor in zip(self.scorers, floors, strict=True):
+        shared = self._scene(window)
+        for scorer, proposer, floor in zip(self.scorers, self.proposers, floors, strict=True):
+            scene = self._scene(proposer.extend(window)) if proposer else shared
+            w = scene.window
+            time_s, after_cut, track = (x.numpy() for x in (w.time_s, w.after_cut, w.track))
             counts, box, timing = (x.numpy() for x in scorer(scene, floor))
             yield FrameScores(
-                time_s, after_cut, track, counts, box, timing, _descriptors(window, counts)
+                time_s, after_cut, track, counts, box, timing, _descriptors(w, counts)
             )
+
+    def _scene(self, window: Window) -> Scene:
+        c = self.config
+        return Scene(window, self.detector, self.references, self.fps, c.scene, c.relations)
 
 
 def _descriptors(window: Window, wanted: NDArray[np.bool_]) -> NDArray[np.object_]:

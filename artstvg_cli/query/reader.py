@@ -1,0 +1,50 @@
+"""The reader turns a sentence into its plan. Nothing after it parses text."""
+
+from dataclasses import replace
+from functools import cache, lru_cache
+
+from artstvg_cli.core.plan import Plan, Subject
+from artstvg_cli.query.limits import warnings_for
+from artstvg_cli.query.planning import make_plan
+from artstvg_cli.query.spelling import check_spelling
+from artstvg_cli.query.tagger import Tagger, load_tagger
+from artstvg_cli.query.tags import Word, split_words, with_tags_mended
+from artstvg_cli.runtime.locate import shipped_weights
+
+_FOREIGN_SHARE = 0.5  # with this many strange words, a query is taken for another language
+_NOT_ENGLISH = "may be misspelt, rare or not English, and so misread; only English is understood"
+
+
+@lru_cache(maxsize=4096)
+def read(query: str) -> Plan:
+    tagger, typed = _tagger(), split_words(query) or [query.strip()]
+    mended, strange = check_spelling(typed, tagger.ids, tagger.taught)
+    warnings = [f'"{word}": it is read as "{meant}"' for word, meant in mended.items()]
+    if strange:
+        warnings.append(", ".join(f'"{word}"' for word in strange) + f": {_NOT_ENGLISH}")
+    if len(strange) >= _FOREIGN_SHARE * len(typed) and len(typed) > 1:
+        # The backbones know a little of other languages, so they are given it whole.
+        whole = Subject(" ".join(typed), "object", is_mass=True)
+        return Plan(query, (), (whole,), warnings=tuple(warnings))
+
+    tagged = tagger.tag([mended.get(word, word) for word in typed])
+    words = [
+        replace(word, text=text, mended=mended.get(text, ""))
+        for word, text in zip(tagged, typed, strict=True)
+    ]
+    words = with_tags_mended(words)
+    plan = make_plan(query, words, _owner(words))
+    return replace(plan, warnings=(*warnings, *warnings_for(plan, words, tagger.fillers)))
+
+
+def _owner(words: list[Word]) -> Subject | None:
+    """An owner is described as a subject is, so its words are read as a query of their own."""
+    named = [word.meant for word in words if word.role == "owner" and word.text != "'s"]
+    if not named or len(named) == len(words):
+        return None
+    return replace(read(" ".join(named)).subjects[0], owner=None)
+
+
+@cache
+def _tagger() -> Tagger:
+    return load_tagger(shipped_weights("reader"))

@@ -1,0 +1,1 @@
+"""Training the reader of queries, on sentences that a grammar generates."""
