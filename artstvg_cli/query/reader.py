@@ -5,10 +5,11 @@ from functools import cache, lru_cache
 
 from artstvg_cli.core.plan import Plan, Subject
 from artstvg_cli.query.limits import warnings_for
+from artstvg_cli.query.mending import with_tags_mended
 from artstvg_cli.query.planning import make_plan
 from artstvg_cli.query.spelling import check_spelling
 from artstvg_cli.query.tagger import Tagger, load_tagger
-from artstvg_cli.query.tags import Word, split_words, with_tags_mended
+from artstvg_cli.query.tags import Word, split_words
 from artstvg_cli.runtime.locate import shipped_weights
 
 _FOREIGN_SHARE = 0.5  # with this many strange words, a query is taken for another language

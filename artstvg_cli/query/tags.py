@@ -2,9 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass
 
 from artstvg_cli.core.plan import CATEGORIES, STEP_KINDS
 
@@ -32,7 +30,6 @@ ROLES = (
     "denied-adjective",  # "red" in "that is not red"
     "denied-noun",  # "a cat" in "any animal except a cat"
 )
-_LINKED = "wears", "relation", "scene", "step"  # the roles of phrases like "with a bag"
 # A phrase for a garment or another thing begins with "one" if it takes "a", and else with "many".
 THINGS = "none", "one", "many", "inside"
 TRAVELS = "left", "right", "still", "moving"
@@ -71,30 +68,3 @@ def split_words(text: str, keep_last_mark: bool = False) -> list[str]:
     while words and words[-1] in ",." and not keep_last_mark:
         words.pop()
     return words
-
-
-def with_tags_mended(words: Sequence[Word]) -> list[Word]:
-    """The network tags each word on its own, so some pairs of tags cannot both be right."""
-    mended = [*words]
-    for at, (word, after) in enumerate(pairwise(words)):
-        if word.text in ARTICLES and after.thing != "none" and word.thing != "inside":
-            # An article belongs with the thing after it.
-            is_many = word.text == "the" and "one" not in (word.thing, after.thing)
-            mended[at] = replace(word, role=after.role, thing="many" if is_many else "one")
-            mended[at + 1] = replace(after, thing="inside")
-        elif word.thing == "none" and after.thing == "inside" and word.role == after.role:
-            mended[at] = replace(word, thing="inside")  # a thing's words have no hole
-        elif word.role in NOUNS and after.role in NOUNS:
-            mended[at] = replace(word, role="compound")
-        elif word.text in POSSESSIVES and word.role == "wears" and after.role in STEPS:
-            mended[at + 1] = Word(after.text, word.role, mended=after.mended)
-    # "With" or "on" belongs with the thing after it too.
-    for at, (word, after) in enumerate(pairwise([*mended])):
-        if word.role in _LINKED and word.thing == "none" and after.thing in ("one", "many"):
-            mended[at] = replace(word, role=after.role if after.role in _LINKED else word.role)
-    # After a verb, "to the right" is where the subject goes, and not which subject is meant.
-    for at, (link, _, side) in enumerate(zip(words, words[1:], words[2:], strict=False)):
-        is_after_verb = at > 0 and mended[at - 1].role in (*STEPS, "step")
-        if is_after_verb and link.text in ("to", "towards", "from") and "rank" in side.flags:
-            mended[at : at + 3] = (Word(x.text, "step", mended=x.mended) for x in words[at:][:3])
-    return mended

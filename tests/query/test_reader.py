@@ -51,6 +51,8 @@ def test_nouns_and_steps(query, nouns, steps):
             "a red car is driving off",
             "a red car drvies off",
         ],
+        ["a bottle of water", "the bottle of water", "bottles of water"],
+        ["a green can of lemonade", "the green can of lemonade"],
         ["a dog on the path", "on the path, a dog", "dogs on a path"],
         ["a man in a suit", "men in suits", "Find the man in the suit, please"],
     ],
