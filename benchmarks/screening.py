@@ -38,7 +38,8 @@ def main(manifests: list[Path]) -> None:
                 (own if sample.video == video else others).append(evidence)
         own, others = (np.array(x) - config.min_evidence for x in (own, others))
         lost = f"{(own < 0).sum()} of {len(own)}"
-        rows.append([manifest.stem, lost, f"{own.min():+.1f}", f"{(others < 0).mean():.0%}"])
+        ruled_out = f"{(others < 0).mean():.0%}" if len(others) else ""
+        rows.append([manifest.stem, lost, f"{own.min():+.1f}", ruled_out])
     print_table(["Set", "True subjects lost", "Least margin", "Other videos ruled out"], rows)
 
 

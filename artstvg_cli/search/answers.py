@@ -33,6 +33,7 @@ class AnswerBuilder:
         """`limit` says why a candidate may be left unexamined, for the warning about it."""
         self.alternatives, self.query, self.thresholds = alternatives, alternatives[0], thresholds
         self._subjects, self._has_verifier, self._limit = subjects, has_verifier, limit
+        self._has_part = any(query.owner for query in alternatives)
         self._subject_by_key: dict[int, int] = {}
         self._hits: list[Candidate] = []
         self._misses: list[Candidate] = []  # only the best few
@@ -41,12 +42,15 @@ class AnswerBuilder:
     def add(self, decisions: Sequence[Decision]) -> list[Tube]:
         """Take a decision for each alternative. Returns the new hits, by their ends."""
         known = len(self._hits)
-        self._add_unless_known(self._hits, self._own(x.hits for x in decisions))
+        hits = sorted(self._own(x.hits for x in decisions), key=best_first)
+        if self._has_part:  # an owner that is seen briefly must not cut its part's tube short
+            hits.sort(key=lambda hit: hit.tube.start - hit.tube.end)
+        self._add_unless_known(self._hits, hits)
         misses = [
             *self._misses,
             *map(self._under_threshold, self._own(x.misses for x in decisions)),
         ]
-        self._add_unless_known(listed := [*self._hits], misses)
+        self._add_unless_known(listed := [*self._hits], sorted(misses, key=best_first))
         self._misses = listed[len(self._hits) :][:MAX_POSSIBLE]
         self._unexamined += sum(decision.unexamined for decision in decisions)
         self._is_travel_unknown |= any(decision.is_travel_unknown for decision in decisions)
@@ -91,12 +95,12 @@ class AnswerBuilder:
                 yield Candidate(tube, descriptor, key * len(self.alternatives) + number)
 
     def _add_unless_known(self, known: list[Candidate], new: Iterable[Candidate]) -> None:
-        """Add the best first, and nothing twice.
+        """Add each in turn, unless it is there already.
 
         "A car or a van" can find one vehicle twice, and two owners can both be given one hat.
         """
-        count, is_part = len(self.alternatives), any(x.owner for x in self.alternatives)
-        for one in sorted(new, key=best_first):
+        count, is_part = len(self.alternatives), self._has_part
+        for one in new:
             others = (x for x in known if is_part or (x.key - one.key) % count)
             if (count == 1 and not is_part) or not any(_are_same(one.tube, x.tube) for x in others):
                 known.append(one)
