@@ -65,6 +65,11 @@ class Tube:
     note: str = field(default="", compare=False)  # from a review
     evidence: Items[Evidence] = ()
 
+    def is_together_with(self, other: "Tube") -> bool:
+        """Whether both are in sight for over half of the shorter one."""
+        shared_s = min(self.end, other.end) - max(self.start, other.start)
+        return 2 * shared_s > min(self.end - self.start, other.end - other.start)
+
     @property
     def middle(self) -> float:
         return (self.start + self.end) / 2

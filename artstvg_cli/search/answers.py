@@ -137,9 +137,8 @@ class AnswerBuilder:
 
 
 def _are_same(a: Tube, b: Tube) -> bool:
-    """Whether they share over half of the shorter one's time, and their boxes agree there."""
-    start_s, end_s = max(a.start, b.start), min(a.end, b.end)
-    if 2 * (end_s - start_s) <= min(a.end - a.start, b.end - b.start):
+    """Whether they are in sight together, and their boxes agree then."""
+    if not a.is_together_with(b):
         return False
-    times_s = np.linspace(start_s, end_s)
+    times_s = np.linspace(max(a.start, b.start), min(a.end, b.end))
     return bool(box_iou(a.boxes_at(times_s), b.boxes_at(times_s)).mean() >= _SAME_TUBE_IOU)

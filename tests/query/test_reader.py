@@ -83,6 +83,7 @@ def test_alternatives_are_searched_apart(query, sentences):
         ("A cook without gloves cuts the bread.", "a cook cutting the bread", "a cook with gloves"),
         ("a dog with no collar", "a dog", "a dog with a collar"),
         ("a nurse who isn\u2019t wearing a mask", "a nurse", "a nurse wearing a mask"),
+        ("a guard not in uniform", "a guard", "a guard in a uniform"),
         ("a boy without a hat or a coat", "a boy", "a boy with a hat, a boy with a coat"),
         ("a boy crosses without looking", "a boy crossing", "a boy looking"),
         ("any animal except a cat", "an animal", "a cat"),
@@ -136,6 +137,7 @@ def test_a_part_has_an_owner(query):
         ("собака", "собака"),
         ("the taller of the two men", None),
         ("a chimpanzee", None),
+        ("A skateboarder's 2 T-shirts don't flutter, at 9:30", None),
         ("a skateboarder in a T-shirt", None),
     ],
 )
@@ -158,6 +160,7 @@ def test_any_words_at_all_give_something_to_search_for():
         "!",
         "'s",
     ]
+    odd += ["the", "left", "find 1", "find !", "is not", "without"]
     for _ in range(150):
         words = [word.text for word in grammar.sentence(rng)]
         odd.append(" ".join(rng.sample(words, rng.randint(1, len(words)))))

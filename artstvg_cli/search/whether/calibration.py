@@ -80,13 +80,7 @@ def _with_behind(occurrence: Occurrence, found: list[Occurrence]) -> Occurrence:
     behind = 0.0
     for rival in found:
         difference = occurrence.measurements.first_pass - rival.measurements.first_pass
-        if not _are_together(occurrence.tube, rival.tube):
+        if not occurrence.tube.is_together_with(rival.tube):
             difference = max(difference, -_MAX_BEHIND_APART)
         behind = min(behind, difference)
     return occurrence._replace(measurements=occurrence.measurements._replace(behind=behind))
-
-
-def _are_together(a: Tube, b: Tube) -> bool:
-    """Whether both are in sight for over half of the shorter one."""
-    shared_s = min(a.end, b.end) - max(a.start, b.start)
-    return 2 * shared_s > min(a.end - a.start, b.end - b.start)
