@@ -21,7 +21,7 @@ from artstvg_cli.core.request import Example, ExampleImage, Request
 from artstvg_cli.datasets.manifest import read_manifest
 from artstvg_cli.evaluation.overlap import right_for
 from artstvg_cli.search.checkpoint import load_checkpoint
-from artstvg_cli.search.when.platt import PlattScaling
+from artstvg_cli.search.stays.platt import PlattScaling
 from artstvg_cli.video import FileFootage, FrameReader, probe
 
 PEOPLE = (

@@ -27,7 +27,7 @@ STAGES = {
     "Decoders": [
         "search.who.scene:Scene.__init__",
         "search.who.scorer:SentenceScorer.__call__",
-        "search.when.builder:TubeBuilder.add",
+        "search.stays.builder:TubeBuilder.add",
     ],
     LOADING_VERIFIER: [
         "models.chat_model:ChatModel.__init__",

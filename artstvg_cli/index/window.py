@@ -15,6 +15,7 @@ class Window(NamedTuple):
 
     time_s: Tensor  # [T] float64
     after_cut: Tensor  # [T] bool
+    camera: Tensor  # [T, 2, 3] its move since the last frame, as `camera_move`; NaN if it was lost
     track: Tensor  # [T, H] the id in each slot, -1 where empty
     seen: Tensor  # [T, H] bool
     is_new: Tensor  # [T, H] bool: the track's first frame

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from artstvg_cli.core.pace import Pace, frames_in
+from artstvg_cli.index.camera import MIN_CHANGED_FOR_A_MOVE
 from artstvg_cli.index.change import changed_pixels, is_cut, share_in_boxes
 from artstvg_cli.index.colours import colour_shares
 from artstvg_cli.index.config import EncoderConfig, TrackingConfig
@@ -118,6 +119,8 @@ class WindowBuilder:
             self._latest[name][links.slots] = values[links.rows]
         row = self._row(self._tracks, expected_box, after_cut)
         changed = changed_pixels((now if after_cut else before).thumbnail, now.thumbnail)
+        if changed.mean() > MIN_CHANGED_FOR_A_MOVE:
+            row["camera"][:] = np.nan if camera is None else camera
         row["change"] = share_in_boxes(changed, row["box"])
         self._rows.append(row | {"steps": np.array(steps)})
         self._frames.append(detected)
@@ -182,6 +185,7 @@ class WindowBuilder:
         row = self._latest | {
             "time_s": self._time_s,
             "after_cut": after_cut,
+            "camera": np.eye(2, 3, dtype=np.float32),
             "track": tracks.ids,
             "seen": seen,
             "is_new": is_new,

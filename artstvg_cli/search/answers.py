@@ -89,7 +89,7 @@ class AnswerBuilder:
         """Make the keys unique among the alternatives, and give unverified tubes their evidence."""
         for number, candidates in enumerate(by_alternative):
             query = self.alternatives[number]
-            for tube, descriptor, key in candidates:
+            for tube, descriptor, key, _ in candidates:
                 whole = Evidence(query.phrases.sentence if query.plan else query.text, tube.score)
                 tube = replace(tube, evidence=tube.evidence or (whole,))
                 yield Candidate(tube, descriptor, key * len(self.alternatives) + number)
@@ -112,7 +112,7 @@ class AnswerBuilder:
         return rescored(miss, max(0.0, round(self.thresholds.found - _UNDER_THRESHOLD, 4)))
 
     def _with_subject(self, candidate: Candidate) -> Tube:
-        tube, descriptor, key = candidate
+        tube, descriptor, key, _ = candidate
         if key not in self._subject_by_key:
             self._subject_by_key[key] = self._subjects.number(tube, descriptor)
         return replace(tube, subject=self._subject_by_key[key])

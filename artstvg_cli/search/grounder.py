@@ -16,20 +16,19 @@ from artstvg_cli.runtime.array_cache import ArrayCache
 from artstvg_cli.search import pipeline
 from artstvg_cli.search.answers import AnswerBuilder
 from artstvg_cli.search.checkpoint import Checkpoint
+from artstvg_cli.search.crops.cache import CropCache
+from artstvg_cli.search.crops.frames import MAX_FRAME_SIDE_PX, frame_source
 from artstvg_cli.search.pipeline import Stages
+from artstvg_cli.search.stays.builder import TubeBuilder
+from artstvg_cli.search.stays.cutting import PEAK_SHARE
+from artstvg_cli.search.stays.platt import PlattScaling
 from artstvg_cli.search.subjects import Descriptor, Subjects
-from artstvg_cli.search.when.builder import TubeBuilder
-from artstvg_cli.search.when.cutting import PEAK_SHARE
-from artstvg_cli.search.when.occurrences import MAX_STAY_S
-from artstvg_cli.search.when.platt import PlattScaling
-from artstvg_cli.search.whether.crop_cache import CropCache
 from artstvg_cli.search.whether.deciders import (
     Decider,
     FinalVerification,
     LiveVerification,
     NoVerification,
 )
-from artstvg_cli.search.whether.frames import MAX_FRAME_SIDE_PX, frame_source
 from artstvg_cli.search.whether.ranking import MAX_CANDIDATES, Ranker
 from artstvg_cli.search.whether.verdicts import SharedVerdicts
 from artstvg_cli.search.whether.verification import Verification
@@ -81,11 +80,9 @@ class OpenGrounder:
         every = [*chain(*queries)]
         tracked = [*map(self._tracked, every)]
         scorers = [SentenceScorer(network, query, config.scoring) for query in tracked]
-        # Verification places a brief action better, in any stay that its crops can cover.
-        narrow_from_s = MAX_STAY_S if config.verification else 0.0
         whether = self._decider(footage, every, request, listener)
         return self._stages(
-            footage, queries, tracked, request, scorers, whether, config.calibration, narrow_from_s
+            footage, queries, tracked, request, scorers, whether, config.calibration
         )
 
     def _tracked(self, query: Query) -> Query:
@@ -117,10 +114,7 @@ class OpenGrounder:
         whether = NoVerification(threshold, like.possible_from)
         queries = queries or [[Query.wordless(request.names[0])]]
         tracked = [*chain(*queries)]
-        # An example matches a subject's whole stay, whatever the words say, so none is narrowed.
-        return self._stages(
-            footage, queries, tracked, request, scorers, whether, like.calibration, math.inf
-        )
+        return self._stages(footage, queries, tracked, request, scorers, whether, like.calibration)
 
     def _stages(
         self,
@@ -131,7 +125,6 @@ class OpenGrounder:
         scorers: Sequence[Scorer],
         whether: Decider,
         calibration: tuple[float, float],
-        narrow_from_s: float,
     ) -> Stages:
         config, fps = self.checkpoint.config, self.index.config.fps
         detector, references = self.index.models.detector, self.checkpoint.references
@@ -141,14 +134,15 @@ class OpenGrounder:
             else None
             for query in tracked
         ]
-        who = TrackScorer(scorers, proposers, detector, references, fps, config.scoring)
+        who = TrackScorer(
+            scorers, proposers, [None] * len(tracked), detector, references, fps, config.scoring
+        )
         pace, thresholds = Pace(fps, footage.sampling(fps)), whether.thresholds
         when = [
             TubeBuilder(
                 pace,
                 thresholds,
                 PlattScaling(*calibration),
-                narrow_from_s if query.phrases.is_brief else math.inf,
                 request.zones,
                 config.description_peak_share
                 if query.phrases.is_description and not request.examples

@@ -21,8 +21,8 @@ from artstvg_cli.core.results import QueryResult
 from artstvg_cli.index.sightings import Sightings, SightingsBuilder
 from artstvg_cli.index.store import Index
 from artstvg_cli.search.answers import AnswerBuilder
+from artstvg_cli.search.stays.builder import TubeBuilder
 from artstvg_cli.search.values import Decision
-from artstvg_cli.search.when.builder import TubeBuilder
 from artstvg_cli.search.whether.deciders import Decider
 from artstvg_cli.search.who.screening import Screening
 from artstvg_cli.search.who.track_scorer import TrackScorer

@@ -17,11 +17,25 @@ class FrameScores(NamedTuple):
 
     time_s: Array  # [T]
     after_cut: NDArray[np.bool_]  # [T]
+    camera: NDArray[np.float32]  # [T, 2, 3] see `Window`
     track: NDArray[np.int64]  # [T, H] ids, -1 where there is none
     seen: NDArray[np.bool_]  # [T, H]
     box: NDArray[np.float32]  # [T, H, 4] corners, as fractions of the picture
     timing: NDArray[np.float32]  # [T, H, 3] start, end and inside logits
+    cues: NDArray[np.float32]  # [T, H, 2] a `Trace`'s `change` and `beside`
     descriptor: NDArray[np.object_]  # [T, H] a `Descriptor` wherever a box is seen
+
+
+class Trace(NamedTuple):
+    """What the first pass knows of a stay, with a row for each of its tube's N boxes."""
+
+    probability: Array  # [N] that the box is the subject
+    change: Array  # [N] the share of the box whose pixels changed
+    beside: Array  # [N] from 0 to 1: how near it is to the thing that the subject approaches
+    # What the camera alone did to the box before. They are NaN where that is not known.
+    camera_shift_px: Array  # [N, 2]
+    camera_zoom: Array  # [N] a logarithm
+    watched_s: tuple[float, float]  # the span around the stay that was seen without a cut
 
 
 class Candidate(NamedTuple):
@@ -29,7 +43,8 @@ class Candidate(NamedTuple):
 
     tube: Tube
     descriptor: Descriptor  # what its subject looks like
-    key: int  # unique within a query; the parts into which verification cuts a tube share it
+    key: int  # of its stay, and unique within a query; the events of one stay share it
+    trace: Trace | None = None  # of a whole stay
 
 
 class Shortlist(NamedTuple):
@@ -37,6 +52,7 @@ class Shortlist(NamedTuple):
 
     finished: list[Candidate]  # those that score enough to keep, and have just become final
     weak: list[Candidate]  # the best few of all the others so far, best first
+    ongoing: Sequence[Candidate] = ()  # stays that are not over, where those are asked for
     is_ruled_out: bool = False  # by screening, at the video's end: no candidate is worth verifying
 
 

@@ -12,7 +12,7 @@ from artstvg_cli.search.checkpoint import Checkpoint
 from artstvg_cli.search.config import ModelConfig
 from artstvg_cli.search.grounder import OpenGrounder
 from artstvg_cli.search.pipeline import search
-from artstvg_cli.search.when.platt import PlattScaling
+from artstvg_cli.search.stays.platt import PlattScaling
 from artstvg_cli.session import Session
 from artstvg_cli.training.corpus import LabelledVideo, QuestionSet
 from artstvg_cli.training.questions import as_written

@@ -6,12 +6,12 @@ import pytest
 
 from artstvg_cli.core.pace import Pace
 from artstvg_cli.core.results import QueryResult
+from artstvg_cli.search.stays.builder import TubeBuilder
+from artstvg_cli.search.stays.cutting import PEAK_SHARE, best_spans
+from artstvg_cli.search.stays.platt import PlattScaling
+from artstvg_cli.search.stays.segments import smoothed
 from artstvg_cli.search.subjects import Descriptor
 from artstvg_cli.search.values import FrameScores, Thresholds, best_first
-from artstvg_cli.search.when.builder import TubeBuilder
-from artstvg_cli.search.when.cutting import PEAK_SHARE, best_spans
-from artstvg_cli.search.when.platt import PlattScaling
-from artstvg_cli.search.when.segments import smoothed
 
 FRAMES, STEP_S = 80, 0.25
 LEFT, RIGHT = (0.1, 0.1, 0.3, 0.9), (0.6, 0.1, 0.8, 0.9)
@@ -19,13 +19,14 @@ LEFT, RIGHT = (0.1, 0.1, 0.3, 0.9), (0.6, 0.1, 0.8, 0.9)
 
 def scored(time_s, after_cut, track, *rest):
     descriptor = Descriptor(np.ones(4), np.ones((2, 3)), np.zeros(4))
-    return FrameScores(time_s, after_cut, track, *rest, np.full(track.shape, descriptor))
+    camera, cues = np.tile(np.eye(2, 3), (len(time_s), 1, 1)), np.zeros((*track.shape, 2))
+    descriptors = np.full(track.shape, descriptor)
+    return FrameScores(time_s, after_cut, camera, track, *rest, cues, descriptors)
 
 
-def new_builder(calibration=(1, 0), is_brief=False, fps=3.2, sampled_fps=None, **options):
+def new_builder(calibration=(1, 0), fps=3.2, sampled_fps=None, **options):
     pace, thresholds = Pace(fps, sampled_fps or fps), Thresholds(0.5, 0.2, 0.5, 0.5)
-    narrow_from_s = 0 if is_brief else np.inf
-    return TubeBuilder(pace, thresholds, PlattScaling(*calibration), narrow_from_s, **options)
+    return TubeBuilder(pace, thresholds, PlattScaling(*calibration), **options)
 
 
 def tubes_of(shortlists):
@@ -89,13 +90,10 @@ def test_a_span_is_the_action_not_the_stay_and_survives_a_dip():
     assert spans(answer((range(FRAMES), LEFT, inside))) == [(4.875, 9.875)]
 
 
-def test_a_brief_action_is_where_a_stay_rises_a_little_each_time():
-    inside = np.full(FRAMES, 1.0)
-    assert spans(answer((range(FRAMES), LEFT, inside), is_brief=True)) == [(0, 20)]
-    inside[12:24], inside[56:68] = 2.5, 2.8
-    assert spans(answer((range(FRAMES), LEFT, inside))) == [(0, 20)]
-    found = spans(answer((range(FRAMES), LEFT, inside), is_brief=True))
-    np.testing.assert_allclose(found, [(14, 17), (3, 6)], atol=0.4)
+@pytest.mark.parametrize(("follows_changes", "expected"), [(True, 9.875), (False, 4.875)])
+def test_someone_who_falls_keeps_one_stay_though_the_tracker_breaks(follows_changes, expected):
+    standing, lying = (range(8, 20), LEFT, 3), (range(21, 40), (0.15, 0.7, 0.8, 0.9), -0.5)
+    assert spans(answer(standing, lying, follows_changes=follows_changes)) == [(1.875, expected)]
 
 
 def test_calibration_recovers_the_true_chance_and_keeps_the_order():

@@ -16,14 +16,14 @@ from artstvg_cli.query.embedding import Query
 from artstvg_cli.query.phrases import phrases_of
 from artstvg_cli.query.reader import read
 from artstvg_cli.search.answers import AnswerBuilder
+from artstvg_cli.search.crops.frames import FileFrames, FrameBuffer
+from artstvg_cli.search.crops.framing import crop_times
 from artstvg_cli.search.subjects import Descriptor, Subjects
 from artstvg_cli.search.values import Candidate, Shortlist
 from artstvg_cli.search.when.occurrences import occurrences
 from artstvg_cli.search.whether import travel
 from artstvg_cli.search.whether.calibration import Measurements, Occurrence, VerificationCalibration
-from artstvg_cli.search.whether.crops import crop_times
 from artstvg_cli.search.whether.deciders import FinalVerification, LiveVerification
-from artstvg_cli.search.whether.frames import FileFrames, FrameBuffer
 from artstvg_cli.search.whether.ranking import Ranker
 from artstvg_cli.search.whether.verdicts import SharedVerdicts, Verdict
 from artstvg_cli.video import Frame, open_footage
@@ -229,7 +229,7 @@ def test_one_subjects_returns_are_all_verified_for_the_price_of_one(agreeing, bi
 
 
 def test_a_stay_that_is_longer_than_a_streams_buffer_is_verified(agreeing, bikes, monkeypatch):
-    monkeypatch.setattr("artstvg_cli.search.whether.frames.BUFFER_S", 0.5)
+    monkeypatch.setattr("artstvg_cli.search.crops.frames.BUFFER_S", 0.5)
     rgb = read_all(bikes, 10)[47].rgb[:, 320:560]
     frames = ((n / 3.2, rgb) for n in range(16))
     (hit,) = agreeing.ground(frames, "a man in a helmet").results[0].tubes

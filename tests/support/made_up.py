@@ -46,6 +46,7 @@ def window(references, frames=48, slots=6):
     return {
         "time_s": time.double() / 3.2,
         "after_cut": time < 0,
+        "camera": torch.eye(2, 3).repeat(frames, 1, 1),
         "track": track,
         "seen": (noise(frames, slots) > -1.5) | (time == 0)[:, None],
         "is_new": (time == 0)[:, None].repeat(1, slots),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Array, true_runs
 from artstvg_cli.core.results import TimedBox, Tube
-from artstvg_cli.search.when.cutting import viterbi_spans
+from artstvg_cli.search.stays.cutting import viterbi_spans
 
 _MIN_STAY_S = 5.5  # a shorter stay is taken whole
 MAX_STAY_S = 40.0  # in a longer stay the crops would miss the action, so the first pass places it

@@ -14,8 +14,8 @@ from artstvg_cli.models.protocols import Detector
 from artstvg_cli.query.embedding import NOUN, SUBJECT, Query
 from artstvg_cli.runtime import box_ops
 from artstvg_cli.runtime.array_cache import Vector
-from artstvg_cli.search.whether.crop_cache import CropCache
-from artstvg_cli.search.whether.crops import Crop, crop_around
+from artstvg_cli.search.crops.cache import CropCache
+from artstvg_cli.search.crops.framing import Crop, crop_around
 
 _FRAMING = Framing(1.3, 1.0, 32)
 _SIDE_PX = 384

@@ -10,7 +10,7 @@ import numpy as np
 from artstvg_cli.core.arrays import Array, Picture
 from artstvg_cli.core.results import Tube
 from artstvg_cli.index.camera import to_grey
-from artstvg_cli.search.whether.frames import FrameSource
+from artstvg_cli.search.crops.frames import FrameSource
 
 TRAVEL_SIDE_PX = 480
 _CORNERS = 150  # followed in the background, and in the box

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from artstvg_cli.query.embedding import Query
 from artstvg_cli.runtime.array_cache import Vector
+from artstvg_cli.search.crops.cache import Question
 from artstvg_cli.search.subjects import MAX_SUBJECTS
 from artstvg_cli.search.values import Candidate
-from artstvg_cli.search.whether.crop_cache import Question
 
 _SAME_POSE_COSINE = 0.9  # two crops of one subject that are this similar share a verdict
 

@@ -17,12 +17,12 @@ from artstvg_cli.index.config import Framing
 from artstvg_cli.models.protocols import Detector
 from artstvg_cli.query.embedding import SENTENCE, SUBJECT, Query
 from artstvg_cli.runtime.array_cache import Vector
+from artstvg_cli.search.crops.cache import CropCache
+from artstvg_cli.search.crops.frames import FrameSource
+from artstvg_cli.search.crops.framing import Crop, crop_around, crop_times
 from artstvg_cli.search.values import Candidate
 from artstvg_cli.search.when.occurrences import occurrences
 from artstvg_cli.search.whether.calibration import Measurements, Occurrence
-from artstvg_cli.search.whether.crop_cache import CropCache
-from artstvg_cli.search.whether.crops import Crop, crop_around, crop_times
-from artstvg_cli.search.whether.frames import FrameSource
 from artstvg_cli.search.whether.parts import PartFinder
 from artstvg_cli.search.whether.rivals import MIN_SIDE_PX, best_rival
 from artstvg_cli.search.whether.travel import Step, measure_steps, travel_contradiction

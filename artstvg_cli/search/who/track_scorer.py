@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from artstvg_cli.index.window import Window
 from artstvg_cli.models.protocols import Detector
@@ -21,6 +23,7 @@ from artstvg_cli.search.who.unlisted import NounProposer
 class TrackScorer:
     scorers: Sequence[Scorer]  # one for each query
     proposers: Sequence[NounProposer | None]  # likewise
+    goals: Sequence[Tensor | None]  # likewise: [D] the detector's embedding of what is approached
     detector: Detector
     references: References
     fps: float
@@ -29,13 +32,19 @@ class TrackScorer:
     def score(self, window: Window, floors: Sequence[float]) -> Iterator[FrameScores]:
         """Yield each query's scores. A track that cannot reach its query's floor is skipped."""
         shared = self._scene(window)
-        for scorer, proposer, floor in zip(self.scorers, self.proposers, floors, strict=True):
+        for scorer, proposer, goal, floor in zip(
+            self.scorers, self.proposers, self.goals, floors, strict=True
+        ):
             scene = self._scene(proposer.extend(window)) if proposer else shared
-            w = scene.window
-            time_s, after_cut, track = (x.numpy() for x in (w.time_s, w.after_cut, w.track))
+            w, beside = scene.window, torch.zeros_like(scene.window.change)
+            if goal is not None:
+                beside = scene.rivals.beside(scene.logits(goal[None])[..., 0])
+            of_window = (x.numpy() for x in (w.time_s, w.after_cut, w.camera, w.track))
             counts, box, timing = (x.numpy() for x in scorer(scene, floor))
+            cues = torch.stack([w.change, beside], -1).float().numpy()
+            time_s, after_cut, camera, track = of_window
             yield FrameScores(
-                time_s, after_cut, track, counts, box, timing, _descriptors(w, counts)
+                time_s, after_cut, camera, track, counts, box, timing, cues, _descriptors(w, counts)
             )
 
     def _scene(self, window: Window) -> Scene:

@@ -13,8 +13,8 @@ from artstvg_cli.core.arrays import Picture
 from artstvg_cli.models.protocols import BatchingVerifier, ImageText, Verifier
 from artstvg_cli.runtime.array_cache import ArrayCache, Vector
 from artstvg_cli.runtime.batches import AdaptiveBatcher
-from artstvg_cli.search.whether.crops import Crop
-from artstvg_cli.search.whether.frames import FrameSource
+from artstvg_cli.search.crops.frames import FrameSource
+from artstvg_cli.search.crops.framing import Crop
 
 T = TypeVar("T")
 _CROPS_IN_A_BATCH, _QUESTIONS_IN_A_BATCH = 32, 8

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from artstvg_cli.core.arrays import Array, logit, sigmoid, true_runs
+from artstvg_cli.core.arrays import Array, sigmoid
 from artstvg_cli.core.pace import frames_in
-from artstvg_cli.search.when.segments import Segment
 
 _PEAK_S = 1.5625  # a track's peak probability is its best mean over this long
 PEAK_SHARE = 0.15  # a span lasts while the probability stays above this share of the peak
@@ -15,9 +14,6 @@ _MAX_GAIN = 2.0  # a frame's logit counts for at most this much above or below t
 _GAIN_PER_S = 3.2  # what a second earns for each such logit
 _SWITCH_COST = 2.0  # to begin or end in mid-track, on top of what the heads charge
 _MAX_HEAD_COST = 4.0
-_MOMENT_S = 2.8125  # about the shortest span that people mark for an action
-_MOMENT_LEAD = 0.3  # in logits: how far a brief action's peak must rise above the median
-_MOMENT_SHARE = 0.4  # of the way from the median up to the peak
 
 
 def best_spans(
@@ -59,26 +55,3 @@ def viterbi_spans(gains: Array, to_enter: Array, to_leave: Array) -> Iterator[tu
             taken_from = first
     if not ending_at:
         yield 0, len(gains) - 1
-
-
-def moments(segment: Segment, fps: float) -> list[Segment]:
-    """For a brief action, return the parts of a long segment that stand out from the rest.
-
-    Most of a match comes from who and where, which hold all along, so the rise may be small.
-    """
-    half, frames = frames_in(_MOMENT_S, fps) // 2, len(segment.frame)
-    width = 2 * half + 1
-    if frames < 2 * width:
-        return [segment]
-    bell = np.hanning(width + 2)[1:-1]
-    smooth = np.convolve(
-        np.pad(logit(segment.probability), half, "reflect"), bell / bell.sum(), "valid"
-    )
-    usual, peak = np.median(smooth), smooth.max()
-    if peak < usual + _MOMENT_LEAD:
-        return [segment]
-    is_in = smooth > usual + _MOMENT_SHARE * (peak - usual)
-    for run in true_runs(is_in):
-        middle = min(max((run.start + run.stop) // 2, half), frames - half - 1)
-        is_in[middle - half : middle + half + 1] = True
-    return [segment.part(run) for run in true_runs(is_in)]

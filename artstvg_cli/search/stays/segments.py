@@ -22,6 +22,7 @@ _REACH = 0.6  # an object can move this many of its own sizes at once,
 _REACH_PER_S = 0.64  # and this many more in each second
 _HEADING_S = 1.0  # a segment's last heading is measured over this long
 _RATING = Rating()
+_BY_FRAME = "frame", "box", "probability", "cues"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +30,18 @@ class Segment:
     frame: NDArray[np.int64]  # [N] rising, with gaps where the target was hidden
     box: Array  # [N, 4]
     probability: Array  # [N]
+    cues: Array  # [N, 2] see `FrameScores`
     shot: int  # how many cuts came before it
     fps: float
     descriptor: Descriptor | None = None  # known once its track has ended
+    is_trimmed: bool = False  # whether its first frames have been forgotten
 
     @cached_property
     def score(self) -> float:
         return _RATING.score(self.probability, self.fps)
 
     def part(self, where: NDArray[np.bool_] | slice) -> "Segment":
-        return replace(
-            self, frame=self.frame[where], box=self.box[where], probability=self.probability[where]
-        )
+        return replace(self, **{name: getattr(self, name)[where] for name in _BY_FRAME})
 
     def has_left_after(self, unseen_frames: int) -> bool:
         """Whether the object would be out of the picture, if it went on as it was going."""
@@ -51,13 +52,9 @@ class Segment:
 
     def followed_by(self, other: "Segment") -> "Segment":
         tail = other.part(other.frame > self.frame[-1])
-        return replace(
-            self,
-            frame=np.concatenate([self.frame, tail.frame]),
-            box=np.concatenate([self.box, tail.box]),
-            probability=np.concatenate([self.probability, tail.probability]),
-            descriptor=max(self, other, key=lambda segment: segment.score).descriptor,
-        )
+        rows = {x: np.concatenate([getattr(self, x), getattr(tail, x)]) for x in _BY_FRAME}
+        better = max(self, other, key=lambda segment: segment.score)
+        return replace(self, **rows, descriptor=better.descriptor)
 
 
 def smoothed(frame: NDArray[np.int64], box: Array) -> Array:
