@@ -14,7 +14,7 @@ from artstvg_cli.cli.terminal import EXIT_PARTIAL, print_stderr, print_table
 from artstvg_cli.core.files import require_writable
 from artstvg_cli.core.results import QueryResult, Result
 from artstvg_cli.core.text import clock
-from artstvg_cli.outputs.captions import NOT_VERIFIED, weakest_part
+from artstvg_cli.outputs.captions import NOT_VERIFIED, answer_text, steps_text, weakest_part
 from artstvg_cli.outputs.names import fresh_path, result_stem
 from artstvg_cli.outputs.subjects import by_subject, subject_label, tally
 from artstvg_cli.search.options import Search
@@ -95,9 +95,13 @@ def _rows(answer: QueryResult) -> Iterator[tuple[str, ...]]:
         remark += "" if tube.verified else f", {NOT_VERIFIED}"
         remark += "" if rank < hits else weakest_part(tube)
         yield *hit_cells("" if rank else answer.query, tube), remark
+        if rank < hits and (steps := steps_text(tube)):
+            yield remark_cells("", steps)
         if rank == hits - 1 and (counts := tally(answer.tubes)):
             yield remark_cells("", counts)
     if not listed:
         miss = answer.best_rejected
         closest = miss and f"{miss.score:.2f} at {clock(miss.start)}{weakest_part(miss)}"
         yield remark_cells(answer.query, f"not found (closest: {closest})" if miss else "not found")
+    if answer.answer:
+        yield remark_cells("", answer_text(answer))

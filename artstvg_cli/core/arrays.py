@@ -1,6 +1,7 @@
 """Names for the NumPy arrays in use, and small functions on them."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
@@ -20,3 +21,22 @@ def true_runs(flags: NDArray[np.bool_]) -> list[slice]:
     """Return a slice for each run of consecutive true values."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return [slice(first, stop) for first, stop in edges.reshape(-1, 2).tolist()]
+
+
+def softmax(logits: Array) -> Array:
+    """Over the last axis."""
+    odds = np.exp(logits - logits.max(-1, keepdims=True))
+    return np.asarray(odds / odds.sum(-1, keepdims=True))
+
+
+def moving_mean(values: Array, reach: int) -> Array:
+    """The mean of each value and this many on each side of it. The ends are repeated."""
+    return np.asarray(_neighbours(values, reach).mean(1))
+
+
+def moving_max(values: Array, reach: int) -> Array:
+    return np.asarray(_neighbours(values, reach).max(1))
+
+
+def _neighbours(values: Array, reach: int) -> Array:
+    return sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)

@@ -49,6 +49,14 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class TimedStep:
+    kind: str  # one of `STEP_KINDS`
+    text: str  # as typed
+    start: Number
+    end: Number
+
+
+@dataclass(frozen=True)
 class Tube:
     """One appearance of the target: from `start` up to, but not including, `end` seconds."""
 
@@ -64,6 +72,7 @@ class Tube:
     number: int | None = field(default=None, compare=False)  # see `Result.listed`
     note: str = field(default="", compare=False)  # from a review
     evidence: Items[Evidence] = ()
+    steps: Items[TimedStep] = ()  # in order of time
 
     def is_together_with(self, other: "Tube") -> bool:
         """Whether both are in sight for over half of the shorter one."""
@@ -76,7 +85,19 @@ class Tube:
 
     def part(self, start_s: float, end_s: float, boxes: tuple[TimedBox, ...]) -> "Tube":
         gaps = tuple(gap for gap in self.gaps if gap[0] < end_s and start_s < gap[1])
-        return replace(self, start=start_s, end=end_s, boxes=boxes, gaps=gaps)
+        steps = tuple(
+            replace(step, start=max(step.start, start_s), end=min(step.end, end_s))
+            for step in self.steps
+            if step.start < end_s and start_s < step.end
+        )
+        return replace(self, start=start_s, end=end_s, boxes=boxes, gaps=gaps, steps=steps)
+
+    def between(self, start_s: float, end_s: float) -> "Tube":
+        """Return it from one time to another. If it has no box there, the nearest is held."""
+        start_s, end_s = round(start_s, 3), round(end_s, 3)
+        held = TimedBox(start_s, tuple(self.boxes_at(start_s).round(1).tolist()))
+        first, stop = self._table[0].searchsorted([start_s, end_s])
+        return self.part(start_s, end_s, self.boxes[first:stop] or (held,))
 
     def is_seen_at(self, time_s: float) -> bool:
         """Return False within a gap, where the box is only interpolated."""
@@ -118,6 +139,21 @@ class Timeline:
 
 
 @dataclass(frozen=True)
+class Count:
+    """The answer to "how many"."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class Longest:
+    """The answer to "who longest"."""
+
+    subject: int
+    seconds: Number
+
+
+@dataclass(frozen=True)
 class QueryResult:
     query: str
     tubes: tuple[CheckedTube, ...]  # best first; empty means "not found"
@@ -127,6 +163,7 @@ class QueryResult:
     warnings: Items[str] = ()  # which parts of the query could not be honoured
     unexamined: int = 0  # how many candidates should have been verified, and were not
     plan: Plan | None = None  # how the query was read
+    answer: Count | Longest | None = None  # if the query asks for one
 
     @property
     def top(self) -> Tube | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from artstvg_cli.core.arrays import Picture
 from artstvg_cli.core.results import Hit, Result
 from artstvg_cli.errors import UnreadableError
-from artstvg_cli.outputs.captions import score_text
+from artstvg_cli.outputs.captions import score_text, step_text
 from artstvg_cli.outputs.drawing import Mark, annotate, box_in
 from artstvg_cli.outputs.excerpt import OnProgress, frame_spans, shown_s, source_of, write_excerpt
 from artstvg_cli.video import VideoInfo, probe
@@ -54,7 +54,12 @@ def marker(hits: Sequence[Hit], info: VideoInfo) -> Callable[[Picture, float], P
         current[:] = (hit for hit in current if time_s < hit.tube.end)
         marks = [
             Mark(
-                number, query, score_text(tube), box_in(rgb, tube, time_s, info.width), tube.number
+                number,
+                query,
+                score_text(tube),
+                box_in(rgb, tube, time_s, info.width),
+                tube.number,
+                step_text(tube, time_s),
             )
             for number, query, tube in current
             if tube.is_seen_at(time_s)

@@ -1,6 +1,7 @@
-"""What every output says of a hit that no verifier has confirmed."""
+"""What every output says of a hit, besides its query."""
 
-from artstvg_cli.core.results import Tube
+from artstvg_cli.core.results import Count, QueryResult, Tube
+from artstvg_cli.core.text import clock
 
 NOT_VERIFIED = "not verified"
 
@@ -15,6 +16,29 @@ def weakest_part(tube: Tube) -> str:
     if len(tube.evidence) < 2:
         return ""
     return f'; weakest: "{min(tube.evidence, key=lambda part: part.score).text}"'
+
+
+def step_text(tube: Tube, time_s: float) -> str:
+    """Such as "2/3 sits down"; empty between steps."""
+    for number, step in enumerate(tube.steps, 1):
+        if step.start - 1e-3 <= time_s < step.end:
+            return f"{number}/{len(tube.steps)} {step.text}"
+    return ""
+
+
+def steps_text(tube: Tube) -> str:
+    """Such as "sits down at 0:03.1, drinks at 0:07.5"; empty unless there are several steps."""
+    timed = [f"{step.text} at {clock(step.start)}" for step in tube.steps]
+    return ", ".join(timed) if len(timed) > 1 else ""
+
+
+def answer_text(result: QueryResult) -> str:
+    """Return the answer to "how many" or "who longest", if the query asks for one."""
+    if not (answer := result.answer):
+        return ""
+    if isinstance(answer, Count):
+        return f"answer: {answer.count}"
+    return f"answer: subject {answer.subject}, for {answer.seconds:.1f} s"
 
 
 def score_text(tube: Tube) -> str:

@@ -32,6 +32,7 @@ class Mark(NamedTuple):
     score: str
     box: NDArray[np.float64]  # in pixels of the picture
     number: int | None = None
+    step: str = ""  # the one that is under way
 
 
 def box_in(rgb: NDArray[np.uint8], tube: Tube, time_s: float, width_px: int) -> NDArray[np.float64]:
@@ -54,6 +55,8 @@ def annotate(rgb: NDArray[np.uint8], time_s: float, marks: Sequence[Mark]) -> ND
         room_px = width_px, round(_CAPTIONS_SHARE * height_px / len(marks))
         name = f"#{mark.number} {mark.query}" if mark.number else mark.query
         lines, caption_px = caption(name, mark.score, text_px, room_px)
+        if mark.step:
+            lines = [*lines, caption(mark.step, "", caption_px, room_px)[0][0]]
         _label(picture, lines, box, caption_px, _colour(mark), taken)
     return picture
 

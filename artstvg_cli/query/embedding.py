@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from artstvg_cli.core.plan import Plan, Subject
@@ -16,6 +17,7 @@ from artstvg_cli.models.protocols import Encoders, TextEncoder
 from artstvg_cli.query.phrases import Phrases, alternatives
 from artstvg_cli.query.reader import read
 from artstvg_cli.query.rivals import kinds_for
+from artstvg_cli.query.steps import StepPhrases
 from artstvg_cli.query.vocabulary import MOVERS, NOUNS, SENTENCES, THINGS
 from artstvg_cli.runtime.array_cache import ArrayCache, Vector
 from artstvg_cli.runtime.cache import Cache
@@ -46,6 +48,15 @@ class Rivals(NamedTuple):
     names: tuple[str, ...]  # of the others
 
 
+class StepQuery(NamedTuple):
+    """A step, with the appearance model's embeddings of its phrases."""
+
+    phrases: StepPhrases
+    clause: Tensor  # [D]
+    baseline: Tensor  # [D]
+    states: Tensor  # [S, D] those before, and then those after
+
+
 class Query(NamedTuple):
     """One of a query's alternatives. Most queries have only one."""
 
@@ -53,7 +64,8 @@ class Query(NamedTuple):
     plan: Plan | None  # None in a search by example that has no sentence
     phrases: Phrases
     embeddings: Embeddings  # of the noun, the subject, the sentence, the other object, and foils
-    denied: Tensor | None = None  # [D] the appearance model's embedding of what is denied
+    steps: tuple[StepQuery, ...] = ()
+    goal: Tensor | None = None  # [D] the detector's embedding of the thing that is approached
     rivals: Rivals | None = None
     owner: "Query | None" = None  # if the subject is a part, which is sought inside this
 
@@ -91,18 +103,20 @@ class TextEmbedder:
     runtime: Runtime
     cache: Cache | None
 
-    def queries(self, texts: Sequence[str]) -> list[list[Query]]:
+    def queries(self, texts: Sequence[str], as_one_sentence: bool = False) -> list[list[Query]]:
         """Return each text's alternatives."""
         plans = [*map(read, texts)]
-        by_plan = [alternatives(plan) for plan in plans]
+        by_plan = [alternatives(plan, as_one_sentence) for plan in plans]
         every = dict.fromkeys(
             x for some in by_plan for one in some for x in (one, _owner(one)) if x
         )
         groups = [(p.noun, p.subject, p.sentence, p.other or p.noun, *p.foils) for p in every]
-        # Only the appearance model is asked about denials and rivals.
-        more = [x for p in every for x in (*p.denied, p.kind, *kinds_for(p.kind, p.category))]
-        more = [*dict.fromkeys(more)]
-        detector = self._embed(self.models.detector, groups)
+        # Only the appearance model is asked about steps and rivals.
+        more = [x for p in every for x in (p.kind, *kinds_for(p.kind, p.category))]
+        more = [*dict.fromkeys(more + [x for p in every for s in p.steps for x in s.prompts])]
+        goals = [_goal(p) or p.noun for p in every]
+        *detector, of_goals = self._embed(self.models.detector, [*groups, goals])
+        by_goal = dict(zip(goals, of_goals, strict=True))
         *appearance, of_more = self._embed(self.models.appearance, [*groups, more])
         motion = self._embed(self.models.motion, groups)
         embedded = dict(zip(every, map(Embeddings, detector, appearance, motion), strict=True))
@@ -113,11 +127,10 @@ class TextEmbedder:
             return _rivals(kind, kinds_for(kind, category), by_phrase)
 
         def query(plan: Plan, p: Phrases) -> Query:
-            denied = torch.stack([by_phrase[x] for x in p.denied]).mean(0) if p.denied else None
+            steps = tuple(_step_query(step, by_phrase) for step in p.steps)
             owner = query(plan, whole) if (whole := _owner(p)) else None
-            return Query(
-                plan.query, plan, p, embedded[p], denied, rivals(p.kind, p.category), owner
-            )
+            goal, its_rivals = by_goal.get(_goal(p)), rivals(p.kind, p.category)
+            return Query(plan.query, plan, p, embedded[p], steps, goal, its_rivals, owner)
 
         return [[query(plan, p) for p in some] for plan, some in zip(plans, by_plan, strict=True)]
 
@@ -162,6 +175,17 @@ class TextEmbedder:
 def _owner(phrases: Phrases) -> Phrases | None:
     """A hat lies within its owner's box. A dog or a car is only near it."""
     return phrases.owner if phrases.category == "object" else None
+
+
+def _goal(phrases: Phrases) -> str:
+    return next((s.step.thing for s in phrases.steps if s.step and s.kind.geometry == "toward"), "")
+
+
+def _step_query(step: StepPhrases, embedding: dict[str, Tensor]) -> StepQuery:
+    clause, states = embedding[step.clause], (*step.before, *step.after)
+    means = [F.normalize(torch.stack([embedding[x] for x in one]).mean(0), dim=0) for one in states]
+    table = torch.stack(means) if means else clause.new_zeros(0, len(clause))
+    return StepQuery(step, clause, embedding[step.baseline], table)
 
 
 def _rivals(noun: str, kinds: dict[str, bool], embedding: dict[str, Tensor]) -> Rivals | None:

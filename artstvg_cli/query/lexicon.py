@@ -45,3 +45,14 @@ LOWER_BODY = _words("pants trousers jeans shorts skirt leggings")
 SMALL_ITEMS = _words(
     "hair haired hat cap helmet beard glasses shoes boots bag backpack scarf tie gloves"
 )
+
+# Verbs, in the form that a step's phrase begins with.
+TRAVELLING = _words(
+    "walking running jogging sprinting strolling marching rushing hurrying wandering pacing "
+    "limping crawling crossing chasing following passing riding cycling driving skating "
+    "skateboarding skiing surfing swimming flying galloping trotting racing speeding sailing"
+)
+LIVELY = _words("dancing fighting climbing exercising juggling sweeping digging struggling")
+BOARDING = _words("getting climbing boarding stepping hopping jumping")
+STAYING = _words("staying remaining lingering being spending")
+LINKS = _words("up down away back on onto in into from off out at to by with behind under and")

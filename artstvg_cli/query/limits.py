@@ -24,12 +24,8 @@ def warnings_for(plan: Plan, words: Sequence[Word], fillers: Collection[str]) ->
         return word.role == "aside" or (word.role == "none" and word.meant not in fillers)
 
     has_rank = any(subject.ranks for subject in plan.subjects)  # "the taller of the two"
-    if counted := with_flag("count") or ("" if has_rank else with_flag("number")):
-        yield f'"{counted}": nothing is counted, and each hit is one subject'
-    if plan.asks == "longest":
-        yield f'"{with_flag("longest")}": stays are not compared, and each hit is one subject'
-    if len(plan.steps) > 1 and not plan.steps[1].is_alternative:
-        yield f'"{plan.steps[1].text}": the order of steps is not checked'
+    if not (has_rank or plan.asks) and (number := with_flag("number")):
+        yield f'"{number}": this number is not checked, and each hit is one subject'
 
     text = f" {' '.join(word.meant for word in words)} "
     for phrases, limit in _UNCHECKED.items():

@@ -1,7 +1,7 @@
 """A plan in our own words: the phrases that the backbones and the verifier are asked about."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from artstvg_cli.core.plan import Denial, Plan, Relation, Step, Subject
 from artstvg_cli.errors import UsageError
@@ -10,6 +10,7 @@ from artstvg_cli.query import lexicon
 from artstvg_cli.query.english import with_article
 from artstvg_cli.query.lexicon import COLOUR_OF, SHADES
 from artstvg_cli.query.reader import read
+from artstvg_cli.query.steps import StepPhrases, described, step_phrases
 
 MAX_ALTERNATIVES = 100  # of one query; each is a search of its own
 _MAX_CLAIMS = 8  # that are judged apart; the rest count only in the whole sentence
@@ -35,6 +36,12 @@ class Phrases:
     denied: tuple[str, ...]  # "a woman with a hat"
     scene: str  # "a hall"; empty if none is named
     owner: "Phrases | None"
+    steps: tuple[StepPhrases, ...] = ()  # what "when" looks for; none if the whole stay will do
+
+    @property
+    def is_told_by_steps(self) -> bool:
+        """Whether it has a change of state or several steps. Its sentence then says only who."""
+        return _is_told_by_steps(self.steps)
 
     @property
     def is_description(self) -> bool:
@@ -43,11 +50,11 @@ class Phrases:
 
 
 def phrases_of(query: str) -> Phrases:
-    """Return the first alternative, which is all that training uses."""
-    return alternatives(read(query))[0]
+    """Return the first alternative, with every step in its sentence, as "who" is trained on it."""
+    return alternatives(read(query), as_one_sentence=True)[0]
 
 
-def alternatives(plan: Plan) -> list[Phrases]:
+def alternatives(plan: Plan, as_one_sentence: bool = False) -> list[Phrases]:
     sequences: list[tuple[Step, ...]] = [()]
     for step in plan.steps:
         if step.is_alternative:
@@ -57,8 +64,35 @@ def alternatives(plan: Plan) -> list[Phrases]:
         del sequences[MAX_ALTERNATIVES + 1 :]
     if len(sequences) * len(plan.subjects) > MAX_ALTERNATIVES:
         raise UsageError(f"a query has over {MAX_ALTERNATIVES} alternatives; split it into several")
-    every = (_phrases(subject, steps, plan) for subject in plan.subjects for steps in sequences)
+    every = (
+        _with_steps(subject, steps, plan, as_one_sentence)
+        for subject in plan.subjects
+        for steps in sequences
+    )
     return [*dict.fromkeys(every)]
+
+
+def _is_told_by_steps(steps: Sequence[StepPhrases]) -> bool:
+    return len(steps) > 1 or not all(step.kind.is_lasting for step in steps)
+
+
+def _with_steps(who: Subject, steps: Sequence[Step], plan: Plan, as_one_sentence: bool) -> Phrases:
+    each = step_phrases(steps, who, plan)
+    # A part is found only at verification, and so has no track on which to look for a change.
+    is_on_track = not (who.owner and who.category == "object")
+    is_one_activity = not _is_told_by_steps(each)
+    if is_on_track and not (is_one_activity or as_one_sentence):
+        return replace(_phrases(who, (), plan), steps=each, travel="")
+    whole = _phrases(who, steps if each else (), plan)
+    # A denial holds while the sentence fits better than what it denies.
+    baseline = whole.denied[0] if whole.denied else whole.subject
+    if each and is_one_activity:
+        only = replace(each[0], clause=whole.sentence, baseline=baseline, claim="")
+    elif whole.sentence != baseline or whole.travel:
+        only = described(whole.sentence, baseline, whole.travel)
+    else:
+        return whole
+    return replace(whole, steps=(only,))
 
 
 def _phrases(who: Subject, steps: Sequence[Step], plan: Plan) -> Phrases:
@@ -66,15 +100,16 @@ def _phrases(who: Subject, steps: Sequence[Step], plan: Plan) -> Phrases:
         words = " ".join([*adjectives, who.kind])
         return words if who.is_mass else with_article(words)
 
-    kind, described = named(()), named(who.adjectives)
+    kind, with_adjectives = named(()), named(who.adjectives)
     uncoloured = [x for x in who.adjectives if x not in {*COLOUR_OF, *SHADES, "and"}]
-    subject = " ".join([described, *_listed(who.attributes)])
+    subject = " ".join([with_adjectives, *_listed(who.attributes)])
     doings: list[Step | Relation] = [*steps, *plan.relations]
     actions = " and ".join(step.phrase for step in steps)
     sentence = " ".join(filter(None, [subject, actions, *(x.phrase for x in plan.relations)]))
     words = subject.split()
     coloured = _colours(words)
-    claims = [described, *(f"{kind} {x}" for x in (*who.attributes, *(d.phrase for d in doings)))]
+    said = *who.attributes, *(doing.phrase for doing in doings)
+    claims = [with_adjectives, *(f"{kind} {x}" for x in said)]
     owner = _phrases(who.owner, (), Plan(plan.query, (), ())) if who.owner else None
     # A place that only ranks the subject, such as "in the left lane", is settled by geometry.
     scenes = [x for x in plan.scene if not set(x.phrase.split()) & {*who.ranks}]

@@ -37,6 +37,7 @@ def make_plan(query: str, words: Words, owner: Subject | None) -> Plan:
         denies=any(word.role == "not" for word in words),
         denials=denials,
         asks=next((x for x in asked if any(x in word.flags for word in words)), None),
+        counts_times=any("count" in w.flags and w.text in ("times", "often") for w in words),
     )
 
 
@@ -108,7 +109,7 @@ def _noun_phrase(thing: Words) -> str:
     """Return "a red bag" for "the red bag" or "red bag", and for the "red bags" of several."""
     text = [word.meant for word in thing]
     is_kept = text[0] in (*POSSESSIVES, "another", "one", "this") or text[-1] in ALWAYS_PLURAL
-    if thing[0].thing != "one" or is_kept:
+    if thing[0].thing != "one" or is_kept or text[-1] in ARTICLES:
         return " ".join(text)
     bare = " ".join(text[1:] or text if text[0] in ARTICLES else [*text[:-1], singular(text[-1])])
     return f"an{bare}" if bare.startswith("other ") else with_article(bare)

@@ -9,6 +9,7 @@ from artstvg_cli.core.boxes import box_iou
 from artstvg_cli.core.results import MAX_POSSIBLE, Evidence, QueryResult, TimedBox, Timeline, Tube
 from artstvg_cli.core.tubes import TimelineBuilder
 from artstvg_cli.query.embedding import Query
+from artstvg_cli.search.questions import with_answer
 from artstvg_cli.search.subjects import Subjects
 from artstvg_cli.search.values import Candidate, Decision, Thresholds, best_first, rescored
 from artstvg_cli.search.who.screening import Nearest
@@ -60,7 +61,7 @@ class AnswerBuilder:
         found = tuple(map(self._with_subject, sorted(self._hits, key=best_first)))
         misses = [*map(self._with_subject, self._misses)]
         scores = map(max, zip(*(timeline.scores for timeline in timelines), strict=True))
-        return QueryResult(
+        result = QueryResult(
             self.query.text,
             found,
             best_rejected=misses[0] if misses and not found else None,
@@ -70,6 +71,7 @@ class AnswerBuilder:
             unexamined=self._unexamined,
             plan=self.query.plan,
         )
+        return with_answer(result)
 
     def ruled_out(self, nearest: Nearest, footage: Footage, end_s: float) -> QueryResult:
         """Answer that the video cannot hold the subject. The closest miss is one box."""
@@ -81,17 +83,19 @@ class AnswerBuilder:
             miss = Tube(timed.time, until_s, 0.0, (timed,), subject=1)
         timeline = TimelineBuilder()
         timeline.add(np.array([start_s, max(start_s, end_s - 1e-3)]), np.zeros(2))
-        return QueryResult(
-            query.text, (), miss, timeline.finish(), warnings=query.warnings, plan=query.plan
-        )
+        result = QueryResult(query.text, (), miss, timeline.finish(), warnings=query.warnings)
+        return with_answer(replace(result, plan=query.plan))
 
     def _own(self, by_alternative: Iterable[Sequence[Candidate]]) -> Iterator[Candidate]:
         """Make the keys unique among the alternatives, and give unverified tubes their evidence."""
         for number, candidates in enumerate(by_alternative):
             query = self.alternatives[number]
-            for tube, descriptor, key, _ in candidates:
-                whole = Evidence(query.phrases.sentence if query.plan else query.text, tube.score)
-                tube = replace(tube, evidence=tube.evidence or (whole,))
+            for tube, descriptor, key, *_ in candidates:
+                if not tube.verified:
+                    whole = Evidence(
+                        query.phrases.sentence if query.plan else query.text, tube.score
+                    )
+                    tube = replace(tube, evidence=(whole, *tube.evidence))
                 yield Candidate(tube, descriptor, key * len(self.alternatives) + number)
 
     def _add_unless_known(self, known: list[Candidate], new: Iterable[Candidate]) -> None:
@@ -112,7 +116,7 @@ class AnswerBuilder:
         return rescored(miss, max(0.0, round(self.thresholds.found - _UNDER_THRESHOLD, 4)))
 
     def _with_subject(self, candidate: Candidate) -> Tube:
-        tube, descriptor, key, _ = candidate
+        tube, descriptor, key, *_ = candidate
         if key not in self._subject_by_key:
             self._subject_by_key[key] = self._subjects.number(tube, descriptor)
         return replace(tube, subject=self._subject_by_key[key])
@@ -128,9 +132,7 @@ class AnswerBuilder:
             yield f'{which} may be anywhere, and not only in "{phrases.scene}"'
         if self.query.owner and is_unchecked and self._has_verifier:
             yield f"{which} have their box on the owner, and not on the part"
-        if phrases.travel and is_unchecked:
-            yield f"{which} may move otherwise than was asked"
-        elif self._is_travel_unknown:
+        if self._is_travel_unknown:
             yield "a subject's movement could not be told from the camera's"
         if self._unexamined:
             yield f"{self._unexamined} of its candidates were not verified, {self._limit}"

@@ -1,7 +1,7 @@
 """The default model's file: its settings, its decoders, and the reference phrases' embeddings."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from artstvg_cli.query.embedding import Embeddings, References
 from artstvg_cli.runtime.locate import locate_checkpoint
 from artstvg_cli.runtime.storage import prefixed, read_tensors, reading, under, write_tensors
 from artstvg_cli.search.config import ModelConfig
+from artstvg_cli.search.when.decoder import StepDecoder, stored_decoder
 from artstvg_cli.search.who import features
 from artstvg_cli.search.who.network import OpenNetwork
 
@@ -38,8 +39,9 @@ _BEFORE_VERSION_4 = {
 @dataclass
 class Checkpoint:
     config: ModelConfig
-    network: OpenNetwork
+    network: OpenNetwork  # for who
     references: References
+    steps: StepDecoder = field(default_factory=lambda: load_checkpoint("open").steps)  # for when
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
@@ -48,8 +50,13 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     for group in _GROUPS:
         for space, value in getattr(checkpoint.references, group)._asdict().items():
             tensors[f"references.{group}.{space}"] = value.half()
-    config = as_stored(checkpoint.config)
-    write_tensors(path, {"preset": "open", "config": config, "features": features.names()}, tensors)
+    header = {
+        "preset": "open",
+        "config": as_stored(checkpoint.config),
+        "features": features.names(),
+        "steps": as_stored(checkpoint.steps.config),
+    }
+    write_tensors(path, header, tensors | prefixed("steps.", checkpoint.steps.state_dict()))
 
 
 def load_checkpoint(name: str | Path) -> Checkpoint:
@@ -76,7 +83,10 @@ def load_checkpoint(name: str | Path) -> Checkpoint:
             for group in _GROUPS
         )
         references = References(nouns, sentences, tensors["references.is_mover"])
-        return Checkpoint(config, network, references)
+        if "steps" not in header:  # it is older than the decoder for steps, and gets ours
+            return Checkpoint(config, network, references)
+        steps = stored_decoder(header["steps"], under("steps.", tensors))
+        return Checkpoint(config, network, references, StepDecoder() if name == "prior" else steps)
 
 
 def _from_version_1(header: dict[str, Any]) -> Any:

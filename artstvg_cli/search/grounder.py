@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain
 
 from artstvg_cli.core.listener import NO_LISTENER, Listener
 from artstvg_cli.core.pace import Pace
 from artstvg_cli.core.request import Example, Request
 from artstvg_cli.core.results import QueryResult
+from artstvg_cli.core.zones import EVERYWHERE
 from artstvg_cli.index.store import Index
 from artstvg_cli.models.protocols import Verifier
 from artstvg_cli.query.embedding import NOUN, SUBJECT, Query, TextEmbedder
@@ -23,6 +25,9 @@ from artstvg_cli.search.stays.builder import TubeBuilder
 from artstvg_cli.search.stays.cutting import PEAK_SHARE
 from artstvg_cli.search.stays.platt import PlattScaling
 from artstvg_cli.search.subjects import Descriptor, Subjects
+from artstvg_cli.search.values import Thresholds
+from artstvg_cli.search.when.finder import EventFinder
+from artstvg_cli.search.when.stage import When
 from artstvg_cli.search.whether.deciders import (
     Decider,
     FinalVerification,
@@ -80,14 +85,15 @@ class OpenGrounder:
         every = [*chain(*queries)]
         tracked = [*map(self._tracked, every)]
         scorers = [SentenceScorer(network, query, config.scoring) for query in tracked]
-        whether = self._decider(footage, every, request, listener)
-        return self._stages(
-            footage, queries, tracked, request, scorers, whether, config.calibration
-        )
+        crops = self._crops(footage, request, listener)
+        whether = self._decider(footage, every, request, crops)
+        return self._stages(footage, queries, tracked, request, scorers, whether, crops)
 
     def _tracked(self, query: Query) -> Query:
         """The first pass follows a part's owner, if verification can then find the part in it."""
-        return query.owner if query.owner and self.checkpoint.config.verification else query
+        if not (query.owner and self.checkpoint.config.verification):
+            return query
+        return query.owner._replace(steps=query.steps)
 
     def _screening(self, footage: Footage, request: Request, stages: Stages) -> Screening | None:
         """A live search cannot wait for it, and a low threshold asks for the weakest matches."""
@@ -113,8 +119,10 @@ class OpenGrounder:
         threshold = like.threshold if request.threshold is None else request.threshold
         whether = NoVerification(threshold, like.possible_from)
         queries = queries or [[Query.wordless(request.names[0])]]
-        tracked = [*chain(*queries)]
-        return self._stages(footage, queries, tracked, request, scorers, whether, like.calibration)
+        # An example matches a subject's whole stay, whatever the words say.
+        tracked = [query._replace(steps=(), goal=None) for query in chain(*queries)]
+        crops = self._crops(footage, request, listener)
+        return self._stages(footage, queries, tracked, request, scorers, whether, crops)
 
     def _stages(
         self,
@@ -124,7 +132,7 @@ class OpenGrounder:
         request: Request,
         scorers: Sequence[Scorer],
         whether: Decider,
-        calibration: tuple[float, float],
+        crops: CropCache,
     ) -> Stages:
         config, fps = self.checkpoint.config, self.index.config.fps
         detector, references = self.index.models.detector, self.checkpoint.references
@@ -134,22 +142,16 @@ class OpenGrounder:
             else None
             for query in tracked
         ]
-        who = TrackScorer(
-            scorers, proposers, [None] * len(tracked), detector, references, fps, config.scoring
-        )
-        pace, thresholds = Pace(fps, footage.sampling(fps)), whether.thresholds
-        when = [
-            TubeBuilder(
-                pace,
-                thresholds,
-                PlattScaling(*calibration),
-                request.zones,
-                config.description_peak_share
-                if query.phrases.is_description and not request.examples
-                else PEAK_SHARE,
-            )
+        goals = [query.goal for query in tracked]
+        who = TrackScorer(scorers, proposers, goals, detector, references, fps, config.scoring)
+        sampled_fps, thresholds = footage.sampling(fps), whether.thresholds
+        is_prompt = request.is_live or not isinstance(footage, FileFootage)
+        stays = [
+            self._stay_builder(query, request, Pace(fps, sampled_fps), thresholds, is_prompt)
             for query in tracked
         ]
+        finder = EventFinder(footage, sampled_fps, crops, self.checkpoint.steps, request.zones)
+        when = When(tracked, finder, thresholds.keep, is_prompt)
         answers = [
             AnswerBuilder(
                 alternatives,
@@ -160,29 +162,56 @@ class OpenGrounder:
             )
             for alternatives in queries
         ]
-        return Stages(self.index, who, when, whether, answers)
+        goes_back = whether.has_verifier or any(query.steps for query in tracked)
+        frames = crops.frames if goes_back else None
+        return Stages(self.index, who, stays, when, whether, answers, frames)
+
+    def _stay_builder(
+        self, query: Query, request: Request, pace: Pace, thresholds: Thresholds, is_prompt: bool
+    ) -> TubeBuilder:
+        config, phrases = self.checkpoint.config, query.phrases
+        is_about_who = (phrases.is_description or phrases.is_told_by_steps) and not request.examples
+        return TubeBuilder(
+            pace,
+            thresholds,
+            PlattScaling(*(config.like if request.examples else config).calibration),
+            EVERYWHERE if query.steps else request.zones,  # who enters a zone was outside it
+            config.description_peak_share if is_about_who else PEAK_SHARE,
+            follows_changes=bool(query.steps) and phrases.is_told_by_steps,
+            reports_ongoing=is_prompt and any(step.phrases.step for step in query.steps),
+        )
 
     def _decider(
-        self, footage: Footage, queries: Sequence[Query], request: Request, listener: Listener
+        self, footage: Footage, queries: Sequence[Query], request: Request, crops: CropCache
     ) -> Decider:
         config = self.checkpoint.config
         if not config.verification:
             threshold = config.threshold if request.threshold is None else request.threshold
             return NoVerification(threshold, config.possible_from)
         verifier, fps = self.load_verifier(), footage.sampling(self.index.config.fps)
-        cached = ArrayCache(None, "")
-        if self.index.cache and verifier.name and isinstance(footage, FileFootage):
-            scope = f"{self.index.key(footage)} {verifier.name} {MAX_FRAME_SIDE_PX}"
-            cached = ArrayCache(self.index.cache, scope, footage.sha256)
-        on_progress = NO_LISTENER.on_verifying if request.is_live else listener.on_verifying
-        frames = frame_source(footage, fps)
-        appearance, is_batched = self.index.models.appearance, self.index.runtime.gpu is not None
-        crops = CropCache(appearance, verifier, frames, cached, on_progress, is_batched)
         shared = None if self.is_thorough else SharedVerdicts(config.max_subject_distance)
-        verification = Verification(footage, fps, crops, self.index.models.detector, shared)
+        verification = Verification(
+            footage, fps, crops, verifier, self.index.models.detector, shared
+        )
         ranker = Ranker(config.verification.calibration, config.threshold, request)
         kind = LiveVerification if request.is_live else FinalVerification
         return kind(queries, verification, ranker, math.inf if self.is_thorough else MAX_CANDIDATES)
+
+    def _crops(self, footage: Footage, request: Request, listener: Listener) -> CropCache:
+        index = self.index
+
+        @cache
+        def cache_for(model_name: str | None) -> ArrayCache:
+            if not (index.cache and model_name and isinstance(footage, FileFootage)):
+                return ArrayCache(None, "")
+            picture = footage.sha256, footage.info.track, MAX_FRAME_SIDE_PX
+            crop = index.config.appearance_px, index.config.appearance_positions
+            return ArrayCache(index.cache, f"crops {picture} {crop} {model_name}", footage.sha256)
+
+        on_progress = NO_LISTENER.on_verifying if request.is_live else listener.on_verifying
+        frames = frame_source(footage, footage.sampling(index.config.fps))
+        is_batched = index.runtime.gpu is not None
+        return CropCache(index.models.appearance, frames, cache_for, on_progress, is_batched)
 
     def _describe(self, example: Example, listener: Listener) -> list[Descriptor]:
         if example not in self._examples:

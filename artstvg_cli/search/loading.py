@@ -92,7 +92,7 @@ def load_open_grounder(
     index = Index(
         config.encoder, config.tracking, encoders, references.for_detector, runtime, cache
     )
-    checkpoint = Checkpoint(config, checkpoint.network, references)
+    checkpoint = replace(checkpoint, config=config, references=references)
     return OpenGrounder(checkpoint, index, embedder, load_verifier, is_thorough=quality == "best")
 
 

@@ -1,11 +1,11 @@
 """The default model's whole way, from a video to its answers.
 
     video    -> index (tracks; cached) -+
-    sentence -> plan -------------------+-> who -> when -> whether -> answers
+    sentence -> plan -------------------+-> who -> stays -> when -> whether -> answers
 
 The video passes through the stages one window at a time, so memory does not grow with its length.
-Each stage takes the values of the one before and returns its own; none calls back. Index, who and
-when are together called the first pass. `grounder.py` chooses the stages for a request.
+Each stage takes the values of the one before and returns its own; none calls back. All that comes
+before whether is called the first pass. `grounder.py` chooses the stages for a request.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,8 +21,10 @@ from artstvg_cli.core.results import QueryResult
 from artstvg_cli.index.sightings import Sightings, SightingsBuilder
 from artstvg_cli.index.store import Index
 from artstvg_cli.search.answers import AnswerBuilder
+from artstvg_cli.search.crops.frames import FrameSource
 from artstvg_cli.search.stays.builder import TubeBuilder
 from artstvg_cli.search.values import Decision
+from artstvg_cli.search.when.stage import When
 from artstvg_cli.search.whether.deciders import Decider
 from artstvg_cli.search.who.screening import Screening
 from artstvg_cli.search.who.track_scorer import TrackScorer
@@ -37,9 +39,11 @@ class Stages:
 
     index: Index
     who: TrackScorer
-    when: Sequence[TubeBuilder]  # one for each alternative of each query
+    stays: Sequence[TubeBuilder]  # one for each alternative of each query
+    when: When
     whether: Decider
     answers: Sequence[AnswerBuilder]  # one for each query
+    frames: FrameSource | None  # if a stage will go back to them
     screening: Screening | None = None
 
     def by_query(self, by_alternative: Iterable[T]) -> Iterator[tuple[AnswerBuilder, list[T]]]:
@@ -51,7 +55,7 @@ class Stages:
 def search(
     footage: Footage, stages: Stages, listener: Listener
 ) -> tuple[list[QueryResult], Coverage]:
-    who, when, whether = stages.who, stages.when, stages.whether
+    who, stays, when, whether = stages.who, stages.stays, stages.when, stages.whether
 
     # Screening: the table of tracks may show that an indexed video holds none of the subjects.
     screening, sightings = stages.screening, None
@@ -69,8 +73,8 @@ def search(
     def on_frame(frame: Frame, is_idle: bool) -> None:
         if is_idle:  # this may last for hours, in which no window comes
             listener.on_progress(frame.time_s)
-        else:
-            whether.keep(frame)
+        elif stages.frames:
+            stages.frames.add(frame)
 
     def add_to_answers(decisions: Sequence[Decision]) -> None:
         for answer, its_decisions in stages.by_query(decisions):
@@ -83,14 +87,18 @@ def search(
             if sightings:
                 screen(sightings.add(window))
             # Who: similarities and geometry give each box a prior, which the cascade corrects.
-            scores = who.score(window, [builder.floor for builder in when])
-            # When: a track is cut where its score falls, and joined where the tracker broke it.
+            scores = who.score(window, [builder.floor for builder in stays])
+            # Stays: a track is cut where its score falls, and joined where the tracker broke it.
             shortlists = [
                 builder.add(of_query, footage.size_px, bool(window.is_idle))
-                for builder, of_query in zip(when, scores, strict=True)
+                for builder, of_query in zip(stays, scores, strict=True)
             ]
+            # When: each step is placed where the states along a stay change, and in order.
+            shortlists = when.add(shortlists)
             # Whether: the candidates are decided now, or wait to be verified at the end.
             add_to_answers(whether.add(shortlists))
+            if stages.frames:
+                stages.frames.forget_old()
             listener.on_progress(float(window.time_s[-1]))
 
     if sightings:
@@ -99,11 +107,11 @@ def search(
     shortlists = [
         builder.finish(footage.size_px, coverage.end_s)._replace(is_ruled_out=is_out)
         for builder, is_out in zip(
-            when, screening.is_ruled_out if screening else repeat(False), strict=False
+            stays, screening.is_ruled_out if screening else repeat(False), strict=False
         )
     ]
-    add_to_answers(whether.finish(shortlists))
-    timelines = stages.by_query(builder.timeline() for builder in when)
+    add_to_answers(whether.finish(when.finish(shortlists)))
+    timelines = stages.by_query(builder.timeline() for builder in stays)
     results = [ruled_out.get(n) or answer.finish(x) for n, (answer, x) in enumerate(timelines)]
     return results, coverage
 

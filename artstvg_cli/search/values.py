@@ -5,11 +5,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from artstvg_cli.core.arrays import Array
+from artstvg_cli.core.arrays import Array, logit, sigmoid
 from artstvg_cli.core.results import Tube
 from artstvg_cli.search.subjects import Descriptor
+
+_WRONG_TRAVEL_LOGITS = -5.0
 
 
 class FrameScores(NamedTuple):
@@ -38,13 +40,41 @@ class Trace(NamedTuple):
     watched_s: tuple[float, float]  # the span around the stay that was seen without a cut
 
 
+class Event(NamedTuple):
+    """One occurrence of a query's steps, within a stay."""
+
+    tube: Tube  # with its steps and their evidence; its score is still the stay's
+    logit: float | None = None  # how clearly its changes were seen; None if it needs none
+    wrong_travel: float | None = 0.0  # from 0 to 1: how clearly it moves otherwise; None if unknown
+    claims: tuple[tuple[float, str], ...] = ()  # what the verifier should see, and at what time
+
+    @property
+    def score(self) -> float:
+        """Its first-pass score, which joins who and when."""
+        if self.logit is None and not self.wrong_travel:
+            return self.tube.score
+        who = logit(np.array(self.tube.score)) + _WRONG_TRAVEL_LOGITS * (self.wrong_travel or 0)
+        return round(float(sigmoid(who if self.logit is None else both(who, self.logit))), 4)
+
+
+def both(a: ArrayLike, b: ArrayLike) -> Array:
+    """Join the logits of two things that must both be so. The weaker one decides."""
+    return np.asarray(-np.logaddexp(np.negative(a), np.negative(b)))
+
+
 class Candidate(NamedTuple):
     """A tube that may be an answer."""
 
     tube: Tube
     descriptor: Descriptor  # what its subject looks like
     key: int  # of its stay, and unique within a query; the events of one stay share it
-    trace: Trace | None = None  # of a whole stay
+    trace: Trace | None = None  # of a whole stay, until "when" has read it
+    events: tuple[Event, ...] = ()  # from then on; its tube has the best one's score
+
+    def each_event(self) -> list["Candidate"]:
+        """Return a candidate for each event. Without any, the whole stay is the answer."""
+        tubes = [replace(event.tube, score=event.score) for event in self.events] or [self.tube]
+        return [Candidate(tube, self.descriptor, self.key) for tube in tubes]
 
 
 class Shortlist(NamedTuple):

@@ -63,7 +63,7 @@ def prepare(
     texts = sorted({*texts_to_embed(training), *(sample.query for sample in validation)})
     # In the cache, each of these thousands of phrases would be a file.
     embedder = replace(grounder.embedder, cache=None)
-    firsts = (alternatives[0] for alternatives in embedder.queries(texts))
+    firsts = (alternatives[0] for alternatives in embedder.queries(texts, as_one_sentence=True))
     queries, index = dict(zip(texts, firsts, strict=True)), grounder.index
     questions = QuestionSet(encode(training, index, backdrops), queries, seed)
     examples = questions.examples(index.models.detector, start.references, start.config)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ from artstvg_cli.search.crops.framing import Crop
 
 T = TypeVar("T")
 _CROPS_IN_A_BATCH, _QUESTIONS_IN_A_BATCH = 32, 8
+_RECENT_CROPS = 4096  # whose embeddings are also kept in memory, since a stream has no cache
 Question = tuple[Crop, str]  # does this crop show this claim?
 
 
@@ -29,11 +30,11 @@ class CropCache:
     """
 
     appearance: ImageText
-    verifier: Verifier
     frames: FrameSource
-    cached: ArrayCache
+    cache_for: Callable[[str | None], ArrayCache]  # this video's cache for the model of that name
     on_progress: Callable[[str, int, int], None]  # see `Listener.on_verifying`
     is_batched: bool = False
+    _recent: dict[Crop, Vector] = field(default_factory=dict)  # the last used come last
 
     def embeddings(self, crops: Iterable[Crop]) -> dict[Crop, Vector]:
         model = self.appearance
@@ -49,19 +50,27 @@ class CropCache:
             embedded = batcher.stream(embed, self.cut(new, model.side_px))
             return self._counted(embedded, "crops", len(new))
 
-        return self.cached.get_or_compute(crops, compute)
+        wanted = dict.fromkeys(crops)
+        known = {crop: self._recent.pop(crop) for crop in wanted if crop in self._recent}
+        missing = [crop for crop in wanted if crop not in known]
+        known |= self.cache_for(model.name).get_or_compute(missing, compute)
+        self._recent = dict([*self._recent.items(), *known.items()][-_RECENT_CROPS:])
+        return known
 
-    def verdicts(self, questions: Iterable[Question]) -> dict[Question, Vector]:
+    def verdicts(self, verifier: Verifier, questions: Iterable[Question]) -> dict[Question, Vector]:
         """Each value holds one logit."""
 
         def compute(new: list[Question]) -> Iterator[tuple[Question, Vector]]:
-            answered = ((asked, np.array([x], np.float32)) for asked, x in self._ask(new))
+            logits = self._ask(verifier, new)
+            answered = ((asked, np.array([x], np.float32)) for asked, x in logits)
             return self._counted(answered, "questions", len(new))
 
-        return self.cached.get_or_compute(questions, compute)
+        return self.cache_for(verifier.name).get_or_compute(questions, compute)
 
-    def _ask(self, questions: Iterable[Question]) -> Iterator[tuple[Question, float]]:
-        verifier, claims = self.verifier, defaultdict[Crop, list[str]](list)
+    def _ask(
+        self, verifier: Verifier, questions: Iterable[Question]
+    ) -> Iterator[tuple[Question, float]]:
+        claims = defaultdict[Crop, list[str]](list)
         for crop, claim in questions:
             claims[crop].append(claim)
         pictures = self.cut(claims, verifier.side_px)

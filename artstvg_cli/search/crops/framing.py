@@ -1,4 +1,4 @@
-"""Which frames of a candidate are cropped for verification, and which part of each."""
+"""Which frames of a tube are cropped, and which part of each."""
 
 import math
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from artstvg_cli.models.images import resize
 # Crops snap to a grid of sizes and places, so that queries about one object share them.
 _SIZES_PER_OCTAVE = 4
 _STEPS_PER_SIDE = 8
+BODY = Framing(1.3, 1.5, 16)  # the subject, and little else
 
 
 class Crop(NamedTuple):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +53,9 @@ class Segment:
 
     def followed_by(self, other: "Segment") -> "Segment":
         tail = other.part(other.frame > self.frame[-1])
-        rows = {x: np.concatenate([getattr(self, x), getattr(tail, x)]) for x in _BY_FRAME}
+        rows: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(tail, name)]) for name in _BY_FRAME
+        }
         better = max(self, other, key=lambda segment: segment.score)
         return replace(self, **rows, descriptor=better.descriptor)
 

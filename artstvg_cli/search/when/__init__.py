@@ -1,1 +1,1 @@
-"""When: from per-frame scores to tubes, in time linear in the video's length. It needs no torch."""
+"""When: where along a stay each of a query's steps happens."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from artstvg_cli.core.arrays import sigmoid
 from artstvg_cli.core.results import Tube
+from artstvg_cli.search.values import both
 
 # The most that `behind` can be for a hit at another time, since a thing can happen more than once.
 _MAX_BEHIND_APART = 0.5
@@ -24,10 +25,16 @@ class Measurements(NamedTuple):
     wrong_travel: float  # from 0 to 1: how clearly it moves otherwise than was asked
     wrong_kind: float = 0.0  # from 0 to 1: how clearly it is another kind of animal or vehicle
     wrong_scene: float = 0.0  # likewise, how clearly its frame shows another place
+    # Those say who it is, and these two whether its steps happened.
+    change: float | None = None  # the logit of its weakest change; None if it needs none
+    state_after: float = 0.0  # the verifier's least logit for what a step should show, up to 0
+
+
+_OF_WHO = Measurements._fields[: Measurements._fields.index("change")]
 
 
 class Occurrence(NamedTuple):
-    """A verified candidate, or one of the spans into which verification has cut it."""
+    """One event of a verified candidate, or else all of the candidate."""
 
     tube: Tube  # it still has the first pass's score
     measurements: Measurements
@@ -36,7 +43,7 @@ class Occurrence(NamedTuple):
 
 @dataclass(frozen=True)
 class VerificationCalibration:
-    """A logistic model of the `Measurements`, and the two thresholds on its output."""
+    """Logistic models of who it is and of whether it happened, and two thresholds on both."""
 
     # These are fitted by benchmarks/calibrate.py.
     first_pass: float = 0.43
@@ -44,6 +51,9 @@ class VerificationCalibration:
     likeness: float = 21.71
     verdict: float = 0.69
     bias: float = -3.28
+    change: float = 0.8
+    state_after: float = 0.5
+    happened_bias: float = 0.0
     threshold: float = 0.42
     possible_from: float = 0.08
     # These are set, not fitted: a hit that shows the opposite of what was asked is no hit.
@@ -53,8 +63,11 @@ class VerificationCalibration:
     wrong_scene: float = -3.0
 
     def logit(self, measurements: Measurements) -> float:
-        terms = (getattr(self, name) * value for name, value in measurements._asdict().items())
-        return float(self.bias + sum(terms))
+        who = self.bias + sum(getattr(self, name) * getattr(measurements, name) for name in _OF_WHO)
+        if measurements.change is None:
+            return float(who)
+        happened = self.change * measurements.change + self.state_after * measurements.state_after
+        return float(both(who, happened + self.happened_bias))
 
     def score(self, measurements: Measurements) -> float:
         return round(float(sigmoid(np.array(self.logit(measurements)))), 4)

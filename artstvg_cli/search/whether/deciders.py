@@ -8,7 +8,6 @@ from artstvg_cli.query.embedding import Query
 from artstvg_cli.search.values import Candidate, Decision, Shortlist, Thresholds, best_first
 from artstvg_cli.search.whether.ranking import FIRST_ROUND, MIN_CANDIDATE_SCORE, Ranker, Ranking
 from artstvg_cli.search.whether.verification import Verification
-from artstvg_cli.video import Frame
 
 _LIVE_FIRST_PASS_THRESHOLD = 0.3  # a live track is ended as soon as a match this good has faded
 # While a live search is behind its camera, it verifies `FIRST_ROUND` candidates in this much video.
@@ -21,9 +20,6 @@ class Decider(Protocol):
     thresholds: Thresholds
     has_verifier: bool
     limit: str  # completes the warning that some candidates were not verified
-
-    def keep(self, frame: Frame) -> None:
-        """Take a decoded frame, in case it is needed later and cannot be read again."""
 
     def add(self, shortlists: Sequence[Shortlist]) -> list[Decision]: ...
 
@@ -39,14 +35,18 @@ class NoVerification:
     def __init__(self, threshold: float, possible_from: float) -> None:
         self.thresholds = Thresholds(threshold, possible_from, first_pass=threshold, keep=threshold)
 
-    def keep(self, frame: Frame) -> None:
-        pass
-
     def add(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
-        return [Decision(hits=shortlist.finished) for shortlist in shortlists]
+        return [self._decide(shortlist.finished) for shortlist in shortlists]
 
     def finish(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
-        return [Decision(shortlist.finished, shortlist.weak) for shortlist in shortlists]
+        return [self._decide([*shortlist.finished, *shortlist.weak]) for shortlist in shortlists]
+
+    def _decide(self, candidates: Sequence[Candidate]) -> Decision:
+        each = [one for candidate in candidates for one in candidate.each_event()]
+        return Decision(
+            hits=[one for one in each if one.tube.score >= self.thresholds.found],
+            misses=[one for one in each if one.tube.score < self.thresholds.found],
+        )
 
 
 class FinalVerification:
@@ -65,18 +65,12 @@ class FinalVerification:
         if limit < math.inf:
             self.limit += f"; at most {limit} are verified in a video, unless --quality is best"
 
-    def keep(self, frame: Frame) -> None:
-        self._verification.frames.add(frame)
-
     def add(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
         frames = self._verification.frames
         for query, waiting, shortlist in zip(self._queries, self._waiting, shortlists, strict=True):
             waiting += shortlist.finished
             likely = (*shortlist.finished, *shortlist.weak[:FIRST_ROUND])
-            frames.hold(
-                t for one in likely for t in self._verification.times_needed(query, one.tube)
-            )
-        frames.forget_old()
+            frames.hold(t for one in likely for t in self._verification.times_needed(query, one))
         return [Decision() for _ in shortlists]
 
     def finish(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
@@ -111,17 +105,12 @@ class LiveVerification:
         self._verified_at_s: list[list[float]] = [[] for _ in queries]  # only the recent times
         self.thresholds = _thresholds(ranker, _LIVE_FIRST_PASS_THRESHOLD)
 
-    def keep(self, frame: Frame) -> None:
-        self._verification.frames.add(frame)
-
     def add(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
-        decisions = [self._decide(n, shortlist.finished) for n, shortlist in enumerate(shortlists)]
-        self._verification.frames.forget_old()
-        return decisions
+        return [self._decide(n, shortlist.finished) for n, shortlist in enumerate(shortlists)]
 
     def finish(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
         return [
-            decision._replace(misses=[*decision.misses, *map(self._ranker.unverified, last.weak)])
+            decision._replace(misses=[*decision.misses, *self._ranker.unverified(*last.weak)])
             for decision, last in zip(self.add(shortlists), shortlists, strict=True)
         ]
 

@@ -46,7 +46,8 @@ class PartFinder:
                     logit = self.detector.logits(found.embedding, found.extras, text[key[2]])
                     yield key, _best_within(found.box, logit.amax(1), torch.tensor(key[1]))
 
-        known = self.crops.cached.get_or_compute((key for some in keys for key in some), compute)
+        cached = self.crops.cache_for(self.detector.name)
+        known = cached.get_or_compute((key for some in keys for key in some), compute)
         return [
             _tube_of_part(tube, {key[0].time_s: known[key] for key in some if key in known})
             for (_, tube, _), some in zip(asked, keys, strict=True)

@@ -65,12 +65,11 @@ class Ranker:
         for candidate, occurrences in zip(
             ranking.candidates, self._occurrences(ranking), strict=True
         ):
-            scored = [] if occurrences else [self.unverified(candidate)]
+            scored = [] if occurrences else self.unverified(candidate)
             for one in occurrences:
                 score = calibration.score(one.measurements)
-                scored.append(
-                    candidate._replace(tube=replace(one.tube, score=score, verified=True))
-                )
+                tube = replace(one.tube, score=score, verified=True)
+                scored.append(Candidate(tube, candidate.descriptor, candidate.key))
                 is_travel_unknown |= one.is_travel_unknown and score >= calibration.possible_from
             for part in scored:
                 may_be_hit = part.tube.verified or trusts_first_pass
@@ -81,11 +80,14 @@ class Ranker:
         unexamined = sum(not ranking.verified.get(rank) for rank in self._ranks_to_verify(ranking))
         return Decision(hits, misses, unexamined, is_travel_unknown)
 
-    def unverified(self, candidate: Candidate) -> Candidate:
-        """Shift a first-pass score, so that the first pass's threshold becomes verification's."""
-        scores = candidate.tube.score, self.first_pass_threshold, self.calibration.threshold
-        score, old_threshold, new_threshold = logit(np.array(scores))
-        return rescored(candidate, round(float(sigmoid(score - old_threshold + new_threshold)), 4))
+    def unverified(self, *candidates: Candidate) -> list[Candidate]:
+        """Return their events, with scores that are shifted from one threshold to the other."""
+        old, new = logit(np.array([self.first_pass_threshold, self.calibration.threshold]))
+        return [
+            rescored(one, round(float(sigmoid(logit(np.array(one.tube.score)) - old + new)), 4))
+            for candidate in candidates
+            for one in candidate.each_event()
+        ]
 
     def _occurrences(self, ranking: Ranking) -> list[list[Occurrence]]:
         ranks = range(len(ranking.candidates))
@@ -110,4 +112,4 @@ class Ranker:
         threshold, top = self.request.threshold, self.request.top
         if threshold is None or (top is not None and rank >= top):
             return False
-        return self.unverified(candidate).tube.score >= threshold
+        return self.unverified(candidate)[0].tube.score >= threshold

@@ -1,55 +1,50 @@
 """Verification goes back to the frames of some candidates, with the query in hand.
 
-Many crops along a candidate say when the action is. A verifier says whether the best crop shows
-each thing that was asked, and optical flow says which way the subject moves.
+A verifier says whether a candidate's best crop shows each thing that was asked, and whether each of
+its steps leaves the state that it should.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Array, logit, sigmoid
 from artstvg_cli.core.results import Evidence, Tube
 from artstvg_cli.index.config import Framing
-from artstvg_cli.models.protocols import Detector
-from artstvg_cli.query.embedding import SENTENCE, SUBJECT, Query
+from artstvg_cli.models.protocols import Detector, Verifier
+from artstvg_cli.query.embedding import SENTENCE, Query
 from artstvg_cli.runtime.array_cache import Vector
-from artstvg_cli.search.crops.cache import CropCache
+from artstvg_cli.search.crops.cache import CropCache, Question
 from artstvg_cli.search.crops.frames import FrameSource
-from artstvg_cli.search.crops.framing import Crop, crop_around, crop_times
-from artstvg_cli.search.values import Candidate
-from artstvg_cli.search.when.occurrences import occurrences
+from artstvg_cli.search.crops.framing import BODY, Crop, crop_around, crop_times
+from artstvg_cli.search.values import Candidate, Event
 from artstvg_cli.search.whether.calibration import Measurements, Occurrence
 from artstvg_cli.search.whether.parts import PartFinder
 from artstvg_cli.search.whether.rivals import MIN_SIDE_PX, best_rival
-from artstvg_cli.search.whether.travel import Step, measure_steps, travel_contradiction
 from artstvg_cli.search.whether.verdicts import SharedVerdicts, Verdict
 from artstvg_cli.video import Footage
 
 _ACTION_CROPS = 20  # at most, of a candidate whose query says what it does
 _OTHER_CROPS = 6
-_CROP_FRAMING = Framing(1.3, 1.5, 16)
 # Enlarged alone, a small target is only a blur, so the verifier is shown what is around it too.
 _VERDICT_FRAMING = Framing(1.4, 1.5, 96)
 _BEST_ONE_IN = 3  # the best third of a span's crops give its `likeness`
-_TRAVEL_TEXTS = {
-    "still": "staying still",
-    "moving": "moving",
-    "left": "moving left",
-    "right": "moving right",
-}
+_MIN_CLAIMED_LOGIT = -2.0  # an event that is less clear than this is no hit, whatever it shows
+_STATE_LOGITS = -4.0, 0.0  # a verdict on a state counts only against it, and by this much at most
+_LONG_SENTENCE = 3  # from this many steps, the verifier may miss one
 _WHOLE_PICTURE = 0.0, 0.0, 1.0, 1.0
 _CLEAR_NO_LOGITS = 3.0  # a verdict this far under zero says clearly that the scene is another
 
 
 class _Placed(NamedTuple):
-    """A candidate's spans, before the verifier has been asked."""
+    """A candidate's events, before the verifier has been asked."""
 
-    spans: list[tuple[Tube, Array]]  # each with its crops' cosines to the sentence
-    verdict: Verdict  # on the crop that best matches the sentence; it stands for every span
+    events: list[tuple[Event, Array]]  # each with its crops' cosines to the sentence
+    verdict: Verdict  # on the crop that best matches the sentence; it stands for every event
     rival: tuple[str, float] | None  # see `best_rival`
 
 
@@ -60,6 +55,7 @@ class Verification:
     footage: Footage
     fps: float
     crops: CropCache
+    verifier: Verifier
     detector: Detector  # for parts
     shared: SharedVerdicts | None  # with None, the verifier sees every candidate itself
 
@@ -67,18 +63,16 @@ class Verification:
     def frames(self) -> FrameSource:
         return self.crops.frames
 
-    def times_needed(self, query: Query, tube: Tube) -> list[float]:
-        """Return the times of the frames that verifying this tube would read."""
-        return self._crop_times(query, tube) + [t for _, t in self._travel_times(query, tube)]
+    def times_needed(self, query: Query, candidate: Candidate) -> list[float]:
+        """Return the times of the frames that verifying this candidate would read."""
+        claimed_s = [time_s for event in candidate.events for time_s, _ in event.claims]
+        return self._crop_times(query, candidate.tube) + claimed_s
 
     def verify(self, asked: Sequence[tuple[Query, Candidate]]) -> list[list[Occurrence]]:
         """Return each candidate's occurrences. It has none if its frames can no longer be had."""
         size_px, asked = self.footage.size_px, self._with_parts(asked)
         crops = [
-            [
-                crop_around(c.tube, t, size_px, _CROP_FRAMING)
-                for t in self._crop_times(query, c.tube)
-            ]
+            [crop_around(c.tube, t, size_px, BODY) for t in self._crop_times(query, c.tube)]
             for query, c in asked
         ]
         embeddings = self.crops.embeddings(chain.from_iterable(crops))
@@ -88,12 +82,34 @@ class Verification:
             )
             for (query, candidate), some in zip(asked, crops, strict=True)
         ]
-        self._ask([one.verdict for one in placed if one and one.verdict.logits is None])
-        travels = [(c.tube, self._travel_times(query, c.tube)) for query, c in asked]
-        steps = measure_steps(travels, self.frames, size_px)
+        waiting = [one.verdict for one in placed if one and one.verdict.logits is None]
+        of_states = [
+            [
+                self._state_questions(candidate.tube, event)
+                for event, _ in (one.events if one else ())
+            ]
+            for (_, candidate), one in zip(asked, placed, strict=True)
+        ]
+        questions = chain(*(one.questions for one in waiting), *chain(*of_states))
+        logits = {q: float(x[0]) for q, x in self.crops.verdicts(self.verifier, questions).items()}
+        for verdict in waiting:
+            if logits.keys() >= set(verdict.questions):
+                verdict.logits = {question[1]: logits[question] for question in verdict.questions}
         return [
-            _occurrences(query, candidate.tube, one, its_steps) if one else []
-            for (query, candidate), one, its_steps in zip(asked, placed, steps, strict=True)
+            _occurrences(
+                query, one, [{q[1]: logits[q] for q in x if q in logits} for x in by_event]
+            )
+            if one
+            else []
+            for (query, _), one, by_event in zip(asked, placed, of_states, strict=True)
+        ]
+
+    def _state_questions(self, stay: Tube, event: Event) -> list[Question]:
+        if event.logit is None or event.logit < _MIN_CLAIMED_LOGIT:
+            return []
+        return [
+            (crop_around(stay, time_s, self.footage.size_px, _VERDICT_FRAMING), claim)
+            for time_s, claim in event.claims
         ]
 
     def _with_parts(
@@ -102,23 +118,20 @@ class Verification:
         """Where a query is for a part, move its candidate's boxes from the owner to the part."""
         owners = [(q, c.tube, self._crop_times(q, c.tube)) for q, c in asked if q.owner]
         parts = iter(PartFinder(self.detector, self.crops, self.footage.size_px).find(owners))
-        return [(q, c._replace(tube=next(parts) or c.tube) if q.owner else c) for q, c in asked]
+        return [(q, _moved(c, next(parts)) if q.owner else c) for q, c in asked]
 
     def _place(
         self, query: Query, candidate: Candidate, embeddings: Mapping[float, Vector]
     ) -> _Placed | None:
-        """Find when the action is, from the crops' `embeddings` by time, and what to ask about."""
+        """Choose what to ask about, from the crops' `embeddings` by time."""
         if not embeddings:
             return None
-        tube, times_s, text = candidate.tube, np.array([*embeddings]), query.embeddings.appearance
-        # A denial holds while the sentence fits better than what it denies.
-        baseline = text[SUBJECT] if query.denied is None else query.denied
+        tube, times_s = candidate.tube, np.array([*embeddings])
         table = np.stack([*embeddings.values()], dtype=np.float64)  # [N, D]
-        sentence, subject = table @ text[SENTENCE].numpy(), table @ baseline.numpy()
-        spans = [(tube, np.ones(len(times_s), bool))]
-        if [*embeddings] == crop_times(tube, _crop_limit(query), self.fps):  # they cover the stay
-            spans = occurrences(tube, times_s, sentence, subject, query.phrases.is_brief)
-        is_in = np.any([mask for _, mask in spans], axis=0)
+        sentence = table @ query.embeddings.appearance[SENTENCE].numpy()
+        events = candidate.events or (Event(tube),)
+        masks = [_shown_by(event, times_s) for event in events]
+        is_in = np.any(masks, axis=0)
         best_s = float(times_s[is_in][sentence[is_in].argmax()])
         crop = crop_around(tube, best_s, self.footage.size_px, _VERDICT_FRAMING)
         phrases = query.phrases
@@ -131,13 +144,8 @@ class Verification:
             verdict = self.shared.find_or_add(query, verdict)
         is_large = np.ptp(tube.boxes_at(best_s).reshape(2, 2), axis=0).min() >= MIN_SIDE_PX
         rival = best_rival(query.rivals, table) if query.rivals and is_large else None
-        return _Placed([(part, sentence[mask]) for part, mask in spans], verdict, rival)
-
-    def _ask(self, waiting: Sequence[Verdict]) -> None:
-        logits = self.crops.verdicts(question for one in waiting for question in one.questions)
-        for verdict in waiting:
-            if logits.keys() >= set(verdict.questions):
-                verdict.logits = {asked[1]: float(logits[asked][0]) for asked in verdict.questions}
+        pairs = [(event, sentence[mask]) for event, mask in zip(events, masks, strict=True)]
+        return _Placed(pairs, verdict, rival)
 
     def _crop_times(self, query: Query, tube: Tube) -> list[float]:
         limit, has = _crop_limit(query), self.frames.has
@@ -148,10 +156,26 @@ class Verification:
         kept = tuple(timed for timed in tube.boxes if has(timed.time))
         return crop_times(replace(tube, boxes=kept), limit, self.fps) if kept else []
 
-    def _travel_times(self, query: Query, tube: Tube) -> list[tuple[float, float]]:
-        """Pair each crop's time with the next sample's, if the query says how its subject moves."""
-        cropped_s = self._crop_times(query, tube) if query.phrases.travel else []
-        return [pair for pair in pairwise(b.time for b in tube.boxes) if pair[0] in cropped_s]
+
+def _moved(owner: Candidate, part: Tube | None) -> Candidate:
+    """Give an owner's stay and its events the boxes of its part."""
+    if not part:
+        return owner
+
+    def moved(tube: Tube) -> Tube:
+        boxes = part.between(tube.start, tube.end).boxes
+        return replace(tube, boxes=boxes, score=min(tube.score, part.score))
+
+    events = tuple(event._replace(tube=moved(event.tube)) for event in owner.events)
+    return owner._replace(tube=part, events=events)
+
+
+def _shown_by(event: Event, times_s: Array) -> NDArray[np.bool_]:
+    """Say which crops could show the sentence. If that says only who, all of a stay's can."""
+    if event.logit is not None:
+        return np.ones(len(times_s), bool)
+    outside_s = np.maximum(event.tube.start - times_s, times_s - event.tube.end).clip(min=0)
+    return np.asarray(outside_s == outside_s.min())
 
 
 def _crop_limit(query: Query) -> int:
@@ -159,38 +183,45 @@ def _crop_limit(query: Query) -> int:
     return _ACTION_CROPS if has_action else _OTHER_CROPS
 
 
-def _occurrences(query: Query, tube: Tube, placed: _Placed, steps: list[Step]) -> list[Occurrence]:
+def _occurrences(
+    query: Query, placed: _Placed, of_states: Sequence[Mapping[str, float]]
+) -> list[Occurrence]:
+    """`of_states` has, for each event, the verifier's logits for its claims."""
     if not (logits := placed.verdict.logits):
         return []
-    phrases, chance = query.phrases, {x: float(sigmoid(np.array(logits[x]))) for x in logits}
+    phrases, chance = query.phrases, {x: _chance(logits[x]) for x in logits}
     scores = {claim: chance[claim] for claim in phrases.claims}
     scores |= {f"not {claim}": 1 - chance[claim] for claim in phrases.denied}
-    wrong_travel = wrong_kind = wrong_scene = 0.0
+    wrong_kind = wrong_scene = 0.0
     if placed.rival:
         name, wrong_kind = placed.rival
         scores[f"{phrases.kind}, not {name}"] = 1 - wrong_kind
-    if phrases.travel and steps:
-        wrong_travel = travel_contradiction(phrases.travel, steps)
-        scores[_TRAVEL_TEXTS[phrases.travel]] = 1 - wrong_travel
     if phrases.scene:
         wrong_scene = float(np.clip(-logits[phrases.scene] / _CLEAR_NO_LOGITS, 0, 1))
         scores[phrases.scene] = chance[phrases.scene]
-    evidence = tuple(Evidence(text, round(score, 4)) for text, score in scores.items())
 
-    def measurements(cosines: Array) -> Measurements:
-        return Measurements(
-            first_pass=float(logit(np.array(tube.score))),
+    def occurrence(event: Event, cosines: Array, states: Mapping[str, float]) -> Occurrence:
+        against = [*sorted(np.clip([*states.values()], *_STATE_LOGITS)), 0.0, 0.0]
+        is_forgiven = len(event.tube.steps) >= _LONG_SENTENCE
+        measurements = Measurements(
+            first_pass=float(logit(np.array(event.tube.score))),
             behind=0.0,
             likeness=float(np.sort(cosines)[-max(1, len(cosines) // _BEST_ONE_IN) :].mean()),
             verdict=logits[phrases.sentence],
             denied=max((chance[claim] for claim in phrases.denied), default=0.0),
-            wrong_travel=wrong_travel,
+            wrong_travel=event.wrong_travel or 0.0,
             wrong_kind=wrong_kind,
             wrong_scene=wrong_scene,
+            change=event.logit,
+            state_after=float(against[1 if is_forgiven else 0]),
         )
+        judged = scores | {claim: _chance(x) for claim, x in states.items()}
+        evidence = (Evidence(text, round(score, 4)) for text, score in judged.items())
+        tube = replace(event.tube, evidence=(*evidence, *event.tube.evidence))
+        return Occurrence(tube, measurements, is_travel_unknown=event.wrong_travel is None)
 
-    is_travel_unknown = bool(phrases.travel) and not steps
-    return [
-        Occurrence(replace(part, evidence=evidence), measurements(cosines), is_travel_unknown)
-        for part, cosines in placed.spans
-    ]
+    return [occurrence(*pair, x) for pair, x in zip(placed.events, of_states, strict=True)]
+
+
+def _chance(verdict: float) -> float:
+    return float(sigmoid(np.array(verdict)))

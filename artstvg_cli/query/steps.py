@@ -1,0 +1,106 @@
+"""A plan's steps in our own words: each gets its row of the table of kinds, filled in."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from artstvg_cli.core.plan import Plan, Step, Subject
+from artstvg_cli.query import lexicon
+from artstvg_cli.query.english import with_article
+from artstvg_cli.query.kinds import KINDS, Kind, State
+from artstvg_cli.query.tags import ARTICLES, POSSESSIVES
+
+_DIRECTIONS = "left", "right"
+
+
+@dataclass(frozen=True)
+class StepPhrases:
+    step: Step | None  # None for what holds of a subject with no step: "parked", "holding a box"
+    kind: Kind
+    clause: str  # "a man opening a door"
+    baseline: str = ""  # "a man": the clause's match is measured against this
+    before: tuple[State, ...] = ()
+    after: tuple[State, ...] = ()
+    claim: str = ""  # for the verifier
+
+    @property
+    def prompts(self) -> tuple[str, ...]:
+        """All that the appearance model has to embed."""
+        states = (prompt for state in (*self.before, *self.after) for prompt in state)
+        return self.clause, self.baseline, *states
+
+
+def step_phrases(steps: Sequence[Step], who: Subject, plan: Plan) -> tuple[StepPhrases, ...]:
+    """A person is only "a person" here, since the rest of the subject is the same in each state."""
+    noun = "a person" if who.category == "person" else with_article(who.kind)
+    return tuple(
+        _filled(step, _with_travel(KINDS[row], step, who, plan), noun, who)
+        for step, row in _rows(steps, plan)
+    )
+
+
+def described(sentence: str, baseline: str, travel: str) -> StepPhrases:
+    """Return the step that stands for a query which says what holds, and not what happens."""
+    return StepPhrases(None, replace(KINDS["activity"], geometry=travel), sentence, baseline)
+
+
+def _rows(steps: Sequence[Step], plan: Plan) -> Iterator[tuple[Step, str]]:
+    """Yield each step with the name of its row, which is its kind unless its words say more."""
+    waiting = [*reversed(steps)]
+    while waiting:
+        step = waiting.pop()
+        row, (verb, *rest) = step.kind, step.phrase.split()
+        if row == "stop" and waiting and _stops_doing(step, waiting[-1], plan):
+            doing = waiting.pop()
+            text = f"{step.text} {doing.text}"
+            step, row = replace(doing, kind="stop", text=text), "end-activity"
+        elif row in ("enter", "leave") and verb in lexicon.BOARDING and step.thing:
+            row = "activity"  # who gets into a car goes out of sight, and who gets out comes in
+        elif row == "leave" and {"away", "off"} & {*rest}:
+            row = "go-away"
+        elif row == "approach" and not step.thing:
+            row = "come-closer"
+        elif plan.asks == "longest" and verb in lexicon.STAYING and not step.thing:
+            continue
+        yield step, row
+
+
+def _stops_doing(stop: Step, following: Step, plan: Plan) -> bool:
+    """ "Stops typing" is one step, and "stops, typing on a phone" is two."""
+    is_joined = f"{stop.text} {following.text.split()[0]}" in " ".join(plan.query.lower().split())
+    return is_joined and following.kind == "activity" and " " not in stop.text
+
+
+def _with_travel(kind: Kind, step: Step, who: Subject, plan: Plan) -> Kind:
+    """Give an activity the movement that it needs."""
+    if not kind.is_lasting or (kind.geometry and plan.travel not in _DIRECTIONS):
+        return kind
+    verb = step.phrase.split()[0]
+    if plan.travel and (len(plan.steps) == 1 or verb in lexicon.TRAVELLING):
+        return replace(kind, geometry=plan.travel)
+    if verb in lexicon.TRAVELLING:
+        return replace(kind, geometry="moving" if who.category == "vehicle" else "travelling")
+    is_alive = who.category in ("person", "animal")
+    is_lively = step.is_brief or verb in lexicon.LIVELY
+    return replace(kind, geometry="active") if is_alive and is_lively else kind
+
+
+def _filled(step: Step, kind: Kind, noun: str, who: Subject) -> StepPhrases:
+    thing = step.thing or _own_thing(step) or ("something" if who.category == "person" else noun)
+    first, _, rest = thing.partition(" ")
+    bare = rest if first in ARTICLES else thing.replace("something", "object")
+
+    def fill(words: str) -> str:
+        return words.format(who=noun, thing=thing, noun=bare, doing=step.phrase)
+
+    before, after = (
+        tuple(tuple(map(fill, state)) for state in states) for states in (kind.before, kind.after)
+    )
+    return StepPhrases(step, kind, fill("{who} {doing}"), noun, before, after, fill(kind.claim))
+
+
+def _own_thing(step: Step) -> str:
+    """Return "laptop" for "closing her laptop on the desk"."""
+    words = step.phrase.split()
+    at = next((n + 1 for n, word in enumerate(words) if word in POSSESSIVES), len(words))
+    end = next((n for n in range(at, len(words)) if words[n] in lexicon.LINKS), len(words))
+    return " ".join(words[at:end])

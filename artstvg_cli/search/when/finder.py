@@ -1,0 +1,152 @@
+"""Finds the events in some stays: their states, then each step's spans, and then their order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from artstvg_cli.core.arrays import sigmoid
+from artstvg_cli.core.results import Evidence, TimedStep, Tube
+from artstvg_cli.core.tubes import visits
+from artstvg_cli.core.zones import Zones
+from artstvg_cli.query.embedding import Query, StepQuery
+from artstvg_cli.query.steps import StepPhrases
+from artstvg_cli.search.crops.cache import CropCache
+from artstvg_cli.search.stays.builder import ZONE_GAP_S
+from artstvg_cli.search.values import Candidate, Event
+from artstvg_cli.search.when.decoder import StepDecoder
+from artstvg_cli.search.when.motion import Motion, motion_of
+from artstvg_cli.search.when.order import Chain, chains
+from artstvg_cli.search.when.rule import NOTHING_LOGIT, States, rule_logits
+from artstvg_cli.search.when.spans import Span, activity_spans, change_spans
+from artstvg_cli.search.when.states import read_states, wanted_crops
+from artstvg_cli.video import Footage
+
+UNSEEN_LOGIT = 1.5 * NOTHING_LOGIT  # of a stay in which the steps were not found at all
+_SETTLING_S = 0.5  # the state after a change is asked about this long after its span
+_MOVEMENT_QUANTILE = 0.75  # a subject that moves may also pause
+_MOVEMENT_STATE = 0.1, 0.45  # it clearly does not move as was asked, and it may well
+_MOVEMENT_TEXTS = {
+    "still": "staying still",
+    "left": "moving left",
+    "right": "moving right",
+    "toward": "moving toward it",
+    "nearer": "coming closer",
+    "away": "moving away",
+}
+
+
+class Reading(NamedTuple):
+    """A stay's motion, and the states of each of a query's steps along it."""
+
+    motion: Motion
+    states: list[States]
+
+
+@dataclass
+class EventFinder:
+    footage: Footage
+    fps: float  # at which the video is sampled
+    crops: CropCache
+    decoder: StepDecoder
+    zones: Zones
+
+    def find(self, asked: Sequence[tuple[Query, Candidate]]) -> list[list[Event]]:
+        """Return each stay's events, however unlikely they are."""
+        return [
+            [*self.events(query, stay.tube, reading)]
+            for (query, stay), reading in zip(asked, self.read(asked), strict=True)
+        ]
+
+    def read(self, asked: Sequence[tuple[Query, Candidate]]) -> Iterator[Reading]:
+        """The video is decoded once for all of the crops."""
+        motions, wanted = [], []
+        for query, (tube, _, _, trace, _) in asked:
+            assert trace
+            motions.append(motion := motion_of(tube, trace, self.footage.size_px))
+            wanted.append([wanted_crops(step, tube, motion, self.fps) for step in query.steps])
+        known = self.crops.embeddings(chain.from_iterable(chain.from_iterable(wanted)))
+        for (query, _), motion, by_step in zip(asked, motions, wanted, strict=True):
+            embeddings = ({x.time_s: known[x] for x in some if x in known} for some in by_step)
+            pairs = zip(query.steps, embeddings, strict=True)
+            yield Reading(motion, [read_states(s, motion, self.zones, x) for s, x in pairs])
+
+    def events(self, query: Query, stay: Tube, reading: Reading) -> Iterator[Event]:
+        pairs = zip(query.steps, reading.states, strict=True)
+        spans = [self._spans(step, states, reading.motion, stay) for step, states in pairs]
+        steps = query.phrases.steps
+        for found, logit in chains(spans, [step.kind for step in steps]):
+            event = _event(stay, steps, found, reading)
+            if query.phrases.is_told_by_steps:
+                if self.is_in_zones(event.tube):
+                    yield event._replace(logit=logit)
+            else:
+                parts = visits(event.tube, self.zones, self.footage.size_px, ZONE_GAP_S)
+                yield from (event._replace(tube=part) for part in parts)
+
+    def is_in_zones(self, tube: Tube) -> bool:
+        boxes = (timed.box for timed in tube.boxes)
+        return not self.zones or any(self.zones.allow(boxes, self.footage.size_px))
+
+    def _spans(self, step: StepQuery, states: States, motion: Motion, stay: Tube) -> list[Span]:
+        kind = step.phrases.kind
+        if kind.is_lasting:
+            return activity_spans(motion.time_s, rule_logits(states, kind), stay)
+        return change_spans(motion.time_s, self.decoder.logits(states, kind), states, kind)
+
+
+def _event(stay: Tube, steps: Sequence[StepPhrases], found: Chain, reading: Reading) -> Event:
+    timed, evidence, claims, wrong_travels = [], [], [], list[float | None]()
+    for step, span, states in zip(steps, found, reading.states, strict=True):
+        if step.step and not (span and step.kind.is_lasting):
+            chance = float(sigmoid(np.array(span.logit))) if span else 0.0
+            evidence.append(Evidence(step.step.text, round(chance, 4)))
+        if not span:
+            continue
+        if step.step:
+            times_s = round(float(span.start_s), 3), round(float(span.end_s), 3)
+            timed.append(TimedStep(step.step.kind, step.step.text, *times_s))
+        if step.claim:
+            claims.append((_claim_time_s(step, span, states, reading.motion, stay), step.claim))
+        if step.kind.is_lasting and step.kind.geometry:
+            wrong_travels.append(wrong := _wrong_travel(span, states, reading.motion))
+            text = _MOVEMENT_TEXTS.get(step.kind.geometry, "moving")
+            evidence += [] if wrong is None else [Evidence(text, round(1 - wrong, 4))]
+    seen = [*filter(None, found)]
+    tube = stay.between(float(seen[0].start_s), float(seen[-1].end_s))
+    known = [wrong for wrong in wrong_travels if wrong is not None]
+    return Event(
+        replace(tube, steps=tuple(timed), evidence=tuple(evidence)),
+        wrong_travel=max(known, default=None if wrong_travels else 0.0),
+        claims=tuple(claims),
+    )
+
+
+def _within(span: Span, motion: Motion) -> slice:
+    first, stop = motion.time_s.searchsorted([span.start_s, span.end_s]).tolist()
+    first = min(first, len(motion.time_s) - 1)
+    return slice(first, max(stop, first + 1))
+
+
+def _claim_time_s(
+    step: StepPhrases, span: Span, states: States, motion: Motion, stay: Tube
+) -> float:
+    """Return the time of the sample that should show a step's claim best."""
+    if step.kind.is_lasting:
+        at = _within(span, motion)
+        time_s = motion.time_s[at][states.match[at].argmax()]
+    elif step.kind.claim_at == "start":
+        time_s = span.start_s - _SETTLING_S
+    else:
+        time_s = span.end_s + _SETTLING_S
+    return min((timed.time for timed in stay.boxes), key=lambda t: abs(t - time_s))
+
+
+def _wrong_travel(span: Span, states: States, motion: Motion) -> float | None:
+    at = _within(span, motion)
+    if not (is_known := motion.is_known[at] & motion.is_there[at]).any():
+        return None
+    state = np.quantile(states.geometry[at][is_known], _MOVEMENT_QUANTILE)
+    return float(np.interp(state, _MOVEMENT_STATE, (1, 0)))

@@ -1,0 +1,116 @@
+"""How a stay's box moves and changes shape, at a steady rate and with the camera taken out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.core.arrays import Array
+from artstvg_cli.core.boxes import box_size
+from artstvg_cli.core.pace import frames_in
+from artstvg_cli.core.results import Tube
+from artstvg_cli.search.values import Trace
+
+STATE_FPS = 3.2  # the rate of all states, at whatever rate the video was sampled
+_AROUND_S = 4.0  # states reach this far from a sample, so an idle hour takes only seconds of them
+_VELOCITY_S = 0.625  # velocity is measured from this long before to this long after
+BORDER = 0.02  # of the picture: a box's edge this near the border may be cut off by it
+_GROWTH_SIZES = 2.0  # to grow by a factor of e is as much as to travel this many sizes
+_FLATNESS = 0.2  # what the logarithm of width over height adds to lowness
+_WITH_FEET = 0.6  # this share of a drop is left out if the feet drop too
+
+
+@dataclass(frozen=True)
+class Motion:
+    """T frames, which begin a little before the stay and end a little after, if that was seen.
+
+    A size is the square root of the box's area.
+    """
+
+    time_s: Array  # [T] rising
+    box: Array  # [T, 4] in pixels; held beyond the stay
+    picture_px: tuple[int, int]
+    is_there: NDArray[np.bool_]  # [T] within the stay
+    is_seen: NDArray[np.bool_]  # [T] and not in one of its gaps
+    is_known: NDArray[np.bool_]  # [T] whether the camera's movement is
+    velocity: Array  # [T, 2] in sizes a second
+    growth: Array  # [T] of the logarithm of its size, in a second
+    low: Array  # [T] how far it has sunk since the stay began, in its own lengths
+    change: Array  # [T] see `Trace`
+    beside: Array  # [T] likewise
+
+    @property
+    def speed(self) -> Array:
+        """[T] in sizes a second, across the picture or along the line of sight."""
+        across = np.linalg.norm(self.velocity, axis=1)
+        return np.asarray(np.hypot(across, _GROWTH_SIZES * self.growth))
+
+
+def motion_of(stay: Tube, trace: Trace, picture_px: tuple[int, int]) -> Motion:
+    sampled_s = np.array([timed.time for timed in stay.boxes])
+    time_s = _steady_times(sampled_s, trace.watched_s)
+
+    def resampled(values: Array) -> Array:
+        columns = [np.interp(time_s, sampled_s, x) for x in values.reshape(len(values), -1).T]
+        return np.stack(columns, 1).reshape(-1, *values.shape[1:])
+
+    box = stay.boxes_at(time_s)
+    shift_px = resampled(np.nan_to_num(trace.camera_shift_px).cumsum(0))
+    zoom = resampled(np.nan_to_num(trace.camera_zoom).cumsum())
+    edges_px, extent_px = box - np.tile(shift_px, 2), box_size(box) + 1
+    is_there = (time_s >= stay.start) & (time_s < stay.end)
+    is_hidden = np.zeros(len(time_s), bool)
+    for start_s, end_s in stay.gaps:
+        is_hidden[time_s.searchsorted(start_s, "right") : time_s.searchsorted(end_s)] = True
+
+    reach, frame = frames_in(_VELOCITY_S, STATE_FPS), np.arange(len(time_s))
+    ends = time_s.searchsorted(sampled_s[[0, -1]]).clip(max=len(time_s) - 1)
+    before, after = (frame - reach).clip(*ends), (frame + reach).clip(*ends)
+    apart_s = (after - before).clip(1) / STATE_FPS
+    # A raised arm moves one edge of a box, and travel moves both, unless the border hides one.
+    moved_px = (edges_px[after] - edges_px[before]).reshape(-1, 2, 2)  # [T, edges, xy]
+    travel_px = _agreed(moved_px)
+    is_cut_off = np.column_stack([box[:, 0], picture_px[0] - box[:, 2]]) < BORDER * picture_px[0]
+    for side in 0, 1:
+        is_only = is_cut_off[before, side] | is_cut_off[after, side]
+        travel_px[is_only, 0] = moved_px[is_only, 1 - side, 0]
+    log_extent = np.log(extent_px) - zoom[:, None]
+    return Motion(
+        time_s,
+        box,
+        picture_px,
+        is_there,
+        is_there & ~is_hidden,
+        is_known=resampled(np.isnan(trace.camera_zoom).astype(float)) < 0.5,
+        velocity=travel_px / (np.sqrt(extent_px.prod(1)) * apart_s)[:, None],
+        growth=_agreed(log_extent[after] - log_extent[before]) / apart_s,
+        low=_lowness(edges_px, extent_px),
+        change=resampled(trace.change) * is_there,
+        beside=resampled(trace.beside),
+    )
+
+
+def _steady_times(sampled_s: Array, watched_s: tuple[float, float]) -> Array:
+    """They are counted from the video's start, so they stay the same while a stay grows."""
+    reach = frames_in(_AROUND_S, STATE_FPS)
+    nearest = np.round(sampled_s * STATE_FPS)
+    frames = np.unique(nearest[:, None] + np.arange(-reach, reach + 1))
+    first, last = np.round(np.multiply(watched_s, STATE_FPS))
+    is_watched = (frames >= min(first, nearest[0])) & (frames <= max(last, nearest[-1]))
+    return np.asarray(frames[is_watched] / STATE_FPS)
+
+
+def _agreed(pairs: Array) -> Array:
+    """Of two changes [T, 2, ...], return the smaller, or zero if their signs differ."""
+    return np.asarray(pairs.min(1).clip(min=0) + pairs.max(1).clip(max=0))
+
+
+def _lowness(edges_px: Array, extent_px: Array) -> Array:
+    """Someone who sits or falls has a box whose top drops, and which gets flatter.
+
+    In walking toward a raised camera the top drops too, but the feet drop further.
+    """
+    top_px, foot_px = np.diff(edges_px[:, [1, 3]], axis=0, prepend=edges_px[:1, [1, 3]]).T
+    together_px = _agreed(np.column_stack([top_px, foot_px]))
+    dropped = np.cumsum((top_px - _WITH_FEET * together_px) / extent_px.max(1))
+    return np.asarray(dropped + _FLATNESS * np.log(extent_px[:, 0] / extent_px[:, 1]))

@@ -1,0 +1,70 @@
+"""Whether a subject is in view, for entering and leaving.
+
+A track also begins with the video, at a cut, or when its subject comes out from behind something.
+So before a stay its subject is taken to have been there, unless it is seen to come in.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.core.arrays import Array, moving_mean
+from artstvg_cli.core.boxes import box_centre, box_size
+from artstvg_cli.core.pace import frames_in
+from artstvg_cli.core.zones import Zones
+from artstvg_cli.search.when.motion import STATE_FPS, Motion
+
+COMING_IN_S = 1.5  # how long it takes to come wholly into view
+_FOLLOWED_S = 2.0  # and for how long its first movement is measured
+# Each pair is where a sign begins to count, and where it is clear.
+_NEAR_BORDER_SIZES = 0.7, 0.15  # from the box to the border, at the first sight of it
+_INWARD_SIZES = 0.08, 0.3
+_FILLING_HEIGHT = 0.7, 0.85  # of the picture's: it has come in past the camera
+_SHRINKING = 0.05, 0.25  # of the logarithm of its size
+_DOORWAY_CHANCE = 0.4, 0.85
+_TRAVELLED_SIZES = 0.1, 0.35
+_ZONE_SMOOTHING_S = 0.6
+
+
+def in_view(motion: Motion, zones: Zones, doorway: Array) -> Array:
+    """Return [T], from 0 to 1. With zones, only what is within them is in view."""
+    there = np.flatnonzero(motion.is_there)
+    state, frame = np.ones(len(doorway)), np.arange(len(doorway))
+    if len(there) < 2:
+        return state
+    for frames in there, there[::-1]:  # leaving is entering, played backwards
+        if frames[0] not in (0, frame[-1]):
+            inside = ((frame - frames[0]) * np.sign(frames[1] - frames[0]) + 1) / STATE_FPS
+            outside = 1 - (inside / COMING_IN_S).clip(0, 1)
+            state *= 1 - outside * _has_come_in(motion, doorway, frames)
+    if zones.wanted:
+        is_in = replace(zones, ignored=()).allow(motion.box.tolist(), motion.picture_px)
+        state *= moving_mean(np.array(is_in, float), frames_in(_ZONE_SMOOTHING_S, STATE_FPS))
+    return state
+
+
+def _has_come_in(motion: Motion, doorway: Array, frames: NDArray[np.int64]) -> float:
+    """Return from 0 to 1 how clearly the subject comes in, at the start of these frames."""
+
+    def sign(value: Array | float, bounds: tuple[float, float]) -> Array:
+        return np.asarray(np.clip((value - bounds[0]) / (bounds[1] - bounds[0]), 0, 1))
+
+    first = frames[: frames_in(_FOLLOWED_S, STATE_FPS) + 1]
+    box, picture_px = motion.box[first], np.array(motion.picture_px)
+    extent_px = box_size(box) + 1
+    size_px = np.sqrt(extent_px.prod(1))
+    # For the left, top, right and lower border: how far from it, and how far it then moves inward.
+    gaps_px = np.hstack([box[:, :2], picture_px - box[:, 2:]])
+    centres_px = np.hstack([box_centre(box), picture_px - box_centre(box)])
+    inward_px = np.maximum(gaps_px - gaps_px[0], centres_px - centres_px[0]).max(0)
+    at_border = sign(gaps_px[0] / size_px.max(), _NEAR_BORDER_SIZES)
+    # A head that rises or sinks moves the centre too, so up and down only the edge itself counts.
+    inward_px[1::2] = (gaps_px - gaps_px[0]).max(0)[1::2]
+    by_border = (at_border * sign(inward_px / size_px.mean(), _INWARD_SIZES)).max()
+    fills = sign(extent_px[:, 1].max() / picture_px[1], _FILLING_HEIGHT)
+    by_camera = fills * sign(np.log(size_px.max() / size_px[-1]), _SHRINKING)
+    by_door = sign(doorway[first[: len(first) // 2 + 1]].mean(), _DOORWAY_CHANCE)
+    # What the camera turns toward has not entered.
+    travelled = sign(motion.speed[first].sum() / STATE_FPS, _TRAVELLED_SIZES)
+    return float(max(by_border, by_camera, by_door) * travelled)
