@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from artstvg_cli.search.when.occurrences import occurrences
 from helpers import FIRST_PASS, assert_refused, ffmpeg, invoke, number_of, read_all, tube
 
 from artstvg_cli.core.arrays import logit
@@ -20,7 +21,6 @@ from artstvg_cli.search.crops.frames import FileFrames, FrameBuffer
 from artstvg_cli.search.crops.framing import crop_times
 from artstvg_cli.search.subjects import Descriptor, Subjects
 from artstvg_cli.search.values import Candidate, Shortlist
-from artstvg_cli.search.when.occurrences import occurrences
 from artstvg_cli.search.whether import travel
 from artstvg_cli.search.whether.calibration import Measurements, Occurrence, VerificationCalibration
 from artstvg_cli.search.whether.deciders import FinalVerification, LiveVerification
