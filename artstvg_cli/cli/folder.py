@@ -12,7 +12,7 @@ from artstvg_cli.core.results import MAX_POSSIBLE, Tube
 from artstvg_cli.core.text import counted, with_track
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.outputs.annotated import is_playable
-from artstvg_cli.outputs.captions import caveat, weakest_part
+from artstvg_cli.outputs.captions import answer_text, caveat, weakest_part
 from artstvg_cli.runtime.distributed import ProcessGroup
 from artstvg_cli.search.folder import FileResult, Folder, FolderItem
 from artstvg_cli.search.options import Search
@@ -30,6 +30,7 @@ class _Summary:
     error: str | None = None
     hits: list[tuple[str, Tube]] = field(default_factory=list)  # without their boxes
     possible: list[tuple[str, Tube]] = field(default_factory=list)
+    answers: list[tuple[str, str]] = field(default_factory=list)  # to "how many" and "who longest"
     json_line: str | None = None  # for the main process to print, as lines would interleave
 
 
@@ -63,6 +64,7 @@ def _report(outcome: FileResult, summary: _Summary, reporter: Reporter, prints_j
         summary.possible = [
             (a.query, replace(t, boxes=())) for a in result.results for t in a.possible
         ]
+        summary.answers = [(a.query, answer_text(a)) for a in result.results if a.answer]
         if result.damage:
             summary.error = f"{outcome.path}: partial result; {result.shortfall}"
         reporter.warn_of_video(result.video.path, result.warnings)
@@ -122,3 +124,6 @@ def _rows(query: str, summaries: list[_Summary], limit: int | None) -> Iterator[
         yield *hit_cells(query, tube), f"{name} (possible){caveat(tube)}{weakest_part(tube)}"
     if not (hits or possible):
         yield remark_cells(query, "not found")
+    for one in summaries:
+        answers = (text for asked, text in one.answers if asked == query)
+        yield from (remark_cells("", f"{one.name}, {text}") for text in answers)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator
 
 from artstvg_cli.core.files import read_json
+from artstvg_cli.core.questions import answer_of
 from artstvg_cli.core.request import check_threshold
 from artstvg_cli.core.results import Hit, QueryResult, Result, Tube
 from artstvg_cli.core.validation import MALFORMED, Number, explain, validated
@@ -111,14 +112,16 @@ class Selection:
             start, end = decision.get("span") or (tube.start, tube.end)
             if start >= result.examined_s[1] > tube.start:
                 raise ArtstvgError(f"the review has hit {tube.number} start after the video ends")
-            edited = replace(tube, start=start, end=end, note=str(decision.get("note") or ""))
+            steps, note = tube.part(start, end, ()).steps, str(decision.get("note") or "")
+            edited = replace(tube, start=start, end=end, steps=steps, note=note)
             is_found = rank < len(answer.tubes)
             is_found = is_found if self.threshold is None else tube.score >= self.threshold
             if decision.get("verdict") != "reject":
                 (found if decision.get("verdict") or is_found else misses).append(edited)
         closest = misses[0] if misses and not found else None
         possible = tuple(misses) if answer.possible or answer.tubes else ()
-        return replace(answer, tubes=tuple(found), best_rejected=closest, possible=possible)
+        chosen = replace(answer, tubes=tuple(found), best_rejected=closest, possible=possible)
+        return replace(chosen, answer=answer_of(chosen)) if answer.answer else chosen
 
 
 def folded(query: str) -> str:

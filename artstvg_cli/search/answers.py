@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from artstvg_cli.core.boxes import box_iou
+from artstvg_cli.core.questions import with_answer
 from artstvg_cli.core.results import MAX_POSSIBLE, Evidence, QueryResult, TimedBox, Timeline, Tube
 from artstvg_cli.core.tubes import TimelineBuilder
 from artstvg_cli.query.embedding import Query
-from artstvg_cli.search.questions import with_answer
 from artstvg_cli.search.subjects import Subjects
 from artstvg_cli.search.values import Candidate, Decision, Thresholds, best_first, rescored
 from artstvg_cli.search.who.screening import Nearest

@@ -163,8 +163,7 @@ class OpenGrounder:
             for alternatives in queries
         ]
         goes_back = whether.has_verifier or any(query.steps for query in tracked)
-        frames = crops.frames if goes_back else None
-        return Stages(self.index, who, stays, when, whether, answers, frames)
+        return Stages(self.index, who, stays, when, whether, answers, crops if goes_back else None)
 
     def _stay_builder(
         self, query: Query, request: Request, pace: Pace, thresholds: Thresholds, is_prompt: bool

@@ -21,7 +21,7 @@ from artstvg_cli.core.results import QueryResult
 from artstvg_cli.index.sightings import Sightings, SightingsBuilder
 from artstvg_cli.index.store import Index
 from artstvg_cli.search.answers import AnswerBuilder
-from artstvg_cli.search.crops.frames import FrameSource
+from artstvg_cli.search.crops.cache import CropCache
 from artstvg_cli.search.stays.builder import TubeBuilder
 from artstvg_cli.search.values import Decision
 from artstvg_cli.search.when.stage import When
@@ -43,7 +43,7 @@ class Stages:
     when: When
     whether: Decider
     answers: Sequence[AnswerBuilder]  # one for each query
-    frames: FrameSource | None  # if a stage will go back to them
+    crops: CropCache | None  # if a stage will go back to the frames
     screening: Screening | None = None
 
     def by_query(self, by_alternative: Iterable[T]) -> Iterator[tuple[AnswerBuilder, list[T]]]:
@@ -73,8 +73,8 @@ def search(
     def on_frame(frame: Frame, is_idle: bool) -> None:
         if is_idle:  # this may last for hours, in which no window comes
             listener.on_progress(frame.time_s)
-        elif stages.frames:
-            stages.frames.add(frame)
+        elif stages.crops:
+            stages.crops.frames.add(frame)
 
     def add_to_answers(decisions: Sequence[Decision]) -> None:
         for answer, its_decisions in stages.by_query(decisions):
@@ -97,10 +97,12 @@ def search(
             shortlists = when.add(shortlists)
             # Whether: the candidates are decided now, or wait to be verified at the end.
             add_to_answers(whether.add(shortlists))
-            if stages.frames:
-                stages.frames.forget_old()
+            if stages.crops:
+                stages.crops.frames.forget_old()
             listener.on_progress(float(window.time_s[-1]))
 
+    if stages.crops:
+        stages.crops.shows_progress = True
     if sightings:
         screen(sightings.finish())
     ruled_out = _ruled_out(stages, footage, coverage := windows.coverage)

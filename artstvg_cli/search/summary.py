@@ -26,8 +26,9 @@ def open_summary(name: str | Path) -> tuple[dict[str, int | None], int, dict[str
         b.repo: count_parameters(b) if local_folder(b) else PINNED_PARAMETERS.get(b)
         for b in model.config.backbones
     }
-    reader, trainable = (
+    reader, who, when = (
         sum(parameter.numel() for parameter in network.parameters())
-        for network in (load_tagger(shipped_weights("reader")).network, model.network)
+        for network in (load_tagger(shipped_weights("reader")).network, model.network, model.steps)
     )
+    trainable = who + when
     return parts | {"reader": reader, "decoders": trainable}, trainable, as_stored(model.config)

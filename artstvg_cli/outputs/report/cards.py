@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 from artstvg_cli.core.results import Tube
 from artstvg_cli.core.text import clock
 from artstvg_cli.core.time_of_day import time_of_day
-from artstvg_cli.outputs.captions import NOT_VERIFIED, score_text
+from artstvg_cli.outputs.captions import NOT_VERIFIED, steps_text, score_text
 from artstvg_cli.outputs.report.media import Card, typed_path
 from artstvg_cli.outputs.report.tree import add
 from artstvg_cli.outputs.subjects import subject_label
@@ -34,6 +34,7 @@ def add_card(parent: Element, card: Card, name: str, among: Sequence[Tube]) -> N
     add(button, "b", f"#{tube.number}  {tube.score:.2f}{remarks}")
     add(button, "span", f"{clock(tube.start)} to {clock(tube.end)}", class_="span")
     words = [time_of_day(tube.recorded_at), subject_label(tube, among).lstrip(", ")]
+    words.append(steps_text(tube))
     if card.is_sequel:
         words.append("from the file before")
     if card.goes_on_in:

@@ -13,6 +13,7 @@ from xml.etree.ElementTree import Element, tostring
 from artstvg_cli.core.results import QueryResult, Result
 from artstvg_cli.core.text import clock, counted, with_track
 from artstvg_cli.core.time_of_day import time_of_day
+from artstvg_cli.outputs.captions import answer_text
 from artstvg_cli.outputs.events import events
 from artstvg_cli.outputs.names import short_names
 from artstvg_cli.outputs.report.cameras import add_cameras
@@ -97,6 +98,8 @@ def _video(
     counts = [tally(hits) or counted(len(hits), "hit")] if hits else []
     if answer.possible:
         counts.append(f"{len(answer.possible)} possible")
+    if answer.answer:
+        counts.append(answer_text(answer))
     add(add_name(parent, "h3", name), "small", ", ".join(counts) or "not found")
     facts = [f"SHA-256 {video.sha256}"] if video.sha256 else []
     if video.recorded_at:

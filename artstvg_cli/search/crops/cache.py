@@ -34,6 +34,7 @@ class CropCache:
     cache_for: Callable[[str | None], ArrayCache]  # this video's cache for the model of that name
     on_progress: Callable[[str, int, int], None]  # see `Listener.on_verifying`
     is_batched: bool = False
+    shows_progress: bool = False  # not while the video is being read, which has its own
     _recent: dict[Crop, Vector] = field(default_factory=dict)  # the last used come last
 
     def embeddings(self, crops: Iterable[Crop]) -> dict[Crop, Vector]:
@@ -88,6 +89,9 @@ class CropCache:
         yield from AdaptiveBatcher(_QUESTIONS_IN_A_BATCH).stream(ask, each)
 
     def _counted(self, items: Iterable[T], unit: str, total: int) -> Iterator[T]:
+        if not self.shows_progress:
+            yield from items
+            return
         self.on_progress(unit, 0, total)
         for done, item in enumerate(items, 1):
             yield item
