@@ -1,0 +1,133 @@
+"""The real material: the states along labelled stays, and what can be made by replaying them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from artstvg_cli.core.arrays import Array
+from artstvg_cli.core.boxes import box_iou
+from artstvg_cli.core.listener import NO_LISTENER
+from artstvg_cli.core.progress import progress
+from artstvg_cli.core.request import MAX_QUERIES, Request
+from artstvg_cli.core.results import Tube
+from artstvg_cli.datasets.samples import Sample, by_video
+from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.query.embedding import Query
+from artstvg_cli.query.kinds import KINDS, Kind
+from artstvg_cli.query.phrases import alternatives
+from artstvg_cli.query.reader import read
+from artstvg_cli.search.grounder import OpenGrounder
+from artstvg_cli.search.pipeline import search
+from artstvg_cli.search.values import Event
+from artstvg_cli.search.when.finder import EventFinder, Reading
+from artstvg_cli.search.when.rule import States, rule_logits
+from artstvg_cli.video import FileFootage, probe
+
+_MIN_SUBJECT_SCORE = 0.25
+_MIN_BOX_IOU = 0.3
+_MIN_TRACE_LOGIT = -3.5  # under this the states missed the event, and could teach only noise
+_SLOWER = 3.0  # a fall that is played this much slower is lying down on purpose
+
+
+class Piece(NamedTuple):
+    """One step's states over T frames, and where the step happens."""
+
+    kind: Kind
+    states: States
+    inside: Array  # [T] 1 or 0; NaN where it is not known
+
+    def stretched(self, factor: float) -> "Piece":
+        frames = len(self.inside)
+        at = np.linspace(0, frames - 1, max(2, round(frames * factor)))
+        states = States._make(np.interp(at, np.arange(frames), x) for x in self.states)
+        return Piece(self.kind, states, self.inside[at.round().astype(int)])
+
+
+def names_one_change(query: str) -> bool:
+    """Whether a label for this query gives the time of one step that the decoder places."""
+    first, *others = alternatives(read(query))
+    return not others and len(first.steps) == 1 and not first.steps[0].kind.is_lasting
+
+
+def labelled_pieces(grounder: OpenGrounder, samples: Sequence[Sample]) -> dict[str, list[Piece]]:
+    """Return the pieces of each sample, by its id. Each query must name one change."""
+    pieces = {}
+    for path, group in progress(by_video(samples).items(), "Reading states", "videos"):
+        footage, texts = FileFootage(probe(path)), sorted({sample.query for sample in group})
+        queries, request = grounder.embedder.queries(texts), Request(tuple(texts[:MAX_QUERIES]))
+        stages = grounder.sentence_stages(footage, queries, request, NO_LISTENER)
+        stages.when.finder = recorder = _Recorder(**vars(stages.when.finder))
+        if damage := search(footage, stages, NO_LISTENER)[1].damage:
+            raise ArtstvgError(f"{path}: the video is damaged ({damage})")
+        for sample in group:
+            pieces[sample.id] = [*_pieces(sample, recorder.stays.get(sample.query, []))]
+    return pieces
+
+
+def replays(piece: Piece) -> Iterator[Piece]:
+    """Yield a piece, and what it shows when it is played backwards or slowly."""
+    yield piece
+    kind, (geometry, look, match, possible), inside = piece
+    if not inside.any():
+        return
+    if kind.pace == "sudden":
+        slow, lying = piece.stretched(_SLOWER), KINDS["lie-down"]
+        yield slow._replace(inside=0 * slow.inside)
+        scaled = slow.states._replace(geometry=slow.states.geometry * kind.rise / lying.rise)
+        yield Piece(lying, scaled, slow.inside)
+    if not (kind.is_held or kind.is_either_way):
+        backwards = States._make(x[::-1] for x in piece.states)
+        yield Piece(kind, backwards, 0 * inside)  # standing up is not sitting down,
+        if kind.pace == "any":  # but it is standing up
+            opposite = -geometry, look.max() + look.min() - look, match, possible
+            yield Piece(kind.reversed(), States._make(x[::-1] for x in opposite), inside[::-1])
+
+
+class _Stay(NamedTuple):
+    tube: Tube
+    time_s: Array
+    kind: Kind
+    states: States
+
+
+@dataclass
+class _Recorder(EventFinder):
+    """Keeps what a search reads along each stay, by query."""
+
+    stays: dict[str, list[_Stay]] = field(default_factory=dict)
+
+    def events(self, query: Query, stay: Tube, reading: Reading) -> Iterator[Event]:
+        one = _Stay(stay, reading.motion.time_s, query.phrases.steps[0].kind, reading.states[0])
+        self.stays.setdefault(query.text, []).append(one)
+        return iter(())
+
+
+def _pieces(sample: Sample, stays: Sequence[_Stay]) -> Iterator[Piece]:
+    stays = [stay for stay in stays if stay.tube.score >= _MIN_SUBJECT_SCORE]
+    if not sample.events:
+        yield from (Piece(stay.kind, stay.states, 0 * stay.time_s) for stay in stays)
+    inside: dict[int, Array] = {}
+    for event in sample.events if stays else ():
+        logits = [_clearest_change(stay, event) for stay in stays]
+        if max(logits) >= _MIN_TRACE_LOGIT:
+            number = int(np.argmax(logits))
+            inside[number] = np.maximum(inside.get(number, 0), _is_in(stays[number], event))
+    yield from (Piece(stays[n].kind, stays[n].states, x) for n, x in inside.items())
+
+
+def _is_in(stay: _Stay, event: Tube) -> Array:
+    return np.asarray((stay.time_s >= event.start) & (stay.time_s < event.end), float)
+
+
+def _clearest_change(stay: _Stay, event: Tube) -> float:
+    """A label without boxes does not say whose event it is, so it goes to who changes most."""
+    times_s = stay.time_s[is_in := _is_in(stay, event) > 0]
+    if not len(times_s):
+        return -np.inf
+    if event.boxes:
+        overlap = box_iou(event.boxes_at(times_s), stay.tube.boxes_at(times_s))
+        if overlap.mean() < _MIN_BOX_IOU:
+            return -np.inf
+    return float(rule_logits(stay.states, stay.kind)[is_in].max())
