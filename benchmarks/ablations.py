@@ -40,7 +40,7 @@ def main(data: Path, folder: Path) -> None:
         samples = read_training_set([data / "train.jsonl", data / "train-objects.jsonl"])
         backdrops = [data / "videos/train-bottles.mp4", *sorted(data.glob("train-clips/*.mp4"))]
         stills = stills_in(data / "train-people")
-        return run.prepare(session, samples, backdrops, run.SCENES, 0, stills=stills)
+        return run.prepare(session, samples, run.Options(backdrops=backdrops, stills=stills))
 
     folder.mkdir(parents=True, exist_ok=True)
     models: dict[str, str | Path] = {"Shipped": "open"}

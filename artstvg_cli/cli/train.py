@@ -17,7 +17,7 @@ _OPEN, _PAPER = "The open preset", "The paper preset"
 def train(
     manifests: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[MANIFEST.jsonl...]", help="Labelled queries, with boxes."),
+        typer.Argument(metavar="[MANIFEST.jsonl...]", help="Labelled queries."),
     ] = None,
     output: Annotated[
         Path | None,
@@ -127,12 +127,18 @@ def _train_open(
     init: str | None = None,
 ) -> dict[str, Any]:
     from artstvg_cli.datasets.manifest import read_training_set
+    from artstvg_cli.datasets.samples import Sample
     from artstvg_cli.session import Session
     from artstvg_cli.video import probe
     from artstvg_cli.video.folders import list_inputs
 
+    def names_no_change(timed: list[Sample]) -> bool:
+        from artstvg_cli.training.steps.pieces import names_one_change
+
+        return not any(names_one_change(sample.query) for sample in timed)
+
     require_new(output)
-    samples = read_training_set(manifests)
+    samples = read_training_set(manifests, needs_boxes=names_no_change)
     if backdrops:
         listing = list_inputs(backdrops, DEFAULT_FOLDER)
         if listing.errors:
@@ -147,8 +153,8 @@ def _train_open(
     stills = stills_in(people) if people else []
     session = Session(init or "open", device, verifier="none", keep_text_models=False)
     scenes = run.SCENES if scenes is None else scenes
-    data = run.prepare(session, samples, backdrops, scenes, seed, bool(init), stills)
-    return run.train(data, epochs or run.EPOCHS, seed, output)
+    options = run.Options(epochs or run.EPOCHS, seed, bool(init), scenes, backdrops, stills)
+    return run.train(session, samples, options, output)
 
 
 def _train_paper(
@@ -193,7 +199,9 @@ def _show(report: dict[str, Any], output: Path, as_json: bool) -> None:
     if as_json:
         print(json.dumps(report | {"checkpoint": str(output)}))
         return
-    if "trained" in report:
+    if unused := report.get("unused"):
+        print(f"Left out, as they have no boxes and do not name one change: {unused} labels.")
+    if report.get("trained"):
         rows = [
             (name, report["prior"].get(name), value) for name, value in report["trained"].items()
         ]

@@ -44,16 +44,21 @@ def read_manifest(path: Path) -> list[Sample]:
     return list(_read_records(path, parse).values())
 
 
-def read_training_set(paths: Iterable[Path]) -> list[Sample]:
-    """The samples of several manifests, under ids that stay unique. Every event must have boxes."""
+def read_training_set(
+    paths: Iterable[Path], needs_boxes: Callable[[list[Sample]], bool] = lambda samples: True
+) -> list[Sample]:
+    """The samples of several manifests, under ids that stay unique.
+
+    `needs_boxes` is given a manifest's samples that have only times, and may refuse them.
+    """
     samples = []
     for number, path in enumerate(paths):
         in_file = read_manifest(path)
-        for sample in in_file:
-            if not all(event.boxes for event in sample.events):
-                raise ArtstvgError(f"{path}: {sample.id!r} has an event without boxes to train on")
-            # Training uses `kind` itself, to mark the samples that it composes.
-            samples.append(replace(sample, id=f"{number}:{sample.id}", kind=None))
+        unboxed = [sample for sample in in_file if not all(x.boxes for x in sample.events)]
+        if unboxed and needs_boxes(unboxed):
+            raise ArtstvgError(f"{path}: {unboxed[0].id!r} has an event without boxes to train on")
+        # Training uses `kind` itself, to mark the samples that it composes.
+        samples += [replace(sample, id=f"{number}:{sample.id}", kind=None) for sample in in_file]
         if not any(sample.events for sample in in_file):
             raise ArtstvgError(f"{path}: no query has an event to train on")
     return samples

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from artstvg_cli.cascade.config import DecoderConfig
 from artstvg_cli.datasets.samples import Sample, by_video
@@ -13,6 +13,7 @@ from artstvg_cli.runtime.device import CPU_FP32
 from artstvg_cli.search.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from artstvg_cli.search.config import ModelConfig, VerificationConfig
 from artstvg_cli.search.loading import load_encoders
+from artstvg_cli.search.when.decoder import STEP_DECODER, StepDecoder
 from artstvg_cli.search.who.network import OpenNetwork
 from artstvg_cli.search.who.screening import ScreeningConfig
 from artstvg_cli.session import Session
@@ -20,15 +21,63 @@ from artstvg_cli.training.corpus import QuestionSet, composed_samples, encode, t
 from artstvg_cli.training.crowds import describe_people
 from artstvg_cli.training.examples import TrackExample
 from artstvg_cli.training.fit import fit
+from artstvg_cli.training.steps.fit import fit_steps, mean_t_iou
+from artstvg_cli.training.steps.pieces import labelled_pieces, names_one_change
 from artstvg_cli.training.validate import validate
 
 HOLD_OUT_EVERY = 6  # one video in this many is kept for validation
 SCENES, EPOCHS = 24, 4
 
 
+Report = dict[str, Any]
+
+
+class Options(NamedTuple):
+    epochs: int = EPOCHS
+    seed: int = 0
+    fine_tunes: bool = False  # from the session's model, and not from the priors
+    scenes: int = SCENES
+    backdrops: Sequence[Path] = ()
+    stills: Sequence[Path] = ()
+
+
+def train(session: Session, samples: Sequence[Sample], options: Options, output: Path) -> Report:
+    """Boxes train who, and the times of changes train when. A part without labels is kept."""
+    timed = {sample.id for sample in samples if not all(x.boxes for x in sample.events)}
+    boxed = [sample for sample in samples if sample.id not in timed]
+    changes = [sample for sample in samples if names_one_change(sample.query)]
+    checkpoint = _checkpoint_of(session)
+    report: Report = {"tracks": 0, "unused": len(timed - {sample.id for sample in changes})}
+    before: dict[str, float] = {}
+    after: dict[str, float] = {}
+    if any(sample.events for sample in boxed):
+        data = prepare(session, boxed, options)
+        decoder, report["tracks"] = data.start.config.decoder, len(data.examples)
+        trained, after = train_decoders(data, decoder, options.epochs, options.seed)
+        before = train_decoders(data, decoder, 0, options.seed)[1]
+        checkpoint = replace(trained, steps=checkpoint.steps)
+    if any(sample.events for sample in changes):
+        start = checkpoint.steps if options.fine_tunes else StepDecoder()
+        grounder = session.with_options(model=checkpoint, verifier="none").open_grounder
+        pieces, held_out = labelled_pieces(grounder, changes), _held_out(changes)
+        training, checks = (
+            [x for s in changes if (s.video in held_out) == is_check for x in pieces[s.id]]
+            for is_check in (False, True)
+        )
+        source = start if options.fine_tunes else STEP_DECODER
+        steps = fit_steps(training, source, options.epochs, options.seed)
+        checkpoint = replace(checkpoint, steps=steps)
+        report["pieces"] = len(training)
+        if any(piece.inside.any() for piece in checks):
+            before["steps_m_tIoU"] = mean_t_iou(start, checks)
+            after["steps_m_tIoU"] = mean_t_iou(checkpoint.steps, checks)
+    save_checkpoint(checkpoint, output)
+    return report | ({"prior": before, "trained": after} if after else {})
+
+
 @dataclass(frozen=True)
 class TrainingData:
-    """All that needs the frozen models. Any number of decoders can be trained on it."""
+    """All that who needs of the frozen models. Any number of decoders can be trained on it."""
 
     session: Session
     start: Checkpoint
@@ -37,17 +86,9 @@ class TrainingData:
     held_out: QuestionSet | None
 
 
-def prepare(
-    session: Session,
-    samples: Sequence[Sample],
-    backdrops: Sequence[Path],
-    scenes: int,
-    seed: int,
-    fine_tunes: bool = False,
-    stills: Sequence[Path] = (),
-) -> TrainingData:
-    """To fine-tune, start from the session's model. Otherwise start from the default settings."""
-    held_out = set(list(by_video(samples))[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY])
+def prepare(session: Session, samples: Sequence[Sample], options: Options) -> TrainingData:
+    _, seed, fine_tunes, scenes, backdrops, stills = options
+    held_out = _held_out(samples)
     training = [sample for sample in samples if sample.video not in held_out]
     validation = [sample for sample in samples if sample.video in held_out]
     validation_scenes = scenes // HOLD_OUT_EVERY if validation else 0
@@ -93,14 +134,8 @@ def train_decoders(
     return replace(checkpoint, config=config), figures
 
 
-def train(data: TrainingData, epochs: int, seed: int, output: Path) -> dict[str, Any]:
-    decoder = data.start.config.decoder
-    checkpoint, figures = train_decoders(data, decoder, epochs, seed)
-    save_checkpoint(checkpoint, output)
-    report: dict[str, Any] = {"tracks": len(data.examples)}
-    if data.held_out:
-        report |= {"prior": train_decoders(data, decoder, 0, seed)[1], "trained": figures}
-    return report
+def _held_out(samples: Sequence[Sample]) -> set[Path]:
+    return set(list(by_video(samples))[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY])
 
 
 def _checkpoint_of(session: Session) -> Checkpoint:

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 from artstvg_cli.core.results import Tube
 from artstvg_cli.core.text import clock
 from artstvg_cli.core.time_of_day import time_of_day
-from artstvg_cli.outputs.captions import NOT_VERIFIED, steps_text, score_text
+from artstvg_cli.outputs.captions import NOT_VERIFIED, score_text, steps_text
 from artstvg_cli.outputs.report.media import Card, typed_path
 from artstvg_cli.outputs.report.tree import add
 from artstvg_cli.outputs.subjects import subject_label

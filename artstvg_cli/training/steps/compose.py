@@ -47,7 +47,9 @@ class Composer:
     def _continuing(self, last: Piece, following: Piece) -> list[Piece]:
         """Return a rest, and then the following piece, moved so that its geometry goes on."""
         geometry = following.states.geometry
-        states = following.states._replace(geometry=geometry - geometry[0] + last.states.geometry[-1])
+        states = following.states._replace(
+            geometry=geometry - geometry[0] + last.states.geometry[-1]
+        )
         frames = frames_in(self._rng.uniform(*_REST_S), STATE_FPS)
         rest = States._make(
             np.linspace(a[-1], b[0], frames) for a, b in zip(last.states, states, strict=True)

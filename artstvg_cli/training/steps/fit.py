@@ -49,7 +49,7 @@ def fit_steps(
     return decoder.eval()
 
 
-def mean_t_iou(decoder: StepDecoder, pieces: Sequence[Piece]) -> float | None:
+def mean_t_iou(decoder: StepDecoder, pieces: Sequence[Piece]) -> float:
     """In percent, between the best span of each piece that has its step and the labelled frames."""
     t_ious = []
     for kind, states, inside in (piece for piece in pieces if piece.inside.any()):
@@ -59,4 +59,4 @@ def mean_t_iou(decoder: StepDecoder, pieces: Sequence[Piece]) -> float | None:
         if best := max(spans, key=lambda span: span.logit, default=None):
             is_found = (time_s >= best.start_s) & (time_s < best.end_s)
         t_ious.append((is_found * inside).sum() / np.maximum(is_found, inside).sum())
-    return round(100 * float(np.mean(t_ious)), 1) if t_ious else None
+    return round(100 * float(np.mean(t_ious)), 1)
