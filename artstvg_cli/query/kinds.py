@@ -41,6 +41,7 @@ class Kind:
     # How much each counts: the change in geometry, the change in the crops, and the clause's match.
     weights: tuple[float, float, float] = (1.0, 0.0, 0.0)
     duration_s: float = 1.8  # states are compared over this long, before and after
+    margin_s: tuple[float, float] = (0.0, 0.0)  # of its span, before and after the change shows
     pace: Literal["any", "sudden", "gradual"] = "any"
     is_either_way: bool = False  # the opposite change is the same step
     is_held: bool = False  # the step goes on for as long as the state after does
@@ -57,9 +58,10 @@ class Kind:
 
 _ENTER = Kind(_ELSEWHERE, _AT_A_DOOR, "doorway", "in view", duration_s=2.0)
 _START = Kind(geometry="moving", rise=0.6, duration_s=1.5)
+# The crops change as soon as a hand is on the thing, which is well before it is done with it.
 _PICK_UP = Kind(
-    (_EMPTY_HANDED,), (_HOLDING,), "thing", weights=(0, 0.6, 0.4), is_subtle=True,
-    claim="{who} with {thing}",
+    (_EMPTY_HANDED,), (_HOLDING,), "thing", weights=(0, 0.4, 0.6), margin_s=(0.5, 1.5),
+    is_subtle=True, claim="{who} with {thing}",
 )  # fmt: skip
 _OPENING = replace(_PICK_UP, before=(_SHUT,), after=(_OPEN,), claim="an open {noun}")
 _BEGIN = replace(_PICK_UP, before=(("{who}",),), after=(("{who} {doing}",),), weights=(0, 1, 0),

@@ -10,6 +10,7 @@ from artstvg_cli.query.kinds import KINDS, Kind, State
 from artstvg_cli.query.tags import ARTICLES, POSSESSIVES
 
 _DIRECTIONS = "left", "right"
+_LONG_STEPS, _LONG_WORDS = 3, 16  # a sentence is long from this many of either
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class StepPhrases:
     before: tuple[State, ...] = ()
     after: tuple[State, ...] = ()
     claim: str = ""  # for the verifier
+    may_be_missed: bool = False  # it is hard to see, and its long sentence can do without it
 
     @property
     def prompts(self) -> tuple[str, ...]:
@@ -32,10 +34,22 @@ class StepPhrases:
 def step_phrases(steps: Sequence[Step], who: Subject, plan: Plan) -> tuple[StepPhrases, ...]:
     """A person is only "a person" here, since the rest of the subject is the same in each state."""
     noun = "a person" if who.category == "person" else with_article(who.kind)
-    return tuple(
+    each = [
         _filled(step, _with_travel(KINDS[row], step, who, plan), noun, who)
         for step, row in _rows(steps, plan)
-    )
+    ]
+    may_miss_one = len(each) >= _LONG_STEPS or (len(each) > 1 and is_wordy(plan))
+    return tuple(replace(x, may_be_missed=may_miss_one and _is_hard_to_see(x, who)) for x in each)
+
+
+def is_wordy(plan: Plan) -> bool:
+    return len(plan.query.split()) >= _LONG_WORDS
+
+
+def _is_hard_to_see(one: StepPhrases, who: Subject) -> bool:
+    """A vehicle that enters a lane or a junction may be in the picture all along."""
+    names_place = one.kind.crops_show == "doorway" and bool(one.step and one.step.thing)
+    return one.kind.is_subtle or (names_place and who.category == "vehicle")
 
 
 def described(sentence: str, baseline: str, travel: str) -> StepPhrases:

@@ -77,7 +77,8 @@ class EventFinder:
         pairs = zip(query.steps, reading.states, strict=True)
         spans = [self._spans(step, states, reading.motion, stay) for step, states in pairs]
         steps = query.phrases.steps
-        for found, logit in chains(spans, [step.kind for step in steps]):
+        optional = [n for n, step in enumerate(steps) if step.may_be_missed]
+        for found, logit in chains(spans, [step.kind for step in steps], optional):
             event = _event(stay, steps, found, reading)
             if query.phrases.is_told_by_steps:
                 if self.is_in_zones(event.tube):
@@ -99,6 +100,7 @@ class EventFinder:
 
 def _event(stay: Tube, steps: Sequence[StepPhrases], found: Chain, reading: Reading) -> Event:
     timed, evidence, claims, wrong_travels = [], [], [], list[float | None]()
+    rises = []
     for step, span, states in zip(steps, found, reading.states, strict=True):
         if step.step and not (span and step.kind.is_lasting):
             chance = float(sigmoid(np.array(span.logit))) if span else 0.0
@@ -110,6 +112,8 @@ def _event(stay: Tube, steps: Sequence[StepPhrases], found: Chain, reading: Read
             timed.append(TimedStep(step.step.kind, step.step.text, *times_s))
         if step.claim:
             claims.append((_claim_time_s(step, span, states, reading.motion, stay), step.claim))
+        if step.kind.is_lasting:
+            rises.append(_activity_rise(span, states, reading.motion))
         if step.kind.is_lasting and step.kind.geometry:
             wrong_travels.append(wrong := _wrong_travel(span, states, reading.motion))
             text = _MOVEMENT_TEXTS.get(step.kind.geometry, "moving")
@@ -121,7 +125,16 @@ def _event(stay: Tube, steps: Sequence[StepPhrases], found: Chain, reading: Read
         replace(tube, steps=tuple(timed), evidence=tuple(evidence)),
         wrong_travel=max(known, default=None if wrong_travels else 0.0),
         claims=tuple(claims),
+        activity_rise=min(rises, default=0.0),
     )
+
+
+def _activity_rise(span: Span, states: States, motion: Motion) -> float:
+    is_outside = motion.is_there.copy()
+    is_outside[at := _within(span, motion)] = False
+    if not is_outside.any():
+        return 0.0
+    return max(0.0, float(states.match[at].mean() - states.match[is_outside].mean()))
 
 
 def _within(span: Span, motion: Motion) -> slice:

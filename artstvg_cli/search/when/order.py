@@ -9,8 +9,7 @@ from artstvg_cli.search.when.spans import Span
 MAX_PAUSE_S = 60.0  # between one step and the next
 _LOGITS_PER_S = 0.03  # for that pause, so that the nearest of two like steps is taken
 _MIN_STEP_S = 0.6  # of an activity, once what overlaps its neighbours is cut off
-_LONG_SENTENCE = 3  # from this many steps, one that is hard to see may be missing
-_MISSING_LOGITS = 1.0
+_MISSING_LOGITS = 1.0  # for a step that was not seen
 
 Chain = list[Span | None]  # a span for each step, or None for one that was not seen
 
@@ -24,13 +23,14 @@ class _Path(NamedTuple):
         return next(filter(None, reversed(self.chain)), None)
 
 
-def chains(spans: Sequence[Sequence[Span]], kinds: Sequence[Kind]) -> list[tuple[Chain, float]]:
+def chains(
+    spans: Sequence[Sequence[Span]], kinds: Sequence[Kind], optional: Sequence[int] = ()
+) -> list[tuple[Chain, float]]:
     """Return the best ways, which do not overlap, to take one of each step's spans in order.
 
-    Each comes with its logit, which is its weakest step's.
+    Each comes with its logit, which is its weakest step's. It may lack one of the `optional` steps.
     """
-    subtle = [n for n, kind in enumerate(kinds) if kind.is_subtle and len(kinds) >= _LONG_SENTENCE]
-    paths = [path for missing in (None, *subtle) for path in _paths(spans, kinds, missing)]
+    paths = [path for missing in (None, *optional) for path in _paths(spans, kinds, missing)]
     chosen: list[tuple[Chain, float]] = []
     taken: list[tuple[float, float]] = []
     for _, chain in sorted(paths, key=lambda path: (-_logit(path.chain), -path.worth)):

@@ -1,5 +1,6 @@
 """From a step's logit in each frame to the spans in which it happens."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -40,8 +41,20 @@ def change_spans(time_s: Array, logits: Array, states: States, kind: Kind) -> li
             last = _released(states, kind, first, last)
         is_taken[int(first) : int(last) + 2] = True
         start_s, end_s = np.interp([first, last], frame, time_s)
-        spans.append(Span(start_s, max(end_s, start_s + 1 / STATE_FPS), time_s[peak], logits[peak]))
-    return sorted(spans)
+        spans.append(Span(start_s, end_s, time_s[peak], logits[peak]))
+    return _widened(sorted(spans), kind, time_s[0], time_s[-1] + 1 / STATE_FPS)
+
+
+def _widened(spans: list[Span], kind: Kind, first_s: float, last_s: float) -> list[Span]:
+    """Give each span its kind's duration and margins, as far as its neighbours leave room."""
+    limits_s = [first_s, *((a.end_s + b.start_s) / 2 for a, b in pairwise(spans)), last_s]
+    widened = []
+    for span, (earliest_s, latest_s) in zip(spans, pairwise(limits_s), strict=False):
+        pad_s = max(0, kind.duration_s - (span.end_s - span.start_s)) / 2
+        start_s = max(earliest_s, span.start_s - pad_s - kind.margin_s[0])
+        end_s = min(latest_s, span.end_s + pad_s + kind.margin_s[1])
+        widened.append(span._replace(start_s=start_s, end_s=end_s))
+    return widened
 
 
 def _edge(logits: Array, peak: int, level: float, step: int, is_taken: Array) -> float | None:

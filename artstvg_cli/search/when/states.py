@@ -93,7 +93,7 @@ def read_states(
         look = along(activity_state(clause, baseline, is_brief)) if embeddings else zeros + 1
         geometry = GEOMETRY[kind.geometry](Context(motion, zones, zeros))
         geometry = np.where(motion.is_known, geometry, 1)
-        return States(geometry, look, along(clause), motion.is_there.astype(float))
+        return States(geometry, look, along(clause - baseline), motion.is_there.astype(float))
 
     logits = _LOGITS_PER_COSINE * table @ step.states.numpy().T  # [N, S]
     is_after = np.arange(len(step.states)) >= len(step.phrases.before)

@@ -35,7 +35,6 @@ _VERDICT_FRAMING = Framing(1.4, 1.5, 96)
 _BEST_ONE_IN = 3  # the best third of a span's crops give its `likeness`
 _MIN_CLAIMED_LOGIT = -2.0  # an event that is less clear than this is no hit, whatever it shows
 _STATE_LOGITS = -4.0, 0.0  # a verdict on a state counts only against it, and by this much at most
-_LONG_SENTENCE = 3  # from this many steps, the verifier may miss one
 _WHOLE_PICTURE = 0.0, 0.0, 1.0, 1.0
 _CLEAR_NO_LOGITS = 3.0  # a verdict this far under zero says clearly that the scene is another
 
@@ -202,7 +201,7 @@ def _occurrences(
 
     def occurrence(event: Event, cosines: Array, states: Mapping[str, float]) -> Occurrence:
         against = [*sorted(np.clip([*states.values()], *_STATE_LOGITS)), 0.0, 0.0]
-        is_forgiven = len(event.tube.steps) >= _LONG_SENTENCE
+        is_forgiven = any(step.may_be_missed for step in phrases.steps)
         measurements = Measurements(
             first_pass=float(logit(np.array(event.tube.score))),
             behind=0.0,
@@ -212,6 +211,7 @@ def _occurrences(
             wrong_travel=event.wrong_travel or 0.0,
             wrong_kind=wrong_kind,
             wrong_scene=wrong_scene,
+            activity_rise=event.activity_rise,
             change=event.logit,
             state_after=float(against[1 if is_forgiven else 0]),
         )
