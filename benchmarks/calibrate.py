@@ -1,8 +1,9 @@
-"""Fit verification's seven numbers, and give its figures by cross-validation over videos.
+"""Fit verification's eleven numbers, and give its figures by cross-validation over videos.
 
 usage: calibrate.py DATA [CHECKPOINT]
 
-DATA holds wild.jsonl and asked.jsonl. Each video is scored with numbers fitted on all the others.
+DATA holds events.jsonl, wild.jsonl and asked.jsonl. Each video is scored with numbers fitted on
+all the others.
 CHECKPOINT is written as the shipped model with the numbers fitted on every video.
 """
 
@@ -11,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from tables import print_table, with_interval
 
 from artstvg_cli import Session
@@ -24,7 +26,15 @@ from artstvg_cli.runtime.distributed import SINGLE_PROCESS
 from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
 from artstvg_cli.search.whether.verification import Verification
 
-FITTED = ("first_pass", "behind", "likeness", "verdict")
+SETS = "events", "wild", "asked"
+OF_WHO = "first_pass", "behind", "likeness", "verdict", "activity_rise"
+OF_WHEN = "change", "state_after"
+POOLED = {  # the rarer kinds of `events`
+    "enter, leave": ("enter", "leave"),
+    "sit down, stand up, lie down, bend": ("sit-down", "stand-up", "lie-down", "bend"),
+    "start, stop, turn, approach": ("start", "stop", "turn", "approach"),
+    "pick up, put down, open, close": ("pick-up", "put-down", "open", "close"),
+}
 COLUMNS = {
     "answered": "Answered",
     "hit_f1": "Hit F1",
@@ -41,8 +51,9 @@ ROUNDS = 3  # which candidates are found depends on the numbers, so they are fit
 
 
 def main(data: Path, output: Path | None = None) -> None:
-    sets = {name: read_manifest(data / f"{name}.jsonl") for name in ("wild", "asked")}
-    sets["Together"] = samples = sets["wild"] + sets["asked"]
+    sets = {name: read_manifest(data / f"{name}.jsonl") for name in SETS}
+    samples = [sample for group in sets.values() for sample in group]
+    sets["wild and asked"] = sets["wild"] + sets["asked"]
     session, videos, checkpoint = Session(), by_video(samples), load_checkpoint("open")
     usual, seen = checkpoint.config.verification, remember_verifications()
 
@@ -72,18 +83,29 @@ def main(data: Path, output: Path | None = None) -> None:
         )
     ]
     print_table(["Set", "Search", *COLUMNS.values()], rows)
-    rows = []
-    for kind in sorted({sample.kind for sample in samples}):
-        group = [sample for sample in samples if sample.kind == kind]
-        rows.append(
-            [kind, len(group), *(sum(is_met(s, x[s.id]) for s in group) for x in (first, answers))]
-        )
-    print_table(["Kind", "Queries", "Right in the first pass", "After verification"], rows)
+    print_kinds(sets["events"], answers)
+    print_kinds(sets["wild and asked"], answers)
 
     calibration = fit(usual.calibration, [case for group in cases.values() for case in group])
     print(calibration)
     if output:
         save_checkpoint(calibrated(calibration), output)
+
+
+def print_kinds(samples, answers) -> None:
+    def name(sample):
+        return next((name for name, kinds in POOLED.items() if sample.kind in kinds), sample.kind)
+
+    def met(group):
+        return f"{sum(is_met(s, answers[s.id]) for s in group)} of {len(group)}" if group else ""
+
+    rows = []
+    for kind in sorted({*map(name, samples)}):
+        group = [sample for sample in samples if name(sample) == kind]
+        present, absent = ([s for s in group if bool(s.events) == x] for x in (True, False))
+        t_iou = score(group, answers)["m_tIoU"]
+        rows.append([kind, met(present), met(absent), "" if t_iou is None else f"{t_iou:.0f}"])
+    print_table(["Kind", "Present: found, and right", "Absent: not found", "m_tIoU"], rows)
 
 
 def remember_verifications() -> dict:
@@ -122,23 +144,49 @@ def fit(calibration, cases):
     return calibration
 
 
+class Linear:
+    """A weighted sum of some measurements, which are standardised so that one ridge suits all."""
+
+    def __init__(self, measured, names, bias_name):
+        x = torch.tensor([[getattr(one, name) for name in names] for one in measured]).double()
+        self.names, self.mean, self.deviation = (*names, bias_name), x.mean(0), x.std(0)
+        self.x = (x - self.mean) / self.deviation
+        self.weights = torch.zeros(len(self.names), dtype=torch.double, requires_grad=True)
+
+    def logits(self):
+        return self.x @ self.weights[:-1] + self.weights[-1]
+
+    def numbers(self):
+        slopes = self.weights[:-1] / self.deviation
+        values = *slopes.tolist(), (self.weights[-1] - slopes @ self.mean).item()
+        return {name: round(value, 2) for name, value in zip(self.names, values, strict=True)}
+
+
 def fit_once(calibration, cases):
     """Ridge logistic regression of "is right" on the measurements, and then the two thresholds."""
-    parts = [
-        (part, bool(right_for(part.tube, sample))) for sample, group in cases for part in group
-    ]
-    x = np.array([[getattr(part.measurements, name) for name in FITTED] for part, _ in parts])
-    mean, deviation, truth = x.mean(0), x.std(0), np.array([is_right for _, is_right in parts])
-    x = np.column_stack([(x - mean) / deviation, np.ones(len(x))])
-    unfitted = replace(calibration, bias=0.0, **dict.fromkeys(FITTED, 0.0))
-    offset, weights = np.array([unfitted.logit(part.measurements) for part, _ in parts]), 0 * x[0]
-    for _ in range(25):
-        p = sigmoid(x @ weights + offset)
-        curvature = (x.T * p * (1 - p)) @ x + RIDGE * np.eye(len(weights))
-        weights -= np.linalg.solve(curvature, x.T @ (p - truth) + RIDGE * weights)
-    slopes = weights[:-1] / deviation
-    numbers = zip((*FITTED, "bias"), (*slopes, weights[-1] - slopes @ mean), strict=True)
-    calibration = replace(calibration, **{name: round(float(value), 2) for name, value in numbers})
+    parts = [(part, sample) for sample, group in cases for part in group]
+    truth = torch.tensor([bool(right_for(part.tube, sample)) for part, sample in parts]).double()
+    measured = [part.measurements for part, _ in parts]
+    has_change = torch.tensor([one.change is not None for one in measured])
+    unfitted = replace(calibration, bias=0.0, **dict.fromkeys(OF_WHO, 0.0))
+    offset = torch.tensor([unfitted.logit(one._replace(change=None)) for one in measured])
+    who = Linear(measured, OF_WHO, "bias")
+    when = Linear([one for one in measured if one.change is not None], OF_WHEN, "happened_bias")
+    optimiser = torch.optim.LBFGS([who.weights, when.weights], line_search_fn="strong_wolfe")
+
+    def loss():
+        optimiser.zero_grad()
+        logits = who.logits() + offset
+        joined = -torch.logaddexp(-logits[has_change], -when.logits())  # see `values.both`
+        logits = logits.masked_scatter(has_change, joined)
+        total = torch.nn.functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
+        total = total + RIDGE / 2 * (who.weights.square().sum() + when.weights.square().sum())
+        total.backward()
+        return total
+
+    for _ in range(3):
+        optimiser.step(loss)
+    calibration = replace(calibration, **who.numbers(), **when.numbers())
 
     right, absent = [], []
     for sample, group in cases:

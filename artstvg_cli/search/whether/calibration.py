@@ -25,9 +25,7 @@ class Measurements(NamedTuple):
     wrong_travel: float  # from 0 to 1: how clearly it moves otherwise than was asked
     wrong_kind: float = 0.0  # from 0 to 1: how clearly it is another kind of animal or vehicle
     wrong_scene: float = 0.0  # likewise, how clearly its frame shows another place
-    activity_rise: float = (
-        0.0  # in cosine: how far its activity stands out from the rest of its stay
-    )
+    activity_rise: float = 0.0  # in cosine: how far its activity stands out in its stay
     # Those say who it is, and these two whether its steps happened.
     change: float | None = None  # the logit of its weakest change; None if it needs none
     state_after: float = 0.0  # the verifier's least logit for what a step should show, up to 0
