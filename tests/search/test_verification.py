@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from artstvg_cli.search.when.occurrences import occurrences
 from helpers import FIRST_PASS, assert_refused, ffmpeg, invoke, number_of, read_all, tube
 
 from artstvg_cli.core.arrays import logit
@@ -21,7 +20,6 @@ from artstvg_cli.search.crops.frames import FileFrames, FrameBuffer
 from artstvg_cli.search.crops.framing import crop_times
 from artstvg_cli.search.subjects import Descriptor, Subjects
 from artstvg_cli.search.values import Candidate, Shortlist
-from artstvg_cli.search.whether import travel
 from artstvg_cli.search.whether.calibration import Measurements, Occurrence, VerificationCalibration
 from artstvg_cli.search.whether.deciders import FinalVerification, LiveVerification
 from artstvg_cli.search.whether.ranking import Ranker
@@ -112,7 +110,7 @@ def answer(scores, verdicts, limit=1000, is_live=False, is_behind=False, query="
         examined.extend(one.key for _, one in pairs)
         return [
             [Occurrence(t, Measurements(logit(np.array(t.score)), 0, 0.09, verdicts[key], 0, 0))]
-            for _, (t, _, key) in pairs
+            for _, (t, _, key, *_) in pairs
         ]
 
     footage = SimpleNamespace(is_behind=is_behind)

@@ -16,9 +16,10 @@ _SKIN, _SHIRT, _TROUSERS, _DARK = (232, 184, 150), (200, 35, 40), (40, 60, 120),
 def act(*script, chair_x=None):
     """Yield (time, picture). The script has (time, changes), between which he moves evenly.
 
-    Besides a pose, the changes may give his `x`, and how far the `door` is open, from 0 to 1.
+    Besides a pose, the changes may give his `x`, how far the `door` is open, from 0 to 1, and
+    whether he has lifted a `box` off the floor, 0 or 1.
     """
-    state, states = STANDING | {"x": 256, "door": -1}, []
+    state, states = STANDING | {"x": 256, "door": -1, "box": -1}, []
     for _, changes in script:
         states.append(state := state | changes)
     times_s = [time_s for time_s, _ in script]
@@ -78,5 +79,10 @@ def _draw(now, facing, stride, chair_x):
     limb(_SKIN, 28, limb(_SKIN, 28, head, 4, upward - 120), 0, 0)
     limb(_DARK, 3, limb(_SKIN, 1, head, 11, upward - 85), 0, 0)
     elbow = limb((165, 25, 30), 15, shoulder, 40, now["arm"] - stride)
-    limb(_SKIN, 11, elbow, 38, now["arm"] - stride + 20)
+    hand = limb(_SKIN, 11, elbow, 38, now["arm"] - stride + 20)
+    if now["box"] >= 0:
+        x, y = hand + np.array([18, -8]) if now["box"] > 0.5 else (350, _FLOOR_PX - 22)
+        block((196, 150, 88), x - 30, y - 24, x + 30, y + 24)
+        block((150, 108, 56), x - 5, y - 24, x + 5, y - 4)
+        limb(_SKIN, 13, hand, 0, 0)
     return cv2.resize(rgb, _SIZE_PX, interpolation=cv2.INTER_AREA)

@@ -1,0 +1,238 @@
+"""When, on made-up stays and states. `test_events.py` has it with the real models."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from helpers import tube
+
+from artstvg_cli.core.questions import with_answer
+from artstvg_cli.core.results import Count, Longest, QueryResult, TimedBox, TimedStep, Tube
+from artstvg_cli.core.zones import EVERYWHERE, Zone, Zones
+from artstvg_cli.outputs.captions import step_text
+from artstvg_cli.query.embedding import Query, StepQuery
+from artstvg_cli.query.kinds import KINDS
+from artstvg_cli.query.phrases import alternatives
+from artstvg_cli.query.reader import read
+from artstvg_cli.search.checkpoint import load_checkpoint
+from artstvg_cli.search.values import Candidate, Shortlist, Trace
+from artstvg_cli.search.when.activity import activity_state
+from artstvg_cli.search.when.decoder import StepDecoder, step_features
+from artstvg_cli.search.when.finder import EventFinder
+from artstvg_cli.search.when.geometry import GEOMETRY
+from artstvg_cli.search.when.motion import STATE_FPS, motion_of
+from artstvg_cli.search.when.order import chains
+from artstvg_cli.search.when.rule import States, rule_logits
+from artstvg_cli.search.when.spans import Span, activity_spans, change_spans
+from artstvg_cli.search.when.stage import When
+from artstvg_cli.search.when.states import wanted_crops
+
+SIZE_PX = 640, 480
+
+
+@pytest.fixture(params=["prior", "open"], scope="module")
+def decoder(request):
+    return load_checkpoint(request.param).steps
+
+
+def stay(*path, watched_s=(0, 60), pan_px=0.0):
+    """A box of 60 by 160 pixels. The path has (time, x of its left edge), or a top edge too."""
+    keys_s, xs, tops = np.array([(*key, 200)[:3] for key in path]).T
+    times_s = np.arange(round(keys_s[0] * STATE_FPS), round(keys_s[-1] * STATE_FPS)) / STATE_FPS
+    x = np.interp(times_s, keys_s, xs) + pan_px * np.arange(len(times_s))
+    corners = zip(x, np.interp(times_s, keys_s, tops), x + 60, 0 * x + 360, strict=True)
+    boxes = tuple(map(TimedBox, times_s.tolist(), corners))
+    zeros = 0 * times_s
+    trace = Trace(zeros + 1, zeros, zeros, np.outer(zeros + 1, [pan_px, 0]), zeros, watched_s)
+    return Candidate(Tube(times_s[0], keys_s[-1], 0.9, boxes), None, 0, trace)
+
+
+def asking(text):
+    (phrases,) = alternatives(plan := read(text))
+    steps = (
+        StepQuery(step, *torch.ones(2, 1), torch.ones(len(step.before + step.after), 1))
+        for step in phrases.steps
+    )
+    return Query(text, plan, phrases, None, tuple(steps))
+
+
+def finder(decoder=None, zones=EVERYWHERE):
+    """It gets no crops, so it sees only geometry."""
+    footage, crops = SimpleNamespace(size_px=SIZE_PX), SimpleNamespace(embeddings=lambda _: {})
+    return EventFinder(footage, STATE_FPS, crops, decoder or StepDecoder(), zones)
+
+
+def hits(text, candidate, **options):
+    (events,) = finder(**options).find([(asking(text), candidate)])
+    return sorted((event.tube for event in events if event.score > 0.5), key=lambda t: t.start)
+
+
+def holds(found, *times_s):
+    """Whether there is one span for each time, and it is brief and has that time within it."""
+    pairs = zip(found, times_s, strict=False)
+    return len(found) == len(times_s) and all(
+        x.start < time_s < x.end < x.start + 5 for x, time_s in pairs
+    )
+
+
+def changes(decoder, kind, *levels):
+    """The spans of a step whose geometry and look both follow these (time, level)."""
+    time_s, kind = np.arange(0, levels[-1][0], 1 / STATE_FPS), KINDS[kind]
+    state = 1.2 * np.interp(time_s, *np.transpose(levels))
+    states = States(state, state, 0 * state, 0 * state + 1)
+    spans = change_spans(time_s, decoder.logits(states, kind), states, kind)
+    return [tube(span.start_s, span.end_s) for span in spans if span.logit > 0]
+
+
+def test_every_row_of_the_table_names_a_known_geometry():
+    assert {kind.geometry for kind in KINDS.values()} <= set(GEOMETRY)
+
+
+def test_each_change_gets_a_span_around_it_and_its_opposite_none(decoder):
+    levels = (0, 0), (10, 0), (11.5, 1), (20, 1), (21.5, 0), (200, 0), (201.5, 1), (210, 1)
+    first, second = changes(decoder, "sit-down", *levels)
+    assert 8.5 < first.start <= 10 and 11.5 <= first.end < 13
+    assert 198.5 < second.start <= 200 and 201.5 <= second.end < 203
+
+
+def test_a_fall_and_lying_down_differ_in_pace(decoder):
+    sudden, slow = (((0, 0), (10, 0), (10 + s, 1), (30, 1)) for s in (0.6, 3.0))
+    assert holds(changes(decoder, "fall", *sudden), 10.3) and not changes(decoder, "fall", *slow)
+    assert changes(decoder, "lie-down", *slow)
+
+
+def test_an_untrained_decoder_is_the_rule_and_chunks_change_nothing():
+    rng, kind = np.random.default_rng(0), KINDS["sit-down"]
+    states = States(*rng.normal(0, 0.2, (3, 600)).cumsum(1), np.ones(600))
+    assert StepDecoder().logits(states, kind) == pytest.approx(rule_logits(states, kind), abs=1e-4)
+    shipped = load_checkpoint("open").steps
+    whole, _ = shipped(torch.from_numpy(step_features(states, kind)).float()[None])
+    assert shipped.logits(states, kind) == pytest.approx(whole[0].tolist(), abs=1e-3)
+
+
+def test_entering_and_leaving_are_of_the_picture(decoder):
+    crossing = stay((10, 0), (20, 580))
+    assert holds(hits("a man enters", crossing, decoder=decoder), 10.5)
+    assert holds(hits("a man leaves", crossing, decoder=decoder), 19.5)
+
+
+@pytest.mark.parametrize(
+    "candidate",
+    [
+        stay((0, 0), (10, 300)),
+        stay((10, 0), (20, 300), watched_s=(10, 60)),
+        stay((10, 250), (20, 500)),
+        stay((10, 0), (20, 0), pan_px=8),
+    ],
+    ids=["with the video", "at a cut", "after an occlusion", "as the camera turns"],
+)
+def test_a_track_that_only_begins_has_not_entered(decoder, candidate):
+    assert not hits("a man enters", candidate, decoder=decoder)
+
+
+def test_entering_and_leaving_are_of_a_zone(decoder):
+    options = {"decoder": decoder, "zones": Zones((Zone.parse("230,0,430,480"),))}
+    crossing = stay((0, 100), (20, 500), watched_s=(0, 19.7))
+    assert holds(hits("a man enters", crossing, **options), 5)
+    assert holds(hits("a man leaves", crossing, **options), 15)
+
+
+def test_starts_and_stops_are_each_found(decoder):
+    path = stay((0, 50), (5, 50), (10, 250), (20, 250), (25, 450), (30, 450))
+    assert holds(hits("a man starts walking", path, decoder=decoder), 4.8, 19.8)
+    assert holds(hits("a man stops", path, decoder=decoder), 10.2, 25.2)
+
+
+@pytest.mark.parametrize("pan_px", [0, 14, -9])
+@pytest.mark.parametrize(("own_px", "true"), [(0, {0}), (150, {1, 3}), (-150, {1, 2})])
+def test_travel_is_measured_against_the_background(pan_px, own_px, true):
+    candidate = stay((0, 250), (3, 250 + own_px), pan_px=pan_px)
+    texts = "a parked car", "a moving car", "a car drives left", "a car drives right"
+    assert {n for n, text in enumerate(texts) if hits(text, candidate)} == true
+
+
+def test_steps_are_found_only_in_their_order_and_each_has_its_time():
+    path = stay((10, 0), (15, 250), (25, 250), (30, 450), (40, 450), watched_s=(0, 39.7))
+    (found,) = hits("a man walks in, stops and then starts walking", path)
+    assert [step.kind for step in found.steps] == ["enter", "stop", "start"]
+    assert holds(found.steps, 10.5, 15.2, 24.8)
+    assert (found.start, found.end) == (found.steps[0].start, found.steps[-1].end)
+    assert (step_text(found, 15.2), step_text(found, 20)) == ("2/3 stops", "")
+    assert not hits("a man stops and then walks in", path)
+
+
+def test_only_a_long_sentence_may_miss_a_step_and_only_one_that_is_hard_to_see():
+    path = stay((10, 0), (15, 250), (25, 250), (30, 580))
+    (found,) = hits("a man walks in, picks up a key and leaves", path)
+    assert [step.kind for step in found.steps] == ["enter", "leave"]
+    assert {part.text: part.score for part in found.evidence}["picks up a key"] == 0
+    assert not hits("a man picks up a key and leaves", path)
+    assert not hits("a man walks in, falls and leaves", path)
+
+
+def test_an_activity_gives_way_to_the_change_before_it():
+    kinds, sitting = [KINDS["sit-down"], KINDS["activity"]], Span(4, 6, 5, 3)
+    ((chain, _),) = chains([[sitting], [Span(0, 20, 10, 4)]], kinds)
+    assert [span[:2] for span in chain] == [(4, 6), (6, 20)]
+    assert not chains([[sitting], [Span(0, 3, 1.5, 4)]], kinds)
+    assert not chains([[sitting], [Span(100, 103, 101, 4)]], kinds)
+
+
+def activity(action, subject=0.1, is_brief=True):
+    subject, time_s = np.zeros(20) + subject, np.arange(20) + 0.5
+    state = activity_state(subject + action, subject, is_brief)
+    return [span[:2] for span in activity_spans(time_s, state - 0.5, tube(0, 20))]
+
+
+def test_each_occurrence_of_an_activity_gets_a_span():
+    noise = np.random.default_rng(0).normal(0, 0.004, 20)
+    twice = 0.04 * np.isin(np.arange(20), [3, 4, 5, 12, 13, 14, 15])
+    assert activity(twice + noise) == [(3, 6), (12, 16)]
+    assert activity(noise) == activity(0.0) == activity(twice, is_brief=False) == [(0, 20)]
+    assert activity(2 * twice, is_brief=False) == [(3, 6), (12, 16)]
+
+
+def test_a_subject_that_is_hidden_for_a_while_has_not_stopped():
+    hidden = -0.08 * (np.arange(20) // 4 == 2)
+    assert activity(hidden, 0.1 + hidden) == [(0, 20)] != activity(hidden)
+
+
+@pytest.mark.parametrize("text", ["a man sits down", "a man picks up a bag", "a man drinks"])
+def test_crops_are_taken_only_where_the_track_changes(text):
+    long = stay((0, 100), (1800, 100), (1802, 130, 260), (3600, 130, 260), watched_s=(0, 3600))
+    motion = motion_of(long.tube, long.trace, SIZE_PX)
+    times_s = [x.time_s for x in wanted_crops(asking(text).steps[0], long.tube, motion, STATE_FPS)]
+    assert len(times_s) < 30 and sum(1795 < time_s < 1807 for time_s in times_s) >= 2
+
+
+def test_a_stream_tells_each_event_once_and_soon():
+    path = (0, 50), (5, 50), (10, 250), (20, 250), (25, 450), (60, 450)
+    when, told = When([asking("a man stops")], finder(), 0.25, is_prompt=True), []
+    for now_s in range(2, 40):
+        x = np.interp(now_s, *np.transpose(path))
+        so_far = stay(*(key for key in path if key[0] < now_s), (now_s, x), watched_s=(0, now_s))
+        (shortlist,) = when.add([Shortlist([], [], [so_far])])
+        told += [(now_s, event.tube) for one in shortlist.finished for event in one.events]
+    assert holds([found for _, found in told], 10.2, 25.2)
+    assert all(now_s - found.end < 4 for now_s, found in told)
+
+
+def test_how_many_and_who_longest():
+    tubes = [replace(tube(a, b), subject=n) for a, b, n in ((0, 9, 1), (10, 16, 2), (20, 26, 2))]
+
+    def answered(text, found=tubes):
+        return with_answer(QueryResult(text, tuple(found), None, plan=read(text)))
+
+    assert answered("how many people enter?").answer == Count(2)
+    assert answered("how many times does someone enter?").answer == Count(3)
+    assert answered("how many people enter?", []).answer == Count(0)
+    longest = answered("who stays longest?")
+    assert (longest.answer, list(longest.tubes)) == (Longest(2, 12), tubes[1:])
+    assert answered("who stays longest?", []).answer is answered("a man").answer is None
+
+
+def test_a_part_of_a_tube_has_only_its_part_of_the_steps():
+    steps = TimedStep("enter", "enters", 0, 2), TimedStep("leave", "leaves", 8, 10)
+    assert replace(tube(0, 10), steps=steps).between(3, 9).steps == (replace(steps[1], end=9),)
