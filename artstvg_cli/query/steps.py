@@ -1,7 +1,7 @@
 """A plan's steps in our own words: each gets its row of the table of kinds, filled in."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from artstvg_cli.core.plan import Plan, Step, Subject
 from artstvg_cli.query import lexicon
@@ -15,7 +15,8 @@ _LONG_STEPS, _LONG_WORDS = 3, 16  # a sentence is long from this many of either
 
 @dataclass(frozen=True)
 class StepPhrases:
-    step: Step | None  # None for what holds of a subject with no step: "parked", "holding a box"
+    # As it was typed; None for what holds of a subject with no step: "parked", "holding a box".
+    step: Step | None = field(compare=False)
     kind: Kind
     clause: str  # "a man opening a door"
     baseline: str = ""  # "a man": the clause's match is measured against this

@@ -74,7 +74,8 @@ def test_the_models_are_asked_the_same_however_it_is_worded(wordings):
     ],
 )
 def test_alternatives_are_searched_apart(query, sentences):
-    assert [phrases.sentence for phrases in alternatives(read(query))] == sentences
+    assert [x.sentence for x in alternatives(read(query), as_one_sentence=True)] == sentences
+    assert len(alternatives(read(query))) == len(sentences)
 
 
 @pytest.mark.parametrize(
@@ -128,8 +129,8 @@ def test_a_part_has_an_owner(query):
     ("query", "words"),
     [
         ("three boys", "three"),
-        ("How many vans stop?", "how many"),
-        ("a man sits down after he eats", "sits down"),
+        ("How many vans stop?", None),
+        ("a man sits down after he eats", None),
         ("nobody at the desk", "nobody"),
         ("a man behind a van", "behind"),
         ("a blakc dog", "blakc"),

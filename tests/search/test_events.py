@@ -1,11 +1,14 @@
 """Each family of steps with the real models, on drawn footage."""
 
 import json
+from dataclasses import replace
 from fractions import Fraction
 
 import pytest
 from puppet import BENT, FPS, LYING, SITTING, STANDING, act
 
+from artstvg_cli.core.listener import Listener
+from artstvg_cli.search.options import Search
 from artstvg_cli.video import write_mp4
 
 
@@ -80,7 +83,9 @@ def test_a_live_search_tells_a_fall_while_he_still_lies_there(session):
     def on_hit(_, hit):
         told.append((now_s[0], hit))
 
-    result = session.ground(camera(), "a man falls", live=True, on_hit=on_hit).results[0]
+    search = Search.parse("a man falls", {})
+    live = replace(search.request, is_live=True)
+    (result,) = session.search(search.open(camera()), live, Listener(on_hit=on_hit)).results
     assert_found_at(result, 3.4)
     assert [time_s < hit.end + 8 for time_s, hit in told] == [True]
 

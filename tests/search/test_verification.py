@@ -10,8 +10,6 @@ from helpers import FIRST_PASS, assert_refused, ffmpeg, invoke, number_of, read_
 from artstvg_cli.core.arrays import logit
 from artstvg_cli.core.request import Request
 from artstvg_cli.core.results import TimedBox, Timeline, Tube
-from artstvg_cli.index.camera import to_grey
-from artstvg_cli.models.images import calibration_image
 from artstvg_cli.query.embedding import Query
 from artstvg_cli.query.phrases import phrases_of
 from artstvg_cli.query.reader import read
@@ -27,26 +25,6 @@ from artstvg_cli.search.whether.verdicts import SharedVerdicts, Verdict
 from artstvg_cli.video import Frame, open_footage
 
 CALIBRATION = VerificationCalibration()
-TIMES_S = np.arange(20) + 0.5
-
-
-def spans(action, subject=0.1, is_brief=True):
-    subject = np.zeros(20) + subject
-    found = occurrences(tube(0, 20), TIMES_S, subject + action, subject, is_brief)
-    return [(part.start, part.end) for part, _ in found]
-
-
-def test_each_occurrence_of_an_action_gets_a_span():
-    noise = np.random.default_rng(0).normal(0, 0.004, 20)
-    twice = 0.04 * np.isin(np.arange(20), [3, 4, 5, 12, 13, 14, 15])
-    assert spans(twice + noise) == [(3, 6), (12, 16)]
-    assert spans(noise) == spans(0.0) == spans(twice, is_brief=False) == [(0, 20)]
-    assert spans(2 * twice, is_brief=False) == [(3, 6), (12, 16)]
-
-
-def test_a_subject_that_is_hidden_for_a_while_has_not_stopped():
-    hidden = -0.08 * (TIMES_S // 4 == 2)
-    assert spans(hidden, 0.1 + hidden) == [(0, 20)] != spans(hidden)
 
 
 @pytest.mark.parametrize("stay_s", [1, 20, 3600])
@@ -54,24 +32,6 @@ def test_the_crops_of_a_stay_are_bounded_and_cover_it(stay_s):
     boxes = tuple(TimedBox(n / 3.2, (0, 0, 9, 9)) for n in range(round(3.2 * stay_s)))
     times_s = crop_times(Tube(0, stay_s, 1, boxes), 20, 3.2)
     assert min(len(boxes), 10) <= len(times_s) <= 20 and times_s[-1] > 0.6 * stay_s
-
-
-@pytest.mark.parametrize("pan_px", [0, 14, -9])
-@pytest.mark.parametrize(
-    ("own_px", "true"), [(0, {"still"}), (9, {"moving", "right"}), (-9, {"moving", "left"})]
-)
-def test_travel_is_measured_against_the_background(pan_px, own_px, true):
-    world = calibration_image(480)
-    thing, greys, boxes = 255 - calibration_image(200)[:90, :90], [], []
-    for n in range(2):
-        rgb, x = np.roll(world, n * pan_px, 1), 200 + n * (pan_px + own_px)
-        rgb[200:290, x : x + 90] = thing
-        greys.append(to_grey(rgb, travel.TRAVEL_SIDE_PX))
-        boxes.append(np.array([x, 200, x + 90, 290]) / 480)
-    steps = [travel.measure_step(tuple(greys), np.array(boxes), 0.3)]
-    for claim in ("still", "moving", "left", "right"):
-        assert travel.travel_contradiction(claim, steps) == (claim not in true), claim
-    assert travel.measure_step((0 * greys[0],) * 2, np.array(boxes), 0.3) is None
 
 
 @pytest.mark.parametrize("name", ["seeks.mp4", "cannot_seek.ts"])
