@@ -22,7 +22,7 @@ from artstvg_cli.training.crowds import describe_people
 from artstvg_cli.training.examples import TrackExample
 from artstvg_cli.training.fit import fit
 from artstvg_cli.training.steps.fit import fit_steps, mean_t_iou
-from artstvg_cli.training.steps.pieces import labelled_pieces, names_one_change
+from artstvg_cli.training.steps.pieces import Piece, labelled_pieces, names_one_change
 from artstvg_cli.training.validate import validate
 
 HOLD_OUT_EVERY = 6  # one video in this many is kept for validation
@@ -73,6 +73,16 @@ def train(session: Session, samples: Sequence[Sample], options: Options, output:
             after["steps_m_tIoU"] = mean_t_iou(checkpoint.steps, checks)
     save_checkpoint(checkpoint, output)
     return report | ({"prior": before, "trained": after} if after else {})
+
+
+def prepare_steps(session: Session, changes: Sequence[Sample]) -> tuple[list[Piece], list[Piece]]:
+    """Return the pieces to train on, and those of the videos that are held out."""
+    grounder, held_out = session.with_options(verifier="none").open_grounder, _held_out(changes)
+    pieces = labelled_pieces(grounder, changes)
+    return (
+        [piece for s in changes if s.video not in held_out for piece in pieces[s.id]],
+        [piece for s in changes if s.video in held_out for piece in pieces[s.id]],
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """The real material: the states along labelled stays, and what can be made by replaying them."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +33,12 @@ _MIN_TRACE_LOGIT = -3.5  # under this the states missed the event, and could tea
 _SLOWER = 3.0  # a fall that is played this much slower is lying down on purpose
 
 
+class Stay(NamedTuple):
+    query: Query
+    tube: Tube
+    reading: Reading
+
+
 class Piece(NamedTuple):
     """One step's states over T frames, and where the step happens."""
 
@@ -55,15 +63,20 @@ def labelled_pieces(grounder: OpenGrounder, samples: Sequence[Sample]) -> dict[s
     """Return the pieces of each sample, by its id. Each query must name one change."""
     pieces = {}
     for path, group in progress(by_video(samples).items(), "Reading states", "videos"):
-        footage, texts = FileFootage(probe(path)), sorted({sample.query for sample in group})
-        queries, request = grounder.embedder.queries(texts), Request(tuple(texts[:MAX_QUERIES]))
-        stages = grounder.sentence_stages(footage, queries, request, NO_LISTENER)
-        stages.when.finder = recorder = _Recorder(**vars(stages.when.finder))
-        if damage := search(footage, stages, NO_LISTENER)[1].damage:
-            raise ArtstvgError(f"{path}: the video is damaged ({damage})")
-        for sample in group:
-            pieces[sample.id] = [*_pieces(sample, recorder.stays.get(sample.query, []))]
+        stays = read_stays(grounder, path, sorted({sample.query for sample in group}))
+        pieces |= {sample.id: [*_pieces(sample, stays[sample.query])] for sample in group}
     return pieces
+
+
+def read_stays(grounder: OpenGrounder, path: Path, texts: list[str]) -> dict[str, list[Stay]]:
+    """Search a video, and return by query the stays that "when" is given."""
+    footage, request = FileFootage(probe(path)), Request(tuple(texts[:MAX_QUERIES]))
+    queries = grounder.embedder.queries(texts)
+    stages = grounder.sentence_stages(footage, queries, request, NO_LISTENER)
+    stages.when.finder = recorder = _Recorder(**vars(stages.when.finder))
+    if damage := search(footage, stages, NO_LISTENER)[1].damage:
+        raise ArtstvgError(f"{path}: the video is damaged ({damage})")
+    return {text: [x for x in recorder.stays if x.query.text == text] for text in texts}
 
 
 def replays(piece: Piece) -> Iterator[Piece]:
@@ -85,49 +98,42 @@ def replays(piece: Piece) -> Iterator[Piece]:
             yield Piece(kind.reversed(), States._make(x[::-1] for x in opposite), inside[::-1])
 
 
-class _Stay(NamedTuple):
-    tube: Tube
-    time_s: Array
-    kind: Kind
-    states: States
-
-
 @dataclass
 class _Recorder(EventFinder):
-    """Keeps what a search reads along each stay, by query."""
-
-    stays: dict[str, list[_Stay]] = field(default_factory=dict)
+    stays: list[Stay] = field(default_factory=list)
 
     def events(self, query: Query, stay: Tube, reading: Reading) -> Iterator[Event]:
-        one = _Stay(stay, reading.motion.time_s, query.phrases.steps[0].kind, reading.states[0])
-        self.stays.setdefault(query.text, []).append(one)
+        self.stays.append(Stay(query, stay, reading))
         return iter(())
 
 
-def _pieces(sample: Sample, stays: Sequence[_Stay]) -> Iterator[Piece]:
+def _pieces(sample: Sample, stays: Sequence[Stay]) -> Iterator[Piece]:
     stays = [stay for stay in stays if stay.tube.score >= _MIN_SUBJECT_SCORE]
     if not sample.events:
-        yield from (Piece(stay.kind, stay.states, 0 * stay.time_s) for stay in stays)
-    inside: dict[int, Array] = {}
-    for event in sample.events if stays else ():
+        yield from (_piece(stay, []) for stay in stays)
+    by_stay = defaultdict[int, list[Tube]](list)
+    for event in sample.events:
         logits = [_clearest_change(stay, event) for stay in stays]
-        if max(logits) >= _MIN_TRACE_LOGIT:
-            number = int(np.argmax(logits))
-            inside[number] = np.maximum(inside.get(number, 0), _is_in(stays[number], event))
-    yield from (Piece(stays[n].kind, stays[n].states, x) for n, x in inside.items())
+        if max(logits, default=-np.inf) >= _MIN_TRACE_LOGIT:
+            by_stay[int(np.argmax(logits))].append(event)
+    yield from (_piece(stays[number], events) for number, events in by_stay.items())
 
 
-def _is_in(stay: _Stay, event: Tube) -> Array:
-    return np.asarray((stay.time_s >= event.start) & (stay.time_s < event.end), float)
+def _piece(stay: Stay, events: Sequence[Tube]) -> Piece:
+    time_s = stay.reading.motion.time_s
+    inside = np.zeros(len(time_s))
+    for event in events:
+        inside[(time_s >= event.start) & (time_s < event.end)] = 1
+    return Piece(stay.query.phrases.steps[0].kind, stay.reading.states[0], inside)
 
 
-def _clearest_change(stay: _Stay, event: Tube) -> float:
+def _clearest_change(stay: Stay, event: Tube) -> float:
     """A label without boxes does not say whose event it is, so it goes to who changes most."""
-    times_s = stay.time_s[is_in := _is_in(stay, event) > 0]
-    if not len(times_s):
+    kind, states, inside = _piece(stay, [event])
+    if not len(times_s := stay.reading.motion.time_s[inside > 0]):
         return -np.inf
     if event.boxes:
         overlap = box_iou(event.boxes_at(times_s), stay.tube.boxes_at(times_s))
         if overlap.mean() < _MIN_BOX_IOU:
             return -np.inf
-    return float(rule_logits(stay.states, stay.kind)[is_in].max())
+    return float(rule_logits(states, kind)[inside > 0].max())
