@@ -58,12 +58,7 @@ def train(session: Session, samples: Sequence[Sample], options: Options, output:
         checkpoint = replace(trained, steps=checkpoint.steps)
     if any(sample.events for sample in changes):
         start = checkpoint.steps if options.fine_tunes else StepDecoder()
-        grounder = session.with_options(model=checkpoint, verifier="none").open_grounder
-        pieces, held_out = labelled_pieces(grounder, changes), _held_out(changes)
-        training, checks = (
-            [x for s in changes if (s.video in held_out) == is_check for x in pieces[s.id]]
-            for is_check in (False, True)
-        )
+        training, checks = prepare_steps(session.with_options(model=checkpoint), changes)
         source = start if options.fine_tunes else STEP_DECODER
         steps = fit_steps(training, source, options.epochs, options.seed)
         checkpoint = replace(checkpoint, steps=steps)
