@@ -29,6 +29,7 @@ STAGES = {
         "search.who.scorer:SentenceScorer.__call__",
         "search.stays.builder:TubeBuilder.add",
     ],
+    "Steps": ["search.when.finder:EventFinder.find"],
     LOADING_VERIFIER: [
         "models.chat_model:ChatModel.__init__",
         "models.chat_model:ChatModel.quantise",
@@ -36,7 +37,7 @@ STAGES = {
     "Verification": ["search.whether.verification:Verification.verify"],
     "MP4": ["cli.reporter:Reporter.render"],
 }
-_WHOLE = START_UP, "Verification", "MP4"  # their parts are not split off
+_WHOLE = START_UP, "Steps", "Verification", "MP4"  # their parts are not split off
 
 
 def main() -> None:
