@@ -19,7 +19,6 @@ from artstvg_cli.training.steps.pieces import Piece
 BATCHES_IN_AN_EPOCH = 100
 _FRAMES_PER_BATCH = 2400
 _LEARNING_RATE, _FINE_TUNING_RATE = 3e-3, 5e-4
-_INSIDE_WEIGHT = 2.0  # most frames are outside
 
 
 def fit_steps(
@@ -39,9 +38,7 @@ def fit_steps(
         features = torch.tensor(np.stack([step_features(x.states, x.kind) for x in tracks]))
         inside = torch.tensor(np.stack([track.inside for track in tracks])).float()  # [B, T]
         logits, is_known = decoder(features.float())[0], ~inside.isnan()
-        loss = binary_cross_entropy_with_logits(
-            logits[is_known], inside[is_known], pos_weight=torch.tensor(_INSIDE_WEIGHT)
-        )
+        loss = binary_cross_entropy_with_logits(logits[is_known], inside[is_known])
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(decoder.parameters(), 1.0)

@@ -29,7 +29,7 @@ from artstvg_cli.video import FileFootage, probe
 
 _MIN_SUBJECT_SCORE = 0.25
 _MIN_BOX_IOU = 0.3
-_MIN_TRACE_LOGIT = -3.5  # under this the states missed the event, and could teach only noise
+_MIN_TRACE_LOGIT = -1.0  # under this the states missed the event, and could teach only noise
 _SLOWER = 3.0  # a fall that is played this much slower is lying down on purpose
 
 

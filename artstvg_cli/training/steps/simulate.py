@@ -16,9 +16,12 @@ _LENGTH = 0.6, 1.5  # of the change, as a share of its kind's duration
 _MARGIN_S = 0.3, 0.9  # people's labels begin before the change, and end after it
 _REST_S = 3.0, 6.0
 _GLITCH_S = 0.3, 1.2  # for this long a box holds half of a body, or a crop is misread
-_NOISE = 0.01, 0.15
+_NOISE, _THING_NOISE = (0.01, 0.2), (0.2, 0.7)  # the crops of a thing in the hand are far noisier
 _OTHER_PACE = {"sudden": 4.0, "gradual": 0.25}  # a change that takes this much longer is another
-_CASES = {"step": 0.45, "glitch": 0.2, "one cue": 0.15, "opposite": 0.1, "other pace": 0.1}
+_CASES = {
+    "step": 0.35, "glitch": 0.15, "one cue": 0.15, "slight": 0.2, "opposite": 0.05,
+    "other pace": 0.1,
+}  # fmt: skip
 
 
 def simulated(kind: Kind, rng: np.random.Generator) -> Piece:
@@ -38,13 +41,16 @@ def simulated(kind: Kind, rng: np.random.Generator) -> Piece:
     elif case == "one cue":  # or, if there is only one, a small change in it
         weak = np.delete(cues, rng.integers(len(cues))) if len(cues) > 1 else cues
         rises[weak] = rng.uniform(*_WEAK_RISE) - _WEAK_RISE[1] / 2 * (len(cues) > 1)
+    elif case == "slight":  # another step, such as bending where sitting down was asked
+        rises = rng.uniform(_WEAK_RISE[1] / 3, _RISE[0], 3)
     elif case == "opposite":
         shape = 1 - shape
     elif len(cues) > 1 and rng.random() < _ONE_CUE_WEAK:
         rises[rng.choice(cues)] = rng.uniform(_WEAK_RISE[1] / 2, _RISE[0])
 
     def noise() -> Array:
-        return moving_mean(rng.normal(0, rng.uniform(*_NOISE), len(time_s)), rng.integers(2).item())
+        deviation = rng.uniform(*(_THING_NOISE if kind.crops_show == "thing" else _NOISE))
+        return moving_mean(rng.normal(0, deviation, len(time_s)), rng.integers(2).item())
 
     under_way = 4 * shape * (1 - shape)
     exists = bool(kind.geometry), kind.weights[1] > 0, kind.weights[2] > 0
