@@ -10,7 +10,7 @@ from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.results import Tube
 from artstvg_cli.query.kinds import Kind
 from artstvg_cli.search.when.motion import STATE_FPS
-from artstvg_cli.search.when.rule import NOTHING_LOGIT, States
+from artstvg_cli.search.when.rule import NOTHING_LOGIT, States, rule_logits
 
 _MIN_PEAK_LOGIT = -3.0  # a lower peak is not even a near miss
 _EDGE_SHARE = 0.6  # a span ends where its logit has fallen to this share of its peak's height
@@ -28,7 +28,11 @@ class Span(NamedTuple):
 
 
 def change_spans(time_s: Array, logits: Array, states: States, kind: Kind) -> list[Span]:
-    """Return a span around each peak that is not the shoulder of a higher one, in order of time."""
+    """Return a span around each peak that is not the shoulder of a higher one, in order of time.
+
+    `logits` place the spans. How sure each is comes from the rule, which has fewer false alarms.
+    """
+    by_rule = rule_logits(states, kind)
     spans, is_taken, frame = [], np.zeros(len(logits), bool), np.arange(len(logits))
     padded = np.pad(logits, 1, constant_values=-np.inf)
     peaks = frame[(logits > _MIN_PEAK_LOGIT) & (logits >= padded[2:]) & (logits > padded[:-2])]
@@ -37,11 +41,12 @@ def change_spans(time_s: Array, logits: Array, states: States, kind: Kind) -> li
         first, last = (_edge(logits, peak, level, step, is_taken) for step in (-1, 1))
         if first is None or last is None:
             continue
+        logit = by_rule[int(first) : int(last) + 2].max()
         if kind.is_held:
             last = _released(states, kind, first, last)
         is_taken[int(first) : int(last) + 2] = True
         start_s, end_s = np.interp([first, last], frame, time_s)
-        spans.append(Span(start_s, end_s, time_s[peak], logits[peak]))
+        spans.append(Span(start_s, end_s, time_s[peak], logit))
     return _widened(sorted(spans), kind, time_s[0], time_s[-1] + 1 / STATE_FPS)
 
 

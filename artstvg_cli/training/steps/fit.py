@@ -16,7 +16,7 @@ from artstvg_cli.search.when.spans import change_spans
 from artstvg_cli.training.steps.compose import TRACK_S, Composer
 from artstvg_cli.training.steps.pieces import Piece
 
-BATCHES_IN_AN_EPOCH = 100
+BATCHES_IN_AN_EPOCH = 250
 _FRAMES_PER_BATCH = 2400
 _LEARNING_RATE, _FINE_TUNING_RATE = 3e-3, 5e-4
 
