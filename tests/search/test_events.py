@@ -2,20 +2,12 @@
 
 import json
 from dataclasses import replace
-from fractions import Fraction
 
 import pytest
-from puppet import BENT, FPS, LYING, SITTING, STANDING, act
+from puppet import BENT, LYING, SITTING, STANDING, act, film
 
 from artstvg_cli.core.listener import Listener
 from artstvg_cli.search.options import Search
-from artstvg_cli.video import write_mp4
-
-
-def filmed(folder, *script, **room):
-    pictures = [rgb for _, rgb in act(*script, **room)]
-    write_mp4(path := folder / "a.mp4", pictures, pictures[0].shape[1::-1], Fraction(FPS))
-    return path
 
 
 def assert_found_at(result, time_s):
@@ -29,7 +21,7 @@ FALL = (0, {"x": 300}), (3, {}), (3.7, LYING), (7, {})
 
 def test_a_fall_has_one_box_that_follows_him_down(session, tmp_path):
     queries = "a man falls", "a man stands up", "a man walks in"
-    fall, *absent = session.ground(filmed(tmp_path, *FALL), queries).results
+    fall, *absent = session.ground(film(tmp_path, *FALL), queries).results
     assert_found_at(fall, 3.4)
     before, after = fall.top.boxes_at([fall.top.start, fall.top.end])
     assert before[3] - before[1] > 2 * (after[3] - after[1]) and after[2] - after[0] > 170
@@ -38,7 +30,7 @@ def test_a_fall_has_one_box_that_follows_him_down(session, tmp_path):
 
 def test_who_lies_down_on_purpose_has_not_fallen(session, tmp_path):
     on_floor = SITTING | {"hip": 18, "shin": 90}
-    video = filmed(tmp_path, (0, {"x": 300}), (1.5, {}), (4, on_floor), (6, LYING), (8.5, {}))
+    video = film(tmp_path, (0, {"x": 300}), (1.5, {}), (4, on_floor), (6, LYING), (8.5, {}))
     lying, fall = session.ground(video, ["a man lies down", "a man falls"]).results
     assert lying.tubes and not fall.tubes
 
@@ -48,7 +40,7 @@ def test_a_visit_has_its_steps_in_order(session, artstvg, tmp_path):
     script += (11.3, STANDING), (13, {}), (16, {"x": 580}), (17.5, {})
     times_s = {"walks in": 2.5, "stops": 4.7, "sits down": 6.6, "stands up": 10.6, "leaves": 15}
     queries = [f"a man {does}" for does in times_s]
-    video = filmed(tmp_path, *script, chair_x=256)
+    video = film(tmp_path, *script, chair_x=256)
     for result, time_s in zip(
         session.ground(video, queries).results, times_s.values(), strict=True
     ):
@@ -65,7 +57,7 @@ def test_a_visit_has_its_steps_in_order(session, artstvg, tmp_path):
 
 def test_picking_up_a_thing(session, tmp_path):
     script = (0, {"x": 270, "box": 0}), (4, {}), (5, BENT), (5.2, {"box": 1})
-    video = filmed(tmp_path, *script, (6.2, STANDING | {"arm": 50}), (10, {}))
+    video = film(tmp_path, *script, (6.2, STANDING | {"arm": 50}), (10, {}))
     queries = "a man picks up a box", "a man bends over", "a man picks up a dog"
     picking, bending, absent = session.ground(video, queries).results
     assert_found_at(picking, 5.4)

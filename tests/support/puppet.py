@@ -1,7 +1,11 @@
 """A drawn man in a drawn room, who does what a script says. The real models take him for a man."""
 
+from fractions import Fraction
+
 import cv2
 import numpy as np
+
+from artstvg_cli.video import write_mp4
 
 FPS = 8
 _SIZE_PX, _FLOOR_PX, _FINE = (512, 384), 340, 2
@@ -11,6 +15,13 @@ SITTING = {"torso": -4, "thigh": 88, "shin": 0, "arm": 35, "hip": 64}
 LYING = {"torso": -88, "thigh": 90, "shin": 90, "arm": 80, "hip": 18}
 BENT = {"torso": 95, "thigh": 8, "shin": -6, "arm": 5, "hip": 110}
 _SKIN, _SHIRT, _TROUSERS, _DARK = (232, 184, 150), (200, 35, 40), (40, 60, 120), (45, 32, 25)
+
+
+def film(folder, *script, **room):
+    write_mp4(
+        path := folder / "a.mp4", (x for _, x in act(*script, **room)), _SIZE_PX, Fraction(FPS)
+    )
+    return path
 
 
 def act(*script, chair_x=None):
