@@ -63,7 +63,8 @@ def test_labels_with_only_times_tune_when_and_leave_who(artstvg, tmp_path, monke
     options = "--init", "open", "--epochs", 1, "-o", "mine.safetensors", "--json"
     done = artstvg("train", "a.jsonl", *options, cwd=tmp_path)
     if "reads" in query:
-        return assert_refused(done, 1, "without boxes")
+        assert_refused(done, 1, "without boxes")
+        return
     assert json.loads(done.stdout)["pieces"] == 1
     mine, shipped = map(load_checkpoint, (tmp_path / "mine.safetensors", "open"))
 
