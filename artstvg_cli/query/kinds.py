@@ -87,7 +87,7 @@ KINDS = {
     ),
     "bend": Kind(
         (_STANDING, _SITTING, _LYING), (_BENT,), geometry="low", rise=0.2,
-        weights=(0.5, 0.5, 0), duration_s=1.2, is_held=True,
+        weights=(0.4, 0.6, 0), duration_s=1.2, is_held=True,
     ),
     "enter": _ENTER,
     "leave": _ENTER.reversed(),

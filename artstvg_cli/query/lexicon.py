@@ -52,6 +52,7 @@ TRAVELLING = _words(
     "limping crawling crossing chasing following passing riding cycling driving skating "
     "skateboarding skiing surfing swimming flying galloping trotting racing speeding sailing"
 )
+RUNNING = _words("running jogging sprinting galloping")
 LIVELY = _words("dancing fighting climbing exercising juggling sweeping digging struggling")
 BOARDING = _words("getting climbing boarding stepping hopping jumping")
 STAYING = _words("staying remaining lingering being spending")

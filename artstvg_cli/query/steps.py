@@ -90,6 +90,8 @@ def _with_travel(kind: Kind, step: Step, who: Subject, plan: Plan) -> Kind:
     if not kind.is_lasting or (kind.geometry and plan.travel not in _DIRECTIONS):
         return kind
     verb = step.phrase.split()[0]
+    if verb in lexicon.RUNNING and plan.travel not in _DIRECTIONS and who.category != "vehicle":
+        return replace(kind, geometry="running")
     if plan.travel and (len(plan.steps) == 1 or verb in lexicon.TRAVELLING):
         return replace(kind, geometry=plan.travel)
     if verb in lexicon.TRAVELLING:

@@ -153,6 +153,17 @@ def test_travel_is_measured_against_the_background(pan_px, own_px, true):
     assert {n for n, text in enumerate(texts) if hits(text, candidate)} == true
 
 
+def test_who_walks_and_then_runs_is_running_only_in_the_faster_part():
+    (found,) = hits("a girl runs", stay((0, -900), (10, -100), (15, 1200), (25, 2000)))
+    assert (found.start, found.end) == pytest.approx((10, 15), abs=1)
+
+
+@pytest.mark.parametrize(("pan_px", "times_s"), [(0, [5]), (20, [])])
+def test_a_heading_counts_only_under_a_steady_camera(decoder, pan_px, times_s):
+    path = stay((0, 100), (5, 400), (10, 100), pan_px=pan_px)
+    assert holds(hits("a man turns around", path, decoder=decoder), *times_s)
+
+
 def test_steps_are_found_only_in_their_order_and_each_has_its_time():
     path = stay((10, 0), (15, 250), (25, 250), (30, 450), (40, 450), watched_s=(0, 39.7))
     (found,) = hits("a man walks in, stops and then starts walking", path)

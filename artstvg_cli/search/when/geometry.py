@@ -18,6 +18,8 @@ _GROWING_PER_S = 0.0, 0.06
 _ACTIVE_CHANGE = 0.004, 0.03  # the share of the box whose pixels change
 _LEAVING_PER_S = -0.02, -0.1  # of nearness to the thing that it should approach
 _TURNING_SIZES_PER_S = 0.1, 0.3  # a slower box has no heading
+_RUNNING_SIZES_PER_S = 1.0, 3.0
+_SHARE_OF_FASTEST = 0.4, 0.8
 _SMOOTHING_S = 2.0  # of a state that lasts
 _UNSURE = 0.45  # just too little for a span of its own, and too much to rule the subject out
 
@@ -53,7 +55,7 @@ def _heading(motion: Motion) -> Array:
     if is_under_way.sum() < 2:
         return np.zeros(len(speed))
     x, y = motion.velocity[is_under_way].T
-    sureness = _ramp(moving_mean(speed, 2)[is_under_way], _TURNING_SIZES_PER_S)
+    sureness = _ramp((moving_mean(speed, 2) * motion.is_steady)[is_under_way], _TURNING_SIZES_PER_S)
     turned = np.cumsum(np.diff(angle := np.unwrap(np.arctan2(y, x)), prepend=angle[0]) * sureness)
     return np.asarray(np.interp(motion.time_s, motion.time_s[is_under_way], turned / (np.pi / 2)))
 
@@ -61,6 +63,16 @@ def _heading(motion: Motion) -> Array:
 def _travelling(motion: Motion) -> Array:
     """A runner may be on a treadmill, or be followed by the camera, but is no photograph."""
     return np.maximum(_smooth(moving(motion)), _UNSURE * active(motion))
+
+
+def _running(motion: Motion) -> Array:
+    """Someone who walks and then runs is running only in the faster part."""
+    speed = _smooth(motion.speed)
+    fastest = speed[motion.is_there].max(initial=0)
+    if fastest < _RUNNING_SIZES_PER_S[0] or not motion.is_steady[motion.is_there].all():
+        return _travelling(motion)
+    is_fast = _ramp(speed / min(fastest, _RUNNING_SIZES_PER_S[1]), _SHARE_OF_FASTEST)
+    return _travelling(motion) * np.maximum(is_fast, _UNSURE)
 
 
 def _toward(motion: Motion) -> Array:
@@ -97,6 +109,7 @@ GEOMETRY: dict[str, Callable[[Context], Array]] = {
     "right": lambda c: _sideways(c.motion, 1),
     "active": lambda c: active(c.motion),
     "travelling": lambda c: _travelling(c.motion),
+    "running": lambda c: _running(c.motion),
     "toward": lambda c: _toward(c.motion),
     "nearer": lambda c: _growing(c.motion, 1),
     "away": _away,

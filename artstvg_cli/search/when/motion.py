@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.core.arrays import Array
+from artstvg_cli.core.arrays import Array, moving_max
 from artstvg_cli.core.boxes import box_size
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.results import Tube
@@ -16,6 +16,7 @@ _AROUND_S = 4.0  # states reach this far from a sample, so an idle hour takes on
 _VELOCITY_S = 0.625  # velocity is measured from this long before to this long after
 BORDER = 0.02  # of the picture: a box's edge this near the border may be cut off by it
 _GROWTH_SIZES = 2.0  # to grow by a factor of e is as much as to travel this many sizes
+_STEADY_SIZES_PER_S, _STEADY_S = 0.25, 2.0  # a camera is steady if it moves less, this near in time
 _FLATNESS = 0.2  # what the logarithm of width over height adds to lowness
 _WITH_FEET = 0.6  # this share of a drop is left out if the feet drop too
 
@@ -33,6 +34,7 @@ class Motion:
     is_there: NDArray[np.bool_]  # [T] within the stay
     is_seen: NDArray[np.bool_]  # [T] and not in one of its gaps
     is_known: NDArray[np.bool_]  # [T] whether the camera's movement is
+    is_steady: NDArray[np.bool_]  # [T] whether the camera is nearly still, so speeds are exact
     velocity: Array  # [T, 2] in sizes a second
     growth: Array  # [T] of the logarithm of its size, in a second
     low: Array  # [T] how far it has sunk since the stay began, in its own lengths
@@ -75,14 +77,19 @@ def motion_of(stay: Tube, trace: Trace, picture_px: tuple[int, int]) -> Motion:
         is_only = is_cut_off[before, side] | is_cut_off[after, side]
         travel_px[is_only, 0] = moved_px[is_only, 1 - side, 0]
     log_extent = np.log(extent_px) - zoom[:, None]
+    size_by_time = np.sqrt(extent_px.prod(1)) * apart_s
+    is_known = resampled(np.isnan(trace.camera_zoom).astype(float)) < 0.5
+    panning = np.linalg.norm(shift_px[after] - shift_px[before], axis=1) / size_by_time
+    panning = moving_max(np.where(is_known, panning, np.inf), frames_in(_STEADY_S, STATE_FPS))
     return Motion(
         time_s,
         box,
         picture_px,
         is_there,
         is_there & ~is_hidden,
-        is_known=resampled(np.isnan(trace.camera_zoom).astype(float)) < 0.5,
-        velocity=travel_px / (np.sqrt(extent_px.prod(1)) * apart_s)[:, None],
+        is_known,
+        is_steady=panning < _STEADY_SIZES_PER_S,
+        velocity=travel_px / size_by_time[:, None],
         growth=_agreed(log_extent[after] - log_extent[before]) / apart_s,
         low=_lowness(edges_px, extent_px),
         change=resampled(trace.change) * is_there,

@@ -110,6 +110,6 @@ def read_states(
         look = zeros
     else:
         possible = possible * motion.is_there
-    if kind.geometry in ("moving", "heading"):
+    if kind.geometry == "moving":
         possible = possible * motion.is_known
     return States(geometry, look, match, possible)
