@@ -27,7 +27,7 @@ from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
 from artstvg_cli.search.whether.verification import Verification
 
 SETS = "events", "wild", "asked"
-OF_WHO = "first_pass", "behind", "likeness", "verdict", "activity_rise"
+OF_WHO = "first_pass", "behind", "likeness", "verdict", "only_who"
 OF_WHEN = "change", "state_after"
 POOLED = {  # the rarer kinds of `events`
     "enter, leave": ("enter", "leave"),

@@ -47,7 +47,6 @@ class Event(NamedTuple):
     logit: float | None = None  # how clearly its changes were seen; None if it needs none
     wrong_travel: float | None = 0.0  # from 0 to 1: how clearly it moves otherwise; None if unknown
     claims: tuple[tuple[float, str], ...] = ()  # what the verifier should see, and at what time
-    activity_rise: float = 0.0  # how much better an activity's clause fits in it than outside
 
     @property
     def score(self) -> float:

@@ -100,7 +100,6 @@ class EventFinder:
 
 def _event(stay: Tube, steps: Sequence[StepPhrases], found: Chain, reading: Reading) -> Event:
     timed, evidence, claims, wrong_travels = [], [], [], list[float | None]()
-    rises = []
     for step, span, states in zip(steps, found, reading.states, strict=True):
         if step.step and not (span and step.kind.is_lasting):
             chance = float(sigmoid(np.array(span.logit))) if span else 0.0
@@ -112,8 +111,6 @@ def _event(stay: Tube, steps: Sequence[StepPhrases], found: Chain, reading: Read
             timed.append(TimedStep(step.step.kind, step.step.text, *times_s))
         if step.claim:
             claims.append((_claim_time_s(step, span, states, reading.motion, stay), step.claim))
-        if step.kind.is_lasting:
-            rises.append(_activity_rise(span, states, reading.motion))
         if step.kind.is_lasting and step.kind.geometry:
             wrong_travels.append(wrong := _wrong_travel(span, states, reading.motion))
             text = _MOVEMENT_TEXTS.get(step.kind.geometry, "moving")
@@ -125,16 +122,7 @@ def _event(stay: Tube, steps: Sequence[StepPhrases], found: Chain, reading: Read
         replace(tube, steps=tuple(timed), evidence=tuple(evidence)),
         wrong_travel=max(known, default=None if wrong_travels else 0.0),
         claims=tuple(claims),
-        activity_rise=min(rises, default=0.0),
     )
-
-
-def _activity_rise(span: Span, states: States, motion: Motion) -> float:
-    is_outside = motion.is_there.copy()
-    is_outside[at := _within(span, motion)] = False
-    if not is_outside.any():
-        return 0.0
-    return max(0.0, float(states.match[at].mean() - states.match[is_outside].mean()))
 
 
 def _within(span: Span, motion: Motion) -> slice:

@@ -25,7 +25,7 @@ class Measurements(NamedTuple):
     wrong_travel: float  # from 0 to 1: how clearly it moves otherwise than was asked
     wrong_kind: float = 0.0  # from 0 to 1: how clearly it is another kind of animal or vehicle
     wrong_scene: float = 0.0  # likewise, how clearly its frame shows another place
-    activity_rise: float = 0.0  # in cosine: how far its activity stands out in its stay
+    only_who: float = 0.0  # 1 if the sentence has lost its steps, which lowers its `likeness`
     # Those say who it is, and these two whether its steps happened.
     change: float | None = None  # the logit of its weakest change; None if it needs none
     state_after: float = 0.0  # the verifier's least logit for what a step should show, up to 0
@@ -51,7 +51,7 @@ class VerificationCalibration:
     behind: float = 1.26
     likeness: float = 21.71
     verdict: float = 0.69
-    activity_rise: float = 0.0
+    only_who: float = 0.0
     bias: float = -3.28
     change: float = 0.8
     state_after: float = 0.5

@@ -211,7 +211,7 @@ def _occurrences(
             wrong_travel=event.wrong_travel or 0.0,
             wrong_kind=wrong_kind,
             wrong_scene=wrong_scene,
-            activity_rise=event.activity_rise,
+            only_who=float(phrases.is_told_by_steps),
             change=event.logit,
             state_after=float(against[1 if is_forgiven else 0]),
         )
