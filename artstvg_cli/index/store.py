@@ -25,7 +25,7 @@ from artstvg_cli.runtime.storage import prefixed, under
 from artstvg_cli.video import Coverage, FileFootage, Footage, Frames
 
 # Raise this whenever the encoder's output changes, as when one of this package's constants does.
-_VERSION = 12
+_VERSION = 13
 _Windows = Generator[Window, None, Coverage]
 
 

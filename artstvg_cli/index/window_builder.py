@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from artstvg_cli.core.pace import Pace, frames_in
-from artstvg_cli.index.camera import MIN_CHANGED_FOR_A_MOVE
+from artstvg_cli.index.camera import camera_move, is_still, without_lighting
 from artstvg_cli.index.change import changed_pixels, is_cut, share_in_boxes
 from artstvg_cli.index.colours import colour_shares
 from artstvg_cli.index.config import EncoderConfig, TrackingConfig
@@ -26,6 +26,7 @@ from artstvg_cli.runtime.storage import prefixed, under
 
 # Resume states are at least this far apart, since the frame after each must be detected whole.
 RESUME_EVERY_S = 20.0
+_MOVER_LOGIT = -3.0  # from which a box may hold a person, an animal or a vehicle
 _Row = dict[str, NDArray[Any]]  # a `Window`'s fields for one frame
 
 
@@ -114,12 +115,15 @@ class WindowBuilder:
             self._latest = {n: np.zeros((slots, *x.shape[1:]), x.dtype) for n, x in fields.items()}
         expected_box = self._tracks.box + steps * np.tile(self._tracks.velocity, 2)
         aspect = frame.rgb.shape[1] / frame.rgb.shape[0]
+        movers_before = self._mover_boxes(self._tracks)
         links = self._tracker.update(self._tracks, found, after_cut, aspect, steps, camera)
         for name, values in fields.items():
             self._latest[name][links.slots] = values[links.rows]
         row = self._row(self._tracks, expected_box, after_cut)
         changed = changed_pixels((now if after_cut else before).thumbnail, now.thumbnail)
-        if changed.mean() > MIN_CHANGED_FOR_A_MOVE:
+        if not is_still(changed, np.vstack([movers_before, self._mover_boxes(self._tracks)])):
+            if camera is None and now.grey.size:
+                camera = camera_move(without_lighting(before.grey), without_lighting(now.grey))
             row["camera"][:] = np.nan if camera is None else camera
         row["change"] = share_in_boxes(changed, row["box"])
         self._rows.append(row | {"steps": np.array(steps)})
@@ -160,6 +164,10 @@ class WindowBuilder:
         state |= self._summary.state_dict() | {"mean_embedding": self._mean_embedding}
         state["times_s"] = torch.tensor([self._time_s, self._gap_s], dtype=torch.float64)
         return {name: x.clone() for name, x in state.items()}
+
+    def _mover_boxes(self, tracks: Tracks) -> NDArray[np.float32]:
+        is_mover = (tracks.ids >= 0) & (self._latest["mover_score"] > _MOVER_LOGIT)
+        return np.asarray(self._latest["box"][is_mover])
 
     def _survey(self) -> dict[str, Tensor]:
         at = len(self._frames) // 2

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import read_all
 
-from artstvg_cli.index.camera import camera_move, to_grey
+from artstvg_cli.index.camera import camera_move, is_still, to_grey, without_lighting
 from artstvg_cli.index.change import is_cut
 from artstvg_cli.index.colours import COLOURS, colour_shares
 from artstvg_cli.index.palettes import palettes
@@ -129,6 +129,18 @@ def test_look_alikes_keep_their_tracks_while_the_camera_jerks():
 def test_only_one_who_is_unlike_the_rest_may_leap(other, is_kept):
     frames = [people((x, "red"), (0.9, other)) for x in (0.1, 0.1, 0.1, 0.5)]
     assert (len(set(ids_of_first(frames))) == 1) == is_kept
+
+
+def test_movers_before_a_plain_background_do_not_move_the_camera():
+    changed, cars = np.zeros((72, 96), bool), np.array([[0.1, 0.2, 0.4, 0.9], [0.6, 0.1, 0.9, 0.7]])
+    changed[15:64, 10:38] = changed[8:50, 58:86] = True
+    assert is_still(changed, cars) and not is_still(changed, cars[:1])
+
+
+def test_a_sweeping_light_does_not_move_the_camera(bikes):
+    grey, x = to_grey(read_all(bikes, 1)[0].rgb, 320), np.arange(320)
+    lit = ((grey * (0.2 + 0.8 * np.exp(-(((x - at) / 45) ** 2)))).astype("u1") for at in (80, 160))
+    np.testing.assert_allclose(camera_move(*map(without_lighting, lit)), np.eye(2, 3), atol=0.005)
 
 
 def test_the_cameras_move_is_measured_and_a_cut_has_none(bikes):

@@ -116,6 +116,7 @@ def test_entering_and_leaving_are_of_the_picture(decoder):
     crossing = stay((10, 0), (20, 580))
     assert holds(hits("a man enters", crossing, decoder=decoder), 10.5)
     assert holds(hits("a man leaves", crossing, decoder=decoder), 19.5)
+    assert not hits("a man starts walking", crossing) and not hits("a man stops", crossing)
 
 
 @pytest.mark.parametrize(
@@ -151,6 +152,11 @@ def test_travel_is_measured_against_the_background(pan_px, own_px, true):
     candidate = stay((0, 250), (3, 250 + own_px), pan_px=pan_px)
     texts = "a parked car", "a moving car", "a car drives left", "a car drives right"
     assert {n for n, text in enumerate(texts) if hits(text, candidate)} == true
+
+
+def test_a_track_that_goes_over_to_a_neighbour_has_not_moved():
+    path = stay((0, 100), (1.25, 100), (1.5625, 300), (3, 300))
+    assert hits("a parked car", path) and not hits("a moving car", path)
 
 
 def test_who_walks_and_then_runs_is_running_only_in_the_faster_part():

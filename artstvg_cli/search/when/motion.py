@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Array, moving_max
-from artstvg_cli.core.boxes import box_size
+from artstvg_cli.core.boxes import box_centre, box_size
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.results import Tube
 from artstvg_cli.search.values import Trace
@@ -17,6 +17,7 @@ _VELOCITY_S = 0.625  # velocity is measured from this long before to this long a
 BORDER = 0.02  # of the picture: a box's edge this near the border may be cut off by it
 _GROWTH_SIZES = 2.0  # to grow by a factor of e is as much as to travel this many sizes
 _STEADY_SIZES_PER_S, _STEADY_S = 0.25, 2.0  # a camera is steady if it moves less, this near in time
+_JUMP_SIZES_PER_S, _JUMP_SHARE = 1.8, 0.35
 _FLATNESS = 0.2  # what the logarithm of width over height adds to lowness
 _WITH_FEET = 0.6  # this share of a drop is left out if the feet drop too
 
@@ -59,7 +60,8 @@ def motion_of(stay: Tube, trace: Trace, picture_px: tuple[int, int]) -> Motion:
     box = stay.boxes_at(time_s)
     shift_px = resampled(np.nan_to_num(trace.camera_shift_px).cumsum(0))
     zoom = resampled(np.nan_to_num(trace.camera_zoom).cumsum())
-    edges_px, extent_px = box - np.tile(shift_px, 2), box_size(box) + 1
+    jumped_px = resampled(_jumps_px(sampled_s, stay.boxes_at(sampled_s)).cumsum(0))
+    edges_px, extent_px = box - np.tile(shift_px + jumped_px, 2), box_size(box) + 1
     is_there = (time_s >= stay.start) & (time_s < stay.end)
     is_hidden = np.zeros(len(time_s), bool)
     for start_s, end_s in stay.gaps:
@@ -67,6 +69,7 @@ def motion_of(stay: Tube, trace: Trace, picture_px: tuple[int, int]) -> Motion:
 
     reach, frame = frames_in(_VELOCITY_S, STATE_FPS), np.arange(len(time_s))
     ends = time_s.searchsorted(sampled_s[[0, -1]]).clip(max=len(time_s) - 1)
+    frame = frame.clip(*ends)  # out of sight it goes on as it was, and has not stopped
     before, after = (frame - reach).clip(*ends), (frame + reach).clip(*ends)
     apart_s = (after - before).clip(1) / STATE_FPS
     # A raised arm moves one edge of a box, and travel moves both, unless the border hides one.
@@ -105,6 +108,20 @@ def _steady_times(sampled_s: Array, watched_s: tuple[float, float]) -> Array:
     first, last = np.round(np.multiply(watched_s, STATE_FPS))
     is_watched = (frames >= min(first, nearest[0])) & (frames <= max(last, nearest[-1]))
     return np.asarray(frames[is_watched] / STATE_FPS)
+
+
+def _jumps_px(sampled_s: Array, box: Array) -> Array:
+    """[N, 2]: the moves into each box by which a track went over to a neighbour.
+
+    Such a move is sudden, with hardly any before and after it. Smoothing spreads it over three.
+    """
+    centre_px = box_centre(box)
+    moved_px = np.diff(centre_px, axis=0, prepend=centre_px[:1])
+    sizes = np.linalg.norm(moved_px, axis=1) / np.sqrt((box_size(box) + 1).prod(1))
+    speed = sizes / np.diff(sampled_s, prepend=-np.inf)
+    around = np.maximum(np.roll(speed, 1), np.roll(speed, -1))
+    is_jump = (speed > _JUMP_SIZES_PER_S) & (around < _JUMP_SHARE * speed)
+    return np.asarray(moved_px * moving_max(is_jump.astype(float), 1)[:, None])
 
 
 def _agreed(pairs: Array) -> Array:
