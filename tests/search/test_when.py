@@ -103,6 +103,16 @@ def test_a_fall_and_lying_down_differ_in_pace(decoder):
     assert changes(decoder, "lie-down", *slow)
 
 
+@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if not kind.is_lasting])
+def test_whatever_the_states_spans_are_in_order_and_apart(name):
+    rng, kind, time_s = np.random.default_rng(0), KINDS[name], np.arange(200) / STATE_FPS
+    for _ in range(30):
+        states = States(*rng.normal(0, 0.4, (3, 200)).cumsum(1), np.ones(200))
+        spans = change_spans(time_s, rule_logits(states, kind), states, kind)
+        times_s = np.ravel([span[:2] for span in spans])
+        assert (np.diff(times_s) >= 0).all() and (np.diff(times_s)[::2] > 0.1).all()
+
+
 def test_an_untrained_decoder_is_the_rule_and_chunks_change_nothing():
     rng, kind = np.random.default_rng(0), KINDS["sit-down"]
     states = States(*rng.normal(0, 0.2, (3, 600)).cumsum(1), np.ones(600))

@@ -21,12 +21,11 @@ from artstvg_cli.search.when.motion import Motion, motion_of
 from artstvg_cli.search.when.order import Chain, chains
 from artstvg_cli.search.when.rule import NOTHING_LOGIT, States, rule_logits
 from artstvg_cli.search.when.spans import Span, activity_spans, change_spans
-from artstvg_cli.search.when.states import read_states, wanted_crops
+from artstvg_cli.search.when.states import MOVEMENT_QUANTILE, read_states, wanted_crops
 from artstvg_cli.video import Footage
 
 UNSEEN_LOGIT = 1.5 * NOTHING_LOGIT  # of a stay in which the steps were not found at all
 _SETTLING_S = 0.5  # the state after a change is asked about this long after its span
-_MOVEMENT_QUANTILE = 0.75  # a subject that moves may also pause
 _MOVEMENT_STATE = 0.1, 0.45  # it clearly does not move as was asked, and it may well
 _MOVEMENT_TEXTS = {
     "still": "staying still",
@@ -149,5 +148,5 @@ def _wrong_travel(span: Span, states: States, motion: Motion) -> float | None:
     at = _within(span, motion)
     if not (is_known := motion.is_known[at] & motion.is_there[at]).any():
         return None
-    state = np.quantile(states.geometry[at][is_known], _MOVEMENT_QUANTILE)
+    state = np.quantile(states.geometry[at][is_known], MOVEMENT_QUANTILE)
     return float(np.interp(state, _MOVEMENT_STATE, (1, 0)))

@@ -29,6 +29,7 @@ _POSTURE_RISE, _THING_RISE, _CLAUSE_RISE = 0.55, 2.2, 3.0
 _MIN_CLAUSE_LOGITS = 0.0, 3.0  # above its baseline: the thing is not there, and it clearly is
 _CROPS_PER_DURATION = 3  # of a step, where its track changes
 _WORTH_CROPS = 0.2  # of a whole step's change in geometry
+MOVEMENT_QUANTILE = 0.75  # a subject that moves may also pause
 _MIN_ACTIVE = 0.5
 _ACTIVITY_CROPS, _ACTIVITY_CROPS_S = 20, 40.0  # at most this many, in each stretch of this long
 
@@ -92,6 +93,9 @@ def read_states(
         is_brief = bool(step.phrases.step and step.phrases.step.is_brief)
         look = along(activity_state(clause, baseline, is_brief)) if embeddings else zeros + 1
         geometry = GEOMETRY[kind.geometry](Context(motion, zones, zeros))
+        if (is_rough := motion.is_there & motion.is_known & ~motion.is_steady).any():
+            # A moving camera leaves speeds good enough to say whether, but not when.
+            geometry[is_rough] = np.quantile(geometry[is_rough], MOVEMENT_QUANTILE)
         geometry = np.where(motion.is_known, geometry, 1)
         return States(geometry, look, along(clause - baseline), motion.is_there.astype(float))
 
