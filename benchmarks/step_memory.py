@@ -103,7 +103,7 @@ def joined_samples(clips, scored, folder):
     """Join the clips into videos. There, any event of a query's kind is right for it."""
     videos, place_of = [*by_video(clips)], {}
     random.Random(0).shuffle(videos)
-    lengths_s = {video: int(probe(video).duration_s * JOINED_FPS) / JOINED_FPS for video in videos}
+    lengths_s = {video: round(probe(video).header_duration_s, 1) for video in videos}
     count = int(sum(lengths_s.values()) // JOINED_S)
     numbers = np.cumsum([0, *lengths_s.values()])[:-1] * count // sum(lengths_s.values())
     for number in range(count):
@@ -132,6 +132,7 @@ def join(lengths_s, path) -> None:
     streams = (
         ffmpeg.input(str(video))
         .video.filter("fps", JOINED_FPS)
+        .filter("tpad", stop_mode="clone", stop=JOINED_FPS)
         .trim(end_frame=round(length_s * JOINED_FPS))
         .filter("scale", *JOINED_PX, force_original_aspect_ratio="decrease")
         .filter("pad", *JOINED_PX, -1, -1)
