@@ -43,7 +43,7 @@ def change_spans(time_s: Array, logits: Array, states: States, kind: Kind) -> li
             continue
         logit = by_rule[int(first) : int(last) + 2].max()
         if kind.is_held:
-            next_taken = int(last) + np.append(is_taken[int(last) :], True).argmax()
+            next_taken = int(last) + int(np.append(is_taken[int(last) :], True).argmax())
             last = min(_released(states, kind, first, last), max(last, next_taken - 1))
         is_taken[int(first) : int(last) + 2] = True
         start_s, end_s = np.interp([first, last], frame, time_s)

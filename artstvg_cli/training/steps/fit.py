@@ -40,7 +40,7 @@ def fit_steps(
         logits, is_known = decoder(features.float())[0], ~inside.isnan()
         loss = binary_cross_entropy_with_logits(logits[is_known], inside[is_known])
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(decoder.parameters(), 1.0)
         optimiser.step()
     return decoder.eval()

@@ -61,7 +61,7 @@ def names_one_change(query: str) -> bool:
 
 def labelled_pieces(grounder: OpenGrounder, samples: Sequence[Sample]) -> dict[str, list[Piece]]:
     """Return the pieces of each sample, by its id. Each query must name one change."""
-    pieces = {}
+    pieces: dict[str, list[Piece]] = {}
     for path, group in progress(by_video(samples).items(), "Reading states", "videos"):
         stays = read_stays(grounder, path, sorted({sample.query for sample in group}))
         pieces |= {sample.id: [*_pieces(sample, stays[sample.query])] for sample in group}
