@@ -1,10 +1,11 @@
 """What the decoder for steps and its memory add to the before/after rule, on real events.
 
-usage: step_memory.py DATA FOLDER
+usage: step_memory.py DATA FOLDER [CHECKPOINT]
 
 DATA holds events.jsonl and train-events.jsonl. Each decoder is trained once and kept in FOLDER, as
 are the joined videos, so a rerun goes on. The figure is the first pass's m_tIoU, over the present
 queries that name a change. An interval is that of the difference from the rule.
+CHECKPOINT is written as the shipped model with the first decoder of the best row.
 """
 
 import random
@@ -27,6 +28,7 @@ from artstvg_cli.evaluation.metrics import estimate
 from artstvg_cli.evaluation.overlap import overlap
 from artstvg_cli.query.phrases import alternatives
 from artstvg_cli.query.reader import read
+from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
 from artstvg_cli.search.when.decoder import STEP_DECODER, StepDecoder, step_features
 from artstvg_cli.search.when.finder import EventFinder
 from artstvg_cli.search.when.motion import STATE_FPS
@@ -41,7 +43,7 @@ SEEDS = 0, 1, 2
 JOINED_S, JOINED_FPS, JOINED_PX = 180, 10, (640, 480)
 
 
-def main(data: Path, folder: Path) -> None:
+def main(data: Path, folder: Path, output: Path | None = None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     session, clips = Session(verifier="none"), read_manifest(data / "events.jsonl")
 
@@ -64,11 +66,17 @@ def main(data: Path, folder: Path) -> None:
     columns = (alone, lambda x: x), (joined, lambda x: x), (alone, lambda x: WithPast(x, past))
     rule = [t_ious(some, StepDecoder()) for some, _ in columns]
     rows = [["The rule", *(f"{100 * values.mean():.1f}" for values in rule)]]
+    torch.manual_seed(SEEDS[0])
+    ranking = [(np.mean(rule), StepDecoder())]  # untrained, it is the rule
     for name, seeds in decoders.items():
-        by_column = (np.array([t_ious(some, wrap(x)) for x in seeds]) for some, wrap in columns)
+        by_column = [np.array([t_ious(some, wrap(x)) for x in seeds]) for some, wrap in columns]
+        ranking.append((np.mean(by_column), seeds[0]))
         rows.append([name, *(cell(*pair, scored) for pair in zip(by_column, rule, strict=True))])
     print(f"{len(scored)} queries")
     print_table(["Decoder", "Clips", "Joined videos", "Joined tracks"], rows)
+    if output:
+        _, best = max(ranking, key=lambda pair: pair[0])
+        save_checkpoint(replace(load_checkpoint("open"), steps=best), output)
 
 
 def cases(session, samples):

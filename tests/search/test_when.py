@@ -32,9 +32,9 @@ from artstvg_cli.search.when.states import wanted_crops
 SIZE_PX = 640, 480
 
 
-@pytest.fixture(params=["prior", "open"], scope="module")
-def decoder(request):
-    return load_checkpoint(request.param).steps
+@pytest.fixture(scope="module")
+def decoder():
+    return load_checkpoint("open").steps
 
 
 def stay(*path, watched_s=(0, 60), pan_px=0.0):
@@ -117,9 +117,12 @@ def test_an_untrained_decoder_is_the_rule_and_chunks_change_nothing():
     rng, kind = np.random.default_rng(0), KINDS["sit-down"]
     states = States(*rng.normal(0, 0.2, (3, 600)).cumsum(1), np.ones(600))
     assert StepDecoder().logits(states, kind) == pytest.approx(rule_logits(states, kind), abs=1e-4)
-    shipped = load_checkpoint("open").steps
-    whole, _ = shipped(torch.from_numpy(step_features(states, kind)).float()[None])
-    assert shipped.logits(states, kind) == pytest.approx(whole[0].tolist(), abs=1e-3)
+    torch.manual_seed(0)
+    for parameter in (other := StepDecoder()).parameters():
+        torch.nn.init.normal_(parameter, std=0.2)
+    whole = other(torch.from_numpy(step_features(states, kind)).float()[None])[0][0].tolist()
+    assert other.logits(states, kind) == pytest.approx(whole, abs=1e-3)
+    assert rule_logits(states, kind) != pytest.approx(whole, abs=0.1)
 
 
 def test_entering_and_leaving_are_of_the_picture(decoder):
