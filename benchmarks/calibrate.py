@@ -44,7 +44,10 @@ COLUMNS = {
     "clear": "Clear",
     "calibration_error": "Calibration error",
 }
-CLEAR_SHARE = 0.55  # of absent targets are to have no possible tube; half, with a margin
+CLEAR_SHARE = 0.5  # of the absent targets that have a candidate are to have no possible tube
+FALSE_ALARM_COST = (
+    1.5  # in misses: a wrong "found" misleads, and a miss is still listed as possible
+)
 RIDGE = 1.0
 BLUR_LOGITS = 0.5  # of each score, so that one close call cannot move the threshold far
 ROUNDS = 3  # which candidates are found depends on the numbers, so they are fitted again
@@ -199,19 +202,19 @@ def fit_once(calibration, cases):
     return replace(
         calibration,
         threshold=best_threshold(right, absent),
-        possible_from=round(float(np.quantile(absent, CLEAR_SHARE)), 2),
+        possible_from=round(float(np.quantile([x for x in absent if x], CLEAR_SHARE)), 2),
     )
 
 
 def best_threshold(right, absent) -> float:
-    """The one with the highest `answered`, when the scores are blurred."""
+    """The one that finds the most for the fewest false alarms, when the scores are blurred."""
     grid = np.arange(5, 95) / 100
 
     def share_found(scores):
         above = logit(np.clip(scores, 1e-6, 1 - 1e-6)) - logit(grid)[:, None]
         return sigmoid(above / BLUR_LOGITS).mean(1)
 
-    return float(grid[(share_found(right) - share_found(absent)).argmax()])
+    return float(grid[(share_found(right) - FALSE_ALARM_COST * share_found(absent)).argmax()])
 
 
 if __name__ == "__main__":
