@@ -84,7 +84,7 @@ def test_alternatives_are_searched_apart(query, sentences):
         ("A cook without gloves cuts the bread.", "a cook cutting the bread", "a cook with gloves"),
         ("a dog with no collar", "a dog", "a dog with a collar"),
         ("a nurse who isn\u2019t wearing a mask", "a nurse", "a nurse wearing a mask"),
-        ("a guard not in uniform", "a guard", "a guard in a uniform"),
+        ("a guard not in uniform", "a guard", "a guard in uniform"),
         ("a boy without a hat or a coat", "a boy", "a boy with a hat, a boy with a coat"),
         ("a boy crosses without looking", "a boy crossing", "a boy looking"),
         ("any animal except a cat", "an animal", "a cat"),

@@ -20,6 +20,7 @@ FILES = Path(__file__).parent / "6e8dc46"
 
 def test_a_checkpoint_keeps_its_weights_and_settings_and_survives_saving(tmp_path):
     model, again = load_checkpoint(FILES / "open.safetensors"), tmp_path / "again.safetensors"
+    shipped = load_checkpoint("open")
     with reading(FILES / "open.safetensors") as header:
         old, new = header["config"], as_stored(model.config)
     assert header["version"] == 2 and new.pop("screening") is None
@@ -31,10 +32,15 @@ def test_a_checkpoint_keeps_its_weights_and_settings_and_survives_saving(tmp_pat
     added = "noun_fit_beside_other", "subject_for_noun", "plain_subject_as_noun", "beside_weight"
     assert not any(new["scoring"]["prior"].pop(name) for name in (*added, "part_logits"))
     assert all(new["second_look"]["judge"].pop(name) < 0 for name in ("wrong_kind", "wrong_scene"))
+    for name in "only_who", "change", "state_after", "happened_bias":  # for steps
+        assert new["second_look"]["judge"].pop(name) == getattr(
+            shipped.config.verification.calibration, name
+        )
     assert is_within(old, new)
     save_checkpoint(model, again)
     assert load_checkpoint(again).config == model.config
-    torch.testing.assert_close(load_file(again), load_file(FILES / "open.safetensors"))
+    steps = {f"steps.{name}": x for name, x in shipped.steps.state_dict().items()}
+    torch.testing.assert_close(load_file(again), load_file(FILES / "open.safetensors") | steps)
 
 
 def test_a_checkpoint_searches_with_its_own_backbones(first_pass, bikes):

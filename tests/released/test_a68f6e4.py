@@ -30,13 +30,22 @@ from artstvg_cli.video import Coverage
 FILES = Path(__file__).parent / "a68f6e4"
 
 
-def assert_same_answers(answers, name):
-    for ours, theirs in zip(answers, Result.load(FILES / name).results, strict=True):
+def assert_same_answers(answers, stored):
+    for ours, theirs in zip(answers, stored, strict=True):
         assert len(ours.tubes) == len(theirs.tubes)
         tubes = (answer.tubes or [answer.best_rejected] for answer in (ours, theirs))
         for a, b in zip(*tubes, strict=True):
             assert (a.start, a.end, a.score) == (b.start, b.end, pytest.approx(b.score, abs=2e-4))
             np.testing.assert_allclose(*([x.box for x in t.boxes] for t in (a, b)), atol=0.11)
+
+
+def assert_same_who(answers):
+    """That release narrowed a brief action by a rule of its own. Now "when" does, from crops."""
+    *described, acting = Result.load(FILES / "open-result.json").results
+    assert_same_answers(answers[:-1], described)
+    for old in acting.tubes:
+        times_s, boxes = zip(*((timed.time, timed.box) for timed in old.boxes[1:-1]), strict=True)
+        assert any(np.allclose(x.boxes_at(times_s), boxes, atol=0.11) for x in answers[-1].tubes)
 
 
 def answers_of(model):
@@ -46,7 +55,10 @@ def answers_of(model):
 
     models = Encoders(made_up.DETECTOR, None, None)
     index = SimpleNamespace(
-        config=model.config.encoder, models=models, read=lambda *_: WindowReader(windows())
+        config=model.config.encoder,
+        models=models,
+        runtime=CPU_FP32,
+        read=lambda *_: WindowReader(windows()),
     )
     queries = [[made_up.query(model.references, text)] for text in made_up.QUERIES]
     footage = SimpleNamespace(size_px=(640, 480), sampling=float)
@@ -58,7 +70,7 @@ def answers_of(model):
 
 def test_an_open_checkpoint_answers_as_it_did_and_survives_saving(tmp_path):
     model = load_checkpoint(FILES / "open.safetensors")
-    assert_same_answers(answers_of(model), "open-result.json")
+    assert_same_who(answers_of(model))
     save_checkpoint(model, tmp_path / "again.safetensors")
     again = load_checkpoint(tmp_path / "again.safetensors")
     assert again.config == model.config and answers_of(again) == answers_of(model)
@@ -87,7 +99,7 @@ def test_a_new_feature_is_one_line_and_changes_no_older_answer(monkeypatch, tmp_
             patch.setattr(features, table, [new, *reversed(getattr(features, table))])
         model = load_checkpoint(FILES / "open.safetensors")
         assert model.network.embed_motion[0].in_features == len(features.names()["motion"]) > 25
-        assert_same_answers(answers_of(model), "open-result.json")
+        assert_same_who(answers_of(model))
         save_checkpoint(model, tmp_path / "newer.safetensors")
     with pytest.raises(ArtstvgError, match="height needs a newer release"):
         load_checkpoint(tmp_path / "newer.safetensors")
@@ -97,7 +109,7 @@ def test_a_paper_checkpoint_gives_the_same_tube():
     session = Session(FILES / "paper.safetensors", CPU_FP32)
     queries = tuple(answer.query for answer in Result.load(FILES / "paper-result.json").results)
     result = session.ground(made_up.frames(), queries, threshold=0)
-    assert_same_answers(result.results, "paper-result.json")
+    assert_same_answers(result.results, Result.load(FILES / "paper-result.json").results)
 
 
 def test_an_unfinished_run_resumes(hcstvg, tmp_path):

@@ -47,17 +47,17 @@ class VerificationCalibration:
     """Logistic models of who it is and of whether it happened, and two thresholds on both."""
 
     # These are fitted by benchmarks/calibrate.py.
-    first_pass: float = 0.43
-    behind: float = 1.26
-    likeness: float = 21.71
-    verdict: float = 0.69
-    only_who: float = 0.0
-    bias: float = -3.28
-    change: float = 0.8
-    state_after: float = 0.5
-    happened_bias: float = 0.0
+    first_pass: float = 0.36
+    behind: float = 1.52
+    likeness: float = 16.37
+    verdict: float = 0.8
+    only_who: float = 2.63
+    bias: float = -2.7
+    change: float = 0.89
+    state_after: float = 1.39
+    happened_bias: float = -0.54
     threshold: float = 0.42
-    possible_from: float = 0.08
+    possible_from: float = 0.06
     # These are set, not fitted: a hit that shows the opposite of what was asked is no hit.
     denied: float = -5.0
     wrong_travel: float = -5.0
