@@ -105,7 +105,8 @@ def test_the_offline_recipe_fetches_the_pinned_revisions():
 def test_info_needs_no_download(tmp_path):
     done = run("info", "--json", HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1")
     facts = json.loads(done.stdout)
-    trained = sum(p.numel() for p in load_checkpoint("open").network.parameters())
+    model = load_checkpoint("open")
+    trained = sum(p.numel() for part in (model.network, model.steps) for p in part.parameters())
     assert facts["trainable"] == trained
     assert facts["parameters"] == sum(facts["parts"].values()) > 500e6
     assert locate_checkpoint("open").stat().st_size < 20e6

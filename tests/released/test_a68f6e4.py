@@ -53,11 +53,12 @@ def answers_of(model):
         yield Window(**made_up.window(model.references))
         return Coverage(15)
 
-    models = Encoders(made_up.DETECTOR, None, None)
+    models = Encoders(made_up.DETECTOR, SimpleNamespace(name=None), None)
     index = SimpleNamespace(
         config=model.config.encoder,
         models=models,
         runtime=CPU_FP32,
+        cache=None,
         read=lambda *_: WindowReader(windows()),
     )
     queries = [[made_up.query(model.references, text)] for text in made_up.QUERIES]

@@ -154,7 +154,7 @@ def test_place_and_size_words_choose_between_twins(first_pass, bikes, tmp_path, 
         "[b]crop=170:272:330:0,scale=128:204[d];[c][d]overlay=670:68,tpad=stop=60:stop_mode=clone"
     )
     filters = "trim=end_frame=1," + twins + ",hflip" * mirrored
-    ffmpeg("-ss", 4.9, "-i", bikes, "-filter_complex", filters, tmp_path / "twins.mp4")
+    ffmpeg("-ss", 4.9, "-i", bikes, "-filter_complex", filters, "-crf", 8, tmp_path / "twins.mp4")
     near_side, far_side = ("right", "left") if mirrored else ("left", "right")
     story = "a man in a helmet waits " + "and looks around him " * 7
     expected_x = {
