@@ -16,6 +16,7 @@ from helpers import ARTSTVG, FIRST_PASS, ffmpeg, read_all, run
 
 from artstvg_cli import Result, ground
 from artstvg_cli.models.vlm import SMOL_VLM
+from artstvg_cli.runtime.device import CPU_FP32
 from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
 
 pytestmark = pytest.mark.usefixtures("backbones")
@@ -154,7 +155,7 @@ def test_place_and_size_words_choose_between_twins(first_pass, bikes, tmp_path, 
         "[b]crop=170:272:330:0,scale=128:204[d];[c][d]overlay=670:68,tpad=stop=60:stop_mode=clone"
     )
     filters = "trim=end_frame=1," + twins + ",hflip" * mirrored
-    ffmpeg("-ss", 4.9, "-i", bikes, "-filter_complex", filters, "-crf", 8, tmp_path / "twins.mp4")
+    ffmpeg("-ss", 4.66, "-i", bikes, "-filter_complex", filters, tmp_path / "twins.mp4")
     near_side, far_side = ("right", "left") if mirrored else ("left", "right")
     story = "a man in a helmet waits " + "and looks around him " * 7
     expected_x = {
@@ -165,7 +166,9 @@ def test_place_and_size_words_choose_between_twins(first_pass, bikes, tmp_path, 
         "who is next to the car?": 420,
         f"{story} on the {far_side}": 735,
     }
-    answers = first_pass.ground(tmp_path / "twins.mp4", list(expected_x)).results
+    # These are close calls, and int8 rounds differently on each kind of processor.
+    exact = first_pass.with_options(device=CPU_FP32)
+    answers = exact.ground(tmp_path / "twins.mp4", list(expected_x)).results
     for answer in answers:
         if answer.query in list(expected_x)[:4]:
             (tube,) = answer.tubes  # so the twin is not found
