@@ -255,11 +255,12 @@ def test_how_many_and_who_longest():
     def answered(text, found=tubes):
         return with_answer(QueryResult(text, tuple(found), None, plan=read(text)))
 
-    assert answered("how many people enter?").answer == Count(2)
-    assert answered("how many times does someone enter?").answer == Count(3)
+    assert answered("how many people sit down?").answer == Count(2)
+    assert answered("how many times does someone sit down?").answer == Count(3)
+    assert answered("how many people enter?").answer == Count(3)
     assert answered("how many people enter?", []).answer == Count(0)
     longest = answered("who stays longest?")
-    assert (longest.answer, list(longest.tubes)) == (Longest(2, 12), tubes[1:])
+    assert (longest.answer, list(longest.tubes)) == (Longest(1, 9), tubes[:1])
     assert answered("who stays longest?", []).answer is answered("a man").answer is None
 
 
