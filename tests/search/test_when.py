@@ -249,6 +249,13 @@ def test_a_stream_tells_each_event_once_and_soon():
     assert all(now_s - found.end < 4 for now_s, found in told)
 
 
+def test_an_event_is_not_told_again_however_long_ago_it_was():
+    path = (0, 50), (5, 50), (10, 250), (900, 250), (905, 450), (910, 450)
+    when = When([asking("a man stops")], finder(), 0.25, is_prompt=True)
+    looks = (when.add([Shortlist([], [], [stay(*path, watched_s=(0, 910))])])[0] for _ in range(2))
+    assert [sum(len(one.events) for one in look.finished) for look in looks] == [2, 0]
+
+
 def test_how_many_and_who_longest():
     tubes = [replace(tube(a, b), subject=n) for a, b, n in ((0, 9, 1), (10, 16, 2), (20, 26, 2))]
 

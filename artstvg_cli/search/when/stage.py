@@ -20,6 +20,7 @@ from artstvg_cli.search.when.finder import UNSEEN_LOGIT, EventFinder
 _STAYS_AT_ONCE = 256
 _SETTLED_S = 2.5  # an event that ended this long ago can no longer change
 _PART_S = ONGOING_S / 2  # one that goes on for longer is told in parts
+_MAX_TOLD = 512  # they go by count and not by age, since with idle time a stay can span hours
 _MIN_REST_S = 1.0
 _MIN_WEAK_SCORE, _MIN_WEAK_SHARE = 0.03, 0.5  # of the best: a weaker stay is not worth its crops
 _MAX_EVENTS_IF_UNLIKELY = 1  # of one stay
@@ -100,9 +101,7 @@ class When:
             if new := _not_yet_told(events, progress):
                 self._pass_on(progress, stay, new)
         for progress, _ in pairs:
-            latest_s = max((event.tube.end for event in progress.told), default=0)
-            recent = (x for x in progress.told if x.tube.end > latest_s - 2 * ONGOING_S)
-            progress.waiting, progress.told = [], [*recent]
+            progress.waiting, progress.told = [], progress.told[-_MAX_TOLD:]
 
     def _unseen(self, query: Query, stay: Tube) -> Event:
         """A stay without its change is a miss. One without its activity is left to the verifier."""
