@@ -29,6 +29,11 @@ def softmax(logits: Array) -> Array:
     return np.asarray(odds / odds.sum(-1, keepdims=True))
 
 
+def ramp(values: Array | float, bounds: tuple[float, float]) -> Array:
+    """It is 0 up to the first bound, and rises evenly to 1 at the second."""
+    return np.asarray(np.clip((values - bounds[0]) / (bounds[1] - bounds[0]), 0, 1))
+
+
 def moving_mean(values: Array, reach: int) -> Array:
     """The mean of each value and this many on each side of it. The ends are repeated."""
     return np.asarray(_neighbours(values, reach).mean(1))

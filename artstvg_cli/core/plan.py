@@ -59,5 +59,5 @@ class Plan:
     denies: bool = False
     denials: tuple[Denial, ...] = ()
     asks: Literal["count", "longest"] | None = None
-    counts_times: bool = False  # "how many times" counts hits, and "how many" subjects
+    counts_times: bool = False  # whether it asks "how many times"
     warnings: tuple[str, ...] = ()

@@ -82,7 +82,7 @@ def prepare_steps(session: Session, changes: Sequence[Sample]) -> tuple[list[Pie
 
 @dataclass(frozen=True)
 class TrainingData:
-    """All that who needs of the frozen models. Any number of decoders can be trained on it."""
+    """The frozen models' outputs, on which any number of decoders for "who" can be trained."""
 
     session: Session
     start: Checkpoint

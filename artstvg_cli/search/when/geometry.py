@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artstvg_cli.core.arrays import Array, moving_mean
+from artstvg_cli.core.arrays import Array, moving_mean, ramp
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.zones import Zones
 from artstvg_cli.search.when.motion import STATE_FPS, Motion
@@ -30,22 +30,18 @@ class Context(NamedTuple):
     doorway: Array  # [T] the chance that the subject is in one
 
 
-def _ramp(values: Array, bounds: tuple[float, float]) -> Array:
-    return np.asarray(((values - bounds[0]) / (bounds[1] - bounds[0])).clip(0, 1))
-
-
 def _smooth(values: Array) -> Array:
     return moving_mean(values, frames_in(_SMOOTHING_S / 2, STATE_FPS))
 
 
 def moving(motion: Motion) -> Array:
     slowest, fastest = np.log(_MOVING_SIZES_PER_S)
-    return _ramp(np.log(motion.speed + 1e-6), (slowest, fastest))
+    return ramp(np.log(motion.speed + 1e-6), (slowest, fastest))
 
 
 def active(motion: Motion) -> Array:
     """Whether it moves at all, if only on the spot."""
-    return np.maximum(moving(motion), _ramp(_smooth(motion.change), _ACTIVE_CHANGE))
+    return np.maximum(moving(motion), ramp(_smooth(motion.change), _ACTIVE_CHANGE))
 
 
 def _heading(motion: Motion) -> Array:
@@ -55,7 +51,7 @@ def _heading(motion: Motion) -> Array:
     if is_under_way.sum() < 2:
         return np.zeros(len(speed))
     x, y = motion.velocity[is_under_way].T
-    sureness = _ramp((moving_mean(speed, 2) * motion.is_steady)[is_under_way], _TURNING_SIZES_PER_S)
+    sureness = ramp((moving_mean(speed, 2) * motion.is_steady)[is_under_way], _TURNING_SIZES_PER_S)
     turned = np.cumsum(np.diff(angle := np.unwrap(np.arctan2(y, x)), prepend=angle[0]) * sureness)
     return np.asarray(np.interp(motion.time_s, motion.time_s[is_under_way], turned / (np.pi / 2)))
 
@@ -71,20 +67,20 @@ def _running(motion: Motion) -> Array:
     fastest = speed[motion.is_there].max(initial=0)
     if fastest < _RUNNING_SIZES_PER_S[0] or not motion.is_steady[motion.is_there].all():
         return _travelling(motion)
-    is_fast = _ramp(speed / min(fastest, _RUNNING_SIZES_PER_S[1]), _SHARE_OF_FASTEST)
+    is_fast = ramp(speed / min(fastest, _RUNNING_SIZES_PER_S[1]), _SHARE_OF_FASTEST)
     return _travelling(motion) * np.maximum(is_fast, _UNSURE)
 
 
 def _toward(motion: Motion) -> Array:
     nearing_per_s = np.diff(_smooth(motion.beside), prepend=motion.beside[0]) * STATE_FPS
-    return _travelling(motion) * (1 - _ramp(_smooth(nearing_per_s), _LEAVING_PER_S))
+    return _travelling(motion) * (1 - ramp(_smooth(nearing_per_s), _LEAVING_PER_S))
 
 
 def _growing(motion: Motion, sign: int) -> Array:
     """A camera that goes along with its subject hides the growth, so only the opposite is a no."""
     growth = sign * _smooth(motion.growth)
-    unsure = _UNSURE * active(motion) * (1 - _ramp(-growth, _GROWING_PER_S))
-    return np.maximum(_ramp(growth, _GROWING_PER_S) * _smooth(moving(motion)), unsure)
+    unsure = _UNSURE * active(motion) * (1 - ramp(-growth, _GROWING_PER_S))
+    return np.maximum(ramp(growth, _GROWING_PER_S) * _smooth(moving(motion)), unsure)
 
 
 def _away(context: Context) -> Array:
@@ -95,7 +91,7 @@ def _away(context: Context) -> Array:
 
 
 def _sideways(motion: Motion, sign: int) -> Array:
-    return _ramp(sign * _smooth(motion.velocity[:, 0]), _SIDEWAYS_SIZES_PER_S)
+    return ramp(sign * _smooth(motion.velocity[:, 0]), _SIDEWAYS_SIZES_PER_S)
 
 
 GEOMETRY: dict[str, Callable[[Context], Array]] = {

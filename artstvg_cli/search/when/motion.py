@@ -33,8 +33,7 @@ class Motion:
     box: Array  # [T, 4] in pixels; held beyond the stay
     picture_px: tuple[int, int]
     is_there: NDArray[np.bool_]  # [T] within the stay
-    is_seen: NDArray[np.bool_]  # [T] and not in one of its gaps
-    is_known: NDArray[np.bool_]  # [T] whether the camera's movement is
+    is_known: NDArray[np.bool_]  # [T] whether the camera's movement was measured
     is_steady: NDArray[np.bool_]  # [T] whether the camera is nearly still, so speeds are exact
     velocity: Array  # [T, 2] in sizes a second
     growth: Array  # [T] of the logarithm of its size, in a second
@@ -63,9 +62,6 @@ def motion_of(stay: Tube, trace: Trace, picture_px: tuple[int, int]) -> Motion:
     jumped_px = resampled(_jumps_px(sampled_s, stay.boxes_at(sampled_s)).cumsum(0))
     edges_px, extent_px = box - np.tile(shift_px + jumped_px, 2), box_size(box) + 1
     is_there = (time_s >= stay.start) & (time_s < stay.end)
-    is_hidden = np.zeros(len(time_s), bool)
-    for start_s, end_s in stay.gaps:
-        is_hidden[time_s.searchsorted(start_s, "right") : time_s.searchsorted(end_s)] = True
 
     reach, frame = frames_in(_VELOCITY_S, STATE_FPS), np.arange(len(time_s))
     ends = time_s.searchsorted(sampled_s[[0, -1]]).clip(max=len(time_s) - 1)
@@ -89,7 +85,6 @@ def motion_of(stay: Tube, trace: Trace, picture_px: tuple[int, int]) -> Motion:
         box,
         picture_px,
         is_there,
-        is_there & ~is_hidden,
         is_known,
         is_steady=panning < _STEADY_SIZES_PER_S,
         velocity=travel_px / size_by_time[:, None],

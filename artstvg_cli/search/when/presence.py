@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.core.arrays import Array, moving_mean
+from artstvg_cli.core.arrays import Array, moving_mean, ramp
 from artstvg_cli.core.boxes import box_centre, box_size
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.zones import Zones
@@ -47,9 +47,6 @@ def in_view(motion: Motion, zones: Zones, doorway: Array) -> Array:
 def _has_come_in(motion: Motion, doorway: Array, frames: NDArray[np.int64]) -> float:
     """Return from 0 to 1 how clearly the subject comes in, at the start of these frames."""
 
-    def sign(value: Array | float, bounds: tuple[float, float]) -> Array:
-        return np.asarray(np.clip((value - bounds[0]) / (bounds[1] - bounds[0]), 0, 1))
-
     first = frames[: frames_in(_FOLLOWED_S, STATE_FPS) + 1]
     box, picture_px = motion.box[first], np.array(motion.picture_px)
     extent_px = box_size(box) + 1
@@ -58,13 +55,13 @@ def _has_come_in(motion: Motion, doorway: Array, frames: NDArray[np.int64]) -> f
     gaps_px = np.hstack([box[:, :2], picture_px - box[:, 2:]])
     centres_px = np.hstack([box_centre(box), picture_px - box_centre(box)])
     inward_px = np.maximum(gaps_px - gaps_px[0], centres_px - centres_px[0]).max(0)
-    at_border = sign(gaps_px[0] / size_px.max(), _NEAR_BORDER_SIZES)
+    at_border = ramp(gaps_px[0] / size_px.max(), _NEAR_BORDER_SIZES)
     # A head that rises or sinks moves the centre too, so up and down only the edge itself counts.
     inward_px[1::2] = (gaps_px - gaps_px[0]).max(0)[1::2]
-    by_border = (at_border * sign(inward_px / size_px.mean(), _INWARD_SIZES)).max()
-    fills = sign(extent_px[:, 1].max() / picture_px[1], _FILLING_HEIGHT)
-    by_camera = fills * sign(np.log(size_px.max() / size_px[-1]), _SHRINKING)
-    by_door = sign(doorway[first[: len(first) // 2 + 1]].mean(), _DOORWAY_CHANCE)
+    by_border = (at_border * ramp(inward_px / size_px.mean(), _INWARD_SIZES)).max()
+    fills = ramp(extent_px[:, 1].max() / picture_px[1], _FILLING_HEIGHT)
+    by_camera = fills * ramp(np.log(size_px.max() / size_px[-1]), _SHRINKING)
+    by_door = ramp(doorway[first[: len(first) // 2 + 1]].mean(), _DOORWAY_CHANCE)
     # What the camera turns toward has not entered.
-    travelled = sign(motion.speed[first].sum() / STATE_FPS, _TRAVELLED_SIZES)
+    travelled = ramp(motion.speed[first].sum() / STATE_FPS, _TRAVELLED_SIZES)
     return float(max(by_border, by_camera, by_door) * travelled)
