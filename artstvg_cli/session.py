@@ -19,7 +19,7 @@ from artstvg_cli.core.listener import NO_LISTENER, Listener
 from artstvg_cli.core.request import Quality, Request
 from artstvg_cli.core.results import QueryResult, Result
 from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
-from artstvg_cli.runtime.cache import Cache
+from artstvg_cli.runtime.cache import CAP_VARIABLE, Cache
 from artstvg_cli.runtime.distributed import SINGLE_PROCESS, ProcessGroup
 from artstvg_cli.runtime.locate import locate_checkpoint, model_identity
 from artstvg_cli.search.folder import FileResult, Folder, FolderItem
@@ -157,7 +157,7 @@ class Session:
     ) -> Result:
         if request.examples and self._verifier not in (None, "none"):
             raise UsageError("a search by example is not verified, and so takes no verifier")
-        if (start := start_of(footage, request)) and start.warning:
+        if (start := start_of(footage, request.recorded_at)) and start.warning:
             footage.warnings.append(start.warning)
         if isinstance(footage, FileFootage):
             request.zones.require_in(footage.name, footage.size_px)
@@ -219,18 +219,23 @@ class Session:
             "config": config,
         }
 
-    def index(self, footage: FileFootage, on_progress: Callable[[float], None]) -> Coverage:
-        """Keep a video's tracks in the cache, as far as the video can be read."""
+    def index(
+        self, footage: FileFootage, on_progress: Callable[[float], None], keep: bool = True
+    ) -> Coverage:
+        """Put a video's tracks in the cache, as far as the video can be read.
+
+        What is kept does not count toward the cache's limit, and is never dropped.
+        """
         assert self.cache
         index = self.open_grounder.index
-        windows = index.read(footage, lambda frame, _: on_progress(frame.time_s), keep=True)
+        windows = index.read(footage, lambda frame, _: on_progress(frame.time_s), keep=keep)
         for _ in windows:
             pass
         # Asking for the sightings puts them in the table, if another machine made the index.
         if not (windows.coverage.damage or index.sightings(footage, lambda _: None)):
             raise ArtstvgError(
                 f"{footage.info.path}: its features could not be stored in {self.cache.folder}; "
-                "free some space there"
+                + ("free some space there" if keep else f"free some space, or raise {CAP_VARIABLE}")
             )
         return windows.coverage
 

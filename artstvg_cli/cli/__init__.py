@@ -20,6 +20,7 @@ from artstvg_cli.cli import (
     info,
     render,
     report,
+    serve,
     train,
 )
 from artstvg_cli.cli.arguments import refuse_repeats, refuse_stray_urls
@@ -35,6 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("ground")(ground.ground)
+app.command("serve")(serve.serve)
 app.command("explain")(explain.explain)
 app.command("render")(render.render)
 app.command("report")(report.report)

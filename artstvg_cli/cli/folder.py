@@ -102,6 +102,9 @@ def _summarise(summaries: list[_Summary], folder: Folder, reporter: Reporter) ->
     if suffixes := Counter(path.suffix.lower() or "no suffix" for path in folder.listing.others):
         kinds = ", ".join(f"{count} {suffix}" for suffix, count in suffixes.most_common(8))
         print_stderr(f"Left out, as not named like videos: {kinds}")
+    if cuts := folder.listing.cuts:
+        left_out = f"{counted(len(cuts), 'video')}, such as {cuts[0]}"
+        print_stderr(f"Left out, as artstvg cut them from other footage: {left_out}")
     hits, searched = sum(len(s.hits) for s in summaries), sum(s.is_searched for s in summaries)
     reporter.say(
         f"{counted(hits, 'hit')}; {searched} of {counted(len(summaries), 'video')} searched."

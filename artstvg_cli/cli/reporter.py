@@ -74,7 +74,7 @@ class Reporter:
 
     def _on_hit(self, footage: Footage, query: str, tube: Tube) -> None:
         if self.request.is_live:
-            if start := start_of(footage, self.request):
+            if start := start_of(footage, self.request.recorded_at):
                 tube = replace(tube, recorded_at=later(start.at.isoformat(), tube.start))
             event = {"schema": SCHEMA, "video": footage.name, "query": query, **as_saved(tube)}
             with suppress(OSError):  # the saved result has the hit too

@@ -61,18 +61,18 @@ class VlmVerifier:
             raise self._unusable(error) from error
 
     def ask(self, rgb: Picture, claims: Sequence[str]) -> list[float]:
-        self._load()
+        self.load()
         return [yes - no for yes, no in self._answers(rgb, claims)]
 
     def ask_batch(self, asked: Sequence[tuple[Picture, str]]) -> list[float]:
-        self._load()
+        self.load()
 
         def run() -> Tensor:
             return self._model.next_tokens([(rgb, self._question(claim)) for rgb, claim in asked])
 
         return [yes - no for yes, no in self._yes_and_no(run)]
 
-    def _load(self) -> None:
+    def load(self) -> None:
         try:
             _ = self._model
         except Exception as error:

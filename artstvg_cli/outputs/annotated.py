@@ -1,7 +1,6 @@
 """The annotated MP4: the spans found, in order, with their boxes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from artstvg_cli.core.arrays import Picture
@@ -9,7 +8,14 @@ from artstvg_cli.core.results import Hit, Result
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.outputs.captions import score_text, step_text
 from artstvg_cli.outputs.drawing import Mark, annotate, box_in
-from artstvg_cli.outputs.excerpt import OnProgress, frame_spans, shown_s, source_of, write_excerpt
+from artstvg_cli.outputs.excerpt import (
+    OnProgress,
+    frame_spans,
+    shown_s,
+    source_of,
+    without_checksum,
+    write_excerpt,
+)
 from artstvg_cli.video import VideoInfo, probe
 
 
@@ -26,14 +32,18 @@ def write_annotated(
     info = source_of(result, moved)
     found_s = [shown_s(hit.tube, result) for hit in result.hits]
     spans = frame_spans([result.examined_s] if full else found_s, info.rate)
-    write_excerpt(info, spans, path, marker(result.hits, info), on_progress)
+    marks_at = marks_of(result.hits, info)
+
+    def draw(rgb: Picture, time_s: float) -> Picture:
+        return annotate(rgb, time_s, marks_at(rgb, time_s))
+
+    write_excerpt(info, spans, path, draw, on_progress)
     return True
 
 
 def write_annotated_after_search(result: Result, path: Path, on_progress: OnProgress) -> None:
     """Skip the check of the source's checksum: a recording may have grown since its search."""
-    unchecked = replace(result, video=replace(result.video, sha256=None))
-    write_annotated(unchecked, path, False, None, on_progress)
+    write_annotated(without_checksum(result), path, False, None, on_progress)
 
 
 def is_playable(mp4: Path) -> bool:
@@ -44,15 +54,15 @@ def is_playable(mp4: Path) -> bool:
         return False
 
 
-def marker(hits: Sequence[Hit], info: VideoInfo) -> Callable[[Picture, float], Picture]:
-    """Return a function that draws hits on pictures. Both must come in order of time."""
+def marks_of(hits: Sequence[Hit], info: VideoInfo) -> Callable[[Picture, float], list[Mark]]:
+    """Return a function that gives each picture's marks. Both must come in order of time."""
     waiting, current = [hit for hit in reversed(hits) if hit.tube.boxes], list[Hit]()
 
-    def draw(rgb: Picture, time_s: float) -> Picture:
+    def marks_at(rgb: Picture, time_s: float) -> list[Mark]:
         while waiting and waiting[-1].tube.start - 1e-3 <= time_s:
             current.append(waiting.pop())
         current[:] = (hit for hit in current if time_s < hit.tube.end)
-        marks = [
+        return [
             Mark(
                 number,
                 query,
@@ -64,6 +74,5 @@ def marker(hits: Sequence[Hit], info: VideoInfo) -> Callable[[Picture, float], P
             for number, query, tube in current
             if tube.is_seen_at(time_s)
         ]
-        return annotate(rgb, time_s, marks)
 
-    return draw
+    return marks_at

@@ -2,9 +2,11 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 
 from artstvg_cli.core.arrays import Picture
@@ -44,6 +46,11 @@ def source_of(result: Result, moved: Path | None) -> VideoInfo:
     return at_real_rate(info, [tube.start for tube in tubes if tube] or [result.examined_s[0]])
 
 
+def without_checksum(result: Result) -> Result:
+    """For a source that is known to be the same recording, though it may have grown since."""
+    return replace(result, video=replace(result.video, sha256=None))
+
+
 def shown_s(tube: Tube, result: Result) -> tuple[float, float]:
     """Return a tube's span within what was searched, since a user may have edited the result."""
     end_s = result.examined_s[1]
@@ -74,9 +81,12 @@ def write_excerpt(
     draw: Callable[[Picture, float], Picture],
     on_progress: OnProgress | None = None,
     max_side_px: int = _MAX_SIDE_PX,
-    note: object = None,
+    shows: Sequence[object] = (),
 ) -> None:
-    """`draw` is given each picture and its time in the source. `note` goes into the stamp."""
+    """`draw` is given each picture and its time in the source, and may crop them all alike.
+
+    `shows` names the hits, for the stamp.
+    """
     if path.is_dir() or (path.exists() and path.samefile(info.path)):
         what = "a folder" if path.is_dir() else "the source video"
         raise ArtstvgError(f"{path}: this is {what}; give another name for the output")
@@ -101,6 +111,8 @@ def write_excerpt(
 
     with tempfile.TemporaryDirectory() as scratch, closing(pictures()) as drawn:
         sound_spans_s = [(float(s.start / info.rate), float(s.stop / info.rate)) for s in spans]
-        pcm_path, size_px = Path(scratch, "sound.pcm"), (readers[0].width, readers[0].height)
-        has_sound = extract_sound(info, sound_spans_s, pcm_path)
-        write_mp4(path, drawn, size_px, info.rate, pcm_path if has_sound else None, note)
+        pcm_path = Path(scratch, "sound.pcm")
+        sound = pcm_path if extract_sound(info, sound_spans_s, pcm_path) else None
+        first = next(drawn)
+        size_px = first.shape[1], first.shape[0]
+        write_mp4(path, chain([first], drawn), size_px, info.rate, sound, note=[*shows])

@@ -1,13 +1,15 @@
 """Which videos a search has finished. There is a file for each, so any process can add to it."""
 
 import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from artstvg_cli.core.files import (
     LEDGER_FOLDER,
+    read_json,
     read_text,
     require_writable,
     settled_state,
@@ -15,11 +17,22 @@ from artstvg_cli.core.files import (
     write_text,
 )
 from artstvg_cli.core.results import Result
+from artstvg_cli.core.validation import MALFORMED, validated
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.outputs.names import fresh_path
 
 SUPERSEDED_FOLDER = "superseded"
 _UNKNOWN = "unknown"
+_FAILED_SUFFIX = ".failed-1"  # with the version of what such a file holds
+
+
+class Unsearched(NamedTuple):
+    """A video that gave no result, which a summary must not pass over."""
+
+    video: str
+    track: int | None
+    queries: Sequence[str]
+    reason: str
 
 
 class Key(NamedTuple):
@@ -35,9 +48,15 @@ class Ledger:
         require_writable(output / LEDGER_FOLDER)
 
     def key(self, video: Path, track: int | None = None, files: Sequence[Path] = ()) -> Key:
-        place, files = f"{self.settings} {video.absolute()} {track}", files or [video]
-        state = settled_state(*files)
-        return Key(_digest(place), _digest(state) if state else _UNKNOWN, files)
+        state = settled_state(*(files := files or [video]))
+        return Key(self._place(video, track), _digest(state) if state else _UNKNOWN, files)
+
+    def has_entry(self, video: Path) -> bool:
+        """Whether it was ever searched. Unlike `key`, this does not touch the video."""
+        return (self.output / LEDGER_FOLDER / self._place(video, None)).exists()
+
+    def _place(self, video: Path, track: int | None) -> str:
+        return _digest(f"{self.settings} {video.absolute()} {track}")
 
     def find(self, key: Key) -> tuple[Result, Path] | None:
         """Return the saved result and its path, unless it was removed or edited.
@@ -63,7 +82,11 @@ class Ledger:
             # The entry comes first, or a kill in between would make a rerun save a second copy.
             write_text(self._entry(key), f"{key.state} {_digest(result.to_json())} {path.name}")
             result.save(path)
+        self._entry(key).with_suffix(_FAILED_SUFFIX).unlink(missing_ok=True)
         return path
+
+    def fail(self, key: Key, unsearched: Unsearched) -> None:
+        write_text(self._entry(key).with_suffix(_FAILED_SUFFIX), json.dumps(unsearched))
 
     def _entry(self, key: Key) -> Path:
         return self.output / LEDGER_FOLDER / key.place
@@ -74,6 +97,14 @@ class Ledger:
             with suppress(FileNotFoundError):
                 path.with_suffix(".mp4").replace(aside.with_suffix(".mp4"))
             path.replace(aside)
+
+
+def unsearched_in(output: Path) -> Iterator[Unsearched]:
+    for path in sorted((output / LEDGER_FOLDER).glob(f"*{_FAILED_SUFFIX}")):
+        try:
+            yield Unsearched(*validated(tuple[str, int | None, list[str], str], read_json(path)))
+        except MALFORMED as error:
+            raise ArtstvgError(f"{path}: this record cannot be read; remove it") from error
 
 
 def _digest(text: str) -> str:

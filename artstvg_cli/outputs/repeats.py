@@ -9,7 +9,7 @@ from pathlib import Path
 
 from artstvg_cli.core.boxes import box_iou
 from artstvg_cli.core.results import Hit, QueryResult, Result, Tube
-from artstvg_cli.outputs.review import folded, hit_id
+from artstvg_cli.outputs.review.identity import folded, hit_id
 
 _SAME_TIME = 0.5  # two tubes are duplicates if this share of the shorter lies within the other
 _SAME_PLACE = 0.5  # and their boxes have this IoU
@@ -78,7 +78,8 @@ def _search_key(result: Result, query: str) -> tuple[object, ...]:
     video = result.video
     # A stream has no checksum, and is other footage each time: only its answers tell it apart.
     footage = video.sha256 or (video.duration, *((t.start, t.score) for *_, t in result.listed))
-    return video.path, footage, video.track, folded(query)
+    path = Path(video.path)  # its folder may have been spelt otherwise, or reached through a link
+    return str(path.parent.resolve() / path.name), footage, video.track, folded(query)
 
 
 def _are_duplicates(a: Tube, b: Tube) -> bool:

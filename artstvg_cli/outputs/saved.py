@@ -1,7 +1,7 @@
 """Loading saved results, and choosing among their hits, for `render`, `report` and `export`."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +12,15 @@ from artstvg_cli.core.files import DEFAULT_FOLDER, require_writable
 from artstvg_cli.core.results import Result
 from artstvg_cli.core.text import counted
 from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.outputs.excerpt import source_of, without_checksum
 from artstvg_cli.outputs.last_run import RunRecord
+from artstvg_cli.outputs.ledger import Unsearched, unsearched_in
 from artstvg_cli.outputs.names import fresh_path, results_in
 from artstvg_cli.outputs.repeats import without_repeats
-from artstvg_cli.outputs.review import Selection, folded, hit_id, read_reviews
+from artstvg_cli.outputs.review.files import is_empty, read_review
+from artstvg_cli.outputs.review.identity import folded, footage_id, hit_id
+from artstvg_cli.outputs.review.selection import Selection
+from artstvg_cli.video import VideoInfo
 
 _NAMED_QUERIES = 8  # at most, in a message
 _log = logging.getLogger("artstvg")
@@ -26,6 +31,12 @@ class SavedResults:
     originals: dict[Path, Result]  # as they were saved, but with each hit only once
     selection: Selection
     moved: Path | None  # where the source video is now, if the user said so
+    unsearched: Sequence[Unsearched] = ()  # the videos that gave no result
+    unchecked: Collection[str] = ()  # the paths of sources that are known to be the same recording
+
+    def source(self, result: Result) -> VideoInfo:
+        is_known = result.video.path in self.unchecked
+        return source_of(without_checksum(result) if is_known else result, self.moved)
 
     @cached_property
     def chosen(self) -> dict[Path, Result]:
@@ -73,7 +84,8 @@ def load_saved(
     """
     named, reviews = given or (), reviews or ()
     loaded = _load_results(named, moved)
-    selection = Selection(read_reviews(reviews), tuple(queries or ()), threshold)
+    read = [(path, read_review(path)) for path in reviews]
+    selection = Selection.of(read, loaded.values(), queries or (), threshold)
     _require_selection_applies(selection, loaded, ", ".join(map(str, reviews)))
     latest_first = sorted(loaded, key=lambda path: path.stat().st_mtime_ns, reverse=True)
     kept = without_repeats({p: loaded[p] for p in latest_first}, selection.decisions, set(named))
@@ -83,7 +95,20 @@ def load_saved(
     if repeated := _count_hits(loaded) - _count_hits(results):
         _log.warning("%s left out, as the same search was made again", counted(repeated, "hit"))
     _warn_of_selection(selection, results, is_reviewed=bool(reviews))
-    return SavedResults(results, selection, moved)
+    folders = [path for path in named if path.is_dir()] if named else [DEFAULT_FOLDER]
+    return SavedResults(results, selection, moved, _unsearched(folders, results, selection))
+
+
+def _unsearched(
+    folders: Sequence[Path], results: dict[Path, Result], selection: Selection
+) -> list[Unsearched]:
+    """Return the videos that could not be searched for these results' queries."""
+    asked = {folded(a.query) for result in results.values() for a in result.results}
+    return [
+        one._replace(queries=[q for q in one.queries if folded(q) in asked and selection.takes(q)])
+        for folder in folders
+        for one in unsearched_in(folder)
+    ]
 
 
 def results_of_last_search() -> list[Path]:
@@ -128,11 +153,12 @@ def _require_selection_applies(
     if unknown := [query for query in selection.queries if folded(query) not in asked]:
         some = ", ".join(f'"{query}"' for query in islice(asked.values(), _NAMED_QUERIES))
         raise UsageError(f'no result has the query "{unknown[0]}"; they have {some}')
-    if decided := selection.decisions.keys():
-        known = {hit_id(result, hit) for result in results.values() for hit in result.listed}
-        if not decided & known:
+    if decided := {key for key, decision in selection.review.items() if not is_empty(decision)}:
+        footage = {footage_id(result.video) for result in results.values()}
+        places = filter(None, (decision.get("place") for decision in selection.review.values()))
+        if not any(footage.intersection(place["footage"]) for place in places):
             raise ArtstvgError(f"{reviews}: this review is of other results")
-        if others := decided - known:
+        if others := decided - {decision["id"] for decision in selection.decisions.values()}:
             _log.warning(
                 "%s: %s on hits of other results", reviews, counted(len(others), "decision")
             )

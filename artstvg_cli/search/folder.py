@@ -12,7 +12,7 @@ from artstvg_cli.core.results import Result
 from artstvg_cli.errors import UnreadableError, UsageError
 from artstvg_cli.index.probing import cached_probe
 from artstvg_cli.outputs.last_run import RunRecord
-from artstvg_cli.outputs.ledger import Ledger
+from artstvg_cli.outputs.ledger import Ledger, Unsearched
 from artstvg_cli.outputs.names import result_stem
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.distributed import ProcessGroup
@@ -41,6 +41,17 @@ class FolderItem(NamedTuple):
     number: int  # of its file, from 1
 
 
+def require_apart(inputs: Sequence[Path], output: Path | None) -> None:
+    for path in inputs:
+        if output and output.resolve() == path.resolve():
+            raise UsageError(f"{path}: a rerun would search its own MP4s; give -o another folder")
+
+
+def common_folder(inputs: Sequence[Path]) -> Path:
+    folders = (path if path.is_dir() else path.parent for path in inputs)
+    return Path(os.path.commonpath([folder.absolute() for folder in folders]))
+
+
 class Folder:
     """The videos in some files and folders. Results are saved in `output`, if one is given."""
 
@@ -49,15 +60,10 @@ class Folder:
     ) -> None:
         if not inputs:
             raise UsageError("give at least one folder or video")
-        for path in inputs:
-            if output and output.resolve() == path.resolve():
-                raise UsageError(
-                    f"{path}: a rerun would search its own MP4s; give -o another folder"
-                )
+        require_apart(inputs, output)
         self.listing, self.output = list_inputs(inputs, output or DEFAULT_FOLDER), output
         self._every_track = every_track
-        folders = (path if path.is_dir() else path.parent for path in inputs)
-        self._root = Path(os.path.commonpath([folder.absolute() for folder in folders]))
+        self._root = common_folder(inputs)
 
     def search(
         self,
@@ -75,16 +81,15 @@ class Folder:
             cache.begin_run(self.listing.videos)
         items = self._items(search.read_options.track, processes)
         if not self.output:
-            yield from ((item, _search_one(item, search, run, None, cache)) for item in items)
+            yield from ((item, search_item(item, search, run, None, cache)) for item in items)
             return
-        asked = f"{search.request} {search.span_s} {search.read_options.fps}"
-        ledger, record = Ledger(self.output, f"{asked} {settings}"), RunRecord(self.output)
+        ledger, record = ledger_for(self.output, search, settings), RunRecord(self.output)
         if processes.is_main:
             record.begin()
         processes.all_gather(None)  # so that no other process adds to the record before it is begun
         names = []
         for item in items:
-            outcome = _search_one(item, search, run, ledger, cache)
+            outcome = search_item(item, search, run, ledger, cache)
             if outcome.saved:
                 record.add(outcome.saved.name)
                 names.append(outcome.saved.name)
@@ -99,14 +104,19 @@ class Folder:
                 yield FolderItem(path, each, path.absolute().relative_to(self._root), number)
 
 
-def _search_one(
+def ledger_for(output: Path, search: Search, settings: str) -> Ledger:
+    return Ledger(output, f"{search.request} {search.span_s} {search.read_options.fps} {settings}")
+
+
+def search_item(
     item: FolderItem,
     search: Search,
     run: Callable[[FileFootage, FolderItem], Result],
     ledger: Ledger | None,
     cache: Cache | None,
 ) -> FileResult:
-    path, track = item.path, item.track
+    """Search one video, unless the ledger has its result."""
+    path, track, key = item.path, item.track, None
     try:
         # The key is taken before the file is read, so that one that is still growing is redone.
         key = ledger.key(path, track, pictures_at(path)) if ledger else None
@@ -118,4 +128,7 @@ def _search_one(
         saved = ledger.save(key, result, stem) if ledger and key else None
         return FileResult(path, result, saved=saved)
     except UnreadableError as error:
+        if ledger and key:
+            reason = str(error).removeprefix(f"{path}: ")
+            ledger.fail(key, Unsearched(str(path.absolute()), track, search.request.names, reason))
         return FileResult(path, error=str(error))

@@ -12,7 +12,9 @@ from artstvg_cli.core.request import Example, Request
 from artstvg_cli.core.results import QueryResult
 from artstvg_cli.core.zones import EVERYWHERE
 from artstvg_cli.index.store import Index
+from artstvg_cli.models.adapter import load_image_towers
 from artstvg_cli.models.protocols import Verifier
+from artstvg_cli.models.vlm import VlmVerifier
 from artstvg_cli.query.embedding import NOUN, SUBJECT, Query, TextEmbedder
 from artstvg_cli.runtime.array_cache import ArrayCache
 from artstvg_cli.search import pipeline
@@ -46,6 +48,7 @@ from artstvg_cli.search.who.unlisted import NounProposer
 from artstvg_cli.video import Coverage, FileFootage, Footage
 
 Queries = Sequence[Sequence[Query]]  # each query's alternatives
+_COMMON_QUERIES = "a person", "a car", "a dog"  # one of each category that has rival nouns
 
 
 @dataclass
@@ -65,6 +68,22 @@ class OpenGrounder:
     def answer(
         self, footage: Footage, request: Request, listener: Listener
     ) -> tuple[list[QueryResult], Coverage]:
+        return pipeline.search(footage, self._stages_for(footage, request, listener), listener)
+
+    def preview(self, footage: FileFootage, request: Request, listener: Listener) -> None:
+        pipeline.preview(footage, self._stages_for(footage, request, listener), listener)
+
+    def warm_up(self) -> None:
+        """Load every model now, and embed the phrases that most queries share."""
+        self.prepare(_COMMON_QUERIES)
+        load_image_towers(self.index.models)
+        for model in filter(None, self.index.models):
+            _ = [*model.embed_text(_COMMON_QUERIES[:1])]  # cached phrases leave its tower unloaded
+        verifier = self.load_verifier() if self.checkpoint.config.verification else None
+        if isinstance(verifier, VlmVerifier):
+            verifier.load()
+
+    def _stages_for(self, footage: Footage, request: Request, listener: Listener) -> Stages:
         self.prepare(request.queries)
         named = zip(request.queries, request.names, strict=False)
         queries = [[x._replace(text=name) for x in self._queries[text]] for text, name in named]
@@ -72,11 +91,9 @@ class OpenGrounder:
             for warning in query.warnings:
                 listener.on_warning(query.text, warning)
         if request.examples:
-            stages = self._example_stages(footage, queries, request, listener)
-        else:
-            stages = self.sentence_stages(footage, queries, request, listener)
-            stages = replace(stages, screening=self._screening(footage, request, stages))
-        return pipeline.search(footage, stages, listener)
+            return self._example_stages(footage, queries, request, listener)
+        stages = self.sentence_stages(footage, queries, request, listener)
+        return replace(stages, screening=self._screening(footage, request, stages))
 
     def sentence_stages(
         self, footage: Footage, queries: Queries, request: Request, listener: Listener
@@ -86,7 +103,7 @@ class OpenGrounder:
         tracked = [*map(self._tracked, every)]
         scorers = [SentenceScorer(network, query, config.scoring) for query in tracked]
         crops = self._crops(footage, request, listener)
-        whether = self._decider(footage, every, request, crops)
+        whether = self._decider(footage, every, request, crops, listener)
         return self._stages(footage, queries, tracked, request, scorers, whether, crops)
 
     def _tracked(self, query: Query) -> Query:
@@ -181,7 +198,12 @@ class OpenGrounder:
         )
 
     def _decider(
-        self, footage: Footage, queries: Sequence[Query], request: Request, crops: CropCache
+        self,
+        footage: Footage,
+        queries: Sequence[Query],
+        request: Request,
+        crops: CropCache,
+        listener: Listener,
     ) -> Decider:
         config = self.checkpoint.config
         if not config.verification:
@@ -193,8 +215,10 @@ class OpenGrounder:
             footage, fps, crops, verifier, self.index.models.detector, shared
         )
         ranker = Ranker(config.verification.calibration, config.threshold, request)
-        kind = LiveVerification if request.is_live else FinalVerification
-        return kind(queries, verification, ranker, math.inf if self.is_thorough else MAX_CANDIDATES)
+        limit = math.inf if self.is_thorough else MAX_CANDIDATES
+        if request.is_live:
+            return LiveVerification(queries, verification, ranker, limit)
+        return FinalVerification(queries, verification, ranker, limit, listener.on_candidate)
 
     def _crops(self, footage: Footage, request: Request, listener: Listener) -> CropCache:
         index = self.index

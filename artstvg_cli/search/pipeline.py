@@ -16,16 +16,18 @@ from typing import TypeVar
 
 import torch
 
-from artstvg_cli.core.listener import Listener
+from artstvg_cli.core.listener import Listener, OnCandidate
 from artstvg_cli.core.results import QueryResult
 from artstvg_cli.index.sightings import Sightings, SightingsBuilder
 from artstvg_cli.index.store import Index
+from artstvg_cli.index.window import Window
 from artstvg_cli.search.answers import AnswerBuilder
 from artstvg_cli.search.crops.cache import CropCache
 from artstvg_cli.search.stays.builder import TubeBuilder
-from artstvg_cli.search.values import Decision
+from artstvg_cli.search.values import Decision, Shortlist
 from artstvg_cli.search.when.stage import When
 from artstvg_cli.search.whether.deciders import Decider
+from artstvg_cli.search.whether.ranking import MIN_FIRST_ROUND_SCORE
 from artstvg_cli.search.who.screening import Screening
 from artstvg_cli.search.who.track_scorer import TrackScorer
 from artstvg_cli.video import Coverage, Footage, Frame
@@ -55,7 +57,7 @@ class Stages:
 def search(
     footage: Footage, stages: Stages, listener: Listener
 ) -> tuple[list[QueryResult], Coverage]:
-    who, stays, when, whether = stages.who, stages.stays, stages.when, stages.whether
+    stays, when, whether = stages.stays, stages.when, stages.whether
 
     # Screening: the table of tracks may show that an indexed video holds none of the subjects.
     screening, sightings = stages.screening, None
@@ -86,13 +88,8 @@ def search(
         for window in windows:
             if sightings:
                 screen(sightings.add(window))
-            # Who: similarities and geometry give each box a prior, which the cascade corrects.
-            scores = who.score(window, [builder.floor for builder in stays])
-            # Stays: a track is cut where its score falls, and joined where the tracker broke it.
-            shortlists = [
-                builder.add(of_query, footage.size_px, bool(window.is_idle))
-                for builder, of_query in zip(stays, scores, strict=True)
-            ]
+            shortlists = _who_and_stays(window, footage, stages)
+            _announce(shortlists, stages, listener.on_candidate)
             # When: each step is placed where the states along a stay change, and in order.
             shortlists = when.add(shortlists)
             # Whether: the candidates are decided now, or wait to be verified at the end.
@@ -112,10 +109,50 @@ def search(
             stays, screening.is_ruled_out if screening else repeat(False), strict=False
         )
     ]
+    _announce(shortlists, stages, listener.on_candidate, is_last=True)
     add_to_answers(whether.finish(when.finish(shortlists)))
     timelines = stages.by_query(builder.timeline() for builder in stays)
     results = [ruled_out.get(n) or answer.finish(x) for n, (answer, x) in enumerate(timelines)]
     return results, coverage
+
+
+def _who_and_stays(window: Window, footage: Footage, stages: Stages) -> list[Shortlist]:
+    # Who: similarities and geometry give each box a prior, which the cascade corrects.
+    scores = stages.who.score(window, [builder.floor for builder in stages.stays])
+    # Stays: a track is cut where its score falls, and joined where the tracker broke it.
+    return [
+        builder.add(of_query, footage.size_px, bool(window.is_idle))
+        for builder, of_query in zip(stages.stays, scores, strict=True)
+    ]
+
+
+@torch.inference_mode()
+def preview(footage: Footage, stages: Stages, listener: Listener) -> None:
+    """Announce the candidates of an indexed video. No frame is decoded, so this is quick."""
+    screening = stages.screening
+    if screening and stages.index.sightings(footage, screening.add) and all(screening.is_ruled_out):
+        return
+    with closing(stages.index.read(footage)) as windows:
+        for window in windows:
+            _announce(_who_and_stays(window, footage, stages), stages, listener.on_candidate)
+            listener.on_progress(float(window.time_s[-1]))
+    shortlists = [
+        builder.finish(footage.size_px, windows.coverage.end_s) for builder in stages.stays
+    ]
+    _announce(shortlists, stages, listener.on_candidate, is_last=True)
+
+
+def _announce(
+    shortlists: Sequence[Shortlist], stages: Stages, tell: OnCandidate | None, is_last: bool = False
+) -> None:
+    """Tell of the stays that have ended. At the last, the best weak one may be verified too."""
+    for number, shortlist in enumerate(shortlists):
+        if not tell or shortlist.is_ruled_out:
+            continue
+        weak = [x for x in shortlist.weak[:1] if is_last and x.tube.score >= MIN_FIRST_ROUND_SCORE]
+        for stay in (*shortlist.finished, *weak):
+            if stages.when.finder.is_in_zones(stay.tube):
+                tell((number, stay.key), [stay.tube])
 
 
 def _ruled_out(stages: Stages, footage: Footage, coverage: Coverage) -> dict[int, QueryResult]:

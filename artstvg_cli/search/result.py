@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from artstvg_cli.core.request import Request
 from artstvg_cli.core.results import STOPPED, Examined, QueryResult, Result, Video
@@ -9,14 +10,22 @@ from artstvg_cli.core.time_of_day import RecordingStart, recording_start
 from artstvg_cli.video import Coverage, FileFootage, Footage
 
 
-def start_of(footage: Footage, request: Request) -> RecordingStart | None:
+def start_of(footage: Footage, given: datetime | None = None) -> RecordingStart | None:
     """Return the time of day at which the footage began, if that is known."""
-    if request.recorded_at:
-        return RecordingStart(request.recorded_at, "given")
+    if given:
+        return RecordingStart(given, "given")
     if not isinstance(footage, FileFootage) or len(footage.info.pictures) > 1:
         return None
     info = footage.info
     return recording_start(info.path.stem, info.creation_time, info.header_duration_s or 0)
+
+
+def describe_video(footage: Footage, start: RecordingStart | None, duration_s: float) -> Video:
+    checksum = footage.sha256 if isinstance(footage, FileFootage) else None
+    video = Video(footage.name, *footage.size_px, round(duration_s, 3), checksum, footage.track)
+    if not start:
+        return video
+    return replace(video, recorded_at=start.at.isoformat(), recorded_at_from=start.source)
 
 
 def build_result(
@@ -25,10 +34,7 @@ def build_result(
     (start_s, limit_s), end_s = footage.span_s, coverage.end_s
     # Where `--end` stopped the reading, only the header knows how long the video is.
     duration_s = max(end_s, footage.header_duration_s or 0) if end_s >= limit_s else end_s
-    checksum = footage.sha256 if isinstance(footage, FileFootage) else None
-    video = Video(footage.name, *footage.size_px, round(duration_s, 3), checksum, footage.track)
-    if start := start_of(footage, request):
-        video = replace(video, recorded_at=start.at.isoformat(), recorded_at_from=start.source)
+    video = describe_video(footage, start_of(footage, request.recorded_at), duration_s)
     damage = STOPPED if coverage.is_cut_short else coverage.damage
     examined_s = start_s, end_s, end_s - start_s - coverage.lost_s
     zones, ignored = request.zones.in_pixels(footage.size_px)

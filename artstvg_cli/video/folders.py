@@ -9,12 +9,18 @@ from artstvg_cli.core.files import DEFAULT_FOLDER, LEDGER_FOLDER
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.video.pictures import pictures_at, sequences
 from artstvg_cli.video.probe import VIDEO_SUFFIXES
+from artstvg_cli.video.stamp import is_cut
+
+
+class NoVideoError(ArtstvgError):
+    """A folder that can be read holds no video."""
 
 
 @dataclass
 class Listing:
     videos: list[Path] = field(default_factory=list)  # in an order that every machine agrees on
     others: list[Path] = field(default_factory=list)  # files with no video's suffix
+    cuts: list[Path] = field(default_factory=list)  # MP4s that artstvg cut from other videos
     errors: dict[Path, str] = field(default_factory=dict)  # why each folder could not be listed
 
     def add(self, files: list[Path]) -> None:
@@ -50,13 +56,17 @@ def list_inputs(paths: Sequence[Path], output: Path = DEFAULT_FOLDER) -> Listing
             found = Listing(errors={path: str(error)})
         listing.videos += found.videos
         listing.others += found.others
+        listing.cuts += found.cuts
         listing.errors |= found.errors
     listing.videos = list({video.absolute(): video for video in listing.videos}.values())
     return listing
 
 
 def list_videos(root: Path, output: Path = DEFAULT_FOLDER) -> Listing:
-    """Walk a folder, leaving out hidden files, and folders of results with their MP4s."""
+    """Walk a folder, leaving out hidden files, and folders of results with their MP4s.
+
+    Clips and a report's videos only repeat other footage, so they count only if there is no other.
+    """
     listing, visited = Listing(), {output.resolve()} - {root.resolve()}
 
     def note(error: OSError) -> None:
@@ -71,6 +81,11 @@ def list_videos(root: Path, output: Path = DEFAULT_FOLDER) -> Listing:
         visited.add(folder.resolve())  # links can lead in a circle
         folders[:] = sorted(child for child in folders if not child.startswith("."))
         listing.add([folder / file for file in sorted(files) if not file.startswith(".")])
+    if not listing.videos and listing.errors:
+        raise ArtstvgError(next(iter(listing.errors.values())))
     if not listing.videos:
-        raise ArtstvgError(next(iter(listing.errors.values()), f"{root}: no video in this folder"))
+        raise NoVideoError(f"{root}: no video in this folder")
+    cuts = {path for path in listing.videos if is_cut(path)}
+    if sources := [path for path in listing.videos if path not in cuts]:
+        listing.videos, listing.cuts = sources, sorted(cuts)
     return listing

@@ -36,6 +36,11 @@ def note_in(path: Path) -> Any:
     return None
 
 
+def is_cut(path: Path) -> bool:
+    """Whether this was cut from other footage. Each such file has a note, if only an empty one."""
+    return path.suffix.lower() == ".mp4" and path.is_file() and note_in(path) is not None
+
+
 def has_stamp(path: Path) -> bool:
     with suppress(OSError, ValueError), path.open("rb") as file:
         return bool(_tail(file))

@@ -8,7 +8,6 @@ from helpers import ffmpeg, number_of, result_for, tube
 from PIL import Image
 
 from artstvg_cli import ArtstvgError
-from artstvg_cli.core.request import Request
 from artstvg_cli.core.results import TimedBox, Tube
 from artstvg_cli.core.time_of_day import camera_of, parse_time, recording_start
 from artstvg_cli.core.tubes import visits
@@ -87,8 +86,7 @@ def test_the_flag_goes_before_the_name_and_that_before_creation_time(numbered, t
     def began(name, given=None):
         stated = "creation_time=2024-03-01T13:25:30Z"
         ffmpeg("-i", numbered, "-c", "copy", "-metadata", stated, tmp_path / name)
-        search = Request(("a car",), recorded_at=parse_time(given))
-        at, source, doubt = start_of(open_footage(tmp_path / name), search)
+        at, source, doubt = start_of(open_footage(tmp_path / name), parse_time(given))
         return at.isoformat(), source, bool(doubt)
 
     assert began("a.mp4") == began("a.mkv") == ("2024-03-01T13:25:30+00:00", "creation_time", False)
@@ -112,7 +110,7 @@ def test_a_pixel_phones_name_is_in_utc(name):
 def test_a_creation_time_that_is_stated_twice_is_read(numbered, tmp_path):
     twice = "creation_time=2024-03-01T13:25:30.000000Z;2024-03-01T13:25:31.000000Z"
     ffmpeg("-i", numbered, "-c", "copy", "-metadata", twice, tmp_path / "a.nut")
-    began = start_of(open_footage(tmp_path / "a.nut"), Request(("a car",)))
+    began = start_of(open_footage(tmp_path / "a.nut"))
     assert began.at.isoformat() == "2024-03-01T13:25:30+00:00"
 
 

@@ -2,18 +2,19 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from artstvg_cli.core.files import require_writable
-from artstvg_cli.core.results import Hit, Result
+from artstvg_cli.core.results import Hit, Result, Tube
 from artstvg_cli.core.text import clock
-from artstvg_cli.outputs.annotated import marker
 from artstvg_cli.outputs.excerpt import frame_span, write_excerpt
+from artstvg_cli.outputs.exports.framing import ClipStyle
 from artstvg_cli.outputs.exports.spans import Cut
 from artstvg_cli.outputs.names import fresh_path, shortened, slug
 from artstvg_cli.outputs.repeats import search_id
-from artstvg_cli.outputs.review import hit_ids
+from artstvg_cli.outputs.review.identity import hit_ids
 from artstvg_cli.video import VideoInfo
 from artstvg_cli.video.stamp import is_ours, note_in
 
@@ -33,8 +34,9 @@ class ClipFolder:
         self.path, self.removed = path, 0
         self._earlier: dict[Path, list[_Shown]] = {}  # the clips that were here before
         for clip in path.glob("*.mp4"):
-            with suppress(TypeError):  # it has no note, and so is no clip of ours
-                self._earlier[clip] = [_Shown(*hit) for hit in note_in(clip)]
+            with suppress(TypeError):  # its note is not that of a clip
+                if hits := [_Shown(*hit) for hit in note_in(clip)]:
+                    self._earlier[clip] = hits
 
     def remove_rejected(self, rejected: Collection[str]) -> None:
         self.remove(
@@ -58,18 +60,18 @@ class ClipFolder:
         ]
 
     def write(
-        self, cuts: Iterable[Cut], saved: Result, info: VideoInfo, stem: str, draws_boxes: bool
+        self, cuts: Iterable[Cut], saved: Result, info: VideoInfo, stem: str, style: ClipStyle
     ) -> Iterator[Path]:
         """`saved` is the result as it was before any hit was trimmed or left out."""
-        ids = hit_ids(saved)
+        ids, found = hit_ids(saved), {hit.tube.number: hit.tube for hit in saved.listed}
+        info = replace(info, sounds=()) if style.mute else info
         require_writable(self.path)
-        for start_s, end_s, hits in cuts:
-            note = [
-                _Shown(ids[t.number], search_id(saved, query), t.middle) for _, query, t in hits
-            ]
-            draw = marker(hits, info) if draws_boxes else lambda rgb, _: rgb
-            with fresh_path(self.path, _name(stem, hits), ".mp4") as path:
-                write_excerpt(info, [frame_span(start_s, end_s, info.rate)], path, draw, note=note)
+        for cut in cuts:
+            shows = [_Shown(ids[t.number], search_id(saved, q), t.middle) for _, q, t in cut.hits]
+            seen = [_within(tube, found[tube.number]) for _, _, tube in cut.hits]
+            frames = frame_span(cut.start_s, cut.end_s, info.rate)
+            with fresh_path(self.path, _name(stem, cut.hits), ".mp4") as path:
+                write_excerpt(info, [frames], path, style.painter(cut, seen, info), shows=shows)
             yield path
 
     def remove(self, clips: Iterable[Path]) -> None:
@@ -78,6 +80,10 @@ class ClipFolder:
             if is_ours(clip):
                 clip.unlink()
                 self.removed += 1
+
+
+def _within(trimmed: Tube, found: Tube) -> Tube:
+    return replace(trimmed, start=max(trimmed.start, found.start), end=min(trimmed.end, found.end))
 
 
 def _name(stem: str, hits: Sequence[Hit]) -> str:

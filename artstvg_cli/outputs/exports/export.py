@@ -12,12 +12,13 @@ from artstvg_cli.core.results import Result
 from artstvg_cli.core.text import counted
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.outputs.captions import NOT_VERIFIED
-from artstvg_cli.outputs.excerpt import source_of
-from artstvg_cli.outputs.exports import cuts, mot, text
+from artstvg_cli.outputs.exports import cuts, mot, summary, text
 from artstvg_cli.outputs.exports.clips import ClipFolder
+from artstvg_cli.outputs.exports.formats import SUFFIXES, Format
+from artstvg_cli.outputs.exports.framing import ClipStyle
 from artstvg_cli.outputs.exports.spans import Cutting
 from artstvg_cli.outputs.names import fresh_path
-from artstvg_cli.outputs.review import hit_id
+from artstvg_cli.outputs.review.identity import hit_id
 from artstvg_cli.outputs.saved import SavedResults
 
 _log = logging.getLogger("artstvg")
@@ -25,15 +26,22 @@ _log = logging.getLogger("artstvg")
 
 @dataclass
 class Export:
-    """Each of the two methods yields its files as it writes them."""
-
     saved: SavedResults
     cutting: Cutting
+    style: ClipStyle
     output: Path | None
     failures: Failures = field(default_factory=Failures)
 
-    def write_files(self, kind: str, suffix: str) -> Iterator[Path]:
+    def write(self, kind: Format) -> Iterator[Path]:
+        """Yield each file as it is written."""
+        return self._write_clips() if kind == "clips" else self._write_files(kind, SUFFIXES[kind])
+
+    def _write_files(self, kind: Format, suffix: str) -> Iterator[Path]:
         results, output = self.saved.chosen, self.output
+        if kind == "summary":
+            table = summary.to_summary(results.values(), self.saved.unsearched)
+            yield self._write(f"{self.saved.stem}-summary", suffix, table)
+            return
         if kind == "csv":
             yield self._write(self.saved.stem, suffix, text.to_csv(list(results.values())))
             return
@@ -47,13 +55,13 @@ class Export:
         for path, result in found.items():
             with self.failures.catching():
                 if kind == "otio":
-                    sources.append((result, source_of(result, self.saved.moved)))
+                    sources.append((result, self.saved.source(result)))
                 else:
                     yield from self._write_one(kind, result, path.stem, suffix)
         if sources:
             yield self._write(self.saved.stem, suffix, cuts.to_otio(sources, self.cutting))
 
-    def write_clips(self, draws_boxes: bool) -> Iterator[Path]:
+    def _write_clips(self) -> Iterator[Path]:
         saved, folder_at = self.saved, cache(ClipFolder)
         folders = {path: folder_at(self.output or path.parent) for path in saved.chosen}
         rejected = saved.selection.rejected
@@ -68,14 +76,14 @@ class Export:
             earlier = folder.earlier_clips(original, [answer.query for answer in result.results])
             if result.hits or earlier:
                 try:  # an earlier clip is removed only if its source is there to make it again
-                    sources[path] = source_of(result, saved.moved)
+                    sources[path] = saved.source(result)
                     folder.remove(earlier)
                 except UnreadableError as error:
                     self.failures.add(error)
         for path, info in sources.items():
             spans, original = self.cutting.cuts(saved.chosen[path]), saved.originals[path]
             with self.failures.catching():
-                yield from folders[path].write(spans, original, info, path.stem, draws_boxes)
+                yield from folders[path].write(spans, original, info, path.stem, self.style)
         if removed := sum(folder.removed for folder in set(folders.values())):
             _log.warning("%s of an earlier export removed or made anew", counted(removed, "clip"))
 
@@ -83,7 +91,7 @@ class Export:
         if kind == "vtt":
             yield self._write(stem, suffix, text.to_webvtt(result))
             return
-        info = source_of(result, self.saved.moved)
+        info = self.saved.source(result)
         if kind == "cvat":
             yield self._write(stem, suffix, mot.to_cvat(result, info))
         elif kind == "mot":

@@ -3,7 +3,7 @@
 import csv
 import html
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from artstvg_cli.core.results import Result
 from artstvg_cli.core.text import clock, one_line
@@ -25,28 +25,36 @@ _COLUMNS = (
     "sha256",
     "note",
     "verified",
+    "duration",
 )
 
 
 def to_csv(results: Sequence[Result]) -> str:
     """A row for each hit, best first, with its box halfway through."""
-    text = io.StringIO()
-    text.write("\ufeff")  # without it, Excel takes UTF-8 for the local code page
-    table = csv.writer(text)
-    table.writerow(_COLUMNS)
+    return as_csv(_COLUMNS, _rows(results))
+
+
+def _rows(results: Sequence[Result]) -> Iterator[list[object]]:
     hits = [(result, hit) for result in results for hit in result.hits]
     for result, (_, query, tube) in sorted(hits, key=lambda pair: -pair[1].tube.score):
         box = (
             tube.boxes_at(tube.seen_near(tube.middle)).round(1).tolist() if tube.boxes else [""] * 4
         )
-        words = map(_cell, (result.video.path, query))
+        words = map(cell, (result.video.path, query))
         facts = result.status, result.video.track, tube.subject, tube.number
-        more = tube.recorded_at, result.video.sha256, _cell(tube.note), str(tube.verified).lower()
-        table.writerow([*words, tube.score, tube.start, tube.end, *box, *facts, *more])
+        more = tube.recorded_at, result.video.sha256, cell(tube.note), str(tube.verified).lower()
+        duration_s = round(tube.end - tube.start, 3)
+        yield [*words, tube.score, tube.start, tube.end, *box, *facts, *more, duration_s]
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    text.write("\ufeff")  # without it, Excel takes UTF-8 for the local code page
+    csv.writer(text).writerows([columns, *rows])
     return text.getvalue()
 
 
-def _cell(text: str) -> str:
+def cell(text: str) -> str:
     """Quote a text that begins like a formula, or a spreadsheet would run it."""
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 

@@ -1,11 +1,13 @@
 """The folder beside a report. It is sent on with the page, so it holds only what the page plays."""
 
+import hashlib
 import re
-from collections.abc import Collection, Set
+import uuid
+from collections.abc import Set
 from itertools import chain, count
 from pathlib import Path
 
-from artstvg_cli.core.files import remove_leftovers
+from artstvg_cli.core.files import remove_leftovers, require_writable, write_bytes, write_text
 from artstvg_cli.video.stamp import has_stamp, is_ours, note_in
 
 _PLAYED = re.compile(rb'data-play="[^"/]*/(hits-\d+\.mp4)"')
@@ -25,6 +27,20 @@ class MediaFolder:
         if page.is_file():  # a video without a stamp is ours if the page being replaced plays it
             played = {self._path / name.decode() for name in _PLAYED.findall(page.read_bytes())}
             self._ours |= {path for path in played if path.is_file() and not has_stamp(path)}
+        self.edition_path = self._path / "artstvg-edition.js"
+
+    def begin_edition(self) -> str:
+        """Tell the tabs that show an earlier page that its videos are about to change.
+
+        A page from disk cannot read a file, but it can run one.
+        """
+        require_writable(self._path)
+        write_text(self.edition_path, f'onEdition("{(edition := uuid.uuid4().hex)}");\n')
+        return edition
+
+    def save_thumbnail(self, jpeg: bytes) -> Path:
+        write_bytes(path := self._path / _thumbnail_name(jpeg), jpeg)
+        return path
 
     def path_for(self, number: int) -> Path:
         """Return where to write the hits of the report's video `number`; never a user's file."""
@@ -32,10 +48,18 @@ class MediaFolder:
         paths = (self._path / name for name in names)
         return next(path for path in paths if path in self._ours or not path.exists())
 
-    def keep_only(self, played: Collection[Path | None]) -> None:
-        for path in self._ours.difference(played):
+    def keep_only(self, used: Set[Path | None]) -> None:
+        for path in self._ours.difference(used):
             path.unlink()
             remove_leftovers(path)
+        for path in {*self._path.glob("hit-*.jpg")}.difference(used):
+            if path.is_file() and path.name == _thumbnail_name(path.read_bytes()):
+                path.unlink()
+
+
+def _thumbnail_name(jpeg: bytes) -> str:
+    """It is named after its contents, so that no file of the user's can be taken for one."""
+    return f"hit-{hashlib.sha256(jpeg).hexdigest()[:16]}.jpg"
 
 
 def _cards_in(path: Path) -> set[str]:

@@ -1,5 +1,7 @@
-"""Writes a report: its page, and the folder of videos beside it."""
+"""Writes a report: its page, and the folder of videos and thumbnails beside it."""
 
+import hashlib
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -7,10 +9,11 @@ from pathlib import Path
 from artstvg_cli.core.failures import Failures
 from artstvg_cli.core.files import write_text
 from artstvg_cli.errors import UnreadableError
-from artstvg_cli.outputs.excerpt import OnProgress, source_of
+from artstvg_cli.outputs.excerpt import OnProgress
+from artstvg_cli.outputs.page.html import page_html
+from artstvg_cli.outputs.report.data import report_data, url_of
 from artstvg_cli.outputs.report.folder import MediaFolder
 from artstvg_cli.outputs.report.media import cut_media, pick_cards
-from artstvg_cli.outputs.report.page import to_html
 from artstvg_cli.outputs.saved import SavedResults
 
 
@@ -21,21 +24,30 @@ def write_report(
     progress_of: Callable[[int], AbstractContextManager[OnProgress]],
 ) -> Path:
     """`progress_of` is called with the number of each result whose video is about to be cut."""
-    results = list(saved.chosen.values())
-    cards, without_source, sources = pick_cards(saved.chosen, saved.originals), set[str](), {}
-    for number, result in enumerate(results, 1):
-        if its_cards := [card for card in cards if card.result is result]:
-            try:
-                sources[number] = its_cards, source_of(result, saved.moved)
-            except UnreadableError as error:
-                failures.add(error)
-                without_source |= {card.id for card in its_cards}
+    cards, without_source, sources = pick_cards(saved), set[str](), {}
+    for number, its_cards in enumerate(cards.values(), 1):
+        try:
+            if its_cards:
+                sources[number] = its_cards, saved.source(its_cards[0].result)
+        except UnreadableError as error:
+            failures.add(error)
+            without_source |= {card.id for card in its_cards}
     with saved.output_path(output, saved.stem, ".html") as path:
         folder = MediaFolder(path, without_source)
+        edition = folder.begin_edition()
         for number, (its_cards, info) in sources.items():
             with failures.catching(), progress_of(number) as on_progress:
-                cut_media(its_cards, info, folder.path_for(number), on_progress)
-        folder.keep_only({card.media for card in cards})
-        write_text(path, to_html(results, cards, saved.selection.decisions))
+                cut = folder.path_for(number)
+                cut_media(its_cards, info, cut, folder.save_thumbnail, on_progress)
+        used = (file for some in cards.values() for x in some for file in (x.media, x.thumbnail))
+        folder.keep_only({*used})
+        # A report that was given no name takes a new one each time, but is still the same report.
+        name = path if path == output else path.parent
+        about = {
+            "report": hashlib.sha256(os.fsencode(name.resolve())).hexdigest()[:16],
+            "edition": edition,
+            "edition_url": url_of(folder.edition_path),
+        }
+        write_text(path, page_html("report", report_data(saved, cards) | about))
     failures.succeeded += 1
     return path

@@ -23,6 +23,8 @@ _JPEG_QUALITY = 92
 
 
 class FrameSource(Protocol):
+    can_seek: bool  # if not, each call of `at` decodes the video from its beginning
+
     def has(self, time_s: float) -> bool: ...
 
     def at(self, times_s: Collection[float]) -> Iterator[Frame]:
@@ -50,7 +52,7 @@ class FileFrames:
     """Decodes a file again, at the times that are needed."""
 
     def __init__(self, info: VideoInfo, fps: float) -> None:
-        self.info, self.fps = info, fps
+        self.info, self.fps, self.can_seek = info, fps, info.seeks_exactly
 
     def has(self, time_s: float) -> bool:
         return True
@@ -68,7 +70,7 @@ class FileFrames:
         runs: list[list[float]] = []
         wanted_s = set(times_s)
         for before_s, time_s in pairwise([-np.inf, *sorted(wanted_s)]):
-            if not runs or (time_s - before_s > _SEEK_FROM_S and self.info.seeks_exactly):
+            if not runs or (time_s - before_s > _SEEK_FROM_S and self.can_seek):
                 runs.append([])
             runs[-1].append(time_s)
         for run in runs:
@@ -87,6 +89,8 @@ class FrameBuffer:
 
     Held frames go into a temporary file with no name, so memory stays flat and nothing is left.
     """
+
+    can_seek = True
 
     def __init__(self, latest_frames: int) -> None:
         self.latest_frames = latest_frames

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Protocol
 
+from artstvg_cli.core.listener import OnCandidate
 from artstvg_cli.query.embedding import Query
 from artstvg_cli.search.values import Candidate, Decision, Shortlist, Thresholds, best_first
 from artstvg_cli.search.whether.ranking import FIRST_ROUND, MIN_CANDIDATE_SCORE, Ranker, Ranking
@@ -55,10 +56,15 @@ class FinalVerification:
     has_verifier = True
 
     def __init__(
-        self, queries: Sequence[Query], verification: Verification, ranker: Ranker, limit: float
+        self,
+        queries: Sequence[Query],
+        verification: Verification,
+        ranker: Ranker,
+        limit: float,
+        on_candidate: OnCandidate | None = None,
     ) -> None:
         self._queries, self._verification, self._ranker = queries, verification, ranker
-        self._max_candidates = limit
+        self._max_candidates, self._on_candidate = limit, on_candidate
         self._waiting: list[list[Candidate]] = [[] for _ in queries]
         self.thresholds = _thresholds(ranker, ranker.first_pass_threshold)
         self.limit = "and so are not found"
@@ -84,7 +90,12 @@ class FinalVerification:
             )
             for query, waiting, last in zip(self._queries, self._waiting, shortlists, strict=True)
         ]
-        self._ranker.verify(rankings, self._verification.verify)
+        tell = self._on_candidate
+        one_by_one = bool(tell) and self._verification.frames.can_seek
+        for number, rank in self._ranker.verify(rankings, self._verification.verify, one_by_one):
+            if tell:
+                key = number, rankings[number].candidates[rank].key
+                tell(key, self._ranker.hits_at(rankings[number], rank))
         return [*map(self._ranker.decide, rankings)]
 
 
@@ -122,8 +133,8 @@ class LiveVerification:
         recent_s = [t for t in self._verified_at_s[number] if t > now_s - _LIVE_BUDGET_S]
         limit = FIRST_ROUND - len(recent_s) if is_behind else self._max_candidates
         ranking = Ranking(self._queries[number], sorted(candidates, key=best_first), limit)
-        self._ranker.verify([ranking], self._verification.verify)
-        self._verified_at_s[number] = recent_s + [now_s] * len(ranking.verified)
+        verified = self._ranker.verify([ranking], self._verification.verify)
+        self._verified_at_s[number] = recent_s + [now_s for _ in verified]
         return self._ranker.decide(ranking, trusts_first_pass=is_behind)
 
 

@@ -1,13 +1,14 @@
 """Which of a query's candidates are verified, and what then becomes of each."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from artstvg_cli.core.arrays import logit, sigmoid
 from artstvg_cli.core.request import Request
+from artstvg_cli.core.results import Tube
 from artstvg_cli.query.embedding import Query
 from artstvg_cli.search.values import Candidate, Decision, rescored
 from artstvg_cli.search.whether.calibration import Occurrence, VerificationCalibration
@@ -18,7 +19,7 @@ _MIN_SHARE_OF_BEST = 0.5
 # The best few are verified first, since a hit among them spares the weaker ones. They are verified
 # down to a lower score, for the sake of a target that is hard to see.
 FIRST_ROUND = 3
-_MIN_FIRST_ROUND_SCORE = 0.03
+MIN_FIRST_ROUND_SCORE = 0.03
 MAX_CANDIDATES = 1000  # for a query in a video, except at `--quality best`
 
 Verify = Callable[[Sequence[tuple[Query, Candidate]]], list[list[Occurrence]]]
@@ -46,18 +47,30 @@ class Ranker:
         given = self.request.threshold
         return self.calibration.threshold if given is None else given
 
-    def verify(self, rankings: Sequence[Ranking], verify: Verify) -> None:
-        """Fill in `verified`. It takes only two rounds, since each may decode the video again."""
+    def verify(
+        self, rankings: Sequence[Ranking], verify: Verify, one_by_one: bool = False
+    ) -> Iterator[tuple[int, int]]:
+        """Fill in `verified`, and yield which ranking and rank each time, better ranks first.
+
+        It takes only two rounds, since each may decode the video again.
+        """
         for round_limit in FIRST_ROUND, math.inf:
             chosen = [
-                (ranking, rank)
-                for ranking in rankings
+                (number, rank)
+                for number, ranking in enumerate(rankings)
                 for rank in self._ranks_to_verify(ranking)
                 if rank not in ranking.verified and rank < min(round_limit, ranking.limit)
             ]
-            asked = [(ranking.query, ranking.candidates[rank]) for ranking, rank in chosen]
-            for (ranking, rank), occurrences in zip(chosen, verify(asked), strict=True):
-                ranking.verified[rank] = occurrences
+            for batch in [[one] for one in chosen] if one_by_one else [chosen]:
+                asked = [(rankings[n].query, rankings[n].candidates[rank]) for n, rank in batch]
+                for (number, rank), occurrences in zip(batch, verify(asked), strict=True):
+                    rankings[number].verified[rank] = occurrences
+                    yield number, rank
+
+    def hits_at(self, ranking: Ranking, rank: int) -> list[Tube]:
+        """Return a verified candidate's hits. Only the better candidates bear on their scores."""
+        scored = map(self._scored, self._occurrences(ranking)[rank])
+        return [tube for tube in scored if tube.score >= self.threshold]
 
     def decide(self, ranking: Ranking, trusts_first_pass: bool = False) -> Decision:
         """A candidate that was not verified is a miss, unless the first pass is trusted."""
@@ -67,10 +80,10 @@ class Ranker:
         ):
             scored = [] if occurrences else self.unverified(candidate)
             for one in occurrences:
-                score = calibration.score(one.measurements)
-                tube = replace(one.tube, score=score, verified=True)
+                tube = self._scored(one)
                 scored.append(Candidate(tube, candidate.descriptor, candidate.key))
-                is_travel_unknown |= one.is_travel_unknown and score >= calibration.possible_from
+                is_possible = tube.score >= calibration.possible_from
+                is_travel_unknown |= one.is_travel_unknown and is_possible
             for part in scored:
                 may_be_hit = part.tube.verified or trusts_first_pass
                 if may_be_hit and part.tube.score >= self.threshold:
@@ -89,6 +102,10 @@ class Ranker:
             for one in candidate.each_event()
         ]
 
+    def _scored(self, occurrence: Occurrence) -> Tube:
+        score = self.calibration.score(occurrence.measurements)
+        return replace(occurrence.tube, score=score, verified=True)
+
     def _occurrences(self, ranking: Ranking) -> list[list[Occurrence]]:
         ranks = range(len(ranking.candidates))
         return self.calibration.with_behind(ranking.verified.get(rank, []) for rank in ranks)
@@ -99,7 +116,7 @@ class Ranker:
         pairs = zip(scores, self._occurrences(ranking), strict=True)
         best_hit = next((score for score, found in pairs if self.calibration.is_found(found)), 0)
         needed = max(MIN_CANDIDATE_SCORE, _MIN_SHARE_OF_BEST * best_hit)
-        needed_first = max(_MIN_FIRST_ROUND_SCORE, _MIN_SHARE_OF_BEST * max(scores, default=0))
+        needed_first = max(MIN_FIRST_ROUND_SCORE, _MIN_SHARE_OF_BEST * max(scores, default=0))
         return [
             rank
             for rank, score in enumerate(scores)

@@ -1,0 +1,164 @@
+// Selecting an event, and the buttons and keys that act on it.
+const NUDGE_S = 0.2, LONG_NUDGE_S = 2;
+const isNarrow = () => getComputedStyle($("#work")).display === "block";
+const isListed = event => Boolean(event) && results.events.get(event.key) === event;
+const canDecide = event => isListed(event) && event.kind !== "checking";
+let typingKey = null;  // it is new each time that the note's field gets the focus
+
+function select(event, { plays = true, reveals = false, at } = {}) {
+  const wasOnACard = document.activeElement.matches(".card");
+  player.event = event;
+  typingKey = String(Math.random());
+  if (event) seek(at ?? spanOf(event)[0], plays);
+  else unload("There is nothing to play.");
+  showSelected();
+  if (!reveals) return;
+  if (!isNarrow()) revealRow(row => row.event === event);  // or the player would scroll out of view
+  if (wasOnACard) $(".card[aria-current=true]")?.focus({ preventScroll: true });
+}
+
+// The results have changed, so the selected event may have become another, or have dropped out.
+function selectAgain() {
+  const old = player.event, { hit, video: itsVideo } = old?.parts[0] ?? {};
+  if (!hit) return;
+  const overlapOf = ({ hit: other, video }) => {
+    const from = Math.max(hit.start, other.start), to = Math.min(hit.end, other.end);
+    return video.id === itsVideo.id && from < to && boxOverlap(placeOf(video, other).boxes, hit.boxes, from, to);
+  };
+  const event = results.events.get(old.key)
+    ?? results.order.find(other => other.parts.some(part => overlapOf(part) >= MIN_BOX_IOU));
+  if (!event) return;
+  const time = now(), part = event.parts.find(one => one.video.id === player.part.video.id);
+  const isSame = part?.video.footage === player.part.video.footage && part.offset === player.part.offset;
+  const [start, end] = stateOf(event).span;
+  player.event = event;
+  if (isSame && (event.key === old.key || (start <= time && time <= end))) player.part = part;
+  else seek(start);
+}
+
+function showSelected() {
+  const event = player.event, { hit, section, video: itsVideo } = event?.parts[0] ?? {};
+  const name = hit && `${hit.number ? `#${hit.number} ` : ""}${section.query}`;
+  const verdict = hit && (isListed(event) ? badgeOf(event) : "dropped out when it was checked");
+  const files = event?.parts.map(part => part.video.path).join(", then ");
+  $("#caption").replaceChildren(...!event ? [] : [
+    element("b", { dir: "auto" }, name || itsVideo.path),
+    element("small", {}, hit ? `${verdict} · ${files}` : timeOfDay(itsVideo, 0)),
+  ]);
+  $("#facts").replaceChildren(...hit && event.kind !== "checking" ? factsOf(event) : []);
+  $("#draw").disabled = !event;
+  showZones();
+  showDecisions();
+  emit("selected");
+}
+
+function factsOf({ parts }) {
+  const steps = parts.flatMap(({ hit, offset }) => hit.steps.map(step =>
+    element("button", { className: "chip", dir: "auto", onclick: () => seek(step.start + offset, true) },
+      element("small", {}, clock(step.start + offset)), step.text)));
+  const evidence = parts[0].hit.evidence.map(({ text, score }) =>
+    element("small", { dir: "auto" }, element("meter", { value: score, low: 0.3, high: 0.6, optimum: 1, ariaLabel: text }), text));
+  return [...steps, ...evidence];
+}
+
+function showDecisions() {
+  const event = player.event, state = canDecide(event) ? stateOf(event) : null;
+  $("#verdicts").disabled = $("#edits").disabled = !state;
+  for (const verdict of ["keep", "reject"]) $(`#${verdict}`).ariaPressed = state?.verdict === verdict;
+  ["#start", "#end"].forEach((id, n) => {
+    const value = state ? String(rounded(state.span[n], 3)) : "";
+    if ($(id).shown !== value) $(id).value = $(id).shown = value;  // or what is half typed would be lost
+  });
+  if ($("#note").value !== (state?.note ?? "")) $("#note").value = state?.note ?? "";
+  $("#untrim").hidden = !state?.isTrimmed;
+
+  const verdicts = results.order.map(one => stateOf(one).verdict), undecided = results.order.filter(isUndecided).length;
+  const count = verdict => verdicts.filter(one => one === verdict).length;
+  setText($("#tally"), `${count("keep")} kept, ${count("reject")} rejected, ${undecided} undecided${undecided ? " (exported too)" : ""}`);
+  $("#reviewing").hidden = !results.order.some(canDecide);
+  $("#reject-rest").disabled = !undecided;
+  $("#undo").disabled = !review.undoSteps.length;
+  $("#previous").disabled = $("#next").disabled = !results.order.length;
+  renderList();
+  drawPlayer();
+}
+
+function hitsTitle(videos) {
+  const hits = hitsIn(results.sections).length, events = results.order.filter(event => event.kind === "hit").length;
+  return `${counted(hits, "hit")} in ${counted(videos, "video")}${events < hits ? `, as ${counted(events, "event")}` : ""}`;
+}
+
+function step(by) {
+  const event = results.order[results.order.indexOf(player.event) + by];
+  if (event) select(event, { reveals: true });
+}
+
+function trim(span) {
+  $("#start").shown = $("#end").shown = null;  // so that a span which is refused is put back
+  const isTrimmed = span?.some(Number.isNaN) ? false : setSpan(player.event, span);
+  setAlert("trim", !isTrimmed && "A hit must start before it ends, within its video.");
+  if (!isTrimmed) showDecisions();
+}
+
+for (const verdict of ["keep", "reject"]) {  // a second press takes the verdict back
+  $(`#${verdict}`).onclick = () => setVerdict([player.event], stateOf(player.event).verdict === verdict ? null : verdict);
+}
+$("#start-here").onclick = () => trim([rounded(now(), 2), spanOf(player.event)[1]]);
+$("#end-here").onclick = () => trim([spanOf(player.event)[0], rounded(now(), 2)]);
+$("#start").onchange = $("#end").onchange = () => trim([$("#start").valueAsNumber, $("#end").valueAsNumber]);
+$("#untrim").onclick = () => {
+  $("#end-here").focus();  // this button is about to be hidden
+  trim(null);
+};
+$("#note").onfocus = () => typingKey = String(Math.random());
+$("#note").oninput = () => setNote(player.event, $("#note").value, typingKey);
+$("#previous").onclick = () => step(-1);
+$("#next").onclick = () => step(1);
+$("#reject-rest").onclick = () => setVerdict(results.order.filter(isUndecided), "reject");
+$("#save").onclick = downloadReview;
+$("#undo").onclick = () => {
+  const event = results.events.get(undo());
+  if (event && event !== player.event) select(event, { plays: false, reveals: true });
+};
+$("#list").onclick = ({ target }) => {
+  const event = results.events.get(target.closest(".card")?.dataset.event);
+  if (!event) return;
+  select(event);
+  if (isNarrow()) $("#stage").scrollIntoView();
+};
+
+on("selected", () => setAlert("trim"));
+on("decided", () => {
+  showDecisions();
+  drawCameras();
+});
+on("results", () => {
+  const rows = listRows();
+  selectAgain();
+  setRows(rows);
+  showSelected();
+  drawCameras();
+});
+on("keydown", event => {
+  const { target, key } = event, isCommand = event.ctrlKey || event.metaKey;
+  if (target.matches("input:not([readonly], [type=range], [type=checkbox]), select")) {
+    const leaves = key === "Escape" || (key === "Enter" && !target.form);
+    if (leaves && !event.isComposing && !target.closest("dialog")) target.blur();
+    return;
+  }
+  const action = isCommand ? key.toLowerCase() === "z" && !event.shiftKey && (() => $("#undo").click()) : actionOf(event);
+  if (!action || event.altKey || $("dialog[open]")) return;
+  event.preventDefault();
+  action();
+});
+
+function actionOf({ key, target, shiftKey }) {
+  const nudge = { ArrowLeft: -1, ArrowRight: 1 }[key] * (shiftKey ? LONG_NUDGE_S : NUDGE_S);
+  const by = { ArrowUp: -1, ArrowDown: 1 }[key], button = $(`button[data-key="${CSS.escape(key.toLowerCase())}"]`);
+  if (nudge && player.event && !target.matches("[readonly]")) return () => seek(rounded(now(), 2) + nudge, false);
+  if (by && target.matches(".card")) return () => step(by);
+  if (key === "/" && $("#query")) return () => $("#query").select();
+  if (key === "Escape" && isDrawing()) return () => setDrawing(false);
+  if (key === " " && target.matches("button:not(.card[aria-current=true]), summary")) return null;  // it presses that
+  return button && (() => button.click());
+}

@@ -1,0 +1,111 @@
+// What the list holds: for each query, the videos with cards, best first, and a line for the rest.
+// A row's element is built again only if its key changes.
+const KIND_RANKS = { hit: 3, checking: 2, possible: 1, miss: 0 };
+const CHART_HEIGHT = 100;
+
+function listRows() {
+  const byQuery = groupBy(results.sections, section => section.folded), rows = [];
+  results.order = [];
+  for (const [folded, sections] of byQuery) {
+    const warnings = [...new Set(sections.flatMap(section => section.query_warnings))];
+    const name = document.body.matches(".report") && sections[0].query;
+    rows.push({ key: JSON.stringify([folded, warnings]), folded, build: () => queryHeading(name, warnings) });
+    const isShown = section => section.hits.length || section.status === "partial";
+    for (const section of bestFirst(sections.filter(isShown))) {
+      const events = results.bySection.get(section) ?? [];
+      rows.push({ key: `${section.id} ${versionOf(section)} ${events.length}`, build: () => videoHeading(section) });
+      for (const event of events) {
+        const key = `${event.key} ${event.kind} ${event.parts[0].hit.number} ${event.parts.length}`;
+        rows.push({ key, event, build: () => buildCard(event), update: card => updateCard(card, event) });
+        results.order.push(event);
+      }
+    }
+    const empty = sections.filter(section => !isShown(section));
+    if (empty.length) rows.push({ key: `empty ${folded}`, build: foldedLine, update: line => fillFoldedLine(line, empty) });
+  }
+  $("#jumps").replaceChildren(...byQuery.size > 1 ? [...byQuery].map(jumpButton) : []);
+  return rows;
+}
+
+const versions = new WeakMap();
+let latestVersion = 0;
+function versionOf(section) {
+  if (!versions.has(section)) versions.set(section, ++latestVersion);
+  return versions.get(section);
+}
+
+function bestFirst(sections) {
+  const rankOf = ({ hits }) => hits.reduce((best, hit) => Math.max(best, 2 * KIND_RANKS[hit.kind] + hit.score), -1);
+  return sections.map(section => [rankOf(section), section]).sort((a, b) => b[0] - a[0]).map(pair => pair[1]);
+}
+
+const hitsIn = sections => sections.flatMap(section => section.hits).filter(hit => hit.kind === "hit");
+
+function jumpButton([folded, sections]) {
+  const onclick = () => revealRow(row => row.folded === folded, "start");
+  return element("button", { className: "chip", dir: "auto", onclick },
+    element("small", {}, String(hitsIn(sections).length)), sections[0].query);
+}
+
+function queryHeading(name, warnings) {
+  return element("div", {}, name && element("h2", { dir: "auto" }, name),
+    ...warnings.map(warning => element("p", { className: "warning" }, `Warning: ${warning}.`)));
+}
+
+function videoHeading(section) {
+  const { video, hits } = section, found = hitsIn([section]), subjects = new Set(found.map(hit => hit.subject));
+  const count = kind => hits.filter(hit => hit.kind === kind).length;
+  const sequels = hits.length - (results.bySection.get(section)?.length ?? 0);
+  const counts = [
+    found.length && counted(found.length, "hit"),
+    found.length > 1 && !subjects.has(null) && counted(subjects.size, "subject"),
+    sequels && `${sequels} shown with the file before`,
+    count("checking") && `${count("checking")} being checked`,
+    count("possible") && `${count("possible")} possible`,
+    section.answer,
+  ];
+  const began = video.recorded_at && `From ${timeOfDay(video, 0)} (${video.recorded_at_from}). `;
+  const checksum = video.sha256 && document.body.matches(".report") && `SHA-256 ${video.sha256}`;
+  return element("div", { className: "heading" },
+    element("h3", {}, video.path, element("small", {}, counts.filter(Boolean).join(", ") || "not found")),
+    checksum && element("p", { className: "dim" }, began, checksum),
+    ...section.warnings.map(warning => element("p", { className: "warning" }, `${warning}.`)),
+    section.timeline && scoreChart(section));
+}
+
+// Time runs across, and the score upward.
+function scoreChart(section) {
+  const [from, to] = section.examined, { start, step, scores } = section.timeline;
+  const across = time => LANE_WIDTH * (time - from) / (to - from || 1);
+  const heights = scores.map((score, n) => `V${CHART_HEIGHT * (1 - score)}H${across(start + (n + 1) * step)}`);
+  const chart = shape("svg", { class: "chart", viewBox: `0 0 ${LANE_WIDTH} ${CHART_HEIGHT}`, preserveAspectRatio: "none" },
+    shape("title", {}, `The score from ${clock(from, 0)} to ${clock(to, 0)}`),
+    shape("path", { class: "searched", d: `M${across(start)} ${CHART_HEIGHT}${heights.join("")}V${CHART_HEIGHT}z` }));
+  const bars = section.hits.map(hit => ({ hit, left: across(hit.start), right: across(hit.end) }));
+  for (const [kind, some] of groupBy(bars, bar => bar.hit.kind)) {
+    chart.append(shape("path", { class: kind, d: pathOf(some, 0.92 * CHART_HEIGHT, CHART_HEIGHT) }));
+  }
+  chart.onclick = click => {
+    const hit = barUnder(click, bars)?.hit;
+    if (hit) select(results.order.find(event => event.parts.some(part => part.hit === hit)), { reveals: true });
+  };
+  return chart;
+}
+
+function foldedLine() {
+  return element("details", { ontoggle: () => renderList() }, element("summary"), element("div"));
+}
+
+// Its list is made only while it is open, since an archive has thousands of such videos.
+function fillFoldedLine(line, sections) {
+  const warned = sections.filter(section => section.warnings.length).length, list = line.lastChild;
+  setText(line.firstChild, `Not found in ${counted(sections.length, "video")}${warned ? `, ${warned} with a warning` : ""}`);
+  if (!line.open || list.sections === sections) return;
+  list.sections = sections;
+  list.replaceChildren();
+  for (const { video, closest, warnings, answer } of sections) {
+    const remarks = [answer, closest && `closest: ${closest.score.toFixed(2)} at ${clock(closest.start)}`, ...warnings];
+    const title = video.sha256 ? `SHA-256 ${video.sha256}` : "";
+    list.append(element("p", { title }, video.path, element("small", {}, remarks.filter(Boolean).join("; "))));
+  }
+}

@@ -1,0 +1,202 @@
+// Asking: the search box with its zone or picture, how the sentence is read, and past searches.
+// The open search's id is in the address, so reloading, going back and a second tab all work.
+const READING_DELAY_MS = 200, RECENT_SEARCHES = 6;
+const EXAMPLES = ["a person", "a red car", "a man falls", "how many people enter?"];
+const search = { id: null, latest: null, sections: new Map(), past: [], readText: "", timer: 0 };
+let filters = {};  // a search's `zones`, `camera` and `like`
+
+async function ask(asked) {
+  try {
+    const latest = await send("POST", "/api/searches", asked);
+    setAlert("asking");
+    setDrawing(false);
+    if (latest.id !== search.id) history.pushState(null, "", `#${latest.id}`);
+    showSearch(latest, true);
+    pollSoon();
+  } catch (error) {
+    setAlert("asking", `That cannot be searched: ${error.message}.`);
+  }
+}
+
+async function openFromAddress() {
+  const id = location.hash.slice(1);
+  try {
+    const latest = id ? await get(`/api/searches/${encodeURIComponent(id)}`) : null;
+    if (id === location.hash.slice(1)) showSearch(latest, true);
+    setAlert("asking");
+  } catch (error) {
+    setAlert("asking", `That search cannot be opened: ${error.message}.`);
+    showSearch(null, true);
+  }
+}
+
+async function refreshSearch() {
+  const known = search.latest;
+  const latest = known && await get(`/api/searches/${known.id}`, { since: known.revision });
+  if (latest && search.latest === known) showSearch(latest, false);
+}
+
+// `latest` has only the sections that have changed, unless it `isOpened` just now.
+function showSearch(latest, isOpened) {
+  const isOther = (latest?.id ?? null) !== search.id, before = search.sections;
+  const changed = new Map(latest?.sections.map(section => [section.id, section]));
+  search.sections = new Map(latest?.section_ids.map(id => [id, changed.get(id) ?? before.get(id)]));
+  Object.assign(search, { id: latest?.id ?? null, latest });
+  if (isOpened) {
+    $("#query").value = latest?.query ?? "";
+    setFilters(latest ? { zones: latest.zones, camera: latest.camera, like: latest.like } : {});
+    showReading();
+    document.title = latest ? `${latest.name} · artstvg` : "artstvg";
+  }
+  if (isOther && player.event?.parts[0].hit) footage.watch(player.part.video, now() - player.part.offset);
+  if (isOther) $("main").scrollTop = 0;
+  if (isOther) search.selectsFirst = true;
+  if (isOpened || changed.size || search.sections.size !== before.size) {
+    setResults([...search.sections.values()], latest?.links ?? []);
+  }
+  // Until the user picks something, the player follows the top of the list.
+  if (search.selectsFirst && results.order.length && player.event !== results.order[0] && !isDrawing()) {
+    select(results.order[0], { plays: false });
+  }
+  showProgress();
+}
+for (const name of ["pointerdown", "keydown"]) {
+  on(name, ({ target }) => search.selectsFirst &&= !results.order.length || Boolean(target.closest("header")));
+}
+
+function showProgress() {
+  const { state, videos = 0, searched = 0, failed = [], doing } = search.latest ?? {};
+  const isActive = state === "waiting" || state === "searching", left = videos - searched - failed.length;
+  const checking = results.order.filter(event => event.kind === "checking").length;
+  const activity = !server.ready ? "Loading the models. The first time, they are downloaded."
+    : !doing ? "Searching…" : doing.phase === "checking" ? `Checking ${doing.video}`
+    : `Looking through ${doing.video}, ${Math.round(100 * doing.share)}%`;
+  const remarks = [isActive && activity, checking && `${counted(checking, "candidate")} to check`,
+    left > 0 && `${counted(left, "video")} ${isActive ? "to go" : "not searched"}`];
+  setText($("#title"), !state ? "Ask about your footage" : isActive ? `${counted(hitsIn(results.sections).length, "hit")} so far`
+    : state === "failed" ? "The search failed" : hitsTitle(videos - failed.length));
+  setText($("#progress"), remarks.filter(Boolean).join(" · "));
+  $("#bar").hidden = $("#stop").hidden = !isActive;
+  $("#bar").value = (videos - left + 0.8 * (doing?.share ?? 0)) / (videos || 1);
+  $("#resume").hidden = !state || isActive || (state !== "failed" && !left);
+  setText($("#resume"), state === "failed" ? "Try again" : "Search the rest");
+  $("#open-exports").disabled = !results.sections.some(section => section.saved);
+  showEmpty();
+}
+
+// What stands above the list, or in its place.
+function showEmpty() {
+  const { state, error, failed = [], searched } = search.latest ?? {};
+  const isNothing = state === "done" && searched > 0 && !hitsIn(results.sections).length;
+  const hasNoVideo = server.videos === 0, key = JSON.stringify([state ? error : search.past, failed, isNothing, hasNoVideo]);
+  if ($("#empty").key === key) return;
+  $("#empty").key = key;
+  const line = (text, className = "") => element("p", { className }, text);
+  const example = query => element("button", { className: "chip", onclick: () => ask({ query }) }, query);
+  const isFew = failed.length <= RECENT_SEARCHES;
+  $("#empty").replaceChildren(...[
+    hasNoVideo && line("There is no video in these folders yet. New files are picked up by themselves."),
+    error && line(error, "warning"),
+    failed.length && element("details", { open: isFew },
+      element("summary", { className: "warning" }, `${counted(failed.length, "file")} could not be searched`),
+      ...failed.map(one => line(`${one.video}: ${one.error}`))),
+    isNothing && line("Nothing was found. That does not prove that it never happened: try fewer words, or the subject alone."),
+    ...state ? [] : [
+      line("Say who or what, and what happens. Or drop a picture of someone anywhere on this page."),
+      element("div", { className: "chips" }, ...EXAMPLES.map(example)),
+      search.past.length && element("div", {}, element("h3", {}, "Past searches"), ...search.past.slice(0, RECENT_SEARCHES).map(pastEntry)),
+    ],
+  ].filter(Boolean));
+}
+
+function filterNames({ zones, camera, like }) {
+  return [
+    zones?.length && { text: `in a zone${camera ? ` of ${camera}` : ""}`, without: { zones: [], camera: null } },
+    !zones?.length && camera && { text: `on ${camera}`, without: { camera: null } },
+    like && { text: `like ${like}`, without: { like: null } },
+  ].filter(Boolean);
+}
+
+function setFilters(chosen) {
+  filters = chosen;
+  $("#filters").replaceChildren(...filterNames(filters).map(({ text, without }) => element("button", {
+    className: "chip",
+    ariaLabel: `Remove: ${text}`,
+    onclick() {
+      setFilters({ ...filters, ...without });
+      $("#query").focus();
+    },
+  }, `${text} ×`)));
+}
+
+function pastEntry(past) {
+  const onclick = () => {
+    $("#history").close();
+    location.hash = past.id;
+  };
+  return element("button", { className: "entry", onclick },
+    element("span", { dir: "auto" }, [past.query, ...filterNames(past).map(one => one.text)].filter(Boolean).join(", ")),
+    element("small", {}, past.at.slice(0, 16).replace("T", " ")));
+}
+
+async function showReading() {
+  const query = $("#query").value.trim();
+  if (query === search.readText || (query && !server.ready)) return;
+  search.readText = query;
+  const { explanation = [] } = /[\p{L}\p{N}]/u.test(query) ? await get("/api/plan", { query }).catch(() => ({})) : {};
+  if (query !== search.readText) return;
+  $("#reading").replaceChildren(...explanation.map(([part, text]) =>
+    element("span", { className: `chip${part === "Warning" ? " warning" : ""}`, dir: "auto" }, element("small", {}, part), text)));
+}
+
+async function askByPicture(file) {
+  if (!file) return;
+  try {
+    await ask(await send("POST", "/api/pictures", file, { name: file.name }));
+  } catch (error) {
+    setAlert("asking", `That cannot be searched: ${error.message}.`);
+  }
+}
+
+$("#search").onsubmit = event => {
+  event.preventDefault();
+  $("#query").blur();  // so that the keys for deciding work at once
+  ask({ ...filters, query: $("#query").value });
+};
+$("#query").oninput = () => {
+  clearTimeout(search.timer);
+  search.timer = setTimeout(showReading, READING_DELAY_MS);
+};
+$("#zone").addEventListener("submit", () => {
+  setFilters({ ...filters, zones: [zoneText()], camera: player.part.video.camera });
+  if ($("#query").value.trim() || filters.like) $("#search").requestSubmit();
+  else $("#query").focus();
+});
+$("#resume").onclick = () => {
+  const { query, zones, camera, like } = search.latest;
+  ask({ query, zones, camera, like });
+};
+$("#stop").onclick = () => send("POST", `/api/searches/${search.id}/cancel`).catch(() => {}).then(pollSoon);
+$("#more").onclick = () => {
+  const { hit, section } = player.event.parts[0];
+  ask({ like: `${section.saved}#${hit.number}` });
+};
+on("selected", () => $("#more").disabled = !(isListed(player.event) && player.event.parts[0].section.saved));
+$("#open-history").onclick = () => {
+  $("#past").replaceChildren(...search.past.length ? search.past.map(pastEntry) : ["Nothing has been asked yet."]);
+  $("#history").showModal();
+};
+
+$("#pick-picture").onclick = () => $("#picture").click();
+$("#picture").onchange = () => askByPicture($("#picture").files[0]).then(() => $("#picture").value = "");
+on("paste", event => askByPicture(event.clipboardData.files[0]));
+on("dragleave", event => event.relatedTarget || document.body.classList.remove("dropping"));
+for (const name of ["dragover", "drop"]) {
+  on(name, event => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    document.body.classList.toggle("dropping", name === "dragover");
+    if (name === "drop") askByPicture(event.dataTransfer.files[0]);
+  });
+}
+addEventListener("hashchange", openFromAddress);

@@ -1,0 +1,1 @@
+"""What a person decided about hits, and the hits that are left by it. Results never change."""

@@ -1,0 +1,1 @@
+"""`artstvg serve`: a local page and JSON API over some footage. Start with `workbench.py`."""

@@ -1,0 +1,227 @@
+"""The one thread that runs the models. Searches come first, the latest first; then indexing."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from artstvg_cli.core.listener import Listener
+from artstvg_cli.core.results import Result
+from artstvg_cli.core.text import one_line
+from artstvg_cli.errors import ArtstvgError, UnreadableError, cause_of, memory_explained
+from artstvg_cli.outputs.last_run import RunRecord
+from artstvg_cli.outputs.ledger import Unsearched
+from artstvg_cli.runtime.interrupt import Interrupt, Interrupted
+from artstvg_cli.search.folder import FolderItem, search_item
+from artstvg_cli.search.result import build_result
+from artstvg_cli.session import Session
+from artstvg_cli.video import Coverage, FileFootage
+from artstvg_cli.workbench.job import Job, Progress, State
+from artstvg_cli.workbench.library import Item, Library
+from artstvg_cli.workbench.review_file import ReviewFile
+
+# For this long, a search only gathers candidates, so that it can begin with the likeliest video.
+_PREVIEW_S = 4.0
+_IDLE_S = 0.25
+_log = logging.getLogger("artstvg")
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+class Worker:
+    def __init__(
+        self, session: Session, library: Library, review: ReviewFile, jobs: Callable[[], list[Job]]
+    ) -> None:
+        """`jobs` gives the searches that have been asked, the latest first."""
+        self._session, self._library, self._review, self._jobs = session, library, review, jobs
+        self.interrupt = Interrupt()  # set it to have the worker choose its task again
+        self.is_ready = False
+        self._protected: object = None  # the library's files, when they were last protected
+
+    def run(self, stop: threading.Event) -> None:
+        with memory_explained():
+            self._session.open_grounder.warm_up()
+        self.is_ready = True
+        with self.interrupt.checked_by_models():
+            while True:
+                self.interrupt.clear()
+                if stop.is_set():
+                    return
+                with suppress(Interrupted):
+                    if job := self._next_job():
+                        self._search(job)
+                    elif item := self._next_item():
+                        self._index(item)
+                    else:
+                        self.interrupt.wait(_IDLE_S)
+
+    def _next_job(self) -> Job | None:
+        """The latest search also takes in the files that have come or changed since it ended."""
+        jobs = self._jobs()
+        if active := next((job for job in jobs if job.is_active), None):
+            return active
+        with suppress(IndexError), jobs[0].lock:
+            if jobs[0].state == "done" and jobs[0].due():
+                jobs[0].state = "waiting"
+                return jobs[0]
+        return None
+
+    def _next_item(self) -> Item | None:
+        return next((x for x in self._library.items.values() if x.state == "waiting"), None)
+
+    def _index(self, item: Item) -> None:
+        library, taken = self._library, item.taken
+
+        def on_progress(time_s: float) -> None:
+            item.indexed_s = time_s
+            self.interrupt.check()
+
+        changes: dict[str, object] = {"state": "waiting"}
+        try:
+            footage = library.read(item)
+            self._protect_cache()
+            library.update(item, state="indexing")
+            with memory_explained():
+                coverage = self._indexed(footage) or self._session.index(
+                    footage, on_progress, False
+                )
+            video = item.video and replace(item.video, duration=round(coverage.end_s, 3))
+            damage = coverage.damage and f"it is damaged ({coverage.damage})"
+            changes = {"state": "indexed", "error": damage, "video": video}
+        except Exception as error:  # one video must not end the server
+            changes = {"state": "failed", "error": item.reason(error)}
+            report_error(error)
+        finally:
+            if item.taken == taken:  # or else it has changed meanwhile, and is new again
+                library.update(item, **changes)
+
+    def _indexed(self, footage: FileFootage) -> Coverage | None:
+        return self._session.open_grounder.index.sightings(footage, lambda _: None)
+
+    def _protect_cache(self) -> None:
+        """Keep the library's earlier videos from being dropped to make room for its later ones."""
+        assert self._session.cache
+        if (files := {x.path: x.taken for x in self._library.items.values()}) != self._protected:
+            self._session.cache.begin_run(files)
+            self._protected = files
+
+    def _search(self, job: Job) -> None:
+        with job.lock:
+            if not job.is_active:
+                return
+            job.state, job.error = "searching", None
+        record = RunRecord(job.ledger.output)
+        try:
+            self._protect_cache()
+            record.begin()
+            self._session.prepare(job.search.request.queries)
+            if not job.is_previewed:
+                self._preview(job)
+                job.is_previewed = True
+            for video in job.finished():
+                assert video.saved
+                record.add(video.saved.name)
+            for video in sorted(job.due(), key=_likeliest_first):
+                self.interrupt.check()
+                self._search_video(job, video)
+                if video.saved:
+                    record.add(video.saved.name)
+            record.finish(video.saved.name for video in job.finished() if video.saved)
+            _leave(job, "done")
+        except Interrupted:
+            _leave(job, "waiting")
+            raise
+        except Exception as error:  # nor must one search
+            job.error = one_line(str(error) if isinstance(error, ArtstvgError) else cause_of(error))
+            report_error(error)
+            job.end_early("failed")
+
+    def _preview(self, job: Job) -> None:
+        until_s = time.monotonic() + _PREVIEW_S
+
+        def on_progress(_: float = 0) -> None:
+            self.interrupt.check()
+            if time.monotonic() > until_s:
+                raise _OutOfTimeError
+
+        with suppress(_OutOfTimeError):
+            for video in (x for x in job.due() if x.item.state == "indexed" and not x.result):
+                on_progress()
+                with suppress(UnreadableError):  # the search itself will name it
+                    footage = self._library.read(video.item)
+                    if self._indexed(footage):
+                        listener = replace(
+                            self._listen(job, video, footage), on_progress=on_progress
+                        )
+                        self._session.open_grounder.preview(footage, job.search.request, listener)
+
+    def _search_video(self, job: Job, video: Progress) -> None:
+        item, taken, session = video.item, video.item.taken, self._session
+
+        def run(*_: object) -> Result:
+            return session.search(footage, job.search.request, self._listen(job, video, footage))
+
+        job.doing = {"video": one_line(str(item.name)), "phase": "reading", "share": 0.0}
+        try:
+            footage = self._library.read(item)  # its checksum is then the recording's latest
+        except UnreadableError as error:
+            unsearched = Unsearched(str(item.path), None, [job.name], item.reason(error))
+            job.ledger.fail(job.ledger.key(item.path), unsearched)
+            job.update(video, taken=taken, result=None, saved=None, error=unsearched.reason)
+            return
+        outcome = search_item(
+            FolderItem(item.path, None, item.name, 0), job.search, run, job.ledger, session.cache
+        )
+        if outcome.result:
+            carry_decisions_over(self._review, item, outcome.result)
+        reason = outcome.error and item.reason(outcome.error)
+        done = {"result": outcome.result, "saved": outcome.saved, "error": reason}
+        job.update(video, taken=taken, candidates={}, **done)
+
+    def _listen(self, job: Job, video: Progress, footage: FileFootage) -> Listener:
+        item, name = video.item, one_line(str(video.item.name))
+        length_s = footage.header_duration_s or (item.video.duration if item.video else 0)
+        video.draft = build_result(footage, job.search.request, (), Coverage(length_s))
+
+        def on_progress(time_s: float) -> None:
+            share = min(1, time_s / length_s) if length_s else 0
+            job.doing = {"video": name, "phase": "reading", "share": round(share, 3)}
+            self.interrupt.check()
+
+        def on_verifying(*_: object) -> None:
+            job.doing = {"video": name, "phase": "checking", "share": 1}
+            self.interrupt.check()
+
+        tell = partial(job.add_candidate, video)
+        return Listener(on_progress, on_candidate=tell, on_verifying=on_verifying)
+
+
+def carry_decisions_over(review: ReviewFile, item: Item, result: Result) -> None:
+    """Before a result is shown, give it the decisions from when its file was shorter."""
+    if len(earlier := item.recording.checksums) > 1 and result.video.sha256 in earlier:
+        review.carry_over(earlier, result.video.sha256)
+
+
+def _leave(job: Job, state: State) -> None:
+    """End the worker's turn on a job. One that was stopped or asked again meanwhile stays so."""
+    with job.lock:
+        job.doing = None
+        if job.state == "searching":
+            job.state = state
+
+
+def _likeliest_first(video: Progress) -> tuple[float, bool]:
+    best = max((tube.score for tube in video.pending), default=0)
+    return -best, video.item.state != "indexed"
+
+
+def report_error(error: Exception) -> None:
+    if isinstance(error, ArtstvgError | OSError):
+        _log.error("%s", error)
+    else:
+        _log.error("a fault in artstvg: %r", error)
