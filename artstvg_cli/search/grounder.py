@@ -48,7 +48,8 @@ from artstvg_cli.search.who.unlisted import NounProposer
 from artstvg_cli.video import Coverage, FileFootage, Footage
 
 Queries = Sequence[Sequence[Query]]  # each query's alternatives
-_COMMON_QUERIES = "a person", "a car", "a dog"  # one of each category that has rival nouns
+# Between them they use each list of rival nouns, and all of the reader's tables.
+_COMMON_QUERIES = "a man falls", "two cars stop", "a dog"
 
 
 @dataclass

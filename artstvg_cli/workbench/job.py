@@ -138,7 +138,8 @@ class Job:
                 hits = [hit_json(result, self.name, tube, kind) for tube, kind in listed]
                 video.tubes = {hit["id"]: pair for hit, pair in zip(hits, listed, strict=True)}
                 section = section_json(item.id, item.video_json(result.video), result, answer, hits)
-                video.section = section | {"saved": video.saved and video.saved.name}
+                saved = video.saved and video.saved.name
+                video.section = section | {"saved": saved, "is_draft": not video.result}
             return video.section
 
     def to_json(self, since: str = "") -> Json:

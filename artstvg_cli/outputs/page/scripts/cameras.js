@@ -21,7 +21,7 @@ function barUnder(click, bars) {
 function drawCameras() {
   const videos = footage.videos(), focused = document.activeElement.closest("#cameras button")?.textContent;
   const events = groupBy(results.order, event => event.parts[0].video.id);
-  const sections = groupBy(results.sections, section => section.video.id);
+  const sections = groupBy(results.sections.filter(section => !section.is_draft), section => section.video.id);
   laneOfVideo = new Map();
   $("#cameras").replaceChildren();
   for (const [isTimed, some] of groupBy(videos, video => video.began != null)) {

@@ -74,7 +74,7 @@ function showDecisions() {
 
   const verdicts = results.order.map(one => stateOf(one).verdict), undecided = results.order.filter(isUndecided).length;
   const count = verdict => verdicts.filter(one => one === verdict).length;
-  setText($("#tally"), `${count("keep")} kept, ${count("reject")} rejected, ${undecided} undecided${undecided ? " (exported too)" : ""}`);
+  setText($("#tally"), `${count("keep")} kept, ${count("reject")} rejected, ${undecided} undecided`);
   $("#reviewing").hidden = !results.order.some(canDecide);
   $("#reject-rest").disabled = !undecided;
   $("#undo").disabled = !review.undoSteps.length;

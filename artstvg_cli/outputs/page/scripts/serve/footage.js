@@ -49,9 +49,9 @@ const footage = {
 const firstByteOf = url => fetched(url, { headers: { range: "bytes=0-0" } });
 
 function showIndexing({ ready, videos, indexed, failed }) {
-  const done = !ready ? "loading the models" : indexed + failed < videos ? `indexing, ${indexed} of ${videos}` : videos;
-  setText($("#indexing"), `${done}${failed ? `, ${failed} failed` : ""}`);
-  $("#indexing").classList.toggle("warning", failed > 0);
+  const done = !ready ? "loading the models" : indexed + failed < videos ? `indexing, ${indexed} of ${videos}` : counted(videos, "file");
+  setText($("#indexing"), done);
+  setText($("#failures"), failed ? `${failed} failed` : "");
 }
 
 function stateText(video, indexing) {

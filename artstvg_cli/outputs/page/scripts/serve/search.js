@@ -71,9 +71,8 @@ function showProgress() {
   const activity = !server.ready ? "Loading the models. The first time, they are downloaded."
     : !doing ? "Searching…" : doing.phase === "checking" ? `Checking ${doing.video}`
     : `Looking through ${doing.video}, ${Math.round(100 * doing.share)}%`;
-  const remarks = [isActive && activity, checking && `${counted(checking, "candidate")} to check`,
-    left > 0 && `${counted(left, "video")} ${isActive ? "to go" : "not searched"}`];
-  setText($("#title"), !state ? "Ask about your footage" : isActive ? `${counted(hitsIn(results.sections).length, "hit")} so far`
+  const remarks = [left > 0 && `${counted(left, "video")} ${isActive ? "to go" : "not searched"}`, isActive && activity];
+  setText($("#title"), !state ? "Ask about your footage" : isActive ? `${counted(hitsIn(results.sections).length, "hit")} so far${checking ? `, ${checking} being checked` : ""}`
     : state === "failed" ? "The search failed" : hitsTitle(videos - failed.length));
   setText($("#progress"), remarks.filter(Boolean).join(" · "));
   $("#bar").hidden = $("#stop").hidden = !isActive;
