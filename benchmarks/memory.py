@@ -183,6 +183,7 @@ def cell(runs: list[dict], name: str, span: str) -> str:
 
 def main(folder: Path, variants) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    encoder(folder)  # it is trained here, since `features` runs without gradients
     runs = {name: [measured(folder, name, seed) for seed in range(SEEDS)] for name in variants}
     for span in SPANS:
         rows = [

@@ -1,9 +1,12 @@
 import os
+import shutil
 from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
+from browsing import Page
 from helpers import TINY, downloaded, invoke, write_film, write_hcstvg, write_numbered
+from selenium import webdriver
 
 from artstvg_cli import Session
 
@@ -97,6 +100,34 @@ def artstvg(first_pass):
             return invoke(*arguments, cwd=cwd)
 
     return command
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (program and driver):
+        pytest.skip("THE PAGE WAS NOT TESTED: chromium and chromedriver are not on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    flags = [
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+        *("--disable-background-networking", "--disable-component-update"),
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+        "--allow-file-access-from-files",  # so that a test can read the player's pixels
+        "--window-size=1300,900",
+        f"--user-data-dir={tmp_path_factory.mktemp('browser')}",
+    ]
+    for flag in flags + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def page(browser, tmp_path):
+    """A fresh tab, whose downloads go to the test's folder. No script may fail in it."""
+    yield (opened := Page(browser, tmp_path / "downloads"))
+    assert [entry for entry in opened.close() if entry["source"] != "network"] == []
 
 
 @pytest.fixture(scope="session")

@@ -34,6 +34,7 @@ def test_csv_is_ranked_and_holds_no_formula(numbered, tmp_path):
         best, second = csv.DictReader(file)
     assert (best["query"], best["video"], best["start"]) == ("'" + NASTY, str(numbered), "4.0")
     assert [second[name] for name in ("score", "x1", "y2")] == ["0.6", "60.0", "120.0"]
+    assert (best["duration"], second["duration"]) == ("0.52", "1.0")
 
 
 def test_webvtt_keeps_its_text_and_times(numbered, tmp_path):
@@ -139,7 +140,7 @@ def test_every_format_says_which_hits_are_not_verified(numbered, tmp_path, kind)
 
     mark = {"csv": ",false", "clips": "unverified-hit2", "mot": "verified: 1\n"}.get(kind)
     assert (mark or "not verified") in said(False)
-    assert not re.search("false|verified(?!\n)", said(True))
+    assert not re.search("false|verified(?!,duration\n)", said(True))
 
 
 def test_no_box_is_given_while_the_target_is_out_of_sight(numbered, tmp_path):

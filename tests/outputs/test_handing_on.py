@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from artstvg_cli.core.files import sha256
 from artstvg_cli.core.results import Examined, QueryResult
 from artstvg_cli.outputs.last_run import RunRecord
 from artstvg_cli.outputs.names import short_names
-from artstvg_cli.outputs.review import hit_ids
+from artstvg_cli.outputs.review.identity import hit_ids
 
 
 @pytest.fixture
@@ -55,8 +56,14 @@ def rows(*fields):
     return sorted((Path(row["video"]).stem, *(row[name] for name in fields)) for row in table)
 
 
-def names(folder):
-    return sorted(path.name for path in Path(folder).iterdir())
+def names(folder, pattern="*"):
+    return sorted(path.name for path in Path(folder).glob(pattern))
+
+
+def sections_of(page):
+    return json.loads(re.search(r'application/json">(.*)</script>', Path(page).read_text())[1])[
+        "sections"
+    ]
 
 
 REJECT, KEEP = {"verdict": "reject"}, {"verdict": "keep"}
@@ -71,7 +78,9 @@ def test_a_bare_export_takes_the_whole_last_run_and_no_other(artstvg):
     record.finish(["a.json", "b.json"])
     assert artstvg("export", "-o", "x.csv") == "" and rows("query") == [(x, "a car") for x in "ab"]
     artstvg("report", "-o", "x.html")
-    assert "2 hits in 2 videos" in Path("x.html").read_text()
+    assert [(x["video"]["path"], len(x["hits"])) for x in sections_of("x.html")] == [
+        *(("a.mp4", 1), ("b.mp4", 1))
+    ]
     os.utime("artstvg-out/a-2.json")  # a search of one video comes after it
     artstvg("export", "-o", "x.csv")
     assert rows("query") == [("a", "a van")]
@@ -107,7 +116,9 @@ def test_rejected_footage_leaves_the_report_and_the_clips_and_the_users_files_st
     with Path("clips/b-00.00.03-a-car-hit2.mp4").open("r+b") as edited:
         edited.seek(900), edited.write(b"edit")
     hand_on(*review("x.review", "b", n1=REJECT, n2=REJECT, n3=REJECT))
-    assert names("leads_files") == ["hits-1.mp4", "hits-9.mp4"]
+    (kept,) = (hit for section in sections_of("leads.html") for hit in section["hits"])
+    left = ["artstvg-edition.js", Path(kept["thumbnail"]).name, "hits-1.mp4", "hits-9.mp4"]
+    assert names("leads_files") == left
     assert names("clips") == [
         *("a-00.00.01-a-car-hit1.mp4", "b-00.00.03-a-car-hit2.mp4", "renamed.mp4")
     ]
@@ -121,18 +132,21 @@ def test_footage_of_other_searches_and_of_lost_videos_stays(artstvg):
     artstvg("report", "artstvg-out", "-o", "x.html")
     Path("cams/b.mp4").unlink()
     assert invoke("report", "artstvg-out", "-o", "x.html").returncode == 3
-    assert len(names("x_files")) == 3
+    assert len(names("x_files", "*.mp4")) == 3
     assert invoke("export", "artstvg-out", "-f", "clips", "-o", "clips").returncode == 3
     assert names("clips") == before
 
 
 def test_the_videos_of_a_report_from_before_stamps_are_known_by_its_page(artstvg):
     save("a", tube(1, 2)), save("b", tube(1, 2))
-    artstvg("report", "artstvg-out", "-o", "x.html")
+    Path("x_files").mkdir()
+    Path("x.html").write_text(
+        '<a data-play="x_files/hits-1.mp4"><a data-play="x_files/hits-2.mp4">'
+    )
     for name in "hits-1.mp4", "hits-2.mp4", "hits-3.mp4":
         Path("x_files", name).write_text("It has no stamp, and is longer than one would be.")
     artstvg("report", "artstvg-out", "-o", "x.html", *review("x.review", "b", n1=REJECT))
-    assert names("x_files") == ["hits-1.mp4", "hits-3.mp4"]
+    assert names("x_files", "*.mp4") == ["hits-1.mp4", "hits-3.mp4"]
 
 
 def test_a_named_output_keeps_nothing_once_all_is_rejected(artstvg):
@@ -149,7 +163,7 @@ def test_a_report_names_no_folder_above_its_footage(artstvg, tmp_path, cwd):
     review("x.review", "b", n1=KEEP | {"video": f"{tmp_path}/cams/b.mp4"})
     options = "-o", tmp_path / "x.html", "--review", tmp_path / "x.review"
     assert invoke("report", tmp_path / "artstvg-out", *options, cwd=cwd).returncode == 0
-    assert tmp_path.name not in (page := Path("x.html").read_text()) and "b.json#1" in page
+    assert tmp_path.name not in (page := Path("x.html").read_text()) and "b.json#" in page
     assert [*short_names(["/home/me/a/x.mp4", "/mnt/b/a/x.mp4"]).values()] == [
         *("me/a/x.mp4", "b/a/x.mp4")
     ]

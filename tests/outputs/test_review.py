@@ -14,7 +14,9 @@ from artstvg_cli import ArtstvgError, Result
 from artstvg_cli.core.results import QueryResult
 from artstvg_cli.outputs.drawing import Mark, annotate
 from artstvg_cli.outputs.events import events
-from artstvg_cli.outputs.review import Selection, hit_id, read_review
+from artstvg_cli.outputs.review.files import read_review
+from artstvg_cli.outputs.review.identity import hit_id
+from artstvg_cli.outputs.review.selection import Selection
 
 
 def two_queries(video):
@@ -59,9 +61,11 @@ def test_a_verdict_goes_before_the_threshold_and_hits_keep_their_numbers():
     ("content", "cause"),
     [
         ("{", "not JSON"),
-        ("[]", "not a review"),
+        ("[]", "not an artstvg review"),
         ('{"schema": 1}', "'review' is missing"),
-        ('{"review": 2, "decisions": []}', "version 2"),
+        ('{"review": 3, "decisions": []}', "version 3"),
+        ('{"review": 2, "decisions": [{"verdict": "keep"}]}', "'id' is missing"),
+        ('{"review": 2, "decisions": [{"id": "a", "place": {"start": 1}}]}', "'footage'"),
         ('{"review": 1, "decisions": [{"hit": "a", "verdict": "kep"}]}', "'kep'"),
         ('{"review": 1, "decisions": [{"hit": "a", "span": [2, 1]}]}', "later end"),
         ('{"review": 1, "decisions": [{"hit": "a", "span": [0, "x"]}]}', "not a number"),

@@ -74,7 +74,8 @@ def answer(scores, verdicts, limit=1000, is_live=False, is_behind=False, query="
         ]
 
     footage = SimpleNamespace(is_behind=is_behind)
-    verification = SimpleNamespace(verify=verify, footage=footage, frames=FileFrames(None, 3.2))
+    frames = FileFrames(SimpleNamespace(seeks_exactly=True), 3.2)
+    verification = SimpleNamespace(verify=verify, footage=footage, frames=frames)
     asking = Query(query, read(query), phrases_of(query), None)
     ranker = Ranker(CALIBRATION, 0.65, Request((query,), **asked))
     decider = (LiveVerification if is_live else FinalVerification)(

@@ -27,16 +27,15 @@ class MediaFolder:
         if page.is_file():  # a video without a stamp is ours if the page being replaced plays it
             played = {self._path / name.decode() for name in _PLAYED.findall(page.read_bytes())}
             self._ours |= {path for path in played if path.is_file() and not has_stamp(path)}
-        self.edition_path = self._path / "artstvg-edition.js"
+        self.edition_path, self.edition = self._path / "artstvg-edition.js", uuid.uuid4().hex
 
-    def begin_edition(self) -> str:
-        """Tell the tabs that show an earlier page that its videos are about to change.
+    def announce_edition(self) -> None:
+        """Tell the tabs that show an earlier page that the videos are no longer theirs.
 
         A page from disk cannot read a file, but it can run one.
         """
         require_writable(self._path)
-        write_text(self.edition_path, f'onEdition("{(edition := uuid.uuid4().hex)}");\n')
-        return edition
+        write_text(self.edition_path, f'onEdition("{self.edition}");\n')
 
     def save_thumbnail(self, jpeg: bytes) -> Path:
         write_bytes(path := self._path / _thumbnail_name(jpeg), jpeg)

@@ -76,16 +76,17 @@ def cut_media(
 ) -> None:
     """Write one video's excerpts and its cards' thumbnails, in one pass over it."""
     spans = frame_spans((card.played_s for card in cards), info.rate)
-    waiting = sorted(cards, key=lambda card: -card.thumbnail_s)
+    waiting, jpegs = sorted(cards, key=lambda card: -card.thumbnail_s), {}
 
     def draw(rgb: Picture, time_s: float) -> Picture:
         while waiting and waiting[-1].thumbnail_s < time_s + 1 / info.rate:
             card = waiting.pop()
-            jpeg = thumbnail(rgb, time_s, card.tube, info.width, card.kind == "hit")
-            card.thumbnail = save_thumbnail(jpeg)
+            jpegs[card] = thumbnail(rgb, time_s, card.tube, info.width, card.kind == "hit")
         return rgb
 
     write_excerpt(info, spans, path, draw, on_progress, PLAYED_SIDE_PX, [x.id for x in cards])
+    for card, jpeg in jpegs.items():  # only now, so that a cut which fails leaves none behind
+        card.thumbnail = save_thumbnail(jpeg)
     frames_before = [0, *accumulate(map(len, spans))]
     for card in cards:
         at = bisect_right(spans, card.played_s[0] * info.rate, key=lambda span: span.start - 1) - 1

@@ -34,18 +34,20 @@ def write_report(
             without_source |= {card.id for card in its_cards}
     with saved.output_path(output, saved.stem, ".html") as path:
         folder = MediaFolder(path, without_source)
-        edition = folder.begin_edition()
+        if folder.edition_path.exists():  # before any video changes
+            folder.announce_edition()
         for number, (its_cards, info) in sources.items():
             with failures.catching(), progress_of(number) as on_progress:
                 cut = folder.path_for(number)
                 cut_media(its_cards, info, cut, folder.save_thumbnail, on_progress)
         used = (file for some in cards.values() for x in some for file in (x.media, x.thumbnail))
         folder.keep_only({*used})
+        folder.announce_edition()
         # A report that was given no name takes a new one each time, but is still the same report.
         name = path if path == output else path.parent
         about = {
             "report": hashlib.sha256(os.fsencode(name.resolve())).hexdigest()[:16],
-            "edition": edition,
+            "edition": folder.edition,
             "edition_url": url_of(folder.edition_path),
         }
         write_text(path, page_html("report", report_data(saved, cards) | about))

@@ -3,8 +3,8 @@
 A decision belongs to footage, a query and a *place*, which is a stretch of time with a few boxes.
 So it finds its hit again in a later search, although the score and the ends have moved.
 
-A report must do the same with what the browser has stored, so `page/matching.js` repeats these
-rules. tests/page/test_matching.py holds the two to the same answers.
+A report must do the same with what the browser has stored, so `page/scripts/matching.js` repeats
+these rules. tests/page/test_matching.py holds the two to the same answers.
 """
 
 from bisect import bisect_left, bisect_right
