@@ -24,6 +24,7 @@ from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.device import Runtime
 
 _NEAREST_KINDS = 2  # an unlisted noun may be a word for one of these, as "labrador" is for a dog
+_ROUGH_FOIL_STEP = 5  # a rough query is compared with only every fifth of the other colours
 _VERSION = 2  # raise this whenever a phrase's embedding changes
 PHRASES = ("noun", "subject", "sentence")
 NOUN, SUBJECT, SENTENCE, OTHER, FOILS = range(len(PHRASES) + 2)  # rows of a query's embeddings
@@ -103,21 +104,34 @@ class TextEmbedder:
     runtime: Runtime
     cache: Cache | None
 
-    def queries(self, texts: Sequence[str], as_one_sentence: bool = False) -> list[list[Query]]:
-        """Return each text's alternatives."""
+    def queries(
+        self, texts: Sequence[str], as_one_sentence: bool = False, is_rough: bool = False
+    ) -> list[list[Query]]:
+        """Return each text's alternatives.
+
+        A rough query is quick to embed, but serves only to guess at candidates. It has few foils,
+        and the embeddings of its steps and rivals are zero.
+        """
         plans = [*map(read, texts)]
         by_plan = [alternatives(plan, as_one_sentence) for plan in plans]
         every = dict.fromkeys(
             x for some in by_plan for one in some for x in (one, _owner(one)) if x
         )
-        groups = [(p.noun, p.subject, p.sentence, p.other or p.noun, *p.foils) for p in every]
+        foils = slice(None, None, _ROUGH_FOIL_STEP if is_rough else 1)
+        groups = [
+            (p.noun, p.subject, p.sentence, p.other or p.noun, *p.foils[foils]) for p in every
+        ]
         # Only the appearance model is asked about steps and rivals.
         more = [x for p in every for x in (p.kind, *kinds_for(p.kind, p.category))]
         more = [*dict.fromkeys(more + [x for p in every for s in p.steps for x in s.prompts])]
         goals = [_goal(p) or p.noun for p in every]
         *detector, of_goals = self._embed(self.models.detector, [*groups, goals])
         by_goal = dict(zip(goals, of_goals, strict=True))
-        *appearance, of_more = self._embed(self.models.appearance, [*groups, more])
+        if is_rough:
+            appearance = self._embed(self.models.appearance, groups)
+            of_more = torch.zeros(len(more), appearance[0].shape[1])
+        else:
+            *appearance, of_more = self._embed(self.models.appearance, [*groups, more])
         motion = self._embed(self.models.motion, groups)
         embedded = dict(zip(every, map(Embeddings, detector, appearance, motion), strict=True))
         by_phrase = dict(zip(more, of_more, strict=True))

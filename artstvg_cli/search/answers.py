@@ -7,7 +7,7 @@ import numpy as np
 
 from artstvg_cli.core.boxes import box_iou
 from artstvg_cli.core.questions import with_answer
-from artstvg_cli.core.results import MAX_POSSIBLE, Evidence, QueryResult, TimedBox, Timeline, Tube
+from artstvg_cli.core.results import MAX_POSSIBLE, Evidence, QueryResult, Timeline, Tube
 from artstvg_cli.core.tubes import TimelineBuilder
 from artstvg_cli.query.embedding import Query
 from artstvg_cli.search.subjects import Subjects
@@ -15,7 +15,6 @@ from artstvg_cli.search.values import Candidate, Decision, Thresholds, best_firs
 from artstvg_cli.search.who.screening import Nearest
 from artstvg_cli.video import Footage
 
-_SIGHTING_S = 0.3  # how long a tube of one box lasts
 _UNDER_THRESHOLD = 0.01  # far enough that rounding to two places does not hide the difference
 _SAME_TUBE_IOU = 0.5  # two alternatives that find such boxes have found one thing
 
@@ -75,12 +74,8 @@ class AnswerBuilder:
 
     def ruled_out(self, nearest: Nearest, footage: Footage, end_s: float) -> QueryResult:
         """Answer that the video cannot hold the subject. The closest miss is one box."""
-        query, miss, start_s = self.query, None, footage.span_s[0]
-        if nearest.box:
-            box_px = np.round(np.multiply(nearest.box, footage.size_px * 2), 1)
-            timed = TimedBox(round(nearest.time_s, 3), tuple(box_px.tolist()))
-            until_s = round(max(min(timed.time + _SIGHTING_S, end_s), timed.time + 1e-3), 3)
-            miss = Tube(timed.time, until_s, 0.0, (timed,), subject=1)
+        query, start_s = self.query, footage.span_s[0]
+        miss = nearest.tube(footage.size_px, end_s)
         timeline = TimelineBuilder()
         timeline.add(np.array([start_s, max(start_s, end_s - 1e-3)]), np.zeros(2))
         result = QueryResult(query.text, (), miss, timeline.finish(), warnings=query.warnings)

@@ -9,7 +9,7 @@ from itertools import chain
 from artstvg_cli.core.listener import NO_LISTENER, Listener
 from artstvg_cli.core.pace import Pace
 from artstvg_cli.core.request import Example, Request
-from artstvg_cli.core.results import QueryResult
+from artstvg_cli.core.results import QueryResult, Tube
 from artstvg_cli.core.zones import EVERYWHERE
 from artstvg_cli.index.store import Index
 from artstvg_cli.models.adapter import load_image_towers
@@ -60,6 +60,7 @@ class OpenGrounder:
     load_verifier: Callable[[], Verifier]  # called only if the checkpoint has `verification`
     is_thorough: bool = False  # verify every candidate itself, with no limit
     _queries: dict[str, list[Query]] = field(default_factory=dict, init=False)
+    _rough_queries: dict[str, list[Query]] = field(default_factory=dict, init=False)
     _examples: dict[Example, list[Descriptor]] = field(default_factory=dict, init=False)
 
     def prepare(self, texts: Iterable[str]) -> None:
@@ -69,10 +70,18 @@ class OpenGrounder:
     def answer(
         self, footage: Footage, request: Request, listener: Listener
     ) -> tuple[list[QueryResult], Coverage]:
-        return pipeline.search(footage, self._stages_for(footage, request, listener), listener)
+        self.prepare(request.queries)
+        prepared = [self._queries[text] for text in request.queries]
+        stages = self._stages_for(footage, prepared, request, listener)
+        return pipeline.search(footage, stages, listener)
+
+    # These two guess at an indexed video's candidates, before a new query is wholly embedded.
+
+    def best_sighting(self, footage: FileFootage, request: Request) -> tuple[float, Tube] | None:
+        return pipeline.best_sighting(footage, self._rough_stages(footage, request, NO_LISTENER))
 
     def preview(self, footage: FileFootage, request: Request, listener: Listener) -> None:
-        pipeline.preview(footage, self._stages_for(footage, request, listener), listener)
+        pipeline.preview(footage, self._rough_stages(footage, request, listener), listener)
 
     def warm_up(self) -> None:
         """Load every model now, and embed the phrases that most queries share."""
@@ -84,10 +93,17 @@ class OpenGrounder:
         if isinstance(verifier, VlmVerifier):
             verifier.load()
 
-    def _stages_for(self, footage: Footage, request: Request, listener: Listener) -> Stages:
-        self.prepare(request.queries)
-        named = zip(request.queries, request.names, strict=False)
-        queries = [[x._replace(text=name) for x in self._queries[text]] for text, name in named]
+    def _rough_stages(self, footage: Footage, request: Request, listener: Listener) -> Stages:
+        for text in {*request.queries} - self._rough_queries.keys():
+            (self._rough_queries[text],) = self.embedder.queries([text], is_rough=True)
+        rough = [self._rough_queries[text] for text in request.queries]
+        return self._stages_for(footage, rough, request, listener)
+
+    def _stages_for(
+        self, footage: Footage, embedded: Queries, request: Request, listener: Listener
+    ) -> Stages:
+        named = zip(embedded, request.names, strict=False)
+        queries = [[x._replace(text=name) for x in alternatives] for alternatives, name in named]
         for query, *_ in queries:  # now, before hours are spent on a typo
             for warning in query.warnings:
                 listener.on_warning(query.text, warning)

@@ -17,7 +17,7 @@ from typing import TypeVar
 import torch
 
 from artstvg_cli.core.listener import Listener, OnCandidate
-from artstvg_cli.core.results import QueryResult
+from artstvg_cli.core.results import QueryResult, Tube
 from artstvg_cli.index.sightings import Sightings, SightingsBuilder
 from artstvg_cli.index.store import Index
 from artstvg_cli.index.window import Window
@@ -124,6 +124,16 @@ def _who_and_stays(window: Window, footage: Footage, stages: Stages) -> list[Sho
         builder.add(of_query, footage.size_px, bool(window.is_idle))
         for builder, of_query in zip(stages.stays, scores, strict=True)
     ]
+
+
+@torch.inference_mode()
+def best_sighting(footage: Footage, stages: Stages) -> tuple[float, Tube] | None:
+    """Return the sighting in an indexed video that is most like a subject, and its evidence."""
+    screening = stages.screening
+    if not (screening and (coverage := stages.index.sightings(footage, screening.add))):
+        return None
+    tube = (nearest := max(screening.nearest)).tube(footage.size_px, coverage.end_s)
+    return (nearest.evidence, tube) if tube and not all(screening.is_ruled_out) else None
 
 
 @torch.inference_mode()

@@ -1,5 +1,6 @@
 """One search over the library, as far as it has got. The worker writes it, and requests read it."""
 
+import math
 import threading
 import uuid
 from collections.abc import Hashable, Iterator, Sequence
@@ -13,10 +14,13 @@ from artstvg_cli.outputs.ledger import Ledger, Unsearched
 from artstvg_cli.outputs.names import fresh_path
 from artstvg_cli.outputs.page.sections import Json, Kind, hit_json, links, section_json, shown
 from artstvg_cli.search.options import Search
+from artstvg_cli.search.result import build_result
+from artstvg_cli.video import Coverage, FileFootage
 from artstvg_cli.workbench.history import Asked
 from artstvg_cli.workbench.library import Item, Library
 
 State = Literal["waiting", "searching", "done", "stopped", "failed"]
+SIGHTING = "sighting"  # the key of a guess that is only one box
 
 
 @dataclass(eq=False)
@@ -31,6 +35,8 @@ class Progress:
     error: str | None = None
     draft: Result | None = None  # an empty result, for the candidates while it is being searched
     candidates: dict[Hashable, Sequence[Tube]] = field(default_factory=dict)
+    guesses: dict[Hashable, Sequence[Tube]] = field(default_factory=dict)  # from the preview
+    evidence: float = -math.inf  # of its best sighting, which also comes from the preview
     section: Json | None = None  # these two are made when they are first asked for
     tubes: dict[str, tuple[Tube, Kind]] = field(default_factory=dict)  # by `hit_id`
 
@@ -41,7 +47,8 @@ class Progress:
 
     @property
     def pending(self) -> list[Tube]:
-        return [tube for some in self.candidates.values() for tube in some if not tube.verified]
+        every = (self.guesses or self.candidates).values()
+        return [tube for some in every for tube in some if not tube.verified]
 
     def listed(self) -> tuple[Result, list[tuple[Tube, Kind]]] | None:
         """A file that has grown shows its earlier result until it has a new one."""
@@ -96,6 +103,11 @@ class Job:
             self._revision += 1
             vars(video).update(changes, revision=self._revision, section=None)
 
+    def draft_for(self, video: Progress, footage: FileFootage) -> Result:
+        known = video.item.video
+        length_s = footage.header_duration_s or (known.duration if known else 0)
+        return build_result(footage, self.search.request, (), Coverage(length_s))
+
     def add_candidate(self, video: Progress, key: Hashable, tubes: Sequence[Tube]) -> None:
         """A search that goes on after a pause tells of its candidates again; verdicts stand."""
         with self.lock:
@@ -104,14 +116,27 @@ class Job:
                 video.candidates[key] = tubes
                 self.update(video)
 
+    def add_guess(self, video: Progress, key: Hashable, tubes: Sequence[Tube]) -> None:
+        with self.lock:
+            if self.is_active and not video.candidates:
+                # The first candidate stands in for the lone sighting that came before it.
+                video.guesses = {k: x for k, x in video.guesses.items() if k != SIGHTING}
+                video.guesses[key] = tubes
+                self.update(video)
+
+    def drop_guesses(self, video: Progress) -> None:
+        """Call this once the video's real candidates are known."""
+        if video.guesses:
+            self.update(video, guesses={})
+
     def end_early(self, state: State) -> None:
         """The hits that it has verified are saved, as a partial result."""
         with self.lock:
             self.state, self.doing = state, None
-            for video in (video for video in self.videos() if video.candidates):
+            for video in (video for video in self.videos() if video.candidates or video.guesses):
                 if video.draft and video.found and not video.result:
                     self._save_found(video, video.draft)
-                self.update(video, candidates={})
+                self.update(video, candidates={}, guesses={})
 
     def _save_found(self, video: Progress, draft: Result) -> None:
         tubes = tuple(sorted(video.found, key=lambda tube: -tube.score))

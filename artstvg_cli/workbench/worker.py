@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,21 +15,15 @@ from artstvg_cli.outputs.last_run import RunRecord
 from artstvg_cli.outputs.ledger import Unsearched
 from artstvg_cli.runtime.interrupt import Interrupt, Interrupted
 from artstvg_cli.search.folder import FolderItem, search_item
-from artstvg_cli.search.result import build_result
 from artstvg_cli.session import Session
-from artstvg_cli.video import Coverage, FileFootage
+from artstvg_cli.video import FileFootage
 from artstvg_cli.workbench.job import Job, Progress, State
 from artstvg_cli.workbench.library import Item, Library
+from artstvg_cli.workbench.preview import Preview
 from artstvg_cli.workbench.review_file import ReviewFile
 
-# For this long, a search only gathers candidates, so that it can begin with the likeliest video.
-_PREVIEW_S = 4.0
 _IDLE_S = 0.25
 _log = logging.getLogger("artstvg")
-
-
-class _OutOfTimeError(Exception):
-    pass
 
 
 class Worker:
@@ -87,9 +80,8 @@ class Worker:
             self._protect_cache()
             library.update(item, state="indexing")
             with memory_explained():
-                coverage = self._indexed(footage) or self._session.index(
-                    footage, on_progress, False
-                )
+                coverage = self._session.open_grounder.index.sightings(footage, lambda _: None)
+                coverage = coverage or self._session.index(footage, on_progress, keep=False)
             video = item.video and replace(item.video, duration=round(coverage.end_s, 3))
             damage = coverage.damage and f"it is damaged ({coverage.damage})"
             changes = {"state": "indexed", "error": damage, "video": video}
@@ -99,9 +91,6 @@ class Worker:
         finally:
             if item.taken == taken:  # or else it has changed meanwhile, and is new again
                 library.update(item, **changes)
-
-    def _indexed(self, footage: FileFootage) -> Coverage | None:
-        return self._session.open_grounder.index.sightings(footage, lambda _: None)
 
     def _protect_cache(self) -> None:
         """Keep the library's earlier videos from being dropped to make room for its later ones."""
@@ -119,10 +108,10 @@ class Worker:
         try:
             self._protect_cache()
             record.begin()
-            self._session.prepare(job.search.request.queries)
             if not job.is_previewed:
-                self._preview(job)
+                Preview(job, self._session, self._library, self.interrupt).run()
                 job.is_previewed = True
+            self._session.prepare(job.search.request.queries)
             for video in job.finished():
                 assert video.saved
                 record.add(video.saved.name)
@@ -140,25 +129,6 @@ class Worker:
             job.error = one_line(str(error) if isinstance(error, ArtstvgError) else cause_of(error))
             report_error(error)
             job.end_early("failed")
-
-    def _preview(self, job: Job) -> None:
-        until_s = time.monotonic() + _PREVIEW_S
-
-        def on_progress(_: float = 0) -> None:
-            self.interrupt.check()
-            if time.monotonic() > until_s:
-                raise _OutOfTimeError
-
-        with suppress(_OutOfTimeError):
-            for video in (x for x in job.due() if x.item.state == "indexed" and not x.result):
-                on_progress()
-                with suppress(UnreadableError):  # the search itself will name it
-                    footage = self._library.read(video.item)
-                    if self._indexed(footage):
-                        listener = replace(
-                            self._listen(job, video, footage), on_progress=on_progress
-                        )
-                        self._session.open_grounder.preview(footage, job.search.request, listener)
 
     def _search_video(self, job: Job, video: Progress) -> None:
         item, taken, session = video.item, video.item.taken, self._session
@@ -181,12 +151,11 @@ class Worker:
             carry_decisions_over(self._review, item, outcome.result)
         reason = outcome.error and item.reason(outcome.error)
         done = {"result": outcome.result, "saved": outcome.saved, "error": reason}
-        job.update(video, taken=taken, candidates={}, **done)
+        job.update(video, taken=taken, candidates={}, guesses={}, **done)
 
     def _listen(self, job: Job, video: Progress, footage: FileFootage) -> Listener:
-        item, name = video.item, one_line(str(video.item.name))
-        length_s = footage.header_duration_s or (item.video.duration if item.video else 0)
-        video.draft = build_result(footage, job.search.request, (), Coverage(length_s))
+        video.draft = job.draft_for(video, footage)
+        name, length_s = one_line(str(video.item.name)), video.draft.video.duration
 
         def on_progress(time_s: float) -> None:
             share = min(1, time_s / length_s) if length_s else 0
@@ -195,6 +164,7 @@ class Worker:
 
         def on_verifying(*_: object) -> None:
             job.doing = {"video": name, "phase": "checking", "share": 1}
+            job.drop_guesses(video)
             self.interrupt.check()
 
         tell = partial(job.add_candidate, video)
@@ -215,9 +185,9 @@ def _leave(job: Job, state: State) -> None:
             job.state = state
 
 
-def _likeliest_first(video: Progress) -> tuple[float, bool]:
+def _likeliest_first(video: Progress) -> tuple[float, float, bool]:
     best = max((tube.score for tube in video.pending), default=0)
-    return -best, video.item.state != "indexed"
+    return -best, -video.evidence, video.item.state != "indexed"
 
 
 def report_error(error: Exception) -> None:

@@ -31,8 +31,8 @@ class ScriptedSession(Session):
 
     @property
     def open_grounder(self):
-        never_indexed = SimpleNamespace(sightings=lambda *_: None)
-        return SimpleNamespace(warm_up=lambda: None, index=never_indexed)
+        index = SimpleNamespace(sightings=lambda *_: None)  # nothing is ever indexed
+        return SimpleNamespace(warm_up=lambda: None, index=index)
 
     def prepare(self, queries):
         pass

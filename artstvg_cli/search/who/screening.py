@@ -9,13 +9,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
+from artstvg_cli.core.results import TimedBox, Tube
 from artstvg_cli.core.zones import Zones
 from artstvg_cli.index.sightings import Sightings
 from artstvg_cli.index.window import unpack
 from artstvg_cli.models.protocols import Detector
 from artstvg_cli.query.embedding import PHRASES, Query
+
+_SIGHTING_S = 0.3  # how long a tube of one box lasts
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,15 @@ class Nearest(NamedTuple):
     evidence: float = -math.inf
     time_s: float = 0.0
     box: Sequence[float] = ()  # corners, as fractions of the picture
+
+    def tube(self, size_px: tuple[int, int], end_s: float) -> Tube | None:
+        """Return it as one box with a score of 0, in a video that ends at `end_s`."""
+        if not self.box:
+            return None
+        box_px = np.round(np.multiply(self.box, size_px * 2), 1)
+        timed = TimedBox(round(self.time_s, 3), tuple(box_px.tolist()))
+        until_s = round(max(min(timed.time + _SIGHTING_S, end_s), timed.time + 1e-3), 3)
+        return Tube(timed.time, until_s, 0.0, (timed,), subject=1)
 
 
 class Screening:

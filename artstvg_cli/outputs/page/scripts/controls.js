@@ -9,13 +9,16 @@ function select(event, { plays = true, reveals = false, at } = {}) {
   const wasOnACard = document.activeElement.matches(".card");
   player.event = event;
   typingKey = String(Math.random());
-  if (event) seek(at ?? spanOf(event)[0], plays);
+  if (event) seek(at ?? (plays ? spanOf(event)[0] : firstSightOf(event)), plays);
   else unload("There is nothing to play.");
   showSelected();
   if (!reveals) return;
   if (!isNarrow()) revealRow(row => row.event === event);  // or the player would scroll out of view
   if (wasOnACard) $(".card[aria-current=true]")?.focus({ preventScroll: true });
 }
+
+// A still picture should show the subject, and an entrance begins before it is in sight.
+const firstSightOf = event => clamp(event.parts[0].hit.boxes[0]?.[0] ?? 0, ...spanOf(event));
 
 // The results have changed, so the selected event may have become another, or have dropped out.
 function selectAgain() {
