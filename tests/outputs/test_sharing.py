@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import assert_refused, ffmpeg, invoke, read_all, result_for, tube
 
-from artstvg_cli.core.results import TimedBox, Tube
+from artstvg_cli.core.results import TimedBox, TimedStep, Tube
 from artstvg_cli.outputs.review.identity import hit_ids
 from artstvg_cli.video import probe
 from artstvg_cli.video.process import ffmpeg_path
@@ -52,6 +52,12 @@ def test_a_spotlight_shows_only_the_subject_and_nothing_where_it_has_no_box(cheq
     assert [n for n in boxes if boxes[n]] == [*range(50, 71), *range(80, 100)] and 119 in boxes
     assert all(x == pytest.approx([100, 100, 200, 200], abs=5) for x in boxes.values() if x)
     assert np.ptp(frames[0].rgb[:, 160, 1]) < 12  # the squares were black and white
+
+
+def test_a_spotlight_waits_for_a_subject_who_enters(chequered, tmp_path):
+    entering = replace(tube(2, 3), start=1, steps=(TimedStep("enter", "enters", 1, 3),))
+    frames = read_all(clip_of(chequered, tmp_path, entering, "--spotlight"))
+    assert [25 + n for n, frame in enumerate(frames) if sharp_box(frame.rgb)] == [*range(44, 75)]
 
 
 def test_a_followed_subject_stays_in_a_crop_that_does_not_shake(tmp_path):

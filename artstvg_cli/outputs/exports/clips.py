@@ -19,6 +19,7 @@ from artstvg_cli.video import VideoInfo
 from artstvg_cli.video.stamp import is_ours, note_in
 
 _MAX_STEM_BYTES, _MAX_QUERY_BYTES, _MAX_NUMBERS = 100, 60, 4  # so that the numbers always fit
+_BOX_HOLDS_S = 0.25  # about half the time between two samples
 
 
 class _Shown(NamedTuple):
@@ -83,7 +84,15 @@ class ClipFolder:
 
 
 def _within(trimmed: Tube, found: Tube) -> Tube:
-    return replace(trimmed, start=max(trimmed.start, found.start), end=min(trimmed.end, found.end))
+    """Return the part of a hit in which its subject was seen.
+
+    An entrance begins before its first box, where someone else may be going through the door.
+    """
+    start_s, end_s = max(trimmed.start, found.start), min(trimmed.end, found.end)
+    if found.steps and found.boxes:
+        start_s = max(start_s, found.boxes[0].time - _BOX_HOLDS_S)
+        end_s = min(end_s, found.boxes[-1].time + _BOX_HOLDS_S)
+    return replace(trimmed, start=start_s, end=end_s)
 
 
 def _name(stem: str, hits: Sequence[Hit]) -> str:

@@ -23,8 +23,10 @@ def thumbnail(rgb: Picture, time_s: float, tube: Tube, width_px: int, is_found: 
         x1, y1, x2, y2 = box_in(rgb, tube, time_s, width_px)
         aspect = _SIZE_PX[0] / _SIZE_PX[1]
         height = max(_MIN_SHARE * len(rgb), _MARGIN * max(y2 - y1, (x2 - x1) / aspect))
-        colour, line_px = _FOUND_RGB if is_found else _OTHER_RGB, max(1, round(height / 130))
-        cv2.rectangle(view, (round(x1), round(y1)), (round(x2), round(y2)), colour, line_px)
+        colour, line_px = _FOUND_RGB if is_found else _OTHER_RGB, max(1, round(height / 70))
+        corners = (round(x1), round(y1)), (round(x2), round(y2))
+        cv2.rectangle(view, *corners, (0, 0, 0), 2 * line_px)  # so that it shows on a white wall
+        cv2.rectangle(view, *corners, colour, line_px)
         rows = _around((y1 + y2) / 2, height, rgb.shape[0])
         view = view[rows, _around((x1 + x2) / 2, height * aspect, rgb.shape[1])]
     scale = min(_SIZE_PX[0] / view.shape[1], _SIZE_PX[1] / view.shape[0])
