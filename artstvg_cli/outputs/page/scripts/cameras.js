@@ -1,11 +1,21 @@
 // The timeline under the player: a lane for each camera, across the time of day. Videos that have
 // no time of day get lanes of their own, on which a camera's files lie end to end.
-const LANE_WIDTH = 1000, REACH_PX = 8;
+const LANE_WIDTH = 1000, LEAST_GAP = 1;  // in the units of a lane's viewBox
+const REACH_PX = 8;
 const MAX_EMPTY_LANES = 12;  // past this many lanes, those with nothing on them are left out
 const LAYERS = ["unsearched", "searched", "miss", "possible", "checking", "reject", "hit", "keep"];
 let laneOfVideo = new Map();  // by its id: the lane's playhead, and how to place the video's times
 
-const pathOf = (bars, top, bottom) => bars.map(bar => `M${bar.left} ${top}H${bar.right}V${bottom}H${bar.left}z`).join("");
+// Bars too close to tell apart are joined, because a path of thousands makes every repaint slow.
+function pathOf(bars, top, bottom) {
+  const joined = [];
+  for (const { left, right } of [...bars].sort((a, b) => a.left - b.left)) {
+    const last = joined.at(-1);
+    if (last && left < last.right + LEAST_GAP) last.right = Math.max(last.right, right);
+    else joined.push({ left, right });
+  }
+  return joined.map(bar => `M${bar.left} ${top}H${bar.right}V${bottom}H${bar.left}z`).join("");
+}
 
 function acrossOf(click) {
   const { left, width } = click.currentTarget.getBoundingClientRect();
