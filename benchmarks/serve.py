@@ -11,7 +11,6 @@ is `ground` on the same index.
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -65,7 +64,7 @@ def server(folder: str, cache: Path):
                 print(f"Ready after {seconds_until(is_ready):.0f} s")
                 yield api
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
 
 
 def times_of(api: httpx.Client, query: str, to_the_end: bool) -> tuple[float, float]:

@@ -172,7 +172,7 @@ def test_the_last_of_ten_thousand_hits_is_reached_with_few_cards_in_the_page(use
 
 def test_bars_that_touch_on_the_timeline_are_drawn_as_one(use, page):
     use.show({"a": (tube(4, 5), tube(1, 3), tube(1.5, 2), tube(3, 3.5))})
-    path = page.find(".lane .hit").get_attribute("d")
+    path = page.until("$('.lane .hit')?.getAttribute('d')")
     shares = [float(x) / 1000 for x in re.findall(r"[MH]([\d.]+)", path)]
     assert [6 * x for x in shares] == pytest.approx([1, 3.5, 1, 4, 5, 4], abs=0.01)
 

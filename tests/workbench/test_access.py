@@ -87,15 +87,21 @@ def test_a_bad_request_is_answered_with_its_cause(api, path, body, cause):
 def test_the_command_prints_a_loopback_url_and_ends_at_ctrl_c(cams, tmp_path, backbones):
     command = [*ARTSTVG, "serve", cams, "--no-browser", "--verifier", "none"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # CI may ignore it
+        **pipes,
+    ) as process:
         try:
             url = process.stdout.readline().strip()
             assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32}", url)
             with Api(url) as api:
                 until(lambda: api.json("GET", "status")["indexed"])
-        finally:
             process.send_signal(signal.SIGINT)
-        stdout, stderr = process.communicate(timeout=60)
+            stdout, stderr = process.communicate(timeout=60)
+        finally:
+            process.kill()
     assert (process.returncode, stdout, len(stderr.splitlines())) == (0, "", 1), stderr
 
 
