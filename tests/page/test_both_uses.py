@@ -253,24 +253,24 @@ def test_every_decision_can_be_undone_even_after_a_reload(use, page):
 
 CONTROLS = """[...($("dialog[open]") ?? document).querySelectorAll("button, input, select")]
     .filter(one => one.checkVisibility() && !one.matches(":disabled"))"""
-FITS = (
-    "(({ left, right }) => left >= 0 && right <= innerWidth)(arguments[0].getBoundingClientRect())"
-)
 
 
 def assert_all_is_reached_by_tab(page):
-    controls, reached = page.js(CONTROLS), []
-    assert all(page.js(FITS, control) for control in controls)
+    """Controls go by their place in the page, since saving a decision builds some anew."""
+    controls, reached = page.js(f"{CONTROLS}.map(one => one.outerHTML)"), []
+    boxes = page.js(f"{CONTROLS}.map(one => one.getBoundingClientRect())")
+    width = page.js("innerWidth")
+    assert all(box["left"] >= 0 and box["right"] <= width for box in boxes)
     for _ in range(len(controls) + 5):
         page.press(Keys.TAB)
-        reached.append(page.browser.switch_to.active_element)
-    assert [x.get_attribute("outerHTML") for x in controls if x not in reached] == []
+        reached.append(page.js(f"{CONTROLS}.indexOf(document.activeElement)"))
+    assert [html for number, html in enumerate(controls) if number not in reached] == []
     assert page.js("document.documentElement.scrollWidth <= innerWidth")
 
 
 def tab_to(page, selector):
-    target = page.find(selector)
-    page.until(lambda: page.browser.switch_to.active_element == target or page.press(Keys.TAB))
+    has_focus = "document.activeElement === document.querySelector(arguments[0])"
+    page.until(lambda: page.js(has_focus, selector) or page.press(Keys.TAB))
 
 
 def test_all_can_be_done_by_keyboard_in_a_phones_width(use, page):
