@@ -173,8 +173,9 @@ def test_the_last_of_ten_thousand_hits_is_reached_with_few_cards_in_the_page(use
 def test_bars_that_touch_on_the_timeline_are_drawn_as_one(use, page):
     use.show({"a": (tube(4, 5), tube(1, 3), tube(1.5, 2), tube(3, 3.5))})
     path = page.until("$('.lane .hit')?.getAttribute('d')")
-    shares = [float(x) / 1000 for x in re.findall(r"[MH]([\d.]+)", path)]
-    assert [6 * x for x in shares] == pytest.approx([1, 3.5, 1, 4, 5, 4], abs=0.01)
+    # The lane is 1000 wide for these 6 s. Each bar is drawn as start, end, start.
+    times_s = [6 * float(x) / 1000 for x in re.findall(r"[MH]([\d.]+)", path)]
+    assert times_s == pytest.approx([1, 3.5, 1, 4, 5, 4], abs=0.01)
 
 
 def test_an_event_over_two_files_stays_selected_and_has_one_note(use, page):
@@ -256,7 +257,7 @@ CONTROLS = """[...($("dialog[open]") ?? document).querySelectorAll("button, inpu
 
 
 def assert_all_is_reached_by_tab(page):
-    """Controls go by their place in the page, since saving a decision builds some anew."""
+    """Controls are compared by index, because saving a decision replaces some elements."""
     controls, reached = page.js(f"{CONTROLS}.map(one => one.outerHTML)"), []
     boxes = page.js(f"{CONTROLS}.map(one => one.getBoundingClientRect())")
     width = page.js("innerWidth")
