@@ -134,7 +134,7 @@ def test_the_defaults_are_the_papers():
     model, loss, training = recipe.model, recipe.loss, recipe.training
     assert (model.fps, model.short_side_px, model.text.tokens) == (3.2, 420, 30)
     assert (model.fusion_layers, model.decoder.width, model.decoder.spatial_top_n) == (6, 256, 32)
-    assert (loss.kl, loss.l1, loss.iou, loss.alignment) == (10, 5, 3, 0)
+    assert (loss.kl, loss.l1, loss.iou, loss.alignment, loss.velocity) == (10, 5, 3, 0, 0)
     assert (training.learning_rate, training.backbone_learning_rate) == (1e-4, 1e-5)
     assert (training.clip_frames, training.weight_decay, loss.generalised_iou) == (64, 0, False)
 

@@ -16,7 +16,7 @@ from artstvg_cli.core.settings import override
 from artstvg_cli.datasets.catalog import load_dataset
 from artstvg_cli.paper.network import PaperNetwork
 from artstvg_cli.paper.training.clips import Clips, mirrored, temporal_crop
-from artstvg_cli.paper.training.objective import TERMS, Objective, loss_terms
+from artstvg_cli.paper.training.objective import TERMS, Objective, loss_terms, velocity_loss
 from artstvg_cli.paper.training.recipe import LossConfig, Recipe
 from artstvg_cli.paper.training.start import starting_model
 from artstvg_cli.paper.training.trainer import Trainer
@@ -151,6 +151,22 @@ def test_the_loss_by_hand():
     expected = [10 * 2 * kl / 2, 5 * (0.1 + 0.2 - 2 * 0.005), 3 * 0.5, 2 * math.log(2)]
     terms = loss_terms(box, torch.zeros(1, 2, 3), inside, truth, LossConfig())
     assert terms.tolist() == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_velocity_loss_reads_only_the_motion_tokens_on_the_target():
+    # In the left one of two cells, a box goes down by half its height a frame: 1 a second at 2 fps.
+    inside = torch.tensor([[False, True, True, False]])
+    box = torch.tensor([[[0.0] * 4, [0, 0, 0.5, 0.4], [0, 0.2, 0.5, 0.6], [0.0] * 4]])
+
+    def loss(right, down):
+        fused = torch.full((1, 4, 5, 3), 9.0)  # two tokens of appearance, two of motion, one word
+        fused[0, 2, 2, :2] = torch.tensor([right, down])
+        return velocity_loss(fused, (1, 2), 2, inside, box).item()
+
+    covered = 0.4  # of a cell; under one cell in all, a target counts for only that much
+    assert [loss(0, 1), loss(0, -1), loss(1, 0)] == pytest.approx(
+        [0, covered * 1.5, covered * 1], abs=1e-6
+    )
 
 
 def gradients(recipe, term=None):

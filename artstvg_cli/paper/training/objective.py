@@ -11,8 +11,9 @@ from artstvg_cli.paper.network import PaperNetwork, Words
 from artstvg_cli.paper.training.recipe import LossConfig, Recipe
 from artstvg_cli.runtime import box_ops
 
-TERMS = ("kl", "l1", "iou", "inside", "alignment")
+TERMS = ("kl", "l1", "iou", "inside", "alignment", "velocity")
 _RARE_LOGIT = -3.0  # few cells are on the target
+_MIN_SIDE = 0.01  # of the picture; a frame outside the event has a box of no size
 
 
 class Objective(nn.Module):
@@ -23,7 +24,7 @@ class Objective(nn.Module):
         self.network, self.recipe = network, recipe
 
     def forward(self, rgb: Tensor, ids: Tensor, inside: Tensor, box: Tensor) -> Tensor:
-        """A `Clip` with its sentences' token ids, to the weighted TERMS [5]."""
+        """A `Clip` with its sentences' token ids, to the weighted TERMS [6]."""
         network, config = self.network, self.recipe.loss
         words = network.encode_text(ids)
 
@@ -45,7 +46,9 @@ class Objective(nn.Module):
             outputs = zip(guess.box[blocks], guess.timing[blocks], strict=True)
             terms = torch.stack([loss_terms(*x, inside, box, config) for x in outputs]).sum(0)
             alignment = alignment_loss(fused.float(), grid, words.valid, inside, box)
-            return torch.cat([terms, config.alignment * alignment[None]])
+            velocity = velocity_loss(fused.float(), grid, network.config.fps, inside, box)
+            stand_ins = torch.stack([config.alignment * alignment, config.velocity * velocity])
+            return torch.cat([terms, stand_ins])
 
 
 def loss_terms(
@@ -80,5 +83,26 @@ def alignment_loss(
     visual, text = fused.split([2 * len(cells), is_word.shape[1]], 2)  # [B, T, 2A or N, C]
     sentence = torch.einsum("btnc,bn->btc", text, is_word / is_word.sum(1, keepdim=True))
     logits = torch.einsum("btac,btc->bta", visual, sentence) / fused.shape[-1] ** 0.5
-    covered = box_ops.intersection(box[:, :, None], cells) / box_ops.area(cells) * inside[..., None]
+    covered = _covered(cells, inside, box)
     return F.binary_cross_entropy_with_logits(logits + _RARE_LOGIT, covered.tile(2))
+
+
+def velocity_loss(
+    fused: Tensor, grid: tuple[int, int], fps: float, inside: Tensor, box: Tensor
+) -> Tensor:
+    """Asks two channels of the target's motion tokens for its velocity, in box sizes a second.
+
+    It adds no parameter. From scratch, the other losses seldom teach which way a thing moves.
+    """
+    cells = grid_cells(*grid, fused.device)
+    guess = fused[:, 1:, len(cells) : 2 * len(cells), :2]  # [B, T - 1, A, 2]
+    size = box_ops.size(box[:, 1:]).clamp(min=_MIN_SIDE)
+    velocity = box_ops.centre(box).diff(dim=1) * fps / size  # [B, T - 1, 2]
+    weight = _covered(cells, inside[:, 1:] & inside[:, :-1], box[:, 1:])
+    error = F.smooth_l1_loss(guess, velocity[:, :, None].expand_as(guess), reduction="none")
+    return (weight * error.sum(-1)).sum() / weight.sum().clamp(min=1)
+
+
+def _covered(cells: Tensor, inside: Tensor, box: Tensor) -> Tensor:
+    """Return the share [B, T, A] of each cell that the target covers."""
+    return box_ops.intersection(box[:, :, None], cells) / box_ops.area(cells) * inside[..., None]

@@ -14,13 +14,14 @@ class LossConfig:
     iou: float = 3.0
     inside: float = 2.0  # see PaperConfig.detach_inside
     alignment: float = 0.0  # stands in for MDETR's pretraining: see `objective.alignment_loss`
+    velocity: float = 0.0  # stands in for VidSwin's pretraining: see `objective.velocity_loss`
     kl_form: Literal["prediction_first", "target_first"] = "prediction_first"
     l1_beta: float = 0.01  # smooth L1 is quadratic below this share of the picture; 0 is plain L1
     generalised_iou: bool = False
     every_block: bool = False  # auxiliary losses
 
     def __post_init__(self) -> None:
-        weights = self.kl, self.l1, self.iou, self.inside, self.alignment
+        weights = self.kl, self.l1, self.iou, self.inside, self.alignment, self.velocity
         require(min(*weights, self.l1_beta) >= 0, "weights cannot be negative")
 
 

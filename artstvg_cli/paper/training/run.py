@@ -148,6 +148,7 @@ def _require_same_run(state: Path, identity: dict[str, Any], processes: ProcessG
         with reading(state) as header:
             model = stored_config(header["version"], header["identity"]["model"])
             saved = header["identity"] | {"model": json.loads(json.dumps(asdict(model)))}
+            saved["loss"] = {"velocity": 0.0} | saved["loss"]  # earlier releases had no such loss
             changed = [name for name in identity if saved[name] != identity[name]]
         if changed:
             raise ArtstvgError(
