@@ -75,6 +75,14 @@ def visits(tube: Tube, zones: Zones, size_px: tuple[int, int], gap_s: float = 0.
     return [tube.part(edges_s[a], edges_s[b], tube.boxes[a:b]) for a, b in runs]
 
 
+def overlap_while_together(a: Tube, b: Tube, overlap: Callable[[Array, Array], Array]) -> float:
+    """The mean overlap of their boxes while both are in sight, or 0 if they are not together."""
+    if not a.is_together_with(b):
+        return 0.0
+    times_s = np.linspace(max(a.start, b.start), min(a.end, b.end))
+    return float(overlap(a.boxes_at(times_s), b.boxes_at(times_s)).mean())
+
+
 class TimelineBuilder:
     """A query's best score over time, in a size that does not grow with the video."""
 

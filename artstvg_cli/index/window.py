@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 ResumeState = dict[str, Tensor]  # all that the encoder needs to go on after a window
+MOVER_LOGIT = -3.0  # the `mover_score` from which a box may hold a person, an animal or a vehicle
 
 
 class Window(NamedTuple):

@@ -20,13 +20,12 @@ from artstvg_cli.index.palettes import palettes
 from artstvg_cli.index.survey import MAX_PROPOSALS, survey
 from artstvg_cli.index.track_embeddings import TrackEmbeddings
 from artstvg_cli.index.tracker import Observations, Tracker, Tracks
-from artstvg_cli.index.window import ResumeState, Window, pack
+from artstvg_cli.index.window import MOVER_LOGIT, ResumeState, Window, pack
 from artstvg_cli.models.protocols import Encoders, Proposals
 from artstvg_cli.runtime.storage import prefixed, under
 
 # Resume states are at least this far apart, since the frame after each must be detected whole.
 RESUME_EVERY_S = 20.0
-_MOVER_LOGIT = -3.0  # from which a box may hold a person, an animal or a vehicle
 _Row = dict[str, NDArray[Any]]  # a `Window`'s fields for one frame
 
 
@@ -166,7 +165,7 @@ class WindowBuilder:
         return {name: x.clone() for name, x in state.items()}
 
     def _mover_boxes(self, tracks: Tracks) -> NDArray[np.float32]:
-        is_mover = (tracks.ids >= 0) & (self._latest["mover_score"] > _MOVER_LOGIT)
+        is_mover = (tracks.ids >= 0) & (self._latest["mover_score"] > MOVER_LOGIT)
         return np.asarray(self._latest["box"][is_mover])
 
     def _survey(self) -> dict[str, Tensor]:

@@ -8,7 +8,7 @@ import numpy as np
 from artstvg_cli.core.boxes import box_iou
 from artstvg_cli.core.questions import with_answer
 from artstvg_cli.core.results import MAX_POSSIBLE, Evidence, QueryResult, Timeline, Tube
-from artstvg_cli.core.tubes import TimelineBuilder
+from artstvg_cli.core.tubes import TimelineBuilder, overlap_while_together
 from artstvg_cli.query.embedding import Query
 from artstvg_cli.search.subjects import Subjects
 from artstvg_cli.search.values import Candidate, Decision, Thresholds, best_first, rescored
@@ -134,8 +134,4 @@ class AnswerBuilder:
 
 
 def _are_same(a: Tube, b: Tube) -> bool:
-    """Whether they are in sight together, and their boxes agree then."""
-    if not a.is_together_with(b):
-        return False
-    times_s = np.linspace(max(a.start, b.start), min(a.end, b.end))
-    return bool(box_iou(a.boxes_at(times_s), b.boxes_at(times_s)).mean() >= _SAME_TUBE_IOU)
+    return overlap_while_together(a, b, box_iou) >= _SAME_TUBE_IOU

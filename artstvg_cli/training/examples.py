@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from artstvg_cli.datasets.samples import Sample
-from artstvg_cli.index.window import Window
+from artstvg_cli.index.window import MOVER_LOGIT, Window
 from artstvg_cli.models.protocols import Detector
 from artstvg_cli.query.embedding import Query, References
 from artstvg_cli.runtime import box_ops
@@ -57,7 +57,7 @@ class TrainingVideo:
             torch.cat([getattr(window, name) for window in windows]).transpose(0, 1)
             for name in ("track", "seen", "box", "mover_score")
         )
-        self.is_mover = mover_score > -3
+        self.is_mover = mover_score > MOVER_LOGIT
         self.noun_logits = torch.cat(
             [scene.logits(references.nouns.detector) for scene in self.scenes]
         ).transpose(0, 1)  # [H, T, nouns]

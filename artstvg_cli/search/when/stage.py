@@ -8,10 +8,9 @@ stays that are still going on.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from artstvg_cli.core.boxes import box_containment, box_iou
 from artstvg_cli.core.results import MAX_POSSIBLE, Tube
+from artstvg_cli.core.tubes import overlap_while_together
 from artstvg_cli.query.embedding import Query
 from artstvg_cli.search.stays.builder import ONGOING_S
 from artstvg_cli.search.values import Candidate, Event, Shortlist, best_first, rescored
@@ -147,8 +146,5 @@ def _may_go_on(event: Event) -> bool:
 
 def _are_same(a: Tube, b: Tube, query: Query) -> bool:
     """After a fall a second track often holds a part of the body, so there a part will do."""
-    if not a.is_together_with(b):
-        return False
-    times_s = np.linspace(max(a.start, b.start), min(a.end, b.end))
     overlap = box_containment if query.phrases.is_told_by_steps else box_iou
-    return bool(overlap(a.boxes_at(times_s), b.boxes_at(times_s)).mean() >= _SAME_OVERLAP)
+    return overlap_while_together(a, b, overlap) >= _SAME_OVERLAP
