@@ -81,8 +81,9 @@ def test_a_bad_checkpoint_is_named(numbered, tmp_path):
 
 
 def test_offline_without_backbones_says_what_to_do(numbered, tmp_path):
-    empty = str(tmp_path / "hub")
-    done = run("ground", numbered, "a car", cwd=tmp_path, HF_HUB_CACHE=empty, HF_HUB_OFFLINE="1")
+    # With the suite's cache, which may hold this clip's index, the detector would not be needed.
+    empty = {"HF_HUB_CACHE": str(tmp_path / "hub"), "ARTSTVG_CACHE_DIR": str(tmp_path / "cache")}
+    done = run("ground", numbered, "a car", cwd=tmp_path, HF_HUB_OFFLINE="1", **empty)
     assert_refused(done, 1, "owlvit", "ARTSTVG_BACKBONES")
     assert not list((tmp_path / "artstvg-out").iterdir())
 
