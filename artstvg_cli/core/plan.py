@@ -45,6 +45,8 @@ class Denial:
 
     phrase: str  # "with a hat", "red", "a cat"
     form: Literal["after", "before", "instead"] = "after"
+    # What the subject must not do at any time, as a query that asked for it would be read.
+    steps: tuple[Step, ...] = ()
 
 
 @dataclass(frozen=True)

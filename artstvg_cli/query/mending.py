@@ -23,8 +23,6 @@ def _pairs(words: Sequence[Word]) -> list[Word]:
             is_many = word.text == "the" and "one" not in (word.thing, after.thing)
             mended[at] = replace(word, role=after.role, thing="many" if is_many else "one")
             mended[at + 1] = replace(after, thing="inside")
-        elif word.thing == "none" and after.thing == "inside" and word.role == after.role:
-            mended[at] = replace(word, thing="inside")  # a thing's words have no hole
         elif word.role in NOUNS and after.role in NOUNS:
             mended[at] = replace(word, role="compound")
         elif word.text in POSSESSIVES and word.role == "wears" and after.role in STEPS:

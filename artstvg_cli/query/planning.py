@@ -1,24 +1,25 @@
 """From tagged words to a plan. Every phrase is brought to one form, however it was worded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import dropwhile, groupby, pairwise, takewhile
 from typing import Literal
 
 from artstvg_cli.core.plan import Denial, Plan, Relation, Step, Subject
-from artstvg_cli.query.english import ALWAYS_PLURAL, gerund, singular, with_article
+from artstvg_cli.query.english import ALWAYS_PLURAL, gerund, may_be_verb, singular, with_article
 from artstvg_cli.query.lexicon import KIND_OF_PRONOUN, RANK_OF
 from artstvg_cli.query.tags import ARTICLES, NOUNS, POSSESSIVES, STEPS, TRAVELS, Word
 
 Words = Sequence[Word]
+StepsOf = Callable[[str], tuple[Step, ...]]  # reads a phrase such as "sitting down"
 _JOINERS = "and", "or", ","
 _BEFORE_PASSIVE = "is", "are", "was", "were", "being", "gets", "get", "got"
 _LASTING_STEPS = "enter", "leave", "start", "stop", "approach", "activity"  # the others are brief
 
 
-def make_plan(query: str, words: Words, owner: Subject | None) -> Plan:
+def make_plan(query: str, words: Words, owner: Subject | None, steps_of: StepsOf) -> Plan:
     nouns = [word.text for word in words if word.role in NOUNS]
-    steps, denials = _steps(words), tuple(_denials(words))
+    steps, denials = _steps(words), tuple(_denials(words, steps_of))
     subjects = [replace(subject, owner=owner) for subject in _subjects(words)]
     if not subjects:
         subjects = [_unnamed_subject(words, bool(steps))]
@@ -129,20 +130,15 @@ def _relation(run: Words) -> Relation:
 
 
 def _steps(words: Words) -> tuple[Step, ...]:
-    begins = [
-        at
-        for at, word in enumerate(words)
-        if word.role in STEPS
-        or (word.role == "step" and not any(w.role in (*STEPS, "step") for w in words[:at]))
-    ]
+    begins = [at for at, word in enumerate(words) if word.role in STEPS]
     steps: list[Step] = []
     for start, end in pairwise([*begins, len(words)]):
         verb, before = words[start], words[start - 1].text if start else ""
-        rest = [word for word in words[start + 1 : end] if word.role == "step"]
+        rest = [*takewhile(lambda word: word.role == "step", words[start + 1 : end])]
         is_passive = before in _BEFORE_PASSIVE and not verb.meant.endswith(("ing", "s"))
         form = f"being {verb.meant}" if is_passive else gerund(verb.meant)
         relation = _relation([replace(verb, mended=form, thing="none"), *rest])
-        kind = verb.role if verb.role in STEPS else "activity"
+        kind = verb.role
         step = Step(
             kind,
             " ".join(word.text for word in (verb, *rest)).replace(" 's", "'s"),
@@ -168,13 +164,16 @@ def _with_activities_joined(steps: Sequence[Step]) -> list[Step]:
     return joined
 
 
-def _denials(words: Words) -> Iterator[Denial]:
+def _denials(words: Words, steps_of: StepsOf) -> Iterator[Denial]:
     for is_denied, group in groupby(words, lambda word: word.role.startswith("denied")):
         first, *rest = run = [*group]
         if not is_denied:
             continue
         if first.role == "denied-step":
-            yield Denial(_relation([replace(first, mended=gerund(first.meant)), *rest]).phrase)
+            # An adverb may come before the verb: "does not suddenly stop".
+            verb, *rest = [*dropwhile(lambda word: not may_be_verb(word.meant), run)] or run
+            phrase = _relation([replace(verb, mended=gerund(verb.meant)), *rest]).phrase
+            yield Denial(phrase, steps=steps_of(phrase))
         elif first.role == "denied-adjective":
             yield from (Denial(w.meant, "before") for w in run if w.text not in _JOINERS)
         elif first.role == "denied-noun":

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache, lru_cache
 
-from artstvg_cli.core.plan import Plan, Subject
+from artstvg_cli.core.plan import Plan, Step, Subject
 from artstvg_cli.query.limits import warnings_for
 from artstvg_cli.query.mending import with_tags_mended
 from artstvg_cli.query.planning import make_plan
@@ -34,7 +34,7 @@ def read(query: str) -> Plan:
         for word, text in zip(tagged, typed, strict=True)
     ]
     words = with_tags_mended(words)
-    plan = make_plan(query, words, _owner(words))
+    plan = make_plan(query, words, _owner(words), _steps_of)
     return replace(plan, warnings=(*warnings, *warnings_for(plan, words, tagger.fillers)))
 
 
@@ -44,6 +44,13 @@ def _owner(words: list[Word]) -> Subject | None:
     if not named or len(named) == len(words):
         return None
     return replace(read(" ".join(named)).subjects[0], owner=None)
+
+
+def _steps_of(phrase: str) -> tuple[Step, ...]:
+    """A denied verb's tag does not give its kind, so it is read again without the denial."""
+    words = with_tags_mended(_tagger().tag(split_words(f"someone is {phrase}")))
+    steps = make_plan(phrase, words, None, lambda _: ()).steps
+    return steps or (Step("activity", phrase, phrase),)
 
 
 @cache

@@ -47,6 +47,10 @@ def _dictionary() -> SpellChecker:
     return SpellChecker(distance=1)
 
 
+def is_in_dictionary(word: str) -> bool:
+    return word in _dictionary()
+
+
 def _is_english(word: str, common: Collection[str]) -> bool:
     parts = re.findall(r"[^\W\d]{2,}", word)
     return all(x in common or x.removesuffix("s") in common or x in _dictionary() for x in parts)

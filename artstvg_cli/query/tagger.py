@@ -9,6 +9,7 @@ import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from torch import Tensor, nn
 
+from artstvg_cli.query.decoding import likeliest_tags
 from artstvg_cli.query.tags import FLAGS, ROLES, THINGS, Word
 from artstvg_cli.runtime.storage import read_tensors, reading, write_tensors
 
@@ -74,9 +75,10 @@ class Tagger:
         """Words beyond the network's length are left without a role."""
         ids, firsts = self.encode(words)
         role, thing, flags = (x[0, firsts] for x in self.network(torch.tensor([ids])))
+        tags = likeliest_tags(words[: len(firsts)], role.double().numpy(), thing.double().numpy())
         tagged = [
-            Word(text, ROLES[r], THINGS[t], frozenset(FLAGS[n] for n in (f > 0).nonzero()))
-            for text, r, t, f in zip(words, role.argmax(1), thing.argmax(1), flags, strict=False)
+            Word(text, *tag, frozenset(FLAGS[n] for n in (its_flags > 0).nonzero()))
+            for text, tag, its_flags in zip(words, tags, flags, strict=False)
         ]
         return tagged + [Word(text) for text in words[len(tagged) :]]
 
