@@ -44,6 +44,13 @@ def cause_of(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0][:300] or type(error).__name__
 
 
+def explained(error: BaseException) -> str:
+    """Return one line that names any error's cause, and the file if it is about one."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error) if isinstance(error, ArtstvgError) else cause_of(error)
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(repr(error)))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from browsing import Page
-from helpers import TINY, downloaded, invoke, write_film, write_hcstvg, write_numbered
+from helpers import HUB_REFUSED, TINY, downloaded, invoke, write_film, write_hcstvg, write_numbered
 from selenium import webdriver
 
 from artstvg_cli import Session
@@ -135,3 +135,12 @@ def roberta():
     from artstvg_cli.paper.config import ROBERTA
 
     return downloaded(ROBERTA)
+
+
+def pytest_unconfigure(config):
+    """End with what went untested, which a green run would otherwise hide."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput") and reporter.stats:
+        count = sum(HUB_REFUSED in str(x.longrepr) for x in reporter.stats.get("skipped", ()))
+        line = f"{count} tests were skipped because the hub refused a model."
+        reporter.write_line(f"{HUB_REFUSED}: {line}" if count else line, red=bool(count))

@@ -7,18 +7,22 @@ import tempfile
 import time
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from artstvg_cli.errors import ArtstvgError
 
+T = TypeVar("T")
+
 DEFAULT_FOLDER = Path("artstvg-out")  # for results
 LEDGER_FOLDER = ".finished"  # inside a folder of results: which videos have been searched
+SERVE_FOLDER = ".serve"  # and what `artstvg serve` remembers
 _COARSEST_CLOCK_NS = 2 * 10**9  # FAT keeps a file's date only to two seconds
 _STATE_BLOCKS, _STATE_BLOCK_BYTES = 32, 4096
+_PATIENCE_S, _RETRY_S = 3.0, 0.02
 MAX_TEXT_BYTES = 2 * 10**9
 TOO_DEEP = "its brackets are nested too deeply"
 
@@ -72,13 +76,31 @@ def atomic_path(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f"{_scratch_prefix(path)}{uuid.uuid4().hex}.part")
     try:
         yield scratch
-        scratch.replace(path)
+        patiently(lambda: scratch.replace(path))
     except OSError as error:
         if error.errno and error.filename in (None, str(scratch)):  # a failed write names no file
             error.filename = str(path)
         raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Try again for a while if a file is in use.
+
+    Windows refuses to replace or remove a file that a reader has open, and to open one that is
+    being replaced.
+    """
+    deadline_s = time.monotonic() + _PATIENCE_S
+    while time.monotonic() < deadline_s:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(_RETRY_S)
+    return action()
+
+
+def remove(path: Path) -> None:
+    patiently(lambda: path.unlink(missing_ok=True))
 
 
 def remove_leftovers(path: Path) -> None:
@@ -98,7 +120,7 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
 
 def read_json(path: Path) -> Any:
     with _reading(path, MAX_TEXT_BYTES):
-        return json.loads(path.read_bytes())
+        return json.loads(patiently(path.read_bytes))
 
 
 @contextmanager

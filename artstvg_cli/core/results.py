@@ -20,7 +20,8 @@ from artstvg_cli.errors import ArtstvgError
 SCHEMA = 1
 MAX_POSSIBLE = 5
 _ROUNDING_S = 1e-3  # times in a result are rounded to this
-STOPPED = "the search was stopped"  # a `damage` that is not the video's fault
+# Two kinds of `damage` that are not the video's fault.
+STOPPED, QUERY_FAILED = "the search was stopped", "a query failed"
 
 T = TypeVar("T")
 # The annotations in this file say how pydantic checks a result that is read from a file.
@@ -73,6 +74,12 @@ class Tube:
     note: str = field(default="", compare=False)  # from a review
     evidence: Items[Evidence] = ()
     steps: Items[TimedStep] = ()  # in order of time
+    missing: Items[str] = ()  # the steps that were not seen, as typed; a hit has none
+    # Where a review has made it longer, the span that was found. It has no box outside that.
+    found_s: tuple[float, float] | None = field(default=None, compare=False)
+
+    def is_hit(self, threshold: float) -> bool:
+        return self.score >= threshold and not self.missing
 
     def is_together_with(self, other: "Tube") -> bool:
         """Whether both are in sight for over half of the shorter one."""
@@ -99,15 +106,29 @@ class Tube:
         first, stop = self._table[0].searchsorted([start_s, end_s])
         return self.part(start_s, end_s, self.boxes[first:stop] or (held,))
 
+    @property
+    def boxed_s(self) -> tuple[float, float]:
+        """The part of its span that its boxes are for. It may be empty."""
+        start_s, end_s = self.found_s or (self.start, self.end)
+        return max(start_s, self.start), min(end_s, self.end)
+
     def is_seen_at(self, time_s: float) -> bool:
-        """Return False within a gap, where the box is only interpolated."""
+        """Return False within a gap, or where a review has added time. No box is known there."""
+        if self.found_s and not self.found_s[0] <= time_s + _ROUNDING_S < self.found_s[1]:
+            return False
         return not any(a + _ROUNDING_S < time_s < b - _ROUNDING_S for a, b in self.gaps)
 
+    @property
+    def middle_seen(self) -> float:
+        """The middle of the part that has boxes, or the nearest moment that shows the target."""
+        return self.seen_near(sum(self.boxed_s) / 2)
+
     def seen_near(self, time_s: float) -> float:
-        """Return `time_s`, or if that is within a gap, the gap's nearer end."""
-        if self.is_seen_at(time_s):
-            return time_s
-        return min((end_s for gap in self.gaps for end_s in gap), key=lambda t: abs(t - time_s))
+        """Return the nearest time at which the target is seen, or else its middle."""
+        ends_s = (end_s for gap in self.gaps for end_s in gap)
+        near_s = time_s, *ends_s, self.boxed_s[0], self.boxed_s[1] - 2 * _ROUNDING_S
+        seen_s = (t for t in near_s if self.start <= t < self.end and self.is_seen_at(t))
+        return min(seen_s, key=lambda t: abs(t - time_s), default=self.middle)
 
     @cached_property
     def _table(self) -> NDArray[np.float64]:
@@ -156,7 +177,7 @@ class Longest:
 @dataclass(frozen=True)
 class QueryResult:
     query: str
-    tubes: tuple[CheckedTube, ...]  # best first; empty means "not found"
+    tubes: tuple[CheckedTube, ...]  # best first; empty means "not found", unless it failed
     best_rejected: CheckedTube | None = None  # the closest miss, where nothing was found
     timeline: Timeline | None = None
     possible: Items[CheckedTube] = ()  # under the threshold, but worth checking; best first
@@ -164,6 +185,7 @@ class QueryResult:
     unexamined: int = 0  # how many candidates should have been verified, and were not
     plan: Plan | None = None  # how the query was read
     answer: Count | Longest | None = None  # if the query asks for one
+    error: str | None = None  # why its search failed; its tubes are then only those found before
 
     @property
     def top(self) -> Tube | None:
@@ -257,12 +279,28 @@ class Result:
         return sorted(hits, key=lambda hit: hit.tube.start)
 
     @property
+    def failures(self) -> list[str]:
+        """A line for each query whose search failed."""
+        return [f'the search for "{a.query}" failed ({a.error})' for a in self.results if a.error]
+
+    @property
+    def has_only_failures(self) -> bool:
+        return bool(self.failures) and all(a.error and not a.tubes for a in self.results)
+
+    @property
     def shortfall(self) -> str:
         """Say why the result is partial, and how much was searched."""
+        if self.damage == QUERY_FAILED:
+            return "; ".join(self.failures)
         start_s, end_s = self.examined_s
         examined_s = self.examined.seconds if self.examined else end_s - start_s
         cause = STOPPED if self.damage == STOPPED else f"the video is damaged ({self.damage})"
-        return f"{cause}; {examined_s:.1f} s were examined, up to {end_s:.1f} s"
+        examined = f"{examined_s:.1f} s were examined, up to {end_s:.1f} s"
+        return "; ".join([cause, examined, *self.failures])
+
+    def shortfall_of(self, answer: QueryResult) -> str:
+        """Say what one answer lacks, if anything. Another query's failure takes nothing from it."""
+        return replace(self, results=(answer,)).shortfall if self.status == "partial" else ""
 
     def to_json(self) -> str:
         found = len(self.hits)
@@ -289,11 +327,11 @@ class Result:
 
 
 def as_saved(value: Result | QueryResult | Tube) -> dict[str, Any]:
-    """Convert to JSON values, without tubes' numbers and notes.
+    """Convert to JSON values, without tubes' numbers and what a review has added.
 
     The numbers are saved apart, so that a query's answer does not depend on the other queries.
     """
-    unsaved = "number", "note"
+    unsaved = "number", "note", "found_s"
     return asdict(value, dict_factory=lambda pairs: {k: v for k, v in pairs if k not in unsaved})
 
 

@@ -14,13 +14,13 @@ from torch import Tensor
 from artstvg_cli.index.config import EncoderConfig, TrackingConfig
 from artstvg_cli.index.detections import Nouns
 from artstvg_cli.index.encoder import Encoder, OnFrame
+from artstvg_cli.index.probing import cached_checksum
 from artstvg_cli.index.sightings import Sightings, SightingsBuilder
 from artstvg_cli.index.window import ResumeState, Window
 from artstvg_cli.models.adapter import load_image_towers
 from artstvg_cli.models.protocols import Encoders
 from artstvg_cli.runtime.cache import Cache, Entry
 from artstvg_cli.runtime.device import Runtime
-from artstvg_cli.runtime.file_facts import CHECKSUM
 from artstvg_cli.runtime.storage import prefixed, under
 from artstvg_cli.video import Coverage, FileFootage, Footage, Frames
 
@@ -91,7 +91,7 @@ class Index:
 
         span_s = [float(time_s) for time_s in footage.span_s]
         part = footage.info.track, span_s, footage.sampling(self.config.fps)
-        return f"{_VERSION} {self._sha256(footage)} {part} {self._settings}"
+        return f"{_VERSION} {cached_checksum(self.cache, footage)} {part} {self._settings}"
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -149,7 +149,9 @@ class Index:
 
         def save_chunk(chunk: dict[str, Tensor]) -> None:
             # Nothing after damage is kept, since its cause may pass, as an unplugged drive does.
-            if footage.coverage.damage is None and not footage.coverage.is_cut_short:
+            is_sound = footage.coverage.damage is None and not footage.coverage.is_cut_short
+            # Nor is anything once the file has grown, as its checksum no longer stands for it.
+            if is_sound and footage.info.require_same_footage():
                 for number, window in enumerate(unsaved):
                     chunk |= prefixed(f"{number}.", window._asdict())
                 entry.append(save(chunk | {"windows": torch.tensor(len(unsaved))}), keep)
@@ -179,13 +181,6 @@ class Index:
 
     def _side_px(self, size_px: tuple[int, int]) -> int:
         return min(max(size_px), self.config.max_side_px)
-
-    def _sha256(self, footage: FileFootage) -> str:
-        """Cache a file's checksum while it is untouched, or each query would read every file."""
-        if self.cache and "sha256" not in vars(footage):  # as `cached_property` keeps it
-            info, learn = footage.info, lambda: footage.sha256
-            footage.sha256 = self.cache.files.get(info.path, info.files, CHECKSUM, learn)
-        return footage.sha256
 
 
 def _windows_in(chunk: dict[str, Tensor]) -> Iterator[Window]:

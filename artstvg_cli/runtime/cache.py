@@ -19,7 +19,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from artstvg_cli.core.files import cache_folder, make_private, normal_path, write_bytes
+from artstvg_cli.core.files import (
+    cache_folder,
+    make_private,
+    normal_path,
+    remove,
+    sha256,
+    write_bytes,
+)
 from artstvg_cli.errors import UsageError
 from artstvg_cli.runtime.file_facts import FileFacts
 from artstvg_cli.runtime.kept import Kept
@@ -46,8 +53,8 @@ class Cache:
 
     def __init__(self) -> None:
         self.folder = cache_folder() / "video-features"
-        self.kept, self.files = Kept(self.folder / "kept"), FileFacts(Table(self.folder, "files"))
-        self.tracks = Table(self.folder, "tracks")  # by the name of the entry that they come from
+        self.kept, self.files = Kept(self.folder / "kept"), FileFacts(self.folder / "files")
+        self.tracks = Table(self.folder / "tracks.sqlite")  # by the name of their entry
         self._room_bytes = 0  # how much may be written before the folder is measured again
         self._run_began_ns = time.time_ns()
 
@@ -106,19 +113,24 @@ class Cache:
         """
         kept = self.kept.all()
         videos = [video for video in {*kept, *self.files.paths()} if _is_at_or_under(video, root)]
-        if not videos:
-            return None
         names = [name for video in videos for name in kept.pop(video, ())]
         contents = self._contents_of(videos) | {name[:_CONTENT_LETTERS] for name in names}
+        if root.is_file() and not contents:  # it may have been searched under another name
+            contents = {sha256(root)[:_CONTENT_LETTERS]}
         still_kept = {name for names in kept.values() for name in names}
         folders = [x for x in self._folders_of(contents) if x.name not in still_kept]
+        if not (videos or folders):
+            return None
         usage = _usage(folders)
         for folder in folders:
             shutil.rmtree(folder)
         self.kept.remove(videos)
         self.files.remove(videos)
         self.tracks.remove([folder.name for folder in folders])
-        self.tracks.delete_other_machines_files()  # their rows cannot be removed safely from here
+        for other in self.folder.glob(
+            "*-*.sqlite*"
+        ):  # another release's table has rows of them too
+            remove(other)
         return usage
 
     def reserve(self, size_bytes: int) -> bool:

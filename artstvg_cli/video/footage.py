@@ -107,9 +107,11 @@ class FileFootage(Footage):
     @cached_property
     def sha256(self) -> str:
         try:
-            return sha256(*self.info.files)
+            checksum = sha256(*self.info.files)
         except OSError as error:
             raise UnreadableError(f"{self.info.path}: {error.strerror}") from error
+        self.info.require_same_footage()
+        return checksum
 
     def frames(
         self, fps: float, side_for: SideFor, gpu: int | None = None, after_s: float = -1.0

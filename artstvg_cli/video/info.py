@@ -1,7 +1,8 @@
 """What is known of a video before it is read, and how it is to be read."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -10,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from artstvg_cli.core.snapshot import Snapshot
 from artstvg_cli.errors import UnreadableError, UsageError
 
 Span = tuple[float, float]  # seconds in the player's clock; the end is exclusive
@@ -61,6 +63,7 @@ def parse_fps(fps: float | str | None) -> float | None:
 class Sound(NamedTuple):
     stream: int
     is_mono: bool
+    codec: str  # as ffmpeg names it
 
 
 class Hdr(NamedTuple):
@@ -92,10 +95,32 @@ class VideoInfo:
     has_times: bool = True  # saved MJPEG has none
     pictures: tuple[Path, ...] = ()  # of a sequence, whose `path` is their pattern
     creation_time: str | None = None  # as the file states it
+    # One for each of its `files`, from before they were probed.
+    snapshots: tuple[Snapshot, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def files(self) -> tuple[Path, ...]:
         return self.pictures or (self.path,)
+
+    def require_same_footage(self, files: slice = slice(None)) -> bool:
+        """Refuse to go on if the name now leads elsewhere. Returns False if the file has grown.
+
+        ffmpeg opens a file by its name each time, and a recorder may give that to another file.
+        """
+        is_untouched = True
+        for path, snapshot in zip(self.files[files], self.snapshots[files], strict=False):
+            if (change := snapshot.change_in(path)) in ("replaced", "gone"):
+                what = "moved or removed" if change == "gone" else "replaced by another"
+                raise UnreadableError(f"{path}: the file was {what} while it was being read")
+            is_untouched &= change == "none"
+        return is_untouched
+
+
+def snapshots_of(files: Sequence[Path]) -> tuple[Snapshot, ...]:
+    try:
+        return tuple(map(Snapshot.of, files))
+    except OSError as error:
+        raise UnreadableError(f"{error.filename or files[0]}: {error.strerror}") from error
 
 
 def check_size(name: str, size_px: tuple[int, int]) -> tuple[int, int]:

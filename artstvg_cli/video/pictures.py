@@ -18,7 +18,7 @@ from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
 from artstvg_cli.errors import UnreadableError, is_out_of_memory
 from artstvg_cli.video.clock import Decoded
-from artstvg_cli.video.info import Span, VideoInfo, check_size, fitted
+from artstvg_cli.video.info import Span, VideoInfo, check_size, fitted, snapshots_of
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 # Each reads only a header. `Image.open` would refuse the 200 megapixels of some phones.
@@ -53,12 +53,20 @@ def pictures_at(path: Path) -> list[Path]:
 
 
 def describe(path: Path, pictures: list[Path], span_s: Span) -> VideoInfo:
+    snapshots = snapshots_of(pictures)
     first = next((rgb for rgb in map(read_picture, pictures) if rgb is not None), None)
     if first is None:
         raise UnreadableError(f"{path}: no picture could be decoded")
     width, height = check_size(str(path), (first.shape[1], first.shape[0]))
     return VideoInfo(
-        path, width, height, Fraction(1), len(pictures), span_s=span_s, pictures=tuple(pictures)
+        path,
+        width,
+        height,
+        Fraction(1),
+        len(pictures),
+        span_s=span_s,
+        pictures=tuple(pictures),
+        snapshots=snapshots,
     )
 
 
@@ -69,6 +77,7 @@ def decode_pictures(
     for second in range(math.floor(from_s), len(info.pictures)):
         is_kept = not fps or math.floor(second * fps) != math.floor((second - 1) * fps)
         rgb = read_picture(info.pictures[second]) if is_kept else None
+        info.require_same_footage(slice(second, second + 1))
         if is_kept and rgb is None:
             damage = damage or f"{info.pictures[second].name} is not a whole picture"
         yield Decoded(second, None if rgb is None else fitted(rgb, size_px), 0.0, damage)

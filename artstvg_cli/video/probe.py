@@ -10,7 +10,7 @@ from typing import Any
 
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.video import log, process
-from artstvg_cli.video.info import WHOLE, Hdr, Sound, Span, VideoInfo, check_size
+from artstvg_cli.video.info import WHOLE, Hdr, Sound, Span, VideoInfo, check_size, snapshots_of
 from artstvg_cli.video.pictures import describe, pictures_at
 
 VIDEO_SUFFIXES = {
@@ -32,6 +32,7 @@ def probe(path: Path, span_s: Span = WHOLE, track: int | None = None) -> VideoIn
         raise UnreadableError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
     if path.stat().st_size == 0:
         raise UnreadableError(f"{path}: the file is empty")
+    snapshots = snapshots_of([path])
     text = _first_frame_log(path, "V:0")
     header = log.header_of(text)
     if not (container := log.container_in(header)):
@@ -65,7 +66,7 @@ def probe(path: Path, span_s: Span = WHOLE, track: int | None = None) -> VideoIn
         container_start_s=start_s or 0.0,
         first_frame_s=0.0 if start_s is None else max(0.0, int(frame[1]) / 1e6 - start_s),
         video_stream=index,
-        sounds=tuple(Sound(n, " mono" in sounds[n]) for n in _by_preference(sounds)),
+        sounds=tuple(_sound(n, sounds[n]) for n in _by_preference(sounds)),
         hdr=_hdr(videos[index]),
         is_anamorphic=[width, height] != shape[2:],
         seeks_exactly=container.startswith(("mov", "matroska")) and duration_s is not None,
@@ -76,7 +77,13 @@ def probe(path: Path, span_s: Span = WHOLE, track: int | None = None) -> VideoIn
         tracks=len(videos),
         has_times=log.has_times(header),
         creation_time=_creation_time(header),
+        snapshots=snapshots,
     )
+
+
+def _sound(stream: int, description: str) -> Sound:
+    codec = re.search(r"\w+", description.rpartition("Audio: ")[2])
+    return Sound(stream, " mono" in description, codec[0] if codec else "")
 
 
 def _hdr(description: str) -> Hdr | None:

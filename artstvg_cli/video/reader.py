@@ -82,10 +82,13 @@ class FrameReader(RawReader):
         decoding, offset_s = Decoding(self.stop), self._seek_s or None
         with running(self._graph()) as ffmpeg, closing(decoding.frames(ffmpeg)) as decoded:
             for one in decoded:
+                if one.rgb is not None:
+                    self.info.require_same_footage()
                 offset_s = self.info.first_frame_s - one.time_s if offset_s is None else offset_s
                 if one.rgb is not None and one.rgb.shape[1::-1] != size_px:
                     one = one._replace(rgb=fitted(one.rgb, size_px, self.info.is_anamorphic))
                 yield one._replace(time_s=one.time_s + offset_s)
+        self.info.require_same_footage()
         self.damage = self.damage or decoding.damage
 
     def _graph(self) -> Any:

@@ -1,7 +1,9 @@
 """The store of chunks."""
 
 import os
+import sqlite3
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -88,7 +90,7 @@ def test_a_run_evicts_neither_what_it_has_used_nor_what_it_will(tmp_path, monkey
 
 
 def test_a_table_gives_only_intact_parts_and_replaces_a_damaged_file(tmp_path):
-    table = Table(tmp_path, "things")
+    table = Table(tmp_path / "things.sqlite")
     table.put("a", CHUNKS), table.put("b", CHUNKS), table.put("b", CHUNKS[:1])
     assert ([*table.get("a")], [*table.get("b")]) == (CHUNKS, CHUNKS[:1])
     table.path.write_bytes(table.path.read_bytes().replace(b"\1" * 100, b"\7" * 100))
@@ -158,3 +160,29 @@ def test_only_its_owner_can_read_the_cache(tmp_path, is_left_open):
     if not is_left_open:
         paths.append(tmp_path / "cache")
     assert len(paths) >= 7 and {path.stat().st_mode & 0o077 for path in paths} == {0}
+
+
+def test_reading_the_table_writes_nothing_and_waits_for_no_other_reader(tmp_path, monkeypatch):
+    monkeypatch.setattr("artstvg_cli.runtime.table._WAIT_S", 0)
+    (table := Table(tmp_path / "things.sqlite")).put("a", CHUNKS)
+    before = table.path.read_bytes()
+    with closing(sqlite3.connect(table.path)) as other:
+        assert other.execute("PRAGMA auto_vacuum").fetchone() == (1,)
+        reading = other.execute("SELECT * FROM parts")
+        assert reading.fetchone() and [*table.get("a")] == CHUNKS and table.names() == ["a"]
+    assert table.path.read_bytes() == before
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+def test_a_video_is_cleared_whatever_it_and_the_machine_were_called(
+    tmp_path, monkeypatch, is_renamed
+):
+    (video := tmp_path / "a.mp4").write_text("footage")
+    monkeypatch.setattr("platform.node", lambda: "at home")
+    checksum = cache.Cache().files.get(video, [video], CHECKSUM, lambda: files.sha256(video))
+    (entry := cache.Cache().entry("a", checksum)).append(CHUNKS[0])
+    cache.Cache().tracks.put(entry.name, CHUNKS)
+    monkeypatch.setattr("platform.node", lambda: "at work")
+    video.rename(other := tmp_path / "b.mp4")
+    assert cache.Cache().clear_videos(other if is_renamed else video).videos == 1
+    assert cache.Cache().usage() == (0, 0) and not cache.Cache().tracks.names()

@@ -88,7 +88,7 @@ class Page:
         ActionChains(self.browser).send_keys(*keys).perform()
 
     def fill(self, selector, text):
-        self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, text, Keys.ENTER)
+        self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, text, Keys.ENTER, Keys.ESCAPE)
 
     def value(self, selector):
         return self.find(selector).get_attribute("value")
@@ -105,7 +105,7 @@ class Page:
         self.until(f"!player.isPlaying && !video.seeking && {[*frames]}.includes({FRAME_NUMBER})")
 
     def until_saved(self):
-        self.until("!review.unsaved.length")
+        self.until("!review.unsaved.length && !steps.pending")
 
     def download(self, action):
         shutil.rmtree(self._downloads, ignore_errors=True)

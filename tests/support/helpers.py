@@ -20,6 +20,7 @@ from artstvg_cli.video.process import ffmpeg_path
 
 WIDTH, HEIGHT, RATE, FRAMES = 320, 240, 25, 150
 FIRST_PASS = "--verifier", "none"  # for tests of other things than verification
+HUB_REFUSED = "THE REAL MODELS WERE NOT TESTED"
 ARTSTVG = [sys.executable, "-m", "artstvg_cli"]
 
 
@@ -176,5 +177,5 @@ def downloaded(backbone):
         cause = error
         while cause := cause.__cause__:
             if re.search(r"\b40[34]\b", str(cause)):
-                pytest.skip(f"THE REAL MODELS WERE NOT TESTED: the hub refused one. {error}")
+                pytest.skip(f"{HUB_REFUSED}: the hub refused one. {error}")
         raise

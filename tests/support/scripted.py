@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import helpers
 import httpx
 from browsing import PATIENCE_S
 
@@ -16,6 +17,8 @@ from artstvg_cli.core.results import QueryResult
 from artstvg_cli.search.result import build_result
 from artstvg_cli.video import Coverage
 from artstvg_cli.workbench.server import serving
+
+UNCHOSEN_BOX = 17.3, 61.7, 58.3, 143.9
 
 
 class ScriptedSession(Session):
@@ -56,6 +59,15 @@ class ScriptedSession(Session):
         return build_result(footage, request, answers, Coverage(footage.header_duration_s))
 
 
+class Possible(ScriptedSession):
+    """Each video also has a possible hit, which lasts all of it."""
+
+    def search(self, *arguments):
+        result = super().search(*arguments)
+        answer = replace(result.results[0], possible=(helpers.tube(0, 6, UNCHOSEN_BOX, 0.06),))
+        return replace(result, results=(answer,))
+
+
 def until(condition):
     deadline_s = time.monotonic() + 5 * PATIENCE_S
     while not (value := condition()):
@@ -91,8 +103,8 @@ class Api(httpx.Client):
 
 
 @contextmanager
-def served(session, *inputs, output, review=None):
-    with serving(session, [*map(Path, inputs)], Path(output), review, 0) as (bench, access):
+def served(session, *inputs, output, review=None, port=0):
+    with serving(session, [*map(Path, inputs)], Path(output), review, port) as (bench, access):
         (worker := threading.Thread(target=bench.run)).start()
         try:
             with Api(access.url) as api:
