@@ -5,6 +5,7 @@ and a folder that was searched before loads nothing.
 """
 
 import gc
+import logging
 import os
 import uuid
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -24,7 +25,7 @@ from artstvg_cli.runtime.distributed import SINGLE_PROCESS, ProcessGroup
 from artstvg_cli.runtime.locate import locate_checkpoint, model_identity
 from artstvg_cli.search.folder import FileResult, Folder, FolderItem
 from artstvg_cli.search.options import Search, SearchOptions, TimedPictures
-from artstvg_cli.search.result import build_result, start_of
+from artstvg_cli.search.result import build_result, require_an_answer, start_of
 from artstvg_cli.video import Coverage, FileFootage, Footage
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
     from artstvg_cli.runtime.device import Runtime
     from artstvg_cli.search.checkpoint import Checkpoint
     from artstvg_cli.search.grounder import OpenGrounder
+
+_log = logging.getLogger("artstvg")
 
 
 class Grounder(Protocol):
@@ -107,7 +110,7 @@ class Session:
             raise UsageError(f"{video}: this is a folder, which `Session.ground_folder` searches")
         if self.cache:
             self.cache.begin_run()
-        return self.search(search.open(video), search.request)
+        return require_an_answer(self.search(search.open(video), search.request))
 
     def ground_folder(
         self,
@@ -171,6 +174,8 @@ class Session:
         with memory_explained():
             checking = replace(listener, on_progress=on_progress)
             answers, coverage = self.grounder.answer(footage, request, checking)
+        if isinstance(footage, FileFootage):  # an answer from the cache has read no frame
+            footage.info.require_same_footage()
         for answer in answers:
             for warning in answer.warnings:
                 listener.on_warning(answer.query, warning)
@@ -232,7 +237,9 @@ class Session:
         for _ in windows:
             pass
         # Asking for the sightings puts them in the table, if another machine made the index.
-        if not (windows.coverage.damage or index.sightings(footage, lambda _: None)):
+        if not footage.info.require_same_footage():
+            _log.warning("%s: it is still growing, so its index is not complete", footage.info.path)
+        elif not (windows.coverage.damage or index.sightings(footage, lambda _: None)):
             raise ArtstvgError(
                 f"{footage.info.path}: its features could not be stored in {self.cache.folder}; "
                 + ("free some space there" if keep else f"free some space, or raise {CAP_VARIABLE}")

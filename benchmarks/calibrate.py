@@ -9,6 +9,7 @@ CHECKPOINT is written as the shipped model with the numbers fitted on every vide
 
 import sys
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -138,9 +139,10 @@ def is_met(sample, answer) -> bool:
 
 
 def fit(calibration, cases):
+    """An event that lacks a step is never a hit, whatever its score, so it is left out."""
     for _ in range(ROUNDS):
         scored = [
-            (s, [part for parts in calibration.with_behind(group) for part in parts])
+            (s, [x for x in chain(*calibration.with_behind(group)) if not x.tube.missing])
             for s, group in cases
         ]
         calibration = fit_once(calibration, scored)

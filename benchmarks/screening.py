@@ -31,12 +31,12 @@ def main(manifests: list[Path]) -> None:
             for _ in index.read(footage):
                 pass
             screening = Screening(
-                queries, index.models.detector, config, EVERYWHERE, footage.size_px
+                queries, index.models.detector, index.nouns, config, EVERYWHERE, footage.size_px
             )
             index.sightings(footage, screening.add)
-            for sample, evidence in zip(samples, screening.evidence, strict=True):
-                (own if sample.video == video else others).append(evidence)
-        own, others = (np.array(x) - config.min_evidence for x in (own, others))
+            for sample, margin in zip(samples, screening.margins, strict=True):
+                (own if sample.video == video else others).append(margin)
+        own, others = np.array(own), np.array(others)
         lost = f"{(own < 0).sum()} of {len(own)}"
         ruled_out = f"{(others < 0).mean():.0%}" if len(others) else ""
         rows.append([manifest.stem, lost, f"{own.min():+.1f}", ruled_out])

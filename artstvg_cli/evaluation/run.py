@@ -8,7 +8,7 @@ from pathlib import Path
 
 from artstvg_cli.core.files import require_writable
 from artstvg_cli.core.request import Request
-from artstvg_cli.core.results import TimedBox, Tube
+from artstvg_cli.core.results import QUERY_FAILED, TimedBox, Tube
 from artstvg_cli.datasets.check import require_whole
 from artstvg_cli.datasets.manifest import Predictions, read_predictions, write_predictions
 from artstvg_cli.datasets.samples import Dataset, Sample, by_input
@@ -105,7 +105,8 @@ def model_answers(
 def _answer(session: Session, group: Sequence[Sample]) -> Predictions:
     info = probe(group[0].video, group[0].span_s)
     result = session.search(FileFootage(info), Request(tuple(sample.query for sample in group)))
-    require_whole(group, result.examined_s[1], result.damage)
+    damage = None if result.damage == QUERY_FAILED else result.damage
+    require_whole(group, result.examined_s[1], damage)
     # Copies of the benchmarks circulate at other sizes than were labelled.
     width, height = group[0].labels.size_px if group[0].labels else (info.width, info.height)
     scale = (width / info.width, height / info.height) * 2
@@ -118,7 +119,9 @@ def _answer(session: Session, group: Sequence[Sample]) -> Predictions:
         return replace(tube, boxes=tuple(boxes))
 
     return {
-        sample.id: replace(a.map_tubes(scaled), timeline=None)
+        sample.id: f"its search failed ({a.error})"
+        if a.error
+        else replace(a.map_tubes(scaled), timeline=None)
         for sample, a in zip(group, result.results, strict=True)
     }
 

@@ -32,7 +32,7 @@ def likeliest_tags(words: Sequence[str], role: Array, thing: Array) -> list[Tag]
         wrong = [n for n, tag in enumerate(path) if _IS_VERB[tag] and not may_be_verb(words[n])]
         if not wrong:
             return [_TAGS[tag] for tag in path]
-        logits[np.ix_(wrong, _IS_VERB)] = -np.inf
+        logits[wrong] = np.where(_IS_VERB, -np.inf, logits[wrong])
 
 
 def _may_follow(before: Tag, after: Tag) -> bool:

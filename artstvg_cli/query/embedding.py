@@ -1,7 +1,7 @@
 """Queries and reference phrases as embeddings, with one set for each frozen model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -69,6 +69,12 @@ class Query(NamedTuple):
     goal: Tensor | None = None  # [D] the detector's embedding of the thing that is approached
     rivals: Rivals | None = None
     owner: "Query | None" = None  # if the subject is a part, which is sought inside this
+    denied_steps: "tuple[Query, ...]" = ()  # for each denial of a step, a query that asks for it
+
+    def with_steps_of(self, other: "Query") -> "Query":
+        return self._replace(
+            phrases=replace(self.phrases, steps=other.phrases.steps), steps=other.steps
+        )
 
     @classmethod
     def wordless(cls, name: str) -> "Query":
@@ -123,16 +129,16 @@ class TextEmbedder:
         ]
         # Only the appearance model is asked about steps and rivals.
         more = [x for p in every for x in (p.kind, *kinds_for(p.kind, p.category))]
-        more = [*dict.fromkeys(more + [x for p in every for s in p.steps for x in s.prompts])]
+        more = [*dict.fromkeys(more + [x for p in every for s in p.every_step for x in s.prompts])]
         goals = [_goal(p) or p.noun for p in every]
-        *detector, of_goals = self._embed(self.models.detector, [*groups, goals])
+        *detector, of_goals = self.embed(self.models.detector, [*groups, goals])
         by_goal = dict(zip(goals, of_goals, strict=True))
         if is_rough:
-            appearance = self._embed(self.models.appearance, groups)
+            appearance = self.embed(self.models.appearance, groups)
             of_more = torch.zeros(len(more), appearance[0].shape[1])
         else:
-            *appearance, of_more = self._embed(self.models.appearance, [*groups, more])
-        motion = self._embed(self.models.motion, groups)
+            *appearance, of_more = self.embed(self.models.appearance, [*groups, more])
+        motion = self.embed(self.models.motion, groups)
         embedded = dict(zip(every, map(Embeddings, detector, appearance, motion), strict=True))
         by_phrase = dict(zip(more, of_more, strict=True))
 
@@ -140,11 +146,19 @@ class TextEmbedder:
         def rivals(kind: str, category: str) -> Rivals | None:
             return _rivals(kind, kinds_for(kind, category), by_phrase)
 
+        def steps_of(steps: Sequence[StepPhrases]) -> tuple[StepQuery, ...]:
+            return tuple(_step_query(step, by_phrase) for step in steps)
+
         def query(plan: Plan, p: Phrases) -> Query:
-            steps = tuple(_step_query(step, by_phrase) for step in p.steps)
-            owner = query(plan, whole) if (whole := _owner(p)) else None
+            steps = steps_of(p.steps)
+            owner = query(plan, of_owner) if (of_owner := _owner(p)) else None
             goal, its_rivals = by_goal.get(_goal(p)), rivals(p.kind, p.category)
-            return Query(plan.query, plan, p, embedded[p], steps, goal, its_rivals, owner)
+            whole = Query(plan.query, plan, p, embedded[p], steps, goal, its_rivals, owner)
+            denied = (
+                whole._replace(phrases=replace(p, steps=some), steps=steps_of(some))
+                for _, some in p.denied_steps
+            )
+            return whole._replace(denied_steps=tuple(denied))
 
         return [[query(plan, p) for p in some] for plan, some in zip(plans, by_plan, strict=True)]
 
@@ -163,12 +177,13 @@ class TextEmbedder:
                 is_mover = stored.is_mover if model is self.models.detector else is_mover
             else:
                 # Rounded as a checkpoint stores them, so that training and use see the same values.
-                pair = [x.half().float() for x in self._embed(model, [NOUNS, SENTENCES])]
+                pair = [x.half().float() for x in self.embed(model, [NOUNS, SENTENCES])]
             nouns.append(pair[0])
             sentences.append(pair[1])
         return References(Embeddings(*nouns), Embeddings(*sentences), is_mover)
 
-    def _embed(self, model: TextEncoder | None, groups: Sequence[Sequence[str]]) -> list[Tensor]:
+    def embed(self, model: TextEncoder | None, groups: Sequence[Sequence[str]]) -> list[Tensor]:
+        """Return [N, D] for each group of N phrases."""
         if model is None:
             return [torch.zeros(len(group), 0) for group in groups]
 
@@ -192,7 +207,8 @@ def _owner(phrases: Phrases) -> Phrases | None:
 
 
 def _goal(phrases: Phrases) -> str:
-    return next((s.step.thing for s in phrases.steps if s.step and s.kind.geometry == "toward"), "")
+    toward = (x.step for x in phrases.every_step if x.step and x.kind.geometry == "toward")
+    return next((step.thing for step in toward), "")
 
 
 def _step_query(step: StepPhrases, embedding: dict[str, Tensor]) -> StepQuery:

@@ -50,6 +50,10 @@ class Kind:
     claim: str = ""  # what the verifier should see in it
     claim_at: Literal["start", "end"] = "end"
 
+    @property
+    def is_travel(self) -> bool:
+        return self.is_lasting and self.geometry not in ("", "active", "still")
+
     def reversed(self) -> "Kind":
         """Return the step that this one becomes when it is played backwards."""
         states = (self.after, self.before)[:: -1 if self.crops_show == "doorway" else 1]

@@ -37,11 +37,28 @@ class Phrases:
     scene: str  # "a hall"; empty if none is named
     owner: "Phrases | None"
     steps: tuple[StepPhrases, ...] = ()  # what "when" looks for; none if the whole stay will do
+    # And what it must not see. Each is under its phrase in `denied`.
+    denied_steps: tuple[tuple[str, tuple[StepPhrases, ...]], ...] = ()
 
     @property
     def is_told_by_steps(self) -> bool:
         """Whether it has a change of state or several steps. Its sentence then says only who."""
         return _is_told_by_steps(self.steps)
+
+    @property
+    def every_step(self) -> tuple[StepPhrases, ...]:
+        """The steps that are asked for, and those that are denied."""
+        return *self.steps, *(step for _, steps in self.denied_steps for step in steps)
+
+    @property
+    def denied_in_a_crop(self) -> tuple[str, ...]:
+        """What is `denied`, except the steps that "when" can be trusted to see."""
+        timed = {
+            phrase
+            for phrase, steps in self.denied_steps
+            if all(x.kind.is_lasting or not x.kind.is_subtle for x in steps)
+        }
+        return tuple(phrase for phrase in self.denied if phrase not in timed)
 
     @property
     def is_description(self) -> bool:
@@ -81,18 +98,26 @@ def _with_steps(who: Subject, steps: Sequence[Step], plan: Plan, as_one_sentence
     # A part is found only at verification, and so has no track on which to look for a change.
     is_on_track = not (who.owner and who.category == "object")
     is_one_activity = not _is_told_by_steps(each)
+    affirmed = Plan(plan.query, (), ())
+    denied = tuple(
+        (phrase, step_phrases(denial.steps, who, affirmed))
+        for denial, phrase in zip(plan.denials, _phrases(who, (), plan).denied, strict=False)
+        if denial.steps
+    )
+    denied = denied if is_on_track and not as_one_sentence else ()
     if is_on_track and not (is_one_activity or as_one_sentence):
-        return replace(_phrases(who, (), plan), steps=each, travel="")
+        return replace(_phrases(who, (), plan), steps=each, denied_steps=denied, travel="")
     whole = _phrases(who, steps if each else (), plan)
-    # A denial holds while the sentence fits better than what it denies.
-    baseline = whole.denied[0] if whole.denied else whole.subject
+    # What is denied of a subject's looks holds while the sentence fits better than the opposite.
+    of_looks = (text for x, text in zip(plan.denials, whole.denied, strict=False) if not x.steps)
+    baseline = next(of_looks, whole.subject)
     if each and is_one_activity:
         only = replace(each[0], clause=whole.sentence, baseline=baseline, claim="")
-    elif whole.sentence != baseline or whole.travel:
+    elif whole.sentence != baseline or whole.travel or denied:
         only = described(whole.sentence, baseline, whole.travel)
     else:
         return whole
-    return replace(whole, steps=(only,))
+    return replace(whole, steps=(only,), denied_steps=denied)
 
 
 def _phrases(who: Subject, steps: Sequence[Step], plan: Plan) -> Phrases:

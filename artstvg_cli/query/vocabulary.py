@@ -28,7 +28,8 @@ THINGS = _split(
     guitar, piano, skateboard, surfboard, racket, kite, balloon, flag, sign, traffic light,
     traffic cone, helmet, hat, shoe, machine, robot"""
 )
-MOVERS = PEOPLE + ANIMALS + VEHICLES
+MOVERS_BY_CATEGORY = {"person": PEOPLE, "animal": ANIMALS, "vehicle": VEHICLES}
+MOVERS = [noun for nouns in MOVERS_BY_CATEGORY.values() for noun in nouns]
 NOUNS = [with_article(noun) for noun in MOVERS + THINGS]
 
 _ACTIONS = _split(

@@ -72,6 +72,11 @@ class AnswerBuilder:
         )
         return with_answer(result)
 
+    def failed(self, error: str) -> QueryResult:
+        """Answer that the search failed. A live search may have told of some hits by then."""
+        found = tuple(hit.tube for hit in sorted(self._hits, key=best_first))
+        return QueryResult(self.query.text, found, plan=self.query.plan, error=error)
+
     def ruled_out(self, nearest: Nearest, footage: Footage, end_s: float) -> QueryResult:
         """Answer that the video cannot hold the subject. The closest miss is one box."""
         query, start_s = self.query, footage.span_s[0]
@@ -85,11 +90,10 @@ class AnswerBuilder:
         """Make the keys unique among the alternatives, and give unverified tubes their evidence."""
         for number, candidates in enumerate(by_alternative):
             query = self.alternatives[number]
-            for tube, descriptor, key, *_ in candidates:
+            for tube, descriptor, key, *_, subject_score in candidates:
                 if not tube.verified:
-                    whole = Evidence(
-                        query.phrases.sentence if query.plan else query.text, tube.score
-                    )
+                    text = query.phrases.sentence if query.plan else query.text
+                    whole = Evidence(text, tube.score if subject_score is None else subject_score)
                     tube = replace(tube, evidence=(whole, *tube.evidence))
                 yield Candidate(tube, descriptor, key * len(self.alternatives) + number)
 
@@ -106,9 +110,10 @@ class AnswerBuilder:
 
     def _under_threshold(self, miss: Candidate) -> Candidate:
         """Cap a miss's score, so that no later filter by score can make it a hit."""
-        if miss.tube.score < self.thresholds.found:
-            return miss
-        return rescored(miss, max(0.0, round(self.thresholds.found - _UNDER_THRESHOLD, 4)))
+        tube, cap = miss.tube, max(0.0, round(self.thresholds.found - _UNDER_THRESHOLD, 4))
+        if tube.missing:  # scaled and not clipped, so that such misses keep their order
+            return rescored(miss, round(tube.score * cap, 4) if cap else tube.score)
+        return miss if tube.score < self.thresholds.found else rescored(miss, cap)
 
     def _with_subject(self, candidate: Candidate) -> Tube:
         tube, descriptor, key, *_ = candidate

@@ -17,6 +17,7 @@ from artstvg_cli.outputs.names import result_stem
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.distributed import ProcessGroup
 from artstvg_cli.search.options import Search
+from artstvg_cli.search.result import require_an_answer
 from artstvg_cli.video import FileFootage, pictures_at, tracks_of
 from artstvg_cli.video.folders import list_inputs
 
@@ -124,6 +125,7 @@ def search_item(
             return FileResult(path, done[0], saved=done[1], was_done_before=True)
         info = cached_probe(cache, path, search.span_s, track)
         result = run(FileFootage(info, replace(search.read_options, track=track)), item)
+        require_an_answer(result)
         stem = result_stem("-".join(item.name.with_suffix("").parts), track)
         saved = ledger.save(key, result, stem) if ledger and key else None
         return FileResult(path, result, saved=saved)

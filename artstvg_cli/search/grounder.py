@@ -11,6 +11,7 @@ from artstvg_cli.core.pace import Pace
 from artstvg_cli.core.request import Example, Request
 from artstvg_cli.core.results import QueryResult, Tube
 from artstvg_cli.core.zones import EVERYWHERE
+from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.index.store import Index
 from artstvg_cli.models.adapter import load_image_towers
 from artstvg_cli.models.protocols import Verifier
@@ -22,6 +23,7 @@ from artstvg_cli.search.answers import AnswerBuilder
 from artstvg_cli.search.checkpoint import Checkpoint
 from artstvg_cli.search.crops.cache import CropCache
 from artstvg_cli.search.crops.frames import MAX_FRAME_SIDE_PX, frame_source
+from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.pipeline import Stages
 from artstvg_cli.search.stays.builder import TubeBuilder
 from artstvg_cli.search.stays.cutting import PEAK_SHARE
@@ -48,6 +50,7 @@ from artstvg_cli.search.who.unlisted import NounProposer
 from artstvg_cli.video import Coverage, FileFootage, Footage
 
 Queries = Sequence[Sequence[Query]]  # each query's alternatives
+_CROPS_VERSION = 2  # raise this whenever what is cached of a crop can no longer be trusted
 # Between them they use each list of rival nouns, and all of the reader's tables.
 _COMMON_QUERIES = "a man falls", "two cars stop", "a dog"
 
@@ -63,17 +66,32 @@ class OpenGrounder:
     _rough_queries: dict[str, list[Query]] = field(default_factory=dict, init=False)
     _examples: dict[Example, list[Descriptor]] = field(default_factory=dict, init=False)
 
-    def prepare(self, texts: Iterable[str]) -> None:
+    def prepare(self, texts: Iterable[str], faults: Faults | None = None) -> None:
+        """A query that cannot be read or embedded is left out, and fails when it is searched."""
+        faults = Faults(is_tolerant=True) if faults is None else faults
         if new := sorted(set(texts) - self._queries.keys()):
-            self._queries.update(zip(new, self.embedder.queries(new), strict=True))
+            embedded = faults.run_batch(self.embedder.queries, new, str, list[Query]())
+            self._queries.update(pair for pair in zip(new, embedded, strict=True) if pair[1])
 
     def answer(
         self, footage: Footage, request: Request, listener: Listener
     ) -> tuple[list[QueryResult], Coverage]:
-        self.prepare(request.queries)
-        prepared = [self._queries[text] for text in request.queries]
-        stages = self._stages_for(footage, prepared, request, listener)
-        return pipeline.search(footage, stages, listener)
+        self.prepare(request.queries, faults := Faults(is_tolerant=True))
+        errors = dict(faults.errors)
+        sound = tuple(text for text in request.queries if text not in errors)
+        if errors and not sound:
+            raise ArtstvgError(
+                'the search for "{}" failed ({})'.format(*next(iter(errors.items())))
+            )
+        prepared = [self._queries[text] for text in sound]
+        stages = self._stages_for(
+            footage, prepared, replace(request, queries=sound), listener, faults
+        )
+        results, coverage = pipeline.search(footage, stages, listener)
+        for number, (text, name) in enumerate(zip(request.queries, request.names, strict=False)):
+            if text in errors:
+                results.insert(number, QueryResult(name, (), error=errors[text]))
+        return results, coverage
 
     # These two guess at an indexed video's candidates, before a new query is wholly embedded.
 
@@ -97,10 +115,15 @@ class OpenGrounder:
         for text in {*request.queries} - self._rough_queries.keys():
             (self._rough_queries[text],) = self.embedder.queries([text], is_rough=True)
         rough = [self._rough_queries[text] for text in request.queries]
-        return self._stages_for(footage, rough, request, listener)
+        return self._stages_for(footage, rough, request, listener, Faults(is_tolerant=True))
 
     def _stages_for(
-        self, footage: Footage, embedded: Queries, request: Request, listener: Listener
+        self,
+        footage: Footage,
+        embedded: Queries,
+        request: Request,
+        listener: Listener,
+        faults: Faults,
     ) -> Stages:
         named = zip(embedded, request.names, strict=False)
         queries = [[x._replace(text=name) for x in alternatives] for alternatives, name in named]
@@ -108,26 +131,32 @@ class OpenGrounder:
             for warning in query.warnings:
                 listener.on_warning(query.text, warning)
         if request.examples:
-            return self._example_stages(footage, queries, request, listener)
-        stages = self.sentence_stages(footage, queries, request, listener)
+            return self._example_stages(footage, queries, request, listener, faults)
+        stages = self.sentence_stages(footage, queries, request, listener, faults)
         return replace(stages, screening=self._screening(footage, request, stages))
 
     def sentence_stages(
-        self, footage: Footage, queries: Queries, request: Request, listener: Listener
+        self,
+        footage: Footage,
+        queries: Queries,
+        request: Request,
+        listener: Listener,
+        faults: Faults | None = None,
     ) -> Stages:
+        faults = Faults() if faults is None else faults
         config, network = self.checkpoint.config, self.checkpoint.network
         every = [*chain(*queries)]
         tracked = [*map(self._tracked, every)]
         scorers = [SentenceScorer(network, query, config.scoring) for query in tracked]
         crops = self._crops(footage, request, listener)
-        whether = self._decider(footage, every, request, crops, listener)
-        return self._stages(footage, queries, tracked, request, scorers, whether, crops)
+        whether = self._decider(footage, every, request, crops, listener, faults)
+        return self._stages(footage, queries, tracked, request, scorers, whether, crops, faults)
 
     def _tracked(self, query: Query) -> Query:
         """The first pass follows a part's owner, if verification can then find the part in it."""
         if not (query.owner and self.checkpoint.config.verification):
             return query
-        return query.owner._replace(steps=query.steps)
+        return query.owner.with_steps_of(query)._replace(text=query.text)
 
     def _screening(self, footage: Footage, request: Request, stages: Stages) -> Screening | None:
         """A live search cannot wait for it, and a low threshold asks for the weakest matches."""
@@ -137,10 +166,17 @@ class OpenGrounder:
             return None
         tracked = [self._tracked(x) for answer in stages.answers for x in answer.alternatives]
         detector = self.index.models.detector
-        return Screening(tracked, detector, config, request.zones, footage.size_px)
+        return Screening(
+            tracked, detector, self.index.nouns, config, request.zones, footage.size_px
+        )
 
     def _example_stages(
-        self, footage: Footage, queries: Queries, request: Request, listener: Listener
+        self,
+        footage: Footage,
+        queries: Queries,
+        request: Request,
+        listener: Listener,
+        faults: Faults,
     ) -> Stages:
         config, network = self.checkpoint.config, self.checkpoint.network
         examples = [x for example in request.examples for x in self._describe(example, listener)]
@@ -154,9 +190,11 @@ class OpenGrounder:
         whether = NoVerification(threshold, like.possible_from)
         queries = queries or [[Query.wordless(request.names[0])]]
         # An example matches a subject's whole stay, whatever the words say.
-        tracked = [query._replace(steps=(), goal=None) for query in chain(*queries)]
+        tracked = [
+            query._replace(steps=(), denied_steps=(), goal=None) for query in chain(*queries)
+        ]
         crops = self._crops(footage, request, listener)
-        return self._stages(footage, queries, tracked, request, scorers, whether, crops)
+        return self._stages(footage, queries, tracked, request, scorers, whether, crops, faults)
 
     def _stages(
         self,
@@ -167,6 +205,7 @@ class OpenGrounder:
         scorers: Sequence[Scorer],
         whether: Decider,
         crops: CropCache,
+        faults: Faults,
     ) -> Stages:
         config, fps = self.checkpoint.config, self.index.config.fps
         detector, references = self.index.models.detector, self.checkpoint.references
@@ -185,7 +224,7 @@ class OpenGrounder:
             for query in tracked
         ]
         finder = EventFinder(footage, sampled_fps, crops, self.checkpoint.steps, request.zones)
-        when = When(tracked, finder, thresholds.keep, is_prompt)
+        when = When(tracked, finder, thresholds.keep, is_prompt, faults)
         answers = [
             AnswerBuilder(
                 alternatives,
@@ -197,21 +236,26 @@ class OpenGrounder:
             for alternatives in queries
         ]
         goes_back = whether.has_verifier or any(query.steps for query in tracked)
-        return Stages(self.index, who, stays, when, whether, answers, crops if goes_back else None)
+        return Stages(
+            self.index, who, stays, when, whether, answers, crops if goes_back else None, faults
+        )
 
     def _stay_builder(
         self, query: Query, request: Request, pace: Pace, thresholds: Thresholds, is_prompt: bool
     ) -> TubeBuilder:
         config, phrases = self.checkpoint.config, query.phrases
         is_about_who = (phrases.is_description or phrases.is_told_by_steps) and not request.examples
+        sought = (query, *query.denied_steps) if query.steps else ()
+        # Whether a subject never does something is known only when its stay is over.
+        has_events = any(step.phrases.step for step in query.steps) and not query.denied_steps
         return TubeBuilder(
             pace,
             thresholds,
             PlattScaling(*(config.like if request.examples else config).calibration),
             EVERYWHERE if query.steps else request.zones,  # who enters a zone was outside it
             config.description_peak_share if is_about_who else PEAK_SHARE,
-            follows_changes=bool(query.steps) and phrases.is_told_by_steps,
-            reports_ongoing=is_prompt and any(step.phrases.step for step in query.steps),
+            follows_changes=any(one.phrases.is_told_by_steps for one in sought),
+            reports_ongoing=is_prompt and has_events,
         )
 
     def _decider(
@@ -221,6 +265,7 @@ class OpenGrounder:
         request: Request,
         crops: CropCache,
         listener: Listener,
+        faults: Faults,
     ) -> Decider:
         config = self.checkpoint.config
         if not config.verification:
@@ -234,8 +279,10 @@ class OpenGrounder:
         ranker = Ranker(config.verification.calibration, config.threshold, request)
         limit = math.inf if self.is_thorough else MAX_CANDIDATES
         if request.is_live:
-            return LiveVerification(queries, verification, ranker, limit)
-        return FinalVerification(queries, verification, ranker, limit, listener.on_candidate)
+            return LiveVerification(queries, verification, ranker, limit, faults)
+        return FinalVerification(
+            queries, verification, ranker, limit, faults, listener.on_candidate
+        )
 
     def _crops(self, footage: Footage, request: Request, listener: Listener) -> CropCache:
         index = self.index
@@ -246,7 +293,9 @@ class OpenGrounder:
                 return ArrayCache(None, "")
             picture = footage.sha256, footage.info.track, MAX_FRAME_SIDE_PX
             crop = index.config.appearance_px, index.config.appearance_positions
-            return ArrayCache(index.cache, f"crops {picture} {crop} {model_name}", footage.sha256)
+            return ArrayCache(
+                index.cache, f"crops {_CROPS_VERSION} {picture} {crop} {model_name}", footage.sha256
+            )
 
         on_progress = NO_LISTENER.on_verifying if request.is_live else listener.on_verifying
         frames = frame_source(footage, footage.sampling(index.config.fps))
@@ -255,8 +304,12 @@ class OpenGrounder:
 
     def _describe(self, example: Example, listener: Listener) -> list[Descriptor]:
         if example not in self._examples:
-            described = [describe_example(image, self.index) for image in example.images]
-            self._examples[example] = [descriptor for descriptor, _ in described]
+            described = (describe_example(x, self.index, self.embedder) for x in example.images)
+            if not (subjects := [*filter(None, described)]):
+                raise ArtstvgError(
+                    f"{example.name}: no one and nothing can be made out in this picture"
+                )
+            self._examples[example] = [descriptor for descriptor, _ in subjects]
             if not example.images[0].box:
-                listener.on_note(f"{example.name}: its main subject is {described[0][1]}")
+                listener.on_note(f"{example.name}: its main subject is {subjects[0][1]}")
         return self._examples[example]

@@ -8,10 +8,11 @@ Each stage takes the values of the one before and returns its own; none calls ba
 before whether is called the first pass. `grounder.py` chooses the stages for a request.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice, repeat
+from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 import torch
@@ -23,6 +24,7 @@ from artstvg_cli.index.store import Index
 from artstvg_cli.index.window import Window
 from artstvg_cli.search.answers import AnswerBuilder
 from artstvg_cli.search.crops.cache import CropCache
+from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.stays.builder import TubeBuilder
 from artstvg_cli.search.values import Decision, Shortlist
 from artstvg_cli.search.when.stage import When
@@ -46,7 +48,14 @@ class Stages:
     whether: Decider
     answers: Sequence[AnswerBuilder]  # one for each query
     crops: CropCache | None  # if a stage will go back to the frames
+    faults: Faults
     screening: Screening | None = None
+
+    def each_alternative(self, work: Callable[[int], Shortlist]) -> list[Shortlist]:
+        """Call `work` with each alternative's number. One whose query has failed has no stays."""
+        texts = (query.text for answer in self.answers for query in answer.alternatives)
+        nothing = Shortlist([], [])
+        return [self.faults.run(text, partial(work, n), nothing) for n, text in enumerate(texts)]
 
     def by_query(self, by_alternative: Iterable[T]) -> Iterator[tuple[AnswerBuilder, list[T]]]:
         values = iter(by_alternative)
@@ -57,7 +66,7 @@ class Stages:
 def search(
     footage: Footage, stages: Stages, listener: Listener
 ) -> tuple[list[QueryResult], Coverage]:
-    stays, when, whether = stages.stays, stages.when, stages.whether
+    stays, when, whether, faults = stages.stays, stages.when, stages.whether, stages.faults
 
     # Screening: the table of tracks may show that an indexed video holds none of the subjects.
     screening, sightings = stages.screening, None
@@ -80,8 +89,12 @@ def search(
 
     def add_to_answers(decisions: Sequence[Decision]) -> None:
         for answer, its_decisions in stages.by_query(decisions):
-            for hit in answer.add(its_decisions):
+            for hit in faults.run(
+                answer.query.text, partial(answer.add, its_decisions), list[Tube]()
+            ):
                 listener.on_hit(answer.query.text, hit)
+        if all(answer.query.text in faults for answer in stages.answers):
+            footage.stop.set()  # or a camera would be read for ever, for nothing
 
     # Index: a detector proposes boxes, a tracker links them, and their crops are embedded.
     with closing(stages.index.read(footage, on_frame)) as windows:
@@ -103,27 +116,32 @@ def search(
     if sightings:
         screen(sightings.finish())
     ruled_out = _ruled_out(stages, footage, coverage := windows.coverage)
-    shortlists = [
-        builder.finish(footage.size_px, coverage.end_s)._replace(is_ruled_out=is_out)
-        for builder, is_out in zip(
-            stays, screening.is_ruled_out if screening else repeat(False), strict=False
-        )
-    ]
+    shortlists = stages.each_alternative(lambda n: stays[n].finish(footage.size_px, coverage.end_s))
+    if screening:
+        pairs = zip(shortlists, screening.is_ruled_out, strict=True)
+        shortlists = [shortlist._replace(is_ruled_out=is_out) for shortlist, is_out in pairs]
     _announce(shortlists, stages, listener.on_candidate, is_last=True)
     add_to_answers(whether.finish(when.finish(shortlists)))
-    timelines = stages.by_query(builder.timeline() for builder in stays)
-    results = [ruled_out.get(n) or answer.finish(x) for n, (answer, x) in enumerate(timelines)]
-    return results, coverage
+    answers = enumerate(stages.by_query(stays))
+    return [ruled_out.get(n) or _result(*pair, faults) for n, pair in answers], coverage
 
 
 def _who_and_stays(window: Window, footage: Footage, stages: Stages) -> list[Shortlist]:
-    # Who: similarities and geometry give each box a prior, which the cascade corrects.
-    scores = stages.who.score(window, [builder.floor for builder in stages.stays])
-    # Stays: a track is cut where its score falls, and joined where the tracker broke it.
-    return [
-        builder.add(of_query, footage.size_px, bool(window.is_idle))
-        for builder, of_query in zip(stages.stays, scores, strict=True)
-    ]
+    scene = stages.who.scene(window)
+
+    def shortlist(number: int) -> Shortlist:
+        # Who: similarities and geometry give each box a prior, which the cascade corrects.
+        scores = stages.who.score(number, scene, stages.stays[number].floor)
+        # Stays: a track is cut where its score falls, and joined where the tracker broke it.
+        return stages.stays[number].add(scores, footage.size_px, bool(window.is_idle))
+
+    return stages.each_alternative(shortlist)
+
+
+def _result(answer: AnswerBuilder, stays: Sequence[TubeBuilder], faults: Faults) -> QueryResult:
+    text = answer.query.text
+    result = faults.run(text, lambda: answer.finish([x.timeline() for x in stays]), None)
+    return result or answer.failed(faults.errors[text])
 
 
 @torch.inference_mode()
@@ -146,9 +164,8 @@ def preview(footage: Footage, stages: Stages, listener: Listener) -> None:
         for window in windows:
             _announce(_who_and_stays(window, footage, stages), stages, listener.on_candidate)
             listener.on_progress(float(window.time_s[-1]))
-    shortlists = [
-        builder.finish(footage.size_px, windows.coverage.end_s) for builder in stages.stays
-    ]
+    end_s = windows.coverage.end_s
+    shortlists = stages.each_alternative(lambda n: stages.stays[n].finish(footage.size_px, end_s))
     _announce(shortlists, stages, listener.on_candidate, is_last=True)
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import datetime
 
 from artstvg_cli.core.request import Request
-from artstvg_cli.core.results import STOPPED, Examined, QueryResult, Result, Video
+from artstvg_cli.core.results import QUERY_FAILED, STOPPED, Examined, QueryResult, Result, Video
 from artstvg_cli.core.time_of_day import RecordingStart, recording_start
+from artstvg_cli.errors import UnreadableError
 from artstvg_cli.video import Coverage, FileFootage, Footage
 
 
@@ -36,6 +37,7 @@ def build_result(
     duration_s = max(end_s, footage.header_duration_s or 0) if end_s >= limit_s else end_s
     video = describe_video(footage, start_of(footage, request.recorded_at), duration_s)
     damage = STOPPED if coverage.is_cut_short else coverage.damage
+    damage = damage or (QUERY_FAILED if any(answer.error for answer in answers) else None)
     examined_s = start_s, end_s, end_s - start_s - coverage.lost_s
     zones, ignored = request.zones.in_pixels(footage.size_px)
     return Result(
@@ -50,3 +52,10 @@ def build_result(
         ignored=ignored,
         thinned=coverage.thinned_s,
     )
+
+
+def require_an_answer(result: Result) -> Result:
+    """A result in which every query failed could only be mistaken for "not found"."""
+    if result.has_only_failures:
+        raise UnreadableError(f"{result.video.path}: {'; '.join(result.failures)}")
+    return result

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from artstvg_cli.core.arrays import Array, logit, sigmoid
-from artstvg_cli.core.results import Tube
+from artstvg_cli.core.results import Evidence, Tube
 from artstvg_cli.search.subjects import Descriptor
 
 _WRONG_TRAVEL_LOGITS = -5.0
+DOUBT_LOGITS = 1.0  # a change that is nearly clear enough to be found already refutes its denial
+MIN_CLAIMED_LOGIT = -2.0  # a change that is less clear did not happen, whatever the verifier says
 
 
 class FrameScores(NamedTuple):
@@ -47,6 +49,12 @@ class Event(NamedTuple):
     logit: float | None = None  # how clearly its changes were seen; None if it needs none
     wrong_travel: float | None = 0.0  # from 0 to 1: how clearly it moves otherwise; None if unknown
     claims: tuple[tuple[float, str], ...] = ()  # what the verifier should see, and at what time
+    denied: "tuple[Event, ...]" = ()  # the signs that its subject did what the query denies
+
+    @property
+    def is_unseen(self) -> bool:
+        """Whether it is only a stay, in which the steps were not found."""
+        return bool(self.tube.missing and not self.tube.steps)
 
     @property
     def score(self) -> float:
@@ -55,6 +63,20 @@ class Event(NamedTuple):
             return self.tube.score
         who = logit(np.array(self.tube.score)) + _WRONG_TRAVEL_LOGITS * (self.wrong_travel or 0)
         return round(float(sigmoid(who if self.logit is None else both(who, self.logit))), 4)
+
+    def unverified(self) -> Tube:
+        """Return its tube as it is scored if no verifier judges the signs of a denied change."""
+        changes = [sign for sign in self.denied if sign.logit is not None]
+        if not (sign := max(changes, key=lambda sign: sign.logit or 0, default=None)):
+            return replace(self.tube, score=self.score)
+        not_so = -np.array((sign.logit or 0) + DOUBT_LOGITS)
+        score = float(sigmoid(both(logit(np.array(self.score)), not_so)))
+        evidence = Evidence(sign.denial_text, round(float(sigmoid(not_so)), 4))
+        return replace(self.tube, score=round(score, 4), evidence=(*self.tube.evidence, evidence))
+
+    @property
+    def denial_text(self) -> str:
+        return "not " + " and ".join(step.text for step in self.tube.steps)
 
 
 def both(a: ArrayLike, b: ArrayLike) -> Array:
@@ -70,11 +92,14 @@ class Candidate(NamedTuple):
     key: int  # of its stay, and unique within a query; the events of one stay share it
     trace: Trace | None = None  # of a whole stay, until "when" has read it
     events: tuple[Event, ...] = ()  # from then on; its tube has the best one's score
+    subject_score: float | None = None  # of one event: the first pass's score for who it is
 
     def each_event(self) -> list["Candidate"]:
         """Return a candidate for each event. Without any, the whole stay is the answer."""
-        tubes = [replace(event.tube, score=event.score) for event in self.events] or [self.tube]
-        return [Candidate(tube, self.descriptor, self.key) for tube in tubes]
+        return [
+            Candidate(x.unverified(), self.descriptor, self.key, None, (), x.tube.score)
+            for x in self.events or [Event(self.tube)]
+        ]
 
 
 class Shortlist(NamedTuple):

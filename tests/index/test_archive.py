@@ -60,6 +60,17 @@ def test_a_file_that_cannot_hold_the_subject_is_not_opened_and_answers_as_it_doe
     )
 
 
+def test_a_video_that_holds_the_category_is_searched_however_ill_the_words_fit(first_pass, footage):
+    checkpoint = first_pass.open_grounder.checkpoint
+    strict = replace(checkpoint.config.screening, min_evidence=100)
+    model = replace(checkpoint, config=replace(checkpoint.config, screening=strict))
+    queries = THERE, "a helmet", ABSENT
+    man, thing, giraffe = (
+        first_pass.with_options(model=model).ground(footage / "cyclist.mp4", queries).results
+    )
+    assert man.tubes and thing.top.score > 0 and giraffe.top.score == 0
+
+
 def test_a_low_threshold_is_not_screened(first_pass, footage):
     session = first_pass.with_options()
     assert session.ground(footage / "cyclist.mp4", ABSENT, threshold=0).results[0].tubes

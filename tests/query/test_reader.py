@@ -6,11 +6,13 @@ import random
 import pytest
 import torch
 from helpers import assert_refused, downloaded, invoke
+from lemminflect import getAllLemmas
 
 from artstvg_cli.query.phrases import alternatives, phrases_of
 from artstvg_cli.query.reader import read
+from artstvg_cli.query.spelling import is_in_dictionary
 from artstvg_cli.query.tagger import load_tagger, save_tagger
-from artstvg_cli.query.tags import NOUNS, ROLES
+from artstvg_cli.query.tags import NOUNS, ROLES, split_words
 from artstvg_cli.training.reader.__main__ import MINI_LM, pretrained_network, train
 from artstvg_cli.training.reader.grammar import Grammar
 
@@ -84,7 +86,7 @@ def test_alternatives_are_searched_apart(query, sentences):
         ("A cook without gloves cuts the bread.", "a cook cutting the bread", "a cook with gloves"),
         ("a dog with no collar", "a dog", "a dog with a collar"),
         ("a nurse who isn\u2019t wearing a mask", "a nurse", "a nurse wearing a mask"),
-        ("a guard not in uniform", "a guard", "a guard in uniform"),
+        ("a guard not in uniform", "a guard", "a guard in a uniform"),
         ("a boy without a hat or a coat", "a boy", "a boy with a hat, a boy with a coat"),
         ("a boy crosses without looking", "a boy crossing", "a boy looking"),
         ("any animal except a cat", "an animal", "a cat"),
@@ -169,6 +171,42 @@ def test_any_words_at_all_give_something_to_search_for():
         assert all(
             p.noun and p.subject and p.sentence and p.claims for p in alternatives(read(query))
         )
+
+
+@pytest.mark.parametrize(
+    ("query", "sentence"),
+    [
+        ("man lying on the sofa", "a man lying on a sofa"),
+        ("a man comes in carrying a ladder", "a man coming in carrying a ladder"),
+        ("person was holding a cup of coffee", "a person holding a cup of coffee"),
+        ("the orange ball that the woman is throwing", "an orange ball that a woman is throwing"),
+    ],
+)
+def test_a_phrase_stays_in_one_piece(query, sentence):
+    assert phrases_of(query).sentence == sentence
+
+
+def test_whatever_the_order_of_its_words_a_plan_invents_no_word_and_no_phrase():
+    rng, grammar = random.Random(1), Grammar()
+    for _ in range(200):
+        words = [word.text for word in grammar.sentence(rng)]
+        words = split_words(
+            " ".join(rng.sample(words, len(words)) if rng.random() < 0.5 else words)
+        )
+        plan, typed = read(" ".join(words) or "man"), " ".join(words).replace(" 's", "'s")
+        for step in plan.steps:
+            assert all(part in typed for part in step.text.split(" and ")), typed
+            verb = step.phrase.split()[0].split("-")[-1]
+            assert verb in typed or is_in_dictionary(verb) or getAllLemmas(verb), typed
+
+
+@pytest.mark.parametrize(
+    ("query", "kind"),
+    [("a man who does not fall", "fall"), ("a girl who never sits down", "sit-down"),
+     ("a van drives past without stopping", "stop"), ("a boy who is not running", "activity")],
+)  # fmt: skip
+def test_a_denied_step_has_its_kind(query, kind):
+    assert [step.kind for denial in read(query).denials for step in denial.steps] == [kind]
 
 
 def test_explain_prints_the_plan_with_no_model_but_the_reader(tmp_path, monkeypatch):

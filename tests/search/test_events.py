@@ -7,6 +7,7 @@ import pytest
 from puppet import BENT, LYING, SITTING, STANDING, act, film
 
 from artstvg_cli.core.listener import Listener
+from artstvg_cli.outputs.captions import weakest_part
 from artstvg_cli.search.options import Search
 
 
@@ -88,3 +89,23 @@ def test_a_picture_of_someone_is_not_running(first_pass, is_moving):
     frames = frames if is_moving else [(time_s, frames[2][1]) for time_s, _ in frames]
     (result,) = first_pass.ground(iter(frames), "a man running").results
     assert (result.top.score > 0.2) == is_moving
+
+
+def test_who_does_a_denied_step_at_any_time_is_not_found(session, first_pass, tmp_path):
+    queries = "a man who does not fall", "a man who never falls over", "a man who does not leave"
+    video = film(tmp_path, *FALL)
+    *denied, true = session.ground(video, queries).results
+    assert not any(result.tubes for result in denied) and true.tubes
+    assert 'weakest: "not falling"' in weakest_part(denied[0].top)
+    assert not first_pass.ground(video, queries[0]).hits
+    standing = film(tmp_path, (0, {"x": 300}), (4, {"x": 340}))
+    assert session.ground(standing, queries[0]).hits
+
+
+def test_a_sentence_with_a_step_that_never_happens_is_at_most_possible(session, tmp_path):
+    script = (0, {"x": -60}), (1.5, {}), (4.5, {"x": 256}), (6, {}), (9, {"x": 580}), (10.5, {})
+    queries = "a man walks in, opens a suitcase and leaves", "a man falls"
+    lacking, absent = session.ground(film(tmp_path, *script), queries).results
+    assert not lacking.tubes and lacking.possible[0].missing == ("opens a suitcase",)
+    scores = {part.text: part.score for part in absent.top.evidence}
+    assert scores["a man"] > 0.4 and min(scores, key=scores.get) == "falls"

@@ -2,7 +2,10 @@
 
 import logging
 
+import pytest
 from helpers import ffmpeg
+
+from artstvg_cli import ArtstvgError
 
 
 def test_a_whole_photo_finds_its_main_subject_and_a_sentence_narrows_it(
@@ -22,3 +25,13 @@ def test_a_whole_photo_finds_its_main_subject_and_a_sentence_narrows_it(
     (part,) = first_pass.ground(bikes, **asked, zones=["55%,0%,100%,100%"]).results[0].tubes
     assert suit.tubes[0].start < part.start < 2.2
     assert all(timed.box[0] + timed.box[2] > 2 * 352 for timed in part.boxes)
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["color=white", "color=black", "color=red", "gradients=seed=1", "color=gray,noise=alls=80"],
+)
+def test_a_picture_with_no_subject_is_refused(first_pass, bikes, tmp_path, source):
+    ffmpeg("-f", "lavfi", "-i", source, "-frames:v", 1, tmp_path / "blank.png")
+    with pytest.raises(ArtstvgError, match=r"blank\.png: no one and nothing"):
+        first_pass.ground(bikes, like=tmp_path / "blank.png", end=1)

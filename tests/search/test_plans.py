@@ -57,7 +57,9 @@ def test_the_table_names_the_weakest_part_and_the_result_holds_the_plan(
 
 
 def test_a_subject_must_beat_other_kinds(agreeing, cyclist):
-    right, wrong = agreeing.ground(cyclist, ["a bicycle", "a boat"], threshold=0, top=1).results
+    # The zone leaves out a blur behind the bicycle, which some processors take for a boat.
+    options = {"threshold": 0, "top": 1, "zones": ["60%,96%,100%,100%"]}
+    right, wrong = agreeing.ground(cyclist, ["a bicycle", "a boat"], **options).results
     assert right.tubes[0].evidence[-1].score > 0.9 > 0.1 > wrong.tubes[0].evidence[-1].score
     assert wrong.tubes[0].score < 0.1
 

@@ -262,3 +262,25 @@ def test_a_sparse_frame_counts_for_as_long_as_it_is_shown():
 )
 def test_a_pause_is_told_from_a_slow_rate(gap_s, previous_s, sampled_fps, is_pause):
     assert Pace(3.2, sampled_fps).is_pause(gap_s, previous_s) == is_pause
+
+
+@pytest.mark.parametrize("fps", [0.2, 0.5, 1, 1.3, 3.2, 12])
+@pytest.mark.parametrize("seed", range(3))
+def test_long_crowded_random_tracks_give_sound_tubes_at_any_rate(fps, seed):
+    rng, shape = np.random.default_rng(seed), (600, 6)
+    time_s = np.cumsum(rng.choice([1, 1, 1, 2], shape[0]) / fps)
+    track = np.cumsum(rng.random(shape) < 0.06, 0) * shape[1] + np.arange(shape[1])
+    corner = rng.uniform(0, 0.8, (track.max() + 1, 2))[track] + rng.normal(0, 0.005, (*shape, 2))
+    timing = rng.normal(0, 3, (*shape, 3))
+    timing[..., 2] += rng.normal(0, 4, (shape[0] // 4, shape[1])).repeat(4, 0)
+    box, seen = np.concatenate([corner, corner + 0.15], -1), rng.random(shape) < 0.9
+    scores = scored(time_s, rng.random(shape[0]) < 0.005, track, seen, box, timing)
+    builder = new_builder(sampled_fps=max(fps, 3.2), follows_changes=seed == 1)
+    windows = (FrameScores(*(x[t : t + 5] for x in scores)) for t in range(0, shape[0], 5))
+    shortlists = [builder.add(window, (100, 100)) for window in windows]
+    tubes = tubes_of([*shortlists, builder.finish((100, 100), time_s[-1] + 1)])
+    assert len(tubes) > 20
+    for tube in tubes:
+        assert (
+            tube.start <= tube.boxes[0].time <= tube.boxes[-1].time < tube.end <= time_s[-1] + 1.1
+        )

@@ -16,6 +16,7 @@ from artstvg_cli.query.reader import read
 from artstvg_cli.search.answers import AnswerBuilder
 from artstvg_cli.search.crops.frames import FileFrames, FrameBuffer
 from artstvg_cli.search.crops.framing import crop_times
+from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.subjects import Descriptor, Subjects
 from artstvg_cli.search.values import Candidate, Shortlist
 from artstvg_cli.search.whether.calibration import Measurements, Occurrence, VerificationCalibration
@@ -79,7 +80,7 @@ def answer(scores, verdicts, limit=1000, is_live=False, is_behind=False, query="
     asking = Query(query, read(query), phrases_of(query), None)
     ranker = Ranker(CALIBRATION, 0.65, Request((query,), **asked))
     decider = (LiveVerification if is_live else FinalVerification)(
-        [asking], verification, ranker, limit
+        [asking], verification, ranker, limit, Faults()
     )
     builder = AnswerBuilder([asking], decider.thresholds, Subjects(0.55), True, decider.limit)
     weak = [one for one in candidates if one.tube.score < decider.thresholds.keep]

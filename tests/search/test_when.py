@@ -11,12 +11,13 @@ from helpers import tube
 from artstvg_cli.core.questions import with_answer
 from artstvg_cli.core.results import Count, Longest, QueryResult, TimedBox, TimedStep, Tube
 from artstvg_cli.core.zones import EVERYWHERE, Zone, Zones
-from artstvg_cli.outputs.captions import step_text
+from artstvg_cli.outputs.captions import step_text, weakest_part
 from artstvg_cli.query.embedding import Query, StepQuery
 from artstvg_cli.query.kinds import KINDS
 from artstvg_cli.query.phrases import alternatives
 from artstvg_cli.query.reader import read
 from artstvg_cli.search.checkpoint import load_checkpoint
+from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.values import Candidate, Shortlist, Trace
 from artstvg_cli.search.when.activity import activity_state
 from artstvg_cli.search.when.decoder import StepDecoder, step_features
@@ -193,13 +194,35 @@ def test_steps_are_found_only_in_their_order_and_each_has_its_time():
     assert not hits("a man stops and then walks in", path)
 
 
-def test_only_a_long_sentence_may_miss_a_step_and_only_one_that_is_hard_to_see():
+def test_only_a_long_sentence_is_possible_without_a_step_and_only_one_that_is_hard_to_see():
     path = stay((10, 0), (15, 250), (25, 250), (30, 580))
     (found,) = hits("a man walks in, picks up a key and leaves", path)
     assert [step.kind for step in found.steps] == ["enter", "leave"]
     assert {part.text: part.score for part in found.evidence}["picks up a key"] == 0
+    assert found.missing == ("picks up a key",) and not found.is_hit(0)
+    assert 'not seen: "picks up a key"' in weakest_part(found)
     assert not hits("a man picks up a key and leaves", path)
     assert not hits("a man walks in, falls and leaves", path)
+
+
+@pytest.mark.parametrize(
+    ("text", "missing"),
+    [("a man falls", "falls"), ("a man walks in and falls", "falls"),
+     ("a man leaves and then walks in", "walks in")],
+)  # fmt: skip
+def test_a_step_that_is_not_seen_is_named_and_the_subject_is_not_blamed(text, missing):
+    crossing = stay((10, 0), (20, 580))
+    (events,) = finder().find([(asking(text), crossing)])
+    (miss,) = crossing._replace(events=events).each_event()
+    assert miss.tube.missing == (missing,) and miss.tube.score < 0.01 and miss.subject_score == 0.9
+
+
+def test_a_chain_that_lacks_a_step_does_not_displace_one_that_has_them_all():
+    kinds = [KINDS[name] for name in ("enter", "put-down", "leave")]
+    ((chain, logit),) = chains(
+        [[Span(0, 2, 1, 5)], [Span(4, 6, 5, 1)], [Span(8, 9, 8, 5)]], kinds, [1]
+    )
+    assert None not in chain and logit == 1
 
 
 def test_an_activity_gives_way_to_the_change_before_it():
@@ -239,7 +262,7 @@ def test_crops_are_taken_only_where_the_track_changes(text):
 
 def test_a_stream_tells_each_event_once_and_soon():
     path = (0, 50), (5, 50), (10, 250), (20, 250), (25, 450), (60, 450)
-    when, told = When([asking("a man stops")], finder(), 0.25, is_prompt=True), []
+    when, told = When([asking("a man stops")], finder(), 0.25, True, Faults()), []
     for now_s in range(2, 40):
         x = np.interp(now_s, *np.transpose(path))
         so_far = stay(*(key for key in path if key[0] < now_s), (now_s, x), watched_s=(0, now_s))
@@ -251,7 +274,7 @@ def test_a_stream_tells_each_event_once_and_soon():
 
 def test_an_event_is_not_told_again_however_long_ago_it_was():
     path = (0, 50), (5, 50), (10, 250), (900, 250), (905, 450), (910, 450)
-    when = When([asking("a man stops")], finder(), 0.25, is_prompt=True)
+    when = When([asking("a man stops")], finder(), 0.25, True, Faults())
     looks = (when.add([Shortlist([], [], [stay(*path, watched_s=(0, 910))])])[0] for _ in range(2))
     assert [sum(len(one.events) for one in look.finished) for look in looks] == [2, 0]
 

@@ -244,7 +244,7 @@ def test_an_interrupt_leaves_no_process_and_only_the_cache(bikes, tmp_path, numb
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
     left = {path.suffix for path in tmp_path.glob("*/**/*") if path.is_file()}
-    assert left == {".chunk", ".note", ".sqlite"}
+    assert left == {".chunk", ".json", ".note", ".sqlite"}
 
 
 def test_a_wheel_runs_the_example_offline_from_a_backbone_folder(

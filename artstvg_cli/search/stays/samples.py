@@ -53,10 +53,12 @@ class Samples:
         return row, frame, shots[row]
 
     def forget_before(self, frame: int) -> None:
-        for old in range(next(iter(self._sample_of)), frame - 1):
-            sample = self._sample_of.pop(old) - 1
-            self._times_s.pop(sample, None)
-            self._cameras.pop(sample, None)
+        """The sample before this frame's is kept too, since a stay begins between the two."""
+        frame = min(frame, self.frames - 1)
+        for old in range(next(iter(self._sample_of)), frame):
+            del self._sample_of[old]
+        for sample in range(next(iter(self._times_s)), self._sample_of[frame] - 1):
+            del self._times_s[sample], self._cameras[sample]
             self._idle.discard(sample)
         oldest_s = next(iter(self._times_s.values()))
         self._shots_s = {n: span_s for n, span_s in self._shots_s.items() if span_s[1] >= oldest_s}

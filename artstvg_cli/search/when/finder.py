@@ -17,8 +17,9 @@ from artstvg_cli.search.crops.cache import CropCache
 from artstvg_cli.search.stays.builder import ZONE_GAP_S
 from artstvg_cli.search.values import Candidate, Event
 from artstvg_cli.search.when.decoder import StepDecoder
+from artstvg_cli.search.when.denials import with_denied
 from artstvg_cli.search.when.motion import Motion, motion_of
-from artstvg_cli.search.when.order import Chain, chains
+from artstvg_cli.search.when.order import Chain, chains, first_unseen
 from artstvg_cli.search.when.rule import NOTHING_LOGIT, States, rule_logits
 from artstvg_cli.search.when.spans import Span, activity_spans, change_spans
 from artstvg_cli.search.when.states import MOVEMENT_QUANTILE, read_states, wanted_crops
@@ -53,16 +54,24 @@ class EventFinder:
     zones: Zones
 
     def find(self, asked: Sequence[tuple[Query, Candidate]]) -> list[list[Event]]:
-        """Return each stay's events, however unlikely they are."""
-        return [
-            [*self.events(query, stay.tube, reading)]
-            for (query, stay), reading in zip(asked, self.read(asked), strict=True)
-        ]
+        """Return each stay's events, however unlikely. A stay with none gets an unseen one."""
+        # What a query denies is looked for just as if it had been asked for.
+        every = [(x, stay) for query, stay in asked for x in (query, *query.denied_steps)]
+        readings, found = self.read(every), []
+        for query, stay in asked:
+            reading = next(readings)
+            events = [*self.events(query, stay.tube, reading)]
+            events = events or [self._unseen(query, stay.tube, reading)]
+            for denied in query.denied_steps:
+                signs = [*self.events(denied, stay.tube, next(readings))]
+                events = [with_denied(event, signs) for event in events]
+            found.append(events)
+        return found
 
     def read(self, asked: Sequence[tuple[Query, Candidate]]) -> Iterator[Reading]:
         """The video is decoded once for all of the crops."""
         motions, wanted = [], []
-        for query, (tube, _, _, trace, _) in asked:
+        for query, (tube, _, _, trace, *_) in asked:
             assert trace
             motions.append(motion := motion_of(tube, trace, self.footage.size_px))
             wanted.append([wanted_crops(step, tube, motion, self.fps) for step in query.steps])
@@ -73,9 +82,7 @@ class EventFinder:
             yield Reading(motion, [read_states(s, motion, self.zones, x) for s, x in pairs])
 
     def events(self, query: Query, stay: Tube, reading: Reading) -> Iterator[Event]:
-        pairs = zip(query.steps, reading.states, strict=True)
-        spans = [self._spans(step, states, reading.motion, stay) for step, states in pairs]
-        steps = query.phrases.steps
+        spans, steps = self._spans_by_step(query, stay, reading), query.phrases.steps
         optional = [n for n, step in enumerate(steps) if step.may_be_missed]
         for found, logit in chains(spans, [step.kind for step in steps], optional):
             event = _event(stay, steps, found, reading)
@@ -90,11 +97,34 @@ class EventFinder:
         boxes = (timed.box for timed in tube.boxes)
         return not self.zones or any(self.zones.allow(boxes, self.footage.size_px))
 
+    def _unseen(self, query: Query, stay: Tube, reading: Reading) -> Event:
+        """Name the steps that the stay lacks, or else the first that is out of order."""
+        spans, steps = self._spans_by_step(query, stay, reading), query.phrases.steps
+        lacking = [
+            n for n, its_spans in enumerate(spans) if not any(x.logit > 0 for x in its_spans)
+        ]
+        if not lacking and (first := first_unseen(spans, [x.kind for x in steps])) is not None:
+            lacking = [first]
+        return unseen_event(query, stay, [steps[n] for n in lacking] or steps)
+
+    def _spans_by_step(self, query: Query, stay: Tube, reading: Reading) -> list[list[Span]]:
+        pairs = zip(query.steps, reading.states, strict=True)
+        return [self._spans(step, states, reading.motion, stay) for step, states in pairs]
+
     def _spans(self, step: StepQuery, states: States, motion: Motion, stay: Tube) -> list[Span]:
         kind = step.phrases.kind
         if kind.is_lasting:
             return activity_spans(motion.time_s, rule_logits(states, kind), stay)
         return change_spans(motion.time_s, self.decoder.logits(states, kind), states, kind)
+
+
+def unseen_event(query: Query, stay: Tube, lacking: Sequence[StepPhrases]) -> Event:
+    """A stay without its change is a miss. One without its activity is left to the verifier."""
+    if not query.phrases.is_told_by_steps:
+        return Event(stay, UNSEEN_LOGIT if query.denied_steps else None)
+    missing = tuple(step.step.text for step in lacking if step.step)
+    evidence = tuple(Evidence(text, 0.0) for text in missing)
+    return Event(replace(stay, missing=missing, evidence=evidence), UNSEEN_LOGIT)
 
 
 def _event(stay: Tube, steps: Sequence[StepPhrases], found: Chain, reading: Reading) -> Event:
@@ -116,9 +146,10 @@ def _event(stay: Tube, steps: Sequence[StepPhrases], found: Chain, reading: Read
             evidence += [] if wrong is None else [Evidence(text, round(1 - wrong, 4))]
     seen = [*filter(None, found)]
     tube = stay.between(float(seen[0].start_s), float(seen[-1].end_s))
+    missing = [x.step.text for x, span in zip(steps, found, strict=True) if x.step and not span]
     known = [wrong for wrong in wrong_travels if wrong is not None]
     return Event(
-        replace(tube, steps=tuple(timed), evidence=tuple(evidence)),
+        replace(tube, steps=tuple(timed), evidence=tuple(evidence), missing=tuple(missing)),
         wrong_travel=max(known, default=None if wrong_travels else 0.0),
         claims=tuple(claims),
     )

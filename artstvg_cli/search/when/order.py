@@ -33,13 +33,24 @@ def chains(
     paths = [path for missing in (None, *optional) for path in _paths(spans, kinds, missing)]
     chosen: list[tuple[Chain, float]] = []
     taken: list[tuple[float, float]] = []
-    for _, chain in sorted(paths, key=lambda path: (-_logit(path.chain), -path.worth)):
+    for _, chain in sorted(paths, key=_best_first):
         seen = [*filter(None, chain)]
         start_s, end_s = seen[0].start_s, seen[-1].end_s
         if len(kinds) == 1 or not any(a < end_s and start_s < b for a, b in taken):
             chosen.append((chain, _logit(chain)))
             taken.append((start_s, end_s))
     return chosen
+
+
+def first_unseen(spans: Sequence[Sequence[Span]], kinds: Sequence[Kind]) -> int | None:
+    """Return the number of the first step that cannot follow those before it, if there is one."""
+    return next((n for n in range(len(kinds)) if not chains(spans[: n + 1], kinds[: n + 1])), None)
+
+
+def _best_first(path: _Path) -> tuple[bool, float, float]:
+    """Only a chain with every step can be a hit, so one that lacks a step must not displace it."""
+    is_whole = None not in path.chain and _logit(path.chain) > 0
+    return not is_whole, -_logit(path.chain), -path.worth
 
 
 def _logit(chain: Chain) -> float:

@@ -12,9 +12,11 @@ from artstvg_cli.core.boxes import box_containment, box_iou
 from artstvg_cli.core.results import MAX_POSSIBLE, Tube
 from artstvg_cli.core.tubes import overlap_while_together
 from artstvg_cli.query.embedding import Query
+from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.stays.builder import ONGOING_S
 from artstvg_cli.search.values import Candidate, Event, Shortlist, best_first, rescored
-from artstvg_cli.search.when.finder import UNSEEN_LOGIT, EventFinder
+from artstvg_cli.search.when.denials import with_denied_nearby
+from artstvg_cli.search.when.finder import EventFinder, unseen_event
 
 _STAYS_AT_ONCE = 256
 _SETTLED_S = 2.5  # an event that ended this long ago can no longer change
@@ -35,16 +37,22 @@ class _Progress:
     finished: list[Candidate] = field(default_factory=list)  # not yet passed on
     weak: list[Candidate] = field(default_factory=list)
     told: list[Event] = field(default_factory=list)  # only the recent ones
+    denied: list[Event] = field(default_factory=list)  # the recent changes that the query denies
     taken_keys: set[int] = field(default_factory=set)  # of the latest weak stays
     best_score: float = 0.0
 
 
 class When:
     def __init__(
-        self, queries: Sequence[Query], finder: EventFinder, keep_from: float, is_prompt: bool
+        self,
+        queries: Sequence[Query],
+        finder: EventFinder,
+        keep_from: float,
+        is_prompt: bool,
+        faults: Faults,
     ) -> None:
         self.finder, self._keep_from, self._is_prompt = finder, keep_from, is_prompt
-        self._progress = [*map(_Progress, queries)]
+        self._progress, self._faults = [*map(_Progress, queries)], faults
 
     def add(self, shortlists: Sequence[Shortlist]) -> list[Shortlist]:
         return self._advance(shortlists, is_last=False)
@@ -56,7 +64,8 @@ class When:
         pairs = [*zip(self._progress, shortlists, strict=True)]
         with_steps = [(progress, stays) for progress, stays in pairs if progress.query.steps]
         for progress, stays in with_steps:
-            self._take(progress, stays, takes_weak=is_last or self._is_prompt)
+            with self._faults.of(progress.query.text):
+                self._take(progress, stays, takes_weak=is_last or self._is_prompt)
         waiting = sum(len(progress.waiting) for progress, _ in with_steps)
         if is_last or self._is_prompt or waiting >= _STAYS_AT_ONCE:
             self._examine(with_steps)
@@ -78,7 +87,8 @@ class When:
             if score >= min(needed, self._keep_from) and not stays.is_ruled_out:
                 progress.waiting.append(stay)
             else:
-                self._pass_on(progress, stay, [self._unseen(progress.query, stay.tube)])
+                query = progress.query
+                self._pass_on(progress, stay, [unseen_event(query, stay.tube, query.phrases.steps)])
 
     def _examine(self, pairs: Sequence[tuple[_Progress, Shortlist]]) -> None:
         asked = [
@@ -87,24 +97,25 @@ class When:
             for some, is_over in ((progress.waiting, True), (stays.ongoing, False))
             for stay in some
         ]
-        found = self.finder.find([(progress.query, stay) for progress, stay, _ in asked])
+        stays = [(progress.query, stay) for progress, stay, _ in asked]
+        found = self._faults.run_batch(
+            self.finder.find, stays, lambda pair: pair[0].text, list[Event]()
+        )
+        for (progress, _, _), events in zip(asked, found, strict=True):
+            progress.denied += [x for one in events[:1] for x in one.denied if (x.logit or 0) > 0]
         # Where two stays show one event, the better one tells it.
         for (progress, stay, is_over), events in sorted(
             zip(asked, found, strict=True),
             key=lambda pair: -max((event.score for event in pair[1]), default=0),
         ):
-            if is_over and not events:
-                events = [self._unseen(progress.query, stay.tube)]
-            elif not is_over:
-                events = [event for event in events if _is_settled(event, stay)]
-            if new := _not_yet_told(events, progress):
-                self._pass_on(progress, stay, new)
+            with self._faults.of(progress.query.text):
+                events = [with_denied_nearby(event, progress.denied) for event in events]
+                events = [event for event in events if is_over or _is_settled(event, stay)]
+                if new := _not_yet_told(events, progress):
+                    self._pass_on(progress, stay, new)
         for progress, _ in pairs:
             progress.waiting, progress.told = [], progress.told[-_MAX_TOLD:]
-
-    def _unseen(self, query: Query, stay: Tube) -> Event:
-        """A stay without its change is a miss. One without its activity is left to the verifier."""
-        return Event(stay, UNSEEN_LOGIT if query.phrases.is_told_by_steps else None)
+            progress.denied = progress.denied[-_MAX_TOLD:]
 
     def _pass_on(self, progress: _Progress, stay: Candidate, events: list[Event]) -> None:
         events = sorted(events, key=lambda event: -event.score)
@@ -119,7 +130,8 @@ class When:
 def _is_settled(event: Event, stay: Candidate) -> bool:
     assert stay.trace
     tube = event.tube
-    return tube.end <= stay.trace.watched_s[1] - _SETTLED_S or tube.end - tube.start >= _PART_S
+    is_past = tube.end <= stay.trace.watched_s[1] - _SETTLED_S
+    return not event.is_unseen and (is_past or tube.end - tube.start >= _PART_S)
 
 
 def _not_yet_told(events: Sequence[Event], progress: _Progress) -> list[Event]:
@@ -131,6 +143,8 @@ def _not_yet_told(events: Sequence[Event], progress: _Progress) -> list[Event]:
                 continue
             if (told.logit or 0) < 0 and event.score > told.score:
                 continue  # a near miss that has since become clearer
+            if told.tube.missing and told.tube.steps and not event.tube.missing:
+                continue  # the step that it lacked has since been seen
             if event.tube.end - told.tube.end < _MIN_REST_S or not _may_go_on(event):
                 break
             event = event._replace(tube=event.tube.between(told.tube.end, event.tube.end))

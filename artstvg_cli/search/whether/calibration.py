@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from artstvg_cli.core.arrays import sigmoid
 from artstvg_cli.core.results import Tube
-from artstvg_cli.search.values import both
+from artstvg_cli.search.values import DOUBT_LOGITS, both
 
 # The most that `behind` can be for a hit at another time, since a thing can happen more than once.
 _MAX_BEHIND_APART = 0.5
@@ -29,6 +30,8 @@ class Measurements(NamedTuple):
     # Those say who it is, and these two whether its steps happened.
     change: float | None = None  # the logit of its weakest change; None if it needs none
     state_after: float = 0.0  # the verifier's least logit for what a step should show, up to 0
+    # The same two for each sign of a step that the query denies. An activity has only its verdict.
+    denied_steps: tuple[tuple[float | None, float], ...] = ()
 
 
 _OF_WHO = Measurements._fields[: Measurements._fields.index("change")]
@@ -66,16 +69,23 @@ class VerificationCalibration:
 
     def logit(self, measurements: Measurements) -> float:
         who = self.bias + sum(getattr(self, name) * getattr(measurements, name) for name in _OF_WHO)
-        if measurements.change is None:
-            return float(who)
-        happened = self.change * measurements.change + self.state_after * measurements.state_after
-        return float(both(who, happened + self.happened_bias))
+        needed = [-self._denied_logit(*sign) for sign in measurements.denied_steps]
+        if measurements.change is not None:
+            needed.append(self._happened(measurements.change, measurements.state_after))
+        return float(reduce(both, needed, np.array(who)))
+
+    def _denied_logit(self, change: float | None, verdict: float) -> float:
+        return verdict if change is None else self._happened(change, verdict) + DOUBT_LOGITS
+
+    def _happened(self, change: float, state_after: float) -> float:
+        return self.change * change + self.state_after * state_after + self.happened_bias
 
     def score(self, measurements: Measurements) -> float:
         return round(float(sigmoid(np.array(self.logit(measurements)))), 4)
 
     def is_found(self, occurrences: Iterable[Occurrence]) -> bool:
-        return any(self.score(one.measurements) >= self.threshold for one in occurrences)
+        whole = (one for one in occurrences if not one.tube.missing)
+        return any(self.score(one.measurements) >= self.threshold for one in whole)
 
     def with_behind(self, candidates: Iterable[list[Occurrence]]) -> list[list[Occurrence]]:
         """Fill in `behind` for a query's candidates, which come in the first pass's order.

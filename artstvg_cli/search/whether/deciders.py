@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 from typing import Protocol
 
 from artstvg_cli.core.listener import OnCandidate
 from artstvg_cli.query.embedding import Query
+from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.values import Candidate, Decision, Shortlist, Thresholds, best_first
+from artstvg_cli.search.whether.calibration import Occurrence
 from artstvg_cli.search.whether.ranking import FIRST_ROUND, MIN_CANDIDATE_SCORE, Ranker, Ranking
 from artstvg_cli.search.whether.verification import Verification
 
@@ -45,8 +49,8 @@ class NoVerification:
     def _decide(self, candidates: Sequence[Candidate]) -> Decision:
         each = [one for candidate in candidates for one in candidate.each_event()]
         return Decision(
-            hits=[one for one in each if one.tube.score >= self.thresholds.found],
-            misses=[one for one in each if one.tube.score < self.thresholds.found],
+            hits=[one for one in each if one.tube.is_hit(self.thresholds.found)],
+            misses=[one for one in each if not one.tube.is_hit(self.thresholds.found)],
         )
 
 
@@ -61,10 +65,12 @@ class FinalVerification:
         verification: Verification,
         ranker: Ranker,
         limit: float,
+        faults: Faults,
         on_candidate: OnCandidate | None = None,
     ) -> None:
         self._queries, self._verification, self._ranker = queries, verification, ranker
         self._max_candidates, self._on_candidate = limit, on_candidate
+        self._faults = faults
         self._waiting: list[list[Candidate]] = [[] for _ in queries]
         self.thresholds = _thresholds(ranker, ranker.first_pass_threshold)
         self.limit = "and so are not found"
@@ -76,7 +82,9 @@ class FinalVerification:
         for query, waiting, shortlist in zip(self._queries, self._waiting, shortlists, strict=True):
             waiting += shortlist.finished
             likely = (*shortlist.finished, *shortlist.weak[:FIRST_ROUND])
-            frames.hold(t for one in likely for t in self._verification.times_needed(query, one))
+            with self._faults.of(query.text):
+                needed = (self._verification.times_needed(query, one) for one in likely)
+                frames.hold(chain.from_iterable(needed))
         return [Decision() for _ in shortlists]
 
     def finish(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
@@ -92,11 +100,18 @@ class FinalVerification:
         ]
         tell = self._on_candidate
         one_by_one = bool(tell) and self._verification.frames.can_seek
-        for number, rank in self._ranker.verify(rankings, self._verification.verify, one_by_one):
+
+        def verify(asked: Sequence[tuple[Query, Candidate]]) -> list[list[Occurrence]]:
+            return self._faults.run_batch(self._verification.verify, asked, lambda x: x[0].text, [])
+
+        for number, rank in self._ranker.verify(rankings, verify, one_by_one):
             if tell:
                 key = number, rankings[number].candidates[rank].key
                 tell(key, self._ranker.hits_at(rankings[number], rank))
-        return [*map(self._ranker.decide, rankings)]
+        return [
+            self._faults.run(one.query.text, partial(self._ranker.decide, one), Decision())
+            for one in rankings
+        ]
 
 
 class LiveVerification:
@@ -109,15 +124,25 @@ class LiveVerification:
     has_verifier, limit = True, "as there was no time"
 
     def __init__(
-        self, queries: Sequence[Query], verification: Verification, ranker: Ranker, limit: float
+        self,
+        queries: Sequence[Query],
+        verification: Verification,
+        ranker: Ranker,
+        limit: float,
+        faults: Faults,
     ) -> None:
         self._queries, self._verification, self._ranker = queries, verification, ranker
-        self._max_candidates = limit
+        self._max_candidates, self._faults = limit, faults
         self._verified_at_s: list[list[float]] = [[] for _ in queries]  # only the recent times
         self.thresholds = _thresholds(ranker, _LIVE_FIRST_PASS_THRESHOLD)
 
     def add(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
-        return [self._decide(n, shortlist.finished) for n, shortlist in enumerate(shortlists)]
+        return [
+            self._faults.run(
+                self._queries[n].text, partial(self._decide, n, x.finished), Decision()
+            )
+            for n, x in enumerate(shortlists)
+        ]
 
     def finish(self, shortlists: Sequence[Shortlist]) -> list[Decision]:
         return [

@@ -66,7 +66,8 @@ def _best_within(box: torch.Tensor, logit: torch.Tensor, owner: torch.Tensor) ->
     is_inside = ((box_ops.centre(box) - 0.5).abs() < 0.5 + _REACH).all(1)
     is_part = is_inside & (box_ops.area(box) < _MAX_AREA_SHARE)
     logit, rows = logit.where(is_part, logit - 100).topk(min(_KEPT, len(logit)))
-    return torch.cat([box[rows], logit[:, None]], 1).float().numpy().ravel()
+    best = torch.cat([box[rows], logit[:, None]], 1).float().numpy()
+    return np.resize(best, (_KEPT, 5)).ravel()  # if there are too few, they are repeated
 
 
 def _tube_of_part(owner: Tube, found: Mapping[float, Vector]) -> Tube | None:

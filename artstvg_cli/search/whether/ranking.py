@@ -70,7 +70,7 @@ class Ranker:
     def hits_at(self, ranking: Ranking, rank: int) -> list[Tube]:
         """Return a verified candidate's hits. Only the better candidates bear on their scores."""
         scored = map(self._scored, self._occurrences(ranking)[rank])
-        return [tube for tube in scored if tube.score >= self.threshold]
+        return [tube for tube in scored if tube.is_hit(self.threshold)]
 
     def decide(self, ranking: Ranking, trusts_first_pass: bool = False) -> Decision:
         """A candidate that was not verified is a miss, unless the first pass is trusted."""
@@ -86,7 +86,7 @@ class Ranker:
                 is_travel_unknown |= one.is_travel_unknown and is_possible
             for part in scored:
                 may_be_hit = part.tube.verified or trusts_first_pass
-                if may_be_hit and part.tube.score >= self.threshold:
+                if may_be_hit and part.tube.is_hit(self.threshold):
                     hits.append(part)
                 else:
                     misses.append(part)

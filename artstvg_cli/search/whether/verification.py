@@ -4,7 +4,7 @@ A verifier says whether a candidate's best crop shows each thing that was asked,
 its steps leaves the state that it should.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from artstvg_cli.runtime.array_cache import Vector
 from artstvg_cli.search.crops.cache import CropCache, Question
 from artstvg_cli.search.crops.frames import FrameSource
 from artstvg_cli.search.crops.framing import BODY, Crop, crop_around, crop_times
-from artstvg_cli.search.values import Candidate, Event
+from artstvg_cli.search.values import MIN_CLAIMED_LOGIT, Candidate, Event
 from artstvg_cli.search.whether.calibration import Measurements, Occurrence
 from artstvg_cli.search.whether.parts import PartFinder
 from artstvg_cli.search.whether.rivals import MIN_SIDE_PX, best_rival
@@ -33,7 +33,6 @@ _OTHER_CROPS = 6
 # Enlarged alone, a small target is only a blur, so the verifier is shown what is around it too.
 _VERDICT_FRAMING = Framing(1.4, 1.5, 96)
 _BEST_ONE_IN = 3  # the best third of a span's crops give its `likeness`
-_MIN_CLAIMED_LOGIT = -2.0  # an event that is less clear than this is no hit, whatever it shows
 _STATE_LOGITS = -4.0, 0.0  # a verdict on a state counts only against it, and by this much at most
 _WHOLE_PICTURE = 0.0, 0.0, 1.0, 1.0
 _CLEAR_NO_LOGITS = 3.0  # a verdict this far under zero says clearly that the scene is another
@@ -64,7 +63,8 @@ class Verification:
 
     def times_needed(self, query: Query, candidate: Candidate) -> list[float]:
         """Return the times of the frames that verifying this candidate would read."""
-        claimed_s = [time_s for event in candidate.events for time_s, _ in event.claims]
+        events = (one for event in candidate.events for one in (event, *event.denied))
+        claimed_s = [time_s for event in events for time_s, _ in event.claims]
         return self._crop_times(query, candidate.tube) + claimed_s
 
     def verify(self, asked: Sequence[tuple[Query, Candidate]]) -> list[list[Occurrence]]:
@@ -89,27 +89,30 @@ class Verification:
             ]
             for (_, candidate), one in zip(asked, placed, strict=True)
         ]
-        questions = chain(*(one.questions for one in waiting), *chain(*of_states))
+        questions = chain(*(one.questions for one in waiting), *chain(*chain(*of_states)))
         logits = {q: float(x[0]) for q, x in self.crops.verdicts(self.verifier, questions).items()}
         for verdict in waiting:
             if logits.keys() >= set(verdict.questions):
                 verdict.logits = {question[1]: logits[question] for question in verdict.questions}
+
+        def answered(some: Sequence[Question]) -> dict[str, float]:
+            return {question[1]: logits[question] for question in some if question in logits}
+
         return [
-            _occurrences(
-                query, one, [{q[1]: logits[q] for q in x if q in logits} for x in by_event]
-            )
-            if one
-            else []
+            _occurrences(query, one, [[*map(answered, x)] for x in by_event]) if one else []
             for (query, _), one, by_event in zip(asked, placed, of_states, strict=True)
         ]
 
-    def _state_questions(self, stay: Tube, event: Event) -> list[Question]:
-        if event.logit is None or event.logit < _MIN_CLAIMED_LOGIT:
-            return []
-        return [
-            (crop_around(stay, time_s, self.footage.size_px, _VERDICT_FRAMING), claim)
-            for time_s, claim in event.claims
-        ]
+    def _state_questions(self, stay: Tube, event: Event) -> list[list[Question]]:
+        """Return those about the event's own steps, and then those about each denied sign."""
+
+        def about(tube: Tube, claims: Sequence[tuple[float, str]]) -> list[Question]:
+            size_px = self.footage.size_px
+            return [(crop_around(tube, t, size_px, _VERDICT_FRAMING), x) for t, x in claims]
+
+        is_likely = event.logit is not None and event.logit >= MIN_CLAIMED_LOGIT
+        own = about(stay, event.claims if is_likely else ())
+        return [own, *(about(sign.tube, sign.claims) for sign in event.denied)]
 
     def _with_parts(
         self, asked: Sequence[tuple[Query, Candidate]]
@@ -134,7 +137,7 @@ class Verification:
         best_s = float(times_s[is_in][sentence[is_in].argmax()])
         crop = crop_around(tube, best_s, self.footage.size_px, _VERDICT_FRAMING)
         phrases = query.phrases
-        claims = dict.fromkeys([phrases.sentence, *phrases.claims, *phrases.denied])
+        claims = dict.fromkeys([phrases.sentence, *phrases.claims, *phrases.denied_in_a_crop])
         questions = [(crop, claim) for claim in claims]
         if phrases.scene:
             questions.append((Crop(best_s, _WHOLE_PICTURE), phrases.scene))
@@ -178,19 +181,21 @@ def _shown_by(event: Event, times_s: Array) -> NDArray[np.bool_]:
 
 
 def _crop_limit(query: Query) -> int:
-    has_action = not query.phrases.is_description or query.phrases.denied
+    has_action = not query.phrases.is_description or query.phrases.denied_in_a_crop
     return _ACTION_CROPS if has_action else _OTHER_CROPS
 
 
 def _occurrences(
-    query: Query, placed: _Placed, of_states: Sequence[Mapping[str, float]]
+    query: Query, placed: _Placed, of_states: Sequence[Sequence[Mapping[str, float]]]
 ) -> list[Occurrence]:
-    """`of_states` has, for each event, the verifier's logits for its claims."""
+    """`of_states` has, for each event, the verifier's logits for its `_state_questions`."""
     if not (logits := placed.verdict.logits):
         return []
     phrases, chance = query.phrases, {x: _chance(logits[x]) for x in logits}
     scores = {claim: chance[claim] for claim in phrases.claims}
-    scores |= {f"not {claim}": 1 - chance[claim] for claim in phrases.denied}
+    scores |= {f"not {claim}": 1 - chance[claim] for claim in phrases.denied_in_a_crop}
+    # One picture says little of where someone is going, so a long sentence leaves that to the box.
+    seen_by_box = {x.claim for x in phrases.steps if x.may_be_missed and x.kind.is_travel}
     wrong_kind = wrong_scene = 0.0
     if placed.rival:
         name, wrong_kind = placed.rival
@@ -199,28 +204,44 @@ def _occurrences(
         wrong_scene = float(np.clip(-logits[phrases.scene] / _CLEAR_NO_LOGITS, 0, 1))
         scores[phrases.scene] = chance[phrases.scene]
 
-    def occurrence(event: Event, cosines: Array, states: Mapping[str, float]) -> Occurrence:
-        against = [*sorted(np.clip([*states.values()], *_STATE_LOGITS)), 0.0, 0.0]
-        is_forgiven = any(step.may_be_missed for step in phrases.steps)
+    def occurrence(
+        event: Event, cosines: Array, asked: Sequence[Mapping[str, float]]
+    ) -> Occurrence:
+        states, *of_signs = asked
+        signs = [
+            (
+                sign.logit,
+                min(its.values(), default=0) if sign.logit is None else _against(its.values()),
+            )
+            for sign, its in zip(event.denied, of_signs, strict=True)
+        ]
         measurements = Measurements(
             first_pass=float(logit(np.array(event.tube.score))),
             behind=0.0,
             likeness=float(np.sort(cosines)[-max(1, len(cosines) // _BEST_ONE_IN) :].mean()),
             verdict=logits[phrases.sentence],
-            denied=max((chance[claim] for claim in phrases.denied), default=0.0),
+            denied=max((chance[claim] for claim in phrases.denied_in_a_crop), default=0.0),
             wrong_travel=event.wrong_travel or 0.0,
             wrong_kind=wrong_kind,
             wrong_scene=wrong_scene,
             only_who=float(phrases.is_told_by_steps),
             change=event.logit,
-            state_after=float(against[1 if is_forgiven else 0]),
+            state_after=_against(x for claim, x in states.items() if claim not in seen_by_box),
+            denied_steps=tuple(signs),
         )
         judged = scores | {claim: _chance(x) for claim, x in states.items()}
+        for sign, (change, verdict) in zip(event.denied, signs, strict=True):
+            not_so = _chance(-(change or 0) - verdict)
+            judged[sign.denial_text] = min(not_so, judged.get(sign.denial_text, 1))
         evidence = (Evidence(text, round(score, 4)) for text, score in judged.items())
         tube = replace(event.tube, evidence=(*evidence, *event.tube.evidence))
         return Occurrence(tube, measurements, is_travel_unknown=event.wrong_travel is None)
 
     return [occurrence(*pair, x) for pair, x in zip(placed.events, of_states, strict=True)]
+
+
+def _against(verdicts: Iterable[float]) -> float:
+    return float(np.clip(min(verdicts, default=0), *_STATE_LOGITS))
 
 
 def _chance(verdict: float) -> float:

@@ -1,5 +1,9 @@
 """Whether a video could hold a query's subject at all, from its sightings alone.
 
+A description can fit its true subject poorly, as when a man is only ever seen lying down. So a
+video is ruled out only if it also holds nothing of the subject's category. "Object" is no category
+that a detector knows, so a thing is never ruled out of a video that has any sighting.
+
 This is one matrix product for each model, so an archive's other files need not be opened. The same
 test applies to a video that is searched alone, or without the cache, so its answer is the same.
 """
@@ -12,13 +16,18 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from artstvg_cli.core.plan import CATEGORIES
 from artstvg_cli.core.results import TimedBox, Tube
 from artstvg_cli.core.zones import Zones
+from artstvg_cli.index.detections import Nouns
 from artstvg_cli.index.sightings import Sightings
-from artstvg_cli.index.window import unpack
+from artstvg_cli.index.window import MOVER_LOGIT, unpack
 from artstvg_cli.models.protocols import Detector
 from artstvg_cli.query.embedding import PHRASES, Query
+from artstvg_cli.query.vocabulary import MOVERS, MOVERS_BY_CATEGORY
 
+# A sighting may be of a category unless another noun fits it better by this much.
+_CATEGORY_LOGITS = 1.5
 _SIGHTING_S = 0.3  # how long a tube of one box lasts
 
 
@@ -58,24 +67,44 @@ class Screening:
         self,
         queries: Sequence[Query],
         detector: Detector,
+        nouns: Nouns,
         config: ScreeningConfig,
         zones: Zones,
         size_px: tuple[int, int],
     ) -> None:
         self._queries, self._detector, self._config = queries, detector, config
-        self._zones, self._size_px = zones, size_px
+        self._nouns, self._zones, self._size_px = nouns.embedding, zones, size_px
+        self.by_category = dict.fromkeys(CATEGORIES, -math.inf)  # the margin of its best sighting
         self.evidence = [-math.inf] * len(queries)  # the most that any sighting has
         self.nearest = [Nearest()] * len(queries)  # of those in the zones
 
     @property
     def is_ruled_out(self) -> list[bool]:
-        return [evidence < self._config.min_evidence for evidence in self.evidence]
+        return [margin < 0 for margin in self.margins]
+
+    @property
+    def margins(self) -> list[float]:
+        """How far each query is from being ruled out, in logits."""
+        return [
+            max(
+                evidence - self._config.min_evidence,
+                self.by_category[query.phrases.category],
+            )
+            for query, evidence in zip(self._queries, self.evidence, strict=True)
+        ]
 
     def add(self, sightings: Sightings) -> None:
         detected, crops = unpack(sightings.embedding), unpack(sightings.appearance)
         has_crop, config = torch.tensor(sightings.appearance.numpy().any(1)), self._config
         box_px = sightings.box.numpy() * (self._size_px * 2)
         is_allowed = torch.tensor(self._zones.allow(box_px, self._size_px) if self._zones else True)
+        by_noun = self._detector.logits(detected, sightings.extras, self._nouns)  # [N, nouns]
+        needed = (by_noun.amax(1, keepdim=True) - _CATEGORY_LOGITS).clamp(min=MOVER_LOGIT)
+        counts = [len(nouns) for nouns in MOVERS_BY_CATEGORY.values()]
+        parts = (by_noun - needed)[:, : len(MOVERS)].split(counts, 1)
+        for category, margins in zip(MOVERS_BY_CATEGORY, parts, strict=True):
+            self.by_category[category] = max(self.by_category[category], float(margins.max()))
+        self.by_category["object"] = math.inf
         for number, query in enumerate(self._queries):
             text, phrases = query.embeddings, slice(len(PHRASES))
             logit = self._detector.logits(detected, sightings.extras, text.detector[phrases])

@@ -1,6 +1,6 @@
 """The "who" stage: a window in, and each query's scores out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,27 +29,26 @@ class TrackScorer:
     fps: float
     config: ScoringConfig
 
-    def score(self, window: Window, floors: Sequence[float]) -> Iterator[FrameScores]:
-        """Yield each query's scores. A track that cannot reach its query's floor is skipped."""
-        shared = self._scene(window)
-        for scorer, proposer, goal, floor in zip(
-            self.scorers, self.proposers, self.goals, floors, strict=True
-        ):
-            scene = self._scene(proposer.extend(window)) if proposer else shared
-            w, beside = scene.window, torch.zeros_like(scene.window.change)
-            if goal is not None:
-                beside = scene.rivals.beside(scene.logits(goal[None])[..., 0])
-            of_window = (x.numpy() for x in (w.time_s, w.after_cut, w.camera, w.track))
-            counts, box, timing = (x.numpy() for x in scorer(scene, floor))
-            cues = torch.stack([w.change, beside], -1).float().numpy()
-            time_s, after_cut, camera, track = of_window
-            yield FrameScores(
-                time_s, after_cut, camera, track, counts, box, timing, cues, _descriptors(w, counts)
-            )
-
-    def _scene(self, window: Window) -> Scene:
+    def scene(self, window: Window) -> Scene:
+        """Return what all the queries share of a window."""
         c = self.config
         return Scene(window, self.detector, self.references, self.fps, c.scene, c.relations)
+
+    def score(self, number: int, shared: Scene, floor: float) -> FrameScores:
+        """Return one query's scores. A track that cannot reach its `floor` is skipped."""
+        proposer, goal = self.proposers[number], self.goals[number]
+        scene = self.scene(proposer.extend(shared.window)) if proposer else shared
+        w, beside = scene.window, torch.zeros_like(scene.window.change)
+        if goal is not None:
+            beside = scene.rivals.beside(scene.logits(goal[None])[..., 0])
+        time_s, after_cut, camera, track = (
+            x.numpy() for x in (w.time_s, w.after_cut, w.camera, w.track)
+        )
+        counts, box, timing = (x.numpy() for x in self.scorers[number](scene, floor))
+        cues = torch.stack([w.change, beside], -1).float().numpy()
+        return FrameScores(
+            time_s, after_cut, camera, track, counts, box, timing, cues, _descriptors(w, counts)
+        )
 
 
 def _descriptors(window: Window, wanted: NDArray[np.bool_]) -> NDArray[np.object_]:
