@@ -26,7 +26,7 @@ from artstvg_cli.cli import (
 from artstvg_cli.cli.arguments import refuse_repeats, refuse_stray_urls
 from artstvg_cli.cli.streams import prepare_streams
 from artstvg_cli.cli.terminal import LogPrinter, print_stderr
-from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
+from artstvg_cli.errors import ArtstvgError, UsageError, explained, memory_explained
 from artstvg_cli.runtime.distributed import restore_default_threads
 
 app = typer.Typer(
@@ -104,10 +104,7 @@ def run(arguments: list[str]) -> None:
             # Given no list, Click reads sys.argv itself, and on Windows expands `*.mp4` in it.
             _command()(None if arguments == sys.argv[1:] else arguments, prog_name="artstvg")
     except (ArtstvgError, OSError) as error:
-        cause = str(error)
-        if isinstance(error, OSError) and error.filename:
-            cause = f"{error.filename}: {error.strerror}"
-        print_stderr(f"artstvg: {cause}")
+        print_stderr(f"artstvg: {explained(error)}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
         log.removeHandler(printer)

@@ -27,6 +27,7 @@ def export(
     mute: Annotated[bool, typer.Option("--mute", help="Leave the sound out of clips.")] = False,
     video: saved.Video = None,
     reviews: saved.Review = None,
+    only_named_reviews: saved.OnlyNamedReviews = False,
     queries: saved.Query = None,
     threshold: saved.Threshold = None,
     handles_s: Annotated[
@@ -50,7 +51,9 @@ def export(
         raise UsageError(f"--handles and --merge are for {', '.join(CUT)}, not {kind}")
     if (spotlight or follow or mute) and kind != "clips":
         raise UsageError(f"--spotlight, --follow and --mute are for clips, not {kind}")
-    results = load_saved(result_paths, video, reviews, queries, threshold, kind in JOINED)
+    results = load_saved(
+        result_paths, video, reviews, queries, threshold, only_named_reviews, kind in JOINED
+    )
     chosen = results.chosen.values()
     if kind in CUT and (twice_s := round(sum(map(cutting.repeated_s, chosen)), 1)):
         print_stderr(

@@ -31,6 +31,7 @@ class _Summary:
     hits: list[tuple[str, Tube]] = field(default_factory=list)  # without their boxes
     possible: list[tuple[str, Tube]] = field(default_factory=list)
     answers: list[tuple[str, str]] = field(default_factory=list)  # to "how many" and "who longest"
+    failed: list[str] = field(default_factory=list)  # the queries whose search failed
     json_line: str | None = None  # for the main process to print, as lines would interleave
 
 
@@ -65,6 +66,7 @@ def _report(outcome: FileResult, summary: _Summary, reporter: Reporter, prints_j
             (a.query, replace(t, boxes=())) for a in result.results for t in a.possible
         ]
         summary.answers = [(a.query, answer_text(a)) for a in result.results if a.answer]
+        summary.failed = [a.query for a in result.results if a.error]
         if result.damage:
             summary.error = f"{outcome.path}: partial result; {result.shortfall}"
         reporter.warn_of_video(result.video.path, result.warnings)
@@ -125,7 +127,9 @@ def _rows(query: str, summaries: list[_Summary], limit: int | None) -> Iterator[
         yield remark_cells("", f"and {len(hits) - limit} more")
     for tube, name in sorted(possible, key=lambda pair: -pair[0].score)[:MAX_POSSIBLE]:
         yield *hit_cells(query, tube), f"{name} (possible){caveat(tube)}{weakest_part(tube)}"
-    if not (hits or possible):
+    failed = [one.name for one in summaries if query in one.failed]
+    yield from (remark_cells(query, f"{name}: failed") for name in failed)
+    if not (hits or possible or failed):
         yield remark_cells(query, "not found")
     for one in summaries:
         answers = (text for asked, text in one.answers if asked == query)

@@ -47,7 +47,8 @@ def ground_one(
         )
     reporter.say(f"Result: {path}")
     if not result.hits:
-        reporter.say("Nothing was found, so there is no video.")
+        if not result.failures:
+            reporter.say("Nothing was found, so there is no video.")
     elif reporter.wants_video and not is_file:
         reporter.say(
             "A stream is not kept, so there is no video; `render --video` takes a recording."
@@ -99,7 +100,9 @@ def _rows(answer: QueryResult) -> Iterator[tuple[str, ...]]:
             yield remark_cells("", steps)
         if rank == hits - 1 and (counts := tally(answer.tubes)):
             yield remark_cells("", counts)
-    if not listed:
+    if answer.error:
+        yield remark_cells("" if listed else answer.query, "failed")
+    elif not listed:
         miss = answer.best_rejected
         closest = miss and f"{miss.score:.2f} at {clock(miss.start)}{weakest_part(miss)}"
         yield remark_cells(answer.query, f"not found (closest: {closest})" if miss else "not found")

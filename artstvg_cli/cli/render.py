@@ -7,6 +7,7 @@ import typer
 
 from artstvg_cli.cli import saved
 from artstvg_cli.cli.terminal import print_stderr, printable, video_progress
+from artstvg_cli.core.files import remove
 from artstvg_cli.errors import UsageError
 
 
@@ -21,6 +22,7 @@ def render(
     ] = False,
     video: saved.Video = None,
     reviews: saved.Review = None,
+    only_named_reviews: saved.OnlyNamedReviews = False,
     queries: saved.Query = None,
     threshold: saved.Threshold = None,
 ) -> None:
@@ -37,7 +39,7 @@ def render(
             print_stderr(
                 f"artstvg: the last search made {len(others) + 1} results; this is {result_path}"
             )
-    results = load_saved([result_path], video, reviews, queries, threshold)
+    results = load_saved([result_path], video, reviews, queries, threshold, only_named_reviews)
     (result,) = results.chosen.values()
     stem = f"{results.stem}-full" if full else results.stem
     with (
@@ -46,6 +48,6 @@ def render(
     ):
         written = write_annotated(result, path, full, video, update)
         if not written and results.selection.rejected and is_ours(path):
-            path.unlink()  # an earlier render, which shows what has since been rejected
+            remove(path)  # an earlier render, which shows what has since been rejected
     nothing = "Nothing was found, so there is no video; --full renders one all the same."
     print(printable(f"Video:  {path}") if written else nothing)

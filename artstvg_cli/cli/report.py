@@ -10,6 +10,7 @@ def report(
     output: saved.Output = None,
     video: saved.Video = None,
     reviews: saved.Review = None,
+    only_named_reviews: saved.OnlyNamedReviews = False,
     queries: saved.Query = None,
     threshold: saved.Threshold = None,
 ) -> None:
@@ -17,7 +18,10 @@ def report(
     from artstvg_cli.outputs.report.writer import write_report
     from artstvg_cli.outputs.saved import load_saved
 
-    results, failures = load_saved(result_paths, video, reviews, queries, threshold), Failures()
+    results, failures = (
+        load_saved(result_paths, video, reviews, queries, threshold, only_named_reviews),
+        Failures(),
+    )
     count = len(results.originals)
     path = write_report(
         results, output, failures, lambda n: video_progress(f"[{n}/{count}] Cutting")

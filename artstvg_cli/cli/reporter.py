@@ -14,9 +14,9 @@ from artstvg_cli.core.request import Request
 from artstvg_cli.core.results import SCHEMA, Result, Tube, as_saved
 from artstvg_cli.core.text import clock
 from artstvg_cli.core.time_of_day import later, time_of_day
-from artstvg_cli.outputs.annotated import write_annotated_after_search
+from artstvg_cli.outputs.annotated import write_annotated
 from artstvg_cli.search.result import start_of
-from artstvg_cli.video import FileFootage, Footage
+from artstvg_cli.video import FileFootage, Footage, VideoInfo
 
 HIT_HEADINGS = "Query", "#", "Start", "End", "Time of day", "Score"
 
@@ -27,6 +27,8 @@ class Reporter:
     as_json: bool
     wants_video: bool
     _warned: set[str] = field(default_factory=set)
+    # The latest file, by its name. It may have grown since, and so have another checksum.
+    _just_searched: dict[str, VideoInfo] = field(default_factory=dict)
 
     def say(self, line: str) -> None:
         """Print a line for people. It goes to stderr if stdout carries JSON."""
@@ -47,6 +49,9 @@ class Reporter:
         self, footage: Footage, label: str, on_begun: Callable[[], None] = lambda: None
     ) -> Iterator[Listener]:
         """Yield a listener that shows one video's progress, warnings and live hits."""
+        self._just_searched.clear()
+        if isinstance(footage, FileFootage):
+            self._just_searched[footage.name] = footage.info
         with ExitStack() as searching, ExitStack() as verifying:
             update = searching.enter_context(video_progress(label, footage.span_s[0]))
             count: Callable[[int, int], None] | None = None
@@ -70,7 +75,8 @@ class Reporter:
 
     def render(self, result: Result, path: Path) -> None:
         with video_progress("Rendering") as update:
-            write_annotated_after_search(result, path, update)
+            known = self._just_searched.pop(result.video.path, None)
+            write_annotated(result, path, full=False, on_progress=update, known=known)
 
     def _on_hit(self, footage: Footage, query: str, tube: Tube) -> None:
         if self.request.is_live:

@@ -27,7 +27,13 @@ Video = Annotated[
 
 Review = Annotated[
     list[Path] | None,
-    typer.Option("--review", metavar="FILE", help="Decisions saved from the report; repeatable."),
+    typer.Option(
+        "--review", metavar="FILE", help="Decisions saved from a report. Repeatable; the last wins."
+    ),
+]
+OnlyNamedReviews = Annotated[
+    bool,
+    typer.Option("--only-named-reviews", help="Do not use the decisions made in `artstvg serve`."),
 ]
 Query = Annotated[
     list[str] | None, typer.Option("--query", metavar="TEXT", help="Only this query; repeatable.")

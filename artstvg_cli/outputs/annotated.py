@@ -13,7 +13,6 @@ from artstvg_cli.outputs.excerpt import (
     frame_spans,
     shown_s,
     source_of,
-    without_checksum,
     write_excerpt,
 )
 from artstvg_cli.video import VideoInfo, probe
@@ -25,11 +24,15 @@ def write_annotated(
     full: bool,
     moved: Path | None = None,
     on_progress: OnProgress | None = None,
+    known: VideoInfo | None = None,
 ) -> bool:
-    """Write the MP4, unless there is nothing to show. Returns whether it was written."""
+    """Write the MP4, unless there is nothing to show. Returns whether it was written.
+
+    `moved` and `known` are as `source_of` takes them.
+    """
     if not (result.hits or full):
         return False
-    info = source_of(result, moved)
+    info = source_of(result, moved, known)
     found_s = [shown_s(hit.tube, result) for hit in result.hits]
     spans = frame_spans([result.examined_s] if full else found_s, info.rate)
     marks_at = marks_of(result.hits, info)
@@ -39,11 +42,6 @@ def write_annotated(
 
     write_excerpt(info, spans, path, draw, on_progress)
     return True
-
-
-def write_annotated_after_search(result: Result, path: Path, on_progress: OnProgress) -> None:
-    """Skip the check of the source's checksum: a recording may have grown since its search."""
-    write_annotated(without_checksum(result), path, False, None, on_progress)
 
 
 def is_playable(mp4: Path) -> bool:

@@ -4,6 +4,7 @@ from artstvg_cli.core.results import Count, QueryResult, Tube
 from artstvg_cli.core.text import clock
 
 NOT_VERIFIED = "not verified"
+_WEAK = 0.5  # beside a step that was not seen, only a part that scores less is named
 
 
 def caveat(tube: Tube) -> str:
@@ -12,10 +13,12 @@ def caveat(tube: Tube) -> str:
 
 
 def weakest_part(tube: Tube) -> str:
-    """Return the words that say which part of the query held a tube back."""
-    if len(tube.evidence) < 2:
-        return ""
-    return f'; weakest: "{min(tube.evidence, key=lambda part: part.score).text}"'
+    """Return the words that say which parts of the query held a tube back."""
+    seen = [part for part in tube.evidence if part.text not in tube.missing]
+    weakest = min(seen, key=lambda part: part.score, default=None)
+    is_to_blame = weakest and (weakest.score < _WEAK if tube.missing else len(seen) > 1)
+    words = f'; weakest: "{weakest.text}"' if weakest and is_to_blame else ""
+    return "".join(f'; not seen: "{step}"' for step in tube.missing) + words
 
 
 def step_text(tube: Tube, time_s: float) -> str:

@@ -10,8 +10,8 @@ from artstvg_cli.core.request import Example, ExampleImage
 from artstvg_cli.core.results import Result
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.outputs.drawing import box_in
-from artstvg_cli.outputs.excerpt import source_of, without_checksum
-from artstvg_cli.video import FrameReader
+from artstvg_cli.outputs.excerpt import source_of
+from artstvg_cli.video import FrameReader, VideoInfo
 from artstvg_cli.video.info import fitted, scaled_size
 from artstvg_cli.video.pictures import read_picture
 
@@ -21,11 +21,11 @@ _FRAMES, _FRAMES_WITHIN_S = 5, 20.0
 _SIDE_PX, _MIN_SIDE_PX = 1280, 8
 
 
-def read_example(given: str | os.PathLike[str], is_source_known: bool = False) -> Example:
-    """With `is_source_known`, a hit's video is taken for the right one, though it has grown."""
+def read_example(given: str | os.PathLike[str], known: VideoInfo | None = None) -> Example:
+    """`known` is a hit's video, as `source_of` takes it."""
     text = os.fspath(given)
     if hit := _HIT.fullmatch(text):
-        images = _of_hit(Path(hit[1]), hit[2] or "", is_source_known)
+        images = _of_hit(Path(hit[1]), hit[2] or "", known)
     else:
         images = (_of_picture(Path(text)),)
     digest = hashlib.sha256(b"".join(v.rgb.tobytes() + repr(v.box).encode() for v in images))
@@ -46,14 +46,14 @@ def _of_picture(path: Path) -> ExampleImage:
     return ExampleImage(fitted(rgb, small_px), None)
 
 
-def _of_hit(path: Path, number: str, is_source_known: bool) -> tuple[ExampleImage, ...]:
+def _of_hit(path: Path, number: str, known: VideoInfo | None) -> tuple[ExampleImage, ...]:
     if not number.isdecimal():
         raise UsageError(f"{path}: say which of its hits, as in '{path}#1'")
     result = Result.load(path)
     tubes = {str(hit.tube.number): hit.tube for hit in result.listed}
     if not (tube := tubes.get(number.lstrip("0"))) or not tube.boxes:
         raise ArtstvgError(f"{path}: there is no hit {number}; it has {len(tubes)}")
-    info = source_of(without_checksum(result) if is_source_known else result, None)
+    info = source_of(result, None, known)
     near = sorted(tube.boxes, key=lambda timed: abs(timed.time - tube.middle))
     times_s = sorted(t.time for t in near if abs(t.time - near[0].time) <= _FRAMES_WITHIN_S / 2)
     # Not from the very ends, where it is often only half in the picture.

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from artstvg_cli.core.arrays import Picture
 from artstvg_cli.core.files import require_writable, sha256
-from artstvg_cli.core.results import Result, Tube
+from artstvg_cli.core.results import Result, Tube, Video
 from artstvg_cli.errors import ArtstvgError, UnreadableError
 from artstvg_cli.video import (
+    WHOLE,
     FrameReader,
     VideoInfo,
     at_real_rate,
@@ -28,9 +29,17 @@ _MAX_SIDE_PX = 4096  # browsers do not play larger H.264
 _SEEK_AHEAD_S = 2.0  # the frame on screen at a span's start may have come well before it
 
 
-def source_of(result: Result, moved: Path | None) -> VideoInfo:
-    """Find the video that was searched. A stream's recording can be checked only by its size."""
-    video = result.video
+def source_of(result: Result, moved: Path | None, known: VideoInfo | None = None) -> VideoInfo:
+    """Find the video that was searched. A stream's recording can be checked only by its size.
+
+    `known` is a source that the caller knows to be the same recording, though it may have grown.
+    """
+    info = replace(known, span_s=WHOLE) if known else _checked_source(result.video, moved)
+    tubes = (tube for a in result.results for tube in (*a.tubes, *a.possible, a.best_rejected))
+    return at_real_rate(info, [tube.start for tube in tubes if tube] or [result.examined_s[0]])
+
+
+def _checked_source(video: Video, moved: Path | None) -> VideoInfo:
     if not (moved or Path(video.path).is_file() or pictures_at(Path(video.path))):
         raise UnreadableError(f"{video.path}: no such file; name the video with --video")
     info = probe(moved or Path(video.path), track=video.track)
@@ -42,13 +51,7 @@ def source_of(result: Result, moved: Path | None) -> VideoInfo:
         raise UnreadableError(
             f"{info.path}: the result is of another video, or this one has changed"
         )
-    tubes = (tube for a in result.results for tube in (*a.tubes, *a.possible, a.best_rejected))
-    return at_real_rate(info, [tube.start for tube in tubes if tube] or [result.examined_s[0]])
-
-
-def without_checksum(result: Result) -> Result:
-    """For a source that is known to be the same recording, though it may have grown since."""
-    return replace(result, video=replace(result.video, sha256=None))
+    return info
 
 
 def shown_s(tube: Tube, result: Result) -> tuple[float, float]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from artstvg_cli.core.files import (
     LEDGER_FOLDER,
+    patiently,
     read_json,
     read_text,
     require_writable,
@@ -23,6 +24,7 @@ from artstvg_cli.outputs.names import fresh_path
 
 SUPERSEDED_FOLDER = "superseded"
 _UNKNOWN = "unknown"
+_DIGEST_LETTERS = 32
 _FAILED_SUFFIX = ".failed-1"  # with the version of what such a file holds
 
 
@@ -48,8 +50,8 @@ class Ledger:
         require_writable(output / LEDGER_FOLDER)
 
     def key(self, video: Path, track: int | None = None, files: Sequence[Path] = ()) -> Key:
-        state = settled_state(*(files := files or [video]))
-        return Key(self._place(video, track), _digest(state) if state else _UNKNOWN, files)
+        files = files or [video]
+        return Key(self._place(video, track), state_of(files) or _UNKNOWN, files)
 
     def has_entry(self, video: Path) -> bool:
         """Whether it was ever searched. Unlike `key`, this does not touch the video."""
@@ -69,6 +71,8 @@ class Ledger:
             path = self.output / name
             if _digest(read_text(path).strip()) == checksum:
                 result = Result.load(path)
+                if result.failures:  # it is tried again
+                    return None
                 if state == key.state != _UNKNOWN:
                     return result, path
                 if result.video.sha256 == sha256(*key.files):  # it was only copied or touched
@@ -95,8 +99,23 @@ class Ledger:
         require_writable(folder := self.output / SUPERSEDED_FOLDER)
         with fresh_path(folder, path.stem, ".json", ".mp4") as aside:
             with suppress(FileNotFoundError):
-                path.with_suffix(".mp4").replace(aside.with_suffix(".mp4"))
-            path.replace(aside)
+                patiently(lambda: path.with_suffix(".mp4").replace(aside.with_suffix(".mp4")))
+            patiently(lambda: path.replace(aside))
+
+
+def state_of(files: Sequence[Path]) -> str | None:
+    state = settled_state(*files)
+    return _digest(state) if state else None
+
+
+def states_in(output: Path) -> set[tuple[str, str]]:
+    """Return each result's name, with the `state_of` its video when that was last checked."""
+    states = set()
+    for entry in (output / LEDGER_FOLDER).glob("?" * _DIGEST_LETTERS):
+        with suppress(ArtstvgError, ValueError):
+            state, _, name = read_text(entry).split(" ", 2)
+            states.add((name, state))
+    return states
 
 
 def unsearched_in(output: Path) -> Iterator[Unsearched]:
@@ -108,4 +127,4 @@ def unsearched_in(output: Path) -> Iterator[Unsearched]:
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(ascii(text).encode()).hexdigest()[:32]
+    return hashlib.sha256(ascii(text).encode()).hexdigest()[:_DIGEST_LETTERS]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from itertools import count, takewhile
 from pathlib import Path
 
+from artstvg_cli.core.text import one_line
 from artstvg_cli.errors import ArtstvgError
 
 _MAX_STEM_BYTES = 200  # file systems allow 255 for the whole name
@@ -57,6 +58,19 @@ def slug(query: str) -> str:
     """A query as part of a file's name: its letters and digits, of any script."""
     kept = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in query)
     return "-".join(kept.split())[:40]
+
+
+def names_to_send(paths: Iterable[str]) -> dict[str, str]:
+    """As `short_names`, but a stream or a relative path keeps its name."""
+    paths = [*paths]
+    return {x: x for x in paths} | short_names(x for x in paths if Path(x).is_absolute())
+
+
+def without_folders(message: str, video: str) -> str:
+    """Remove the folders that ffmpeg's and transformers' errors name."""
+    if Path(video).is_absolute():
+        message = message.replace(video, Path(video).name)
+    return one_line(re.sub(r"(?<![^\s:'\"(])/(?:[^/\s]+/)+", "", message))
 
 
 def short_names(paths: Iterable[str]) -> dict[str, str]:

@@ -1,25 +1,30 @@
 """Loading saved results, and choosing among their hits, for `render`, `report` and `export`."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from artstvg_cli.core.files import DEFAULT_FOLDER, require_writable
 from artstvg_cli.core.results import Result
+from artstvg_cli.core.snapshot import Change
 from artstvg_cli.core.text import counted
-from artstvg_cli.errors import ArtstvgError, UsageError
-from artstvg_cli.outputs.excerpt import source_of, without_checksum
+from artstvg_cli.errors import ArtstvgError, UnreadableError, UsageError
+from artstvg_cli.outputs.excerpt import source_of
 from artstvg_cli.outputs.last_run import RunRecord
 from artstvg_cli.outputs.ledger import Unsearched, unsearched_in
 from artstvg_cli.outputs.names import fresh_path, results_in
 from artstvg_cli.outputs.repeats import without_repeats
 from artstvg_cli.outputs.review.files import is_empty, read_review
+from artstvg_cli.outputs.review.finding import reviews_of
 from artstvg_cli.outputs.review.identity import folded, footage_id, hit_id
+from artstvg_cli.outputs.review.matching import decisions_by_hit, with_places
+from artstvg_cli.outputs.review.merging import Review
 from artstvg_cli.outputs.review.selection import Selection
+from artstvg_cli.outputs.sources import source_changes, with_renames_followed
 from artstvg_cli.video import VideoInfo
 
 _NAMED_QUERIES = 8  # at most, in a message
@@ -32,11 +37,31 @@ class SavedResults:
     selection: Selection
     moved: Path | None  # where the source video is now, if the user said so
     unsearched: Sequence[Unsearched] = ()  # the videos that gave no result
-    unchecked: Collection[str] = ()  # the paths of sources that are known to be the same recording
+    # The server knows these of its videos. A source is by its path, and may have grown.
+    known_sources: Mapping[str, VideoInfo | UnreadableError] = field(default_factory=dict)
+    known_changes: Mapping[Path, Change] | None = None
 
     def source(self, result: Result) -> VideoInfo:
-        is_known = result.video.path in self.unchecked
-        return source_of(without_checksum(result) if is_known else result, self.moved)
+        if isinstance(known := self.known_sources.get(result.video.path), UnreadableError):
+            raise known
+        return source_of(result, self.moved, known)
+
+    @property
+    def changes(self) -> Mapping[Path, Change]:
+        """What has become of each result's video since it was searched."""
+        if self.known_changes is not None:
+            return self.known_changes
+        return {} if self.moved else source_changes(self.originals)
+
+    @cached_property
+    def has_verdicts(self) -> bool:
+        """Whether any of the hits that are taken has been kept or rejected."""
+        return any(
+            self.selection.decisions.get(hit_id(result, hit), {}).get("verdict")
+            for result in self.originals.values()
+            for hit in result.listed
+            if self.selection.takes(hit.query)
+        )
 
     @cached_property
     def chosen(self) -> dict[Path, Result]:
@@ -76,6 +101,7 @@ def load_saved(
     reviews: Sequence[Path] | None,
     queries: Sequence[str] | None,
     threshold: float | None,
+    only_named_reviews: bool = False,
     is_joined: bool = True,
 ) -> SavedResults:
     """Load the results and folders that are `given`, or else those of the last search.
@@ -84,9 +110,15 @@ def load_saved(
     """
     named, reviews = given or (), reviews or ()
     loaded = _load_results(named, moved)
-    read = [(path, read_review(path)) for path in reviews]
+    read = [Review(path, read_review(path)) for path in reviews]
+    read += [] if only_named_reviews else _reviews_beside(loaded, reviews)
+    # A decision without a place knows only its hit's id, which depends on the video's name.
+    read = [x._replace(decisions=with_places(x.decisions, loaded.values())) for x in read]
+    loaded = _up_to_date(with_renames_followed(loaded), named)
     selection = Selection.of(read, loaded.values(), queries or (), threshold)
-    _require_selection_applies(selection, loaded, ", ".join(map(str, reviews)))
+    _require_queries_apply(selection, loaded)
+    for review in read:
+        _account_for(review, loaded)
     latest_first = sorted(loaded, key=lambda path: path.stat().st_mtime_ns, reverse=True)
     kept = without_repeats({p: loaded[p] for p in latest_first}, selection.decisions, set(named))
     if not is_joined:
@@ -94,7 +126,7 @@ def load_saved(
     results = {path: kept[path] for path in loaded if path in kept}
     if repeated := _count_hits(loaded) - _count_hits(results):
         _log.warning("%s left out, as the same search was made again", counted(repeated, "hit"))
-    _warn_of_selection(selection, results, is_reviewed=bool(reviews))
+    _warn_of_selection(selection, results, is_reviewed=bool(reviews or selection.decisions))
     folders = [path for path in named if path.is_dir()] if named else [DEFAULT_FOLDER]
     return SavedResults(results, selection, moved, _unsearched(folders, results, selection))
 
@@ -124,7 +156,18 @@ def _load_results(given: Sequence[Path], moved: Path | None) -> dict[Path, Resul
     paths = [path for x in sources for path in (results_in(x) if x.is_dir() else [x])]
     if moved and len(paths) > 1:
         raise UsageError("--video goes with one result")
-    results = {path: Result.load(path) for path in paths}
+    return {path: Result.load(path) for path in paths}
+
+
+def _reviews_beside(results: Iterable[Path], named: Iterable[Path]) -> list[Review]:
+    """Return the server's reviews of these results' folders, unless they are named."""
+    known = {path.resolve() for path in named}
+    folders = dict.fromkeys(path.parent for path in results)
+    found = {path.resolve(): path for folder in folders for path in reviews_of(folder)}
+    return [Review(x, read_review(x), False) for real, x in found.items() if real not in known]
+
+
+def _up_to_date(results: dict[Path, Result], given: Sequence[Path]) -> dict[Path, Result]:
     for path in _out_of_date(results).difference(given):
         _log.warning("%s is left out: its video has changed, and was searched again since", path)
         del results[path]
@@ -145,23 +188,27 @@ def _count_hits(results: dict[Path, Result]) -> int:
     return sum(len(result.hits) for result in results.values())
 
 
-def _require_selection_applies(
-    selection: Selection, results: dict[Path, Result], reviews: str
-) -> None:
-    """Refuse a query or a review that fits none of the results."""
+def _require_queries_apply(selection: Selection, results: dict[Path, Result]) -> None:
     asked = {folded(a.query): a.query for result in results.values() for a in result.results}
     if unknown := [query for query in selection.queries if folded(query) not in asked]:
         some = ", ".join(f'"{query}"' for query in islice(asked.values(), _NAMED_QUERIES))
         raise UsageError(f'no result has the query "{unknown[0]}"; they have {some}')
-    if decided := {key for key, decision in selection.review.items() if not is_empty(decision)}:
-        footage = {footage_id(result.video) for result in results.values()}
-        places = filter(None, (decision.get("place") for decision in selection.review.values()))
-        if not any(footage.intersection(place["footage"]) for place in places):
-            raise ArtstvgError(f"{reviews}: this review is of other results")
-        if others := decided - {decision["id"] for decision in selection.decisions.values()}:
-            _log.warning(
-                "%s: %s on hits of other results", reviews, counted(len(others), "decision")
-            )
+
+
+def _account_for(review: Review, results: dict[Path, Result]) -> None:
+    """Say that a review is used, if it was not named. Refuse a named one that fits no result."""
+    decided = {key for key, decision in review.decisions.items() if not is_empty(decision)}
+    used = {x["id"] for x in decisions_by_hit(review.decisions, results.values()).values()}
+    if not review.is_named:
+        if used:
+            _log.warning("using %s in %s", counted(len(used), "decision"), review.path)
+        return
+    footage = {footage_id(result.video) for result in results.values()}
+    places = filter(None, (decision.get("place") for decision in review.decisions.values()))
+    if decided and not any(footage.intersection(place["footage"]) for place in places):
+        raise ArtstvgError(f"{review.path}: this review is of other results")
+    if others := len(decided - used):
+        _log.warning("%s: %s on hits of other results", review.path, counted(others, "decision"))
 
 
 def _warn_of_selection(

@@ -32,7 +32,7 @@ def export(video, folder, *options):
 def test_csv_is_ranked_and_holds_no_formula(numbered, tmp_path):
     with export(numbered, tmp_path)[0].open(encoding="utf-8-sig", newline="") as file:
         best, second = csv.DictReader(file)
-    assert (best["query"], best["video"], best["start"]) == ("'" + NASTY, str(numbered), "4.0")
+    assert (best["query"], best["video"], best["start"]) == ("'" + NASTY, numbered.name, "4.0")
     assert [second[name] for name in ("score", "x1", "y2")] == ["0.6", "60.0", "120.0"]
     assert (best["duration"], second["duration"]) == ("0.52", "1.0")
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from helpers import assert_refused, invoke, result_for, tube
+from helpers import assert_refused, ffmpeg, invoke, result_for, tube
 
 from artstvg_cli import Result
 from artstvg_cli.core.files import sha256
@@ -25,8 +25,8 @@ def artstvg(numbered, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for folder in "cams", "artstvg-out/.finished":
         (tmp_path / folder).mkdir(parents=True)
-    for name in "ab":
-        shutil.copy(numbered, f"cams/{name}.mp4")
+    for name in "ab":  # each has a checksum of its own
+        ffmpeg("-i", numbered, "-c", "copy", "-metadata", f"title={name}", f"cams/{name}.mp4")
 
     def command(*arguments):
         done = invoke(*arguments)
@@ -169,15 +169,18 @@ def test_a_report_names_no_folder_above_its_footage(artstvg, tmp_path, cwd):
     ]
 
 
-def test_reviews_add_up_unless_they_disagree(artstvg):
+def test_reviews_add_up_and_where_they_disagree_the_last_wins(artstvg):
     save("a", tube(0, 1), tube(2, 3), tube(4, 5))
     first = review("1.review", "a", n1=REJECT, n3={"note": "him"})
     second = review("2.review", "a", n2=REJECT, n3=KEEP | {"note": "surely"})
     artstvg("export", "-o", "x.csv", *first, *second)
     assert rows("start", "note") == [("a", "4.0", "him; surely")]
-    assert_refused(
-        invoke("export", *first, *review("3.review", "a", n1=KEEP)), 1, "3.review", "verdict"
-    )
+    third = review("3.review", "a", n1=KEEP)
+    said = artstvg("export", "-o", "x.csv", *first, *second, *third)
+    assert "hit 1 of a.mp4" in said and "verdict of 3.review (keep)" in said
+    assert rows("start") == [("a", "0.0"), ("a", "4.0")]
+    assert "of 1.review (reject)" in artstvg("export", "-o", "x.csv", *third, *second, *first)
+    assert rows("start") == [("a", "4.0")]
     assert_refused(invoke("export", "--video", "a.mp4", "--video=b.mp4"), 2, "--video")
 
 

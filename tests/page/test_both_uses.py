@@ -185,7 +185,7 @@ def test_an_event_over_two_files_stays_selected_and_has_one_note(use, page):
     page.click_card("runs over 2 files")
     page.find("#note").send_keys("before ")
     page.until_paused_at(19)
-    page.press("and after", Keys.ENTER)
+    page.press("and after", Keys.ESCAPE)
     assert "runs over 2 files" in page.text(".card[aria-current=true]")
     assert use.exported("start", "note") == [("0.0", ""), ("1.0", ""), ("5.0", "before and after")]
     page.fill("#start", "6.2")  # which is in the second file
@@ -281,7 +281,7 @@ def test_all_can_be_done_by_keyboard_in_a_phones_width(use, page):
     page.press(Keys.RIGHT, Keys.RIGHT, "i", "z")
     assert_all_is_reached_by_tab(page)
     tab_to(page, "#note")
-    page.press("typed", Keys.ENTER)
+    page.press("typed", Keys.ESCAPE)
     tab_to(page, ".card[aria-current=false]")
     page.press(Keys.ENTER, "x")
     assert page.js("$('video').getBoundingClientRect().top >= 0")
@@ -293,3 +293,11 @@ def test_all_can_be_done_by_keyboard_in_a_phones_width(use, page):
             assert_all_is_reached_by_tab(page)
             page.press(Keys.ESCAPE)
     assert use.exported("start", "note") == [("1.4", "typed")]
+
+
+def test_the_box_is_hidden_where_a_hit_was_made_longer(use, page):
+    use.show({"a": (tube(1, 2),)})
+    page.fill("#end", "2.8")
+    page.js("seek(2.4, false)")
+    page.until_paused_at(60)
+    assert page.find("#box").get_attribute("visibility") == "hidden"

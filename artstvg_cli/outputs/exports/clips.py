@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from artstvg_cli.core.files import require_writable
+from artstvg_cli.core.files import remove, require_writable
 from artstvg_cli.core.results import Hit, Result, Tube
 from artstvg_cli.core.text import clock
 from artstvg_cli.outputs.excerpt import frame_span, write_excerpt
@@ -14,7 +14,7 @@ from artstvg_cli.outputs.exports.framing import ClipStyle
 from artstvg_cli.outputs.exports.spans import Cut
 from artstvg_cli.outputs.names import fresh_path, shortened, slug
 from artstvg_cli.outputs.repeats import search_id
-from artstvg_cli.outputs.review.identity import hit_ids
+from artstvg_cli.outputs.review.identity import hit_id
 from artstvg_cli.video import VideoInfo
 from artstvg_cli.video.stamp import is_ours, note_in
 
@@ -63,36 +63,42 @@ class ClipFolder:
     def write(
         self, cuts: Iterable[Cut], saved: Result, info: VideoInfo, stem: str, style: ClipStyle
     ) -> Iterator[Path]:
-        """`saved` is the result as it was before any hit was trimmed or left out."""
-        ids, found = hit_ids(saved), {hit.tube.number: hit.tube for hit in saved.listed}
-        info = replace(info, sounds=()) if style.mute else info
         require_writable(self.path)
         for cut in cuts:
-            shows = [_Shown(ids[t.number], search_id(saved, q), t.middle) for _, q, t in cut.hits]
-            seen = [_within(tube, found[tube.number]) for _, _, tube in cut.hits]
-            frames = frame_span(cut.start_s, cut.end_s, info.rate)
             with fresh_path(self.path, _name(stem, cut.hits), ".mp4") as path:
-                write_excerpt(info, [frames], path, style.painter(cut, seen, info), shows=shows)
+                write_clip(cut, saved, info, path, style)
             yield path
 
     def remove(self, clips: Iterable[Path]) -> None:
         for clip in list(clips):
             del self._earlier[clip]
             if is_ours(clip):
-                clip.unlink()
+                remove(clip)
                 self.removed += 1
 
 
-def _within(trimmed: Tube, found: Tube) -> Tube:
+def write_clip(cut: Cut, saved: Result, info: VideoInfo, path: Path, style: ClipStyle) -> None:
+    """`saved` is the result as it was before any hit was trimmed or left out."""
+    found = {hit.tube.number: hit for hit in saved.listed}
+    info = replace(info, sounds=()) if style.mute else info
+    shows = [
+        _Shown(hit_id(saved, found[tube.number]), search_id(saved, query), tube.middle)
+        for _, query, tube in cut.hits
+    ]
+    painter = style.painter(cut, [_while_seen(hit.tube) for hit in cut.hits], info)
+    write_excerpt(info, [frame_span(cut.start_s, cut.end_s, info.rate)], path, painter, shows=shows)
+
+
+def _while_seen(tube: Tube) -> Tube:
     """Return the part of a hit in which its subject was seen.
 
     An entrance begins before its first box, where someone else may be going through the door.
     """
-    start_s, end_s = max(trimmed.start, found.start), min(trimmed.end, found.end)
-    if found.steps and found.boxes:
-        start_s = max(start_s, found.boxes[0].time - _BOX_HOLDS_S)
-        end_s = min(end_s, found.boxes[-1].time + _BOX_HOLDS_S)
-    return replace(trimmed, start=start_s, end=end_s)
+    start_s, end_s = tube.boxed_s
+    if tube.steps and tube.boxes:
+        start_s = max(start_s, tube.boxes[0].time - _BOX_HOLDS_S)
+        end_s = min(end_s, tube.boxes[-1].time + _BOX_HOLDS_S)
+    return replace(tube, start=start_s, end=end_s)
 
 
 def _name(stem: str, hits: Sequence[Hit]) -> str:

@@ -7,19 +7,20 @@ from functools import cache
 from pathlib import Path
 
 from artstvg_cli.core.failures import Failures
-from artstvg_cli.core.files import require_writable, write_bytes, write_text
+from artstvg_cli.core.files import remove, require_writable, write_bytes, write_text
 from artstvg_cli.core.results import Result
 from artstvg_cli.core.text import counted
-from artstvg_cli.errors import UnreadableError
+from artstvg_cli.errors import UnreadableError, UsageError
 from artstvg_cli.outputs.captions import NOT_VERIFIED
 from artstvg_cli.outputs.exports import cuts, mot, summary, text
-from artstvg_cli.outputs.exports.clips import ClipFolder
+from artstvg_cli.outputs.exports.clips import ClipFolder, write_clip
 from artstvg_cli.outputs.exports.formats import SUFFIXES, Format
 from artstvg_cli.outputs.exports.framing import ClipStyle
 from artstvg_cli.outputs.exports.spans import Cutting
 from artstvg_cli.outputs.names import fresh_path
 from artstvg_cli.outputs.review.identity import hit_id
 from artstvg_cli.outputs.saved import SavedResults
+from artstvg_cli.video.stamp import is_ours
 
 _log = logging.getLogger("artstvg")
 
@@ -39,14 +40,16 @@ class Export:
     def _write_files(self, kind: Format, suffix: str) -> Iterator[Path]:
         results, output = self.saved.chosen, self.output
         if kind == "summary":
-            table = summary.to_summary(results.values(), self.saved.unsearched)
+            table = summary.to_summary(results, self.saved.changes, self.saved.unsearched)
             yield self._write(f"{self.saved.stem}-summary", suffix, table)
             return
         if kind == "csv":
             yield self._write(self.saved.stem, suffix, text.to_csv(list(results.values())))
             return
-        is_one_file = kind == "otio" or len(results) == 1
+        is_one_file = kind == "otio" or len(results) == 1 or self._names_a_file
         found = {path: result for path, result in results.items() if result.hits}
+        if kind != "otio":
+            self._require_room_for(len(found), kind)
         if not found and is_one_file and output and output.is_file():
             found = dict([next(iter(results.items()))])  # so that the file loses its old hits
         if found and output and not is_one_file:
@@ -63,6 +66,9 @@ class Export:
 
     def _write_clips(self) -> Iterator[Path]:
         saved, folder_at = self.saved, cache(ClipFolder)
+        if self.output and self._names_a_file:
+            yield from self._write_only_clip(self.output)
+            return
         folders = {path: folder_at(self.output or path.parent) for path in saved.chosen}
         rejected = saved.selection.rejected
         for folder in set(folders.values()):
@@ -87,6 +93,32 @@ class Export:
         if removed := sum(folder.removed for folder in set(folders.values())):
             _log.warning("%s of an earlier export removed or made anew", counted(removed, "clip"))
 
+    def _write_only_clip(self, output: Path) -> Iterator[Path]:
+        saved = self.saved
+        every = [(path, cut) for path, x in saved.chosen.items() for cut in self.cutting.cuts(x)]
+        self._require_room_for(len(every), "clips")
+        if not every and is_ours(output):
+            remove(output)  # an earlier clip, which shows what is no longer chosen
+        for path, cut in every:
+            with saved.output_path(output, path.stem, ".mp4"):
+                info = saved.source(saved.chosen[path])
+                write_clip(cut, saved.originals[path], info, output, self.style)
+            yield output
+
+    @property
+    def _names_a_file(self) -> bool:
+        """Any other name that does not exist yet is a folder's, if several results are exported."""
+        if not self.output or self.output.is_dir():
+            return False
+        return self.output.is_file() or self.output.suffix.lower() in (*SUFFIXES.values(), ".mp4")
+
+    def _require_room_for(self, files: int, kind: Format) -> None:
+        if files > 1 and self.output and self._names_a_file:
+            raise UsageError(
+                f"{self.output}: this is one file, and {kind} makes {files} here; "
+                f"name a folder, as in -o {self.output.with_suffix('')}/"
+            )
+
     def _write_one(self, kind: str, result: Result, stem: str, suffix: str) -> Iterator[Path]:
         if kind == "vtt":
             yield self._write(stem, suffix, text.to_webvtt(result))
@@ -97,7 +129,7 @@ class Export:
         elif kind == "mot":
             path = self._write(stem, suffix, mot.to_mot(result, info))
             sidecar = path.with_name(f"{path.name}.unverified")
-            sidecar.unlink(missing_ok=True)
+            remove(sidecar)
             if note := mot.unverified_note(result):
                 write_text(sidecar, note)
                 _log.warning("%s has hits that are %s, which %s lists", path, NOT_VERIFIED, sidecar)

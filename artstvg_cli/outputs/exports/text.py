@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from artstvg_cli.core.results import Result
 from artstvg_cli.core.text import clock, one_line
 from artstvg_cli.outputs.captions import score_text
+from artstvg_cli.outputs.names import names_to_send
 
 _BOX = "x1", "y1", "x2", "y2"
 _COLUMNS = (
@@ -35,12 +36,12 @@ def to_csv(results: Sequence[Result]) -> str:
 
 
 def _rows(results: Sequence[Result]) -> Iterator[list[object]]:
+    names = names_to_send(result.video.path for result in results)
     hits = [(result, hit) for result in results for hit in result.hits]
     for result, (_, query, tube) in sorted(hits, key=lambda pair: -pair[1].tube.score):
-        box = (
-            tube.boxes_at(tube.seen_near(tube.middle)).round(1).tolist() if tube.boxes else [""] * 4
-        )
-        words = map(cell, (result.video.path, query))
+        is_seen = tube.boxes and tube.is_seen_at(tube.middle_seen)
+        box = tube.boxes_at(tube.middle_seen).round(1).tolist() if is_seen else [""] * 4
+        words = map(cell, (names[result.video.path], query))
         facts = result.status, result.video.track, tube.subject, tube.number
         more = tube.recorded_at, result.video.sha256, cell(tube.note), str(tube.verified).lower()
         duration_s = round(tube.end - tube.start, 3)

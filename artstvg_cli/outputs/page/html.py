@@ -6,7 +6,19 @@ from typing import Any, Literal
 
 Use = Literal["report", "serve"]
 _SHARED = (
-    *("dom", "matching", "review", "events", "rows", "cards", "list", "cameras"),
+    *(
+        "dom",
+        "matching",
+        "review",
+        "undo",
+        "loading",
+        "events",
+        "rows",
+        "cards",
+        "list",
+        "axis",
+        "cameras",
+    ),
     *("player", "zones", "controls"),
 )
 _SCRIPTS = {
@@ -15,6 +27,7 @@ _SCRIPTS = {
         *_SHARED,
         "serve/api",
         "serve/footage",
+        "serve/filters",
         "serve/search",
         "serve/exports",
         "serve/main",

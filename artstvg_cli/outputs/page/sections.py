@@ -3,7 +3,6 @@
 docs/serve.md describes the fields, since scripts get them too.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -15,6 +14,7 @@ from artstvg_cli.core.results import Hit, QueryResult, Result, Tube, Video
 from artstvg_cli.core.text import one_line, with_track
 from artstvg_cli.outputs.captions import answer_text
 from artstvg_cli.outputs.events import events
+from artstvg_cli.outputs.names import without_folders
 from artstvg_cli.outputs.review.identity import folded, footage_id, hit_id
 from artstvg_cli.outputs.subjects import by_subject
 
@@ -52,6 +52,7 @@ def hit_json(result: Result, query: str, tube: Tube, kind: Kind) -> Json:
         "subject": tube.subject,
         "gaps": tube.gaps,
         "steps": [*map(asdict, tube.steps)],
+        "missing": tube.missing,
         "evidence": [*map(asdict, tube.evidence)],
         "boxes": [[timed.time, *timed.box] for timed in tube.boxes],
     }
@@ -60,7 +61,8 @@ def hit_json(result: Result, query: str, tube: Tube, kind: Kind) -> Json:
 def section_json(
     key: str, video: Json, result: Result, answer: QueryResult, hits: Sequence[Json]
 ) -> Json:
-    warnings = [f"Partial: {result.shortfall}"] if result.status == "partial" else []
+    shortfall = result.shortfall_of(answer)
+    warnings = [f"Partial: {shortfall}"] if shortfall else []
     warnings += [f"Warning: {warning}" for warning in result.warnings]
     closest = answer.misses[0] if answer.misses else None
     return {
@@ -68,15 +70,16 @@ def section_json(
         "video": video,
         "query": one_line(answer.query),
         "folded": folded(answer.query),
-        "status": result.status,
+        "status": "partial" if shortfall else "complete",
+        "has_failed": bool(answer.error),
         "examined": result.examined_s,
         "zones": result.zones,
         "ignored": result.ignored,
         "answer": answer_text(answer),
         "closest": closest and {"score": closest.score, "start": closest.start},
         "timeline": answer.timeline and asdict(answer.timeline),
-        "warnings": [_without_folders(warning, result) for warning in warnings],
-        "query_warnings": [_without_folders(warning, result) for warning in answer.warnings],
+        "warnings": [without_folders(warning, result.video.path) for warning in warnings],
+        "query_warnings": [without_folders(x, result.video.path) for x in answer.warnings],
         "hits": hits,
     }
 
@@ -90,10 +93,3 @@ def links(results: Iterable[Result], keys: Mapping[int, str]) -> Iterator[tuple[
     for query in dict.fromkeys(answer.query for result in results for answer in result.results):
         for event in events(results, query):
             yield from pairwise(keys[id(part.tube)] for part in event)
-
-
-def _without_folders(message: str, result: Result) -> str:
-    """Remove the folders that ffmpeg's and transformers' errors name."""
-    if (video := Path(result.video.path)).is_absolute():
-        message = message.replace(str(video), video.name)
-    return one_line(re.sub(r"(?<![^\s:'\"(])/(?:[^/\s]+/)+", "", message))

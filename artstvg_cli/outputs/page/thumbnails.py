@@ -3,6 +3,7 @@
 import cv2
 
 from artstvg_cli.core.arrays import Picture
+from artstvg_cli.core.request import Example
 from artstvg_cli.core.results import Tube
 from artstvg_cli.outputs.drawing import box_in
 
@@ -19,7 +20,7 @@ def thumbnail(rgb: Picture, time_s: float, tube: Tube, width_px: int, is_found: 
     `width_px` is that of the video in which the tube has its boxes.
     """
     view = rgb.copy()
-    if tube.boxes:
+    if tube.boxes and tube.is_seen_at(time_s):
         x1, y1, x2, y2 = box_in(rgb, tube, time_s, width_px)
         aspect = _SIZE_PX[0] / _SIZE_PX[1]
         height = max(_MIN_SHARE * len(rgb), _MARGIN * max(y2 - y1, (x2 - x1) / aspect))
@@ -29,6 +30,20 @@ def thumbnail(rgb: Picture, time_s: float, tube: Tube, width_px: int, is_found: 
         cv2.rectangle(view, *corners, colour, line_px)
         rows = _around((y1 + y2) / 2, height, rgb.shape[0])
         view = view[rows, _around((x1 + x2) / 2, height * aspect, rgb.shape[1])]
+    return _small_jpeg(view)
+
+
+def example_thumbnail(example: Example) -> bytes:
+    """Show what a search by example looks for: the picture, or the subject of the hit."""
+    rgb, box = example.images[len(example.images) // 2]
+    if not box:
+        return _small_jpeg(rgb)
+    x1, y1, x2, y2 = (share * side for share, side in zip(box, rgb.shape[1::-1] * 2, strict=True))
+    rows = _around((y1 + y2) / 2, y2 - y1, rgb.shape[0])
+    return _small_jpeg(rgb[rows, _around((x1 + x2) / 2, x2 - x1, rgb.shape[1])])
+
+
+def _small_jpeg(view: Picture) -> bytes:
     scale = min(_SIZE_PX[0] / view.shape[1], _SIZE_PX[1] / view.shape[0])
     size_px = [max(1, round(side * scale)) for side in view.shape[1::-1]]
     bgr = cv2.cvtColor(cv2.resize(view, size_px, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2BGR)

@@ -8,23 +8,27 @@ from pathlib import Path
 from urllib.parse import quote
 
 from artstvg_cli.core.files import normal_path
+from artstvg_cli.core.results import Result, Tube
 from artstvg_cli.core.text import one_line
 from artstvg_cli.outputs.events import camera
 from artstvg_cli.outputs.names import short_names
 from artstvg_cli.outputs.page.sections import Json, hit_json, links, section_json, video_json
 from artstvg_cli.outputs.report.media import Card
-from artstvg_cli.outputs.review.files import Decision
-from artstvg_cli.outputs.review.identity import hit_ids
+from artstvg_cli.outputs.review.files import FIELDS, Decision
+from artstvg_cli.outputs.review.identity import folded, hit_ids
+from artstvg_cli.outputs.review.matching import file_name, place_of
 from artstvg_cli.outputs.saved import SavedResults
 
 
-def report_data(saved: SavedResults, cards: Mapping[Path, Sequence[Card]]) -> Json:
-    results = saved.chosen.values()
+def report_data(
+    saved: SavedResults, shown: Mapping[Path, Result], cards: Mapping[Path, Sequence[Card]]
+) -> Json:
+    results, decisions = shown.values(), list[Decision]()
     names = short_names(result.video.path for result in results)
     cameras = short_names(map(camera, results))
     footage = _common_folder([Path(result.video.path) for result in results])
     sections, keys, video_ids = list[Json](), dict[int, str](), dict[object, str]()
-    for path, result in saved.chosen.items():
+    for path, result in shown.items():
         original, source = saved.originals[path], result.video
         video_id = video_ids.setdefault((source.path, source.track), str(len(video_ids)))
         video = video_json(source, video_id, names[source.path], cameras[camera(result)])
@@ -44,6 +48,8 @@ def report_data(saved: SavedResults, cards: Mapping[Path, Sequence[Card]]) -> Js
                 | {"is_exported": card.tube.number in exported}
                 for card in its_cards
             ]
+            for card in its_cards:
+                decisions += _decision_on(card, found[card.tube.number], answer.query, saved)
             asked = {ids[hit.tube.number] for hit in original.listed if hit.query == answer.query}
             left_out, decided = asked - {card.id for card in its_cards}, saved.selection.decisions
             more = {
@@ -53,7 +59,6 @@ def report_data(saved: SavedResults, cards: Mapping[Path, Sequence[Card]]) -> Js
                 "like": one_line(shlex.join([*like, "-o", "artstvg-like"])),
             }
             sections.append(section_json(key, video, result, answer, hits) | more)
-    decisions = [*map(_portable, saved.selection.review.values())]
     return {"sections": sections, "links": [*links(results, keys)], "decisions": decisions}
 
 
@@ -70,9 +75,13 @@ def url_of(path: Path) -> str:
     return "/".join(quote(os.fsencode(part)) for part in path.parts[-2:])
 
 
-def _portable(decision: Decision) -> Decision:
-    video = Path(str(decision.get("video", "")))
-    return decision | {"video": video.name} if video.is_absolute() else decision
+def _decision_on(card: Card, found: Tube, query: str, saved: SavedResults) -> list[Decision]:
+    """Return what was decided of this hit, if anything, with nothing else that the review holds."""
+    if not (decision := saved.selection.decisions.get(card.id)):
+        return []
+    names = {"video": file_name(card.result), "query": folded(query), "number": found.number}
+    decided = {name: decision[name] for name in (*FIELDS, "at", "changed") if decision.get(name)}
+    return [{"id": card.id, **names, "place": place_of(card.result, found), **decided}]
 
 
 def _common_folder(videos: list[Path]) -> str:

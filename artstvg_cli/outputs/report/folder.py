@@ -7,7 +7,13 @@ from collections.abc import Set
 from itertools import chain, count
 from pathlib import Path
 
-from artstvg_cli.core.files import remove_leftovers, require_writable, write_bytes, write_text
+from artstvg_cli.core.files import (
+    remove,
+    remove_leftovers,
+    require_writable,
+    write_bytes,
+    write_text,
+)
 from artstvg_cli.video.stamp import has_stamp, is_ours, note_in
 
 _PLAYED = re.compile(rb'data-play="[^"/]*/(hits-\d+\.mp4)"')
@@ -49,11 +55,11 @@ class MediaFolder:
 
     def keep_only(self, used: Set[Path | None]) -> None:
         for path in self._ours.difference(used):
-            path.unlink()
+            remove(path)
             remove_leftovers(path)
         for path in {*self._path.glob("hit-*.jpg")}.difference(used):
             if path.is_file() and path.name == _thumbnail_name(path.read_bytes()):
-                path.unlink()
+                remove(path)
 
 
 def _thumbnail_name(jpeg: bytes) -> str:

@@ -13,7 +13,7 @@ from artstvg_cli.outputs.excerpt import OnProgress
 from artstvg_cli.outputs.page.html import page_html
 from artstvg_cli.outputs.report.data import report_data, url_of
 from artstvg_cli.outputs.report.folder import MediaFolder
-from artstvg_cli.outputs.report.media import cut_media, pick_cards
+from artstvg_cli.outputs.report.media import cut_media, pick_cards, results_to_show
 from artstvg_cli.outputs.saved import SavedResults
 
 
@@ -22,9 +22,14 @@ def write_report(
     output: Path | None,
     failures: Failures,
     progress_of: Callable[[int], AbstractContextManager[OnProgress]],
+    identity: str | None = None,
 ) -> Path:
-    """`progress_of` is called with the number of each result whose video is about to be cut."""
-    cards, without_source, sources = pick_cards(saved), set[str](), {}
+    """`progress_of` is called with the number of each result whose video is about to be cut.
+
+    A browser keeps decisions under the report's `identity`, by default where it is written.
+    """
+    results = results_to_show(saved)
+    cards, without_source, sources = pick_cards(saved, results), set[str](), {}
     for number, its_cards in enumerate(cards.values(), 1):
         try:
             if its_cards:
@@ -46,10 +51,10 @@ def write_report(
         # A report that was given no name takes a new one each time, but is still the same report.
         name = path if path == output else path.parent
         about = {
-            "report": hashlib.sha256(os.fsencode(name.resolve())).hexdigest()[:16],
+            "report": hashlib.sha256(os.fsencode(identity or name.resolve())).hexdigest()[:16],
             "edition": folder.edition,
             "edition_url": url_of(folder.edition_path),
         }
-        write_text(path, page_html("report", report_data(saved, cards) | about))
+        write_text(path, page_html("report", report_data(saved, results, cards) | about))
     failures.succeeded += 1
     return path

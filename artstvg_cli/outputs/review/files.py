@@ -1,6 +1,5 @@
-"""Reading and merging review files. docs/output.md describes the format."""
+"""Reading review files. docs/output.md describes the format."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,6 +10,7 @@ from artstvg_cli.core.validation import MALFORMED, Number, explain, validated
 from artstvg_cli.errors import ArtstvgError
 
 VERSION = 2
+FIELDS = "verdict", "span", "note"  # what a person decides
 Decision = dict[str, Any]  # as it is stored, so that fields which only people read are kept
 Decisions = dict[str, Decision]  # by id
 
@@ -40,6 +40,7 @@ class _Decision(BaseModel):
     place: _Place | None = None
     verdict: Literal["keep", "reject"] | None = None
     span: Annotated[_Span | None, BeforeValidator(lambda span: span or None)] = None
+    changed: dict[str, str] | None = None
 
     @model_validator(mode="after")
     def _check_query(self) -> "_Decision":
@@ -55,7 +56,7 @@ def check_decisions(decisions: Any) -> None:
 
 def is_empty(decision: Decision) -> bool:
     """Whether it decides nothing, as when all of it was taken back."""
-    return not any(decision.get(name) for name in ("verdict", "span", "note"))
+    return not any(decision.get(name) for name in FIELDS)
 
 
 def read_review(path: Path) -> Decisions:
@@ -73,21 +74,3 @@ def read_review(path: Path) -> Decisions:
 def _from_1(decision: Decision) -> Decision:
     """Version 1 has no places. A decision gets one when it meets its hit."""
     return {"id": decision["hit"]} | {k: v for k, v in decision.items() if k != "hit"}
-
-
-def merged(reviews: Iterable[tuple[Path, Decisions]]) -> Decisions:
-    """Join the notes under each key, and refuse verdicts or spans that conflict."""
-    joined: Decisions = {}
-    for path, decisions in reviews:
-        for key, decision in decisions.items():
-            known = joined.setdefault(key, dict(decision))
-            for name in "verdict", "span":
-                if known.get(name) and decision.get(name) not in (None, known[name]):
-                    which = (
-                        f"hit {decision.get('number', key)} of {decision.get('video', 'a video')}"
-                    )
-                    raise ArtstvgError(f"{path}: an earlier review gives {which} another {name}")
-            notes = dict.fromkeys(str(one["note"]) for one in (known, decision) if one.get("note"))
-            known |= {name: value for name, value in decision.items() if value}
-            known |= {"note": "; ".join(notes)} if notes else {}
-    return joined

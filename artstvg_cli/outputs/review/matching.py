@@ -42,7 +42,12 @@ def with_places(decisions: Decisions, results: Iterable[Result]) -> Decisions:
             for hit in result.listed:
                 if (key := hit_id(result, hit)) in without:
                     names = {"video": file_name(result), "query": folded(hit.query)}
-                    placed[key] = decisions[key] | names | {"place": _place(result, hit.tube)}
+                    placed[key] = (
+                        {"number": hit.tube.number}
+                        | decisions[key]
+                        | names
+                        | {"place": place_of(result, hit.tube)}
+                    )
     return placed
 
 
@@ -50,7 +55,7 @@ def file_name(result: Result) -> str:
     return one_line(Path(result.video.path).name)
 
 
-def _place(result: Result, tube: Tube) -> dict[str, Any]:
+def place_of(result: Result, tube: Tube) -> dict[str, Any]:
     shares = (np.arange(PLACE_BOXES) + 0.5) / PLACE_BOXES
     times_s = (tube.start + shares * (tube.end - tube.start)).round(2)
     boxes = np.column_stack([times_s, tube.boxes_at(times_s).round(1)]) if tube.boxes else None

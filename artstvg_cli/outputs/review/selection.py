@@ -1,5 +1,6 @@
 """Choosing among a result's hits, by a review, by query and by score."""
 
+import logging
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,9 +9,10 @@ from artstvg_cli.core.questions import answer_of
 from artstvg_cli.core.request import check_threshold
 from artstvg_cli.core.results import Hit, QueryResult, Result, Tube
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.outputs.review.files import Decisions, merged
+from artstvg_cli.outputs.review.files import Decision, Decisions
 from artstvg_cli.outputs.review.identity import folded, hit_id
 from artstvg_cli.outputs.review.matching import decisions_by_hit, with_places
+from artstvg_cli.outputs.review.merging import Review, merged
 
 
 @dataclass(frozen=True)
@@ -25,15 +27,14 @@ class Selection:
     @classmethod
     def of(
         cls,
-        reviews: Iterable[tuple[Path, Decisions]],
+        reviews: Iterable[Review],
         results: Collection[Result],
         queries: Iterable[str] = (),
         threshold: float | None = None,
     ) -> "Selection":
-        """Each review comes with its file, which is named if it conflicts with an earlier one."""
-        placed = [(path, with_places(decisions, results)) for path, decisions in reviews]
-        by_hit = merged((path, decisions_by_hit(decisions, results)) for path, decisions in placed)
-        return cls(by_hit, tuple(queries), threshold, merged(placed))
+        placed = [x._replace(decisions=with_places(x.decisions, results)) for x in reviews]
+        matched = (x._replace(decisions=decisions_by_hit(x.decisions, results)) for x in placed)
+        return cls(merged(matched, _warn_of_conflict), tuple(queries), threshold, merged(placed))
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -64,11 +65,21 @@ class Selection:
                 raise ArtstvgError(f"the review has hit {tube.number} start after the video ends")
             steps, note = tube.part(start, end, ()).steps, str(decision.get("note") or "")
             edited = replace(tube, start=start, end=end, steps=steps, note=note)
+            if start < tube.start or end > tube.end:
+                edited = replace(edited, found_s=(tube.start, tube.end))
             is_found = rank < len(answer.tubes)
-            is_found = is_found if self.threshold is None else tube.score >= self.threshold
+            is_found = is_found if self.threshold is None else tube.is_hit(self.threshold)
             if decision.get("verdict") != "reject":
                 (found if decision.get("verdict") or is_found else misses).append(edited)
         closest = misses[0] if misses and not found else None
         possible = tuple(misses) if answer.possible or answer.tubes else ()
         chosen = replace(answer, tubes=tuple(found), best_rejected=closest, possible=possible)
         return replace(chosen, answer=answer_of(chosen)) if answer.answer else chosen
+
+
+def _warn_of_conflict(decision: Decision, name: str, taken: Path) -> None:
+    which = f"hit {decision.get('number', decision['id'])} of {decision.get('video', 'a video')}"
+    logging.getLogger("artstvg").warning(
+        "the reviews differ on %s, so it has the %s of %s (%s); the last --review wins",
+        *(which, name, taken, decision[name]),
+    )

@@ -9,12 +9,13 @@ let laneOfVideo = new Map();  // by its id: the lane's playhead, and how to plac
 // Bars too close to tell apart are joined, because a path of thousands makes every repaint slow.
 function pathOf(bars, top, bottom) {
   const joined = [];
-  for (const { left, right } of [...bars].sort((a, b) => a.left - b.left)) {
+  for (const { left, right } of bars.filter(bar => bar.right >= 0 && bar.left <= LANE_WIDTH).sort((a, b) => a.left - b.left)) {
     const last = joined.at(-1);
     if (last && left < last.right + LEAST_GAP) last.right = Math.max(last.right, right);
     else joined.push({ left, right });
   }
-  return joined.map(bar => `M${bar.left} ${top}H${bar.right}V${bottom}H${bar.left}z`).join("");
+  const edges = joined.map(bar => [bar.left, bar.right].map(x => clamp(x, 0, LANE_WIDTH)));
+  return edges.map(([left, right]) => `M${left} ${top}H${right}V${bottom}H${left}z`).join("");
 }
 
 function acrossOf(click) {
@@ -40,21 +41,25 @@ function drawCameras() {
     for (const [, ofCamera] of lanes) {
       ofCamera.reduce((at, video) => (starts.set(video, isTimed ? video.began : at), at + video.duration), 0);
     }
-    const from = some.reduce((least, video) => Math.min(least, starts.get(video)), Infinity);
-    const to = some.reduce((most, video) => Math.max(most, starts.get(video) + video.duration), from + 1);
-    const across = (video, time) => LANE_WIDTH * (starts.get(video) + time - from) / (to - from);
+    const axis = axisOf(some.map(video => [starts.get(video), starts.get(video) + video.duration]));
+    const placeIn = (video, time) => axis.shareAt(starts.get(video) + Math.min(time, video.duration));
     const shown = lanes.filter(([, ofCamera], n) => n < MAX_EMPTY_LANES || ofCamera.some(video => events.has(video.id)));
-    for (const [name, ofCamera] of shown) addLane(name, ofCamera, across, events, sections);
-    const labels = [from, to].map(time => isTimed ? dateAndTime(time) : clock(time, 0));
+    for (const [name, ofCamera] of shown) addLane(name, ofCamera, placeIn, axis.breaks, events, sections);
+    const labels = [view.left, view.left + 1 / view.zoom].map(axis.timeAt).map(time => isTimed ? dateAndTime(time) : clock(time, 0));
     const hidden = lanes.length - shown.length;
-    labels.splice(1, 0, hidden ? `and ${counted(hidden, "more camera")}, with no hit` : "");
+    const remarks = [axis.breaks.some(isInView) && "time is left out at the dashes", hidden && `and ${counted(hidden, "more camera")}, with no hit`];
+    labels.splice(1, 0, remarks.filter(Boolean).join("; "));
     $("#cameras").append(element("div", { className: "axis" }, ...labels.map(label => element("span", {}, label))));
   }
+  $("#zooming").hidden = !videos.length;
   [...$("#cameras").children].find(child => child.textContent === focused)?.focus({ preventScroll: true });
   drawPlayhead();
 }
 
-function addLane(name, videos, across, events, sections) {
+const inLane = share => LANE_WIDTH * (share - view.left) * view.zoom;
+
+function addLane(name, videos, placeIn, breaks, events, sections) {
+  const across = (video, time) => inLane(placeIn(video, time));
   const bar = (video, [start, end], more) => ({ left: across(video, start), right: across(video, end), ...more });
   const files = videos.map(video => bar(video, [0, video.duration], { layer: "unsearched", video }));
   const searched = videos.flatMap(video => (sections.get(video.id) ?? []).map(section =>
@@ -69,7 +74,7 @@ function addLane(name, videos, across, events, sections) {
     ...LAYERS.filter(layer => layers.has(layer)).map(layer => {
       const inset = layer.endsWith("searched") ? 0 : 2.5;
       return shape("path", { class: layer, d: pathOf(layers.get(layer), inset, 10 - inset) });
-    }), playhead);
+    }), shape("path", { class: "breaks", d: breaks.filter(isInView).map(at => `M${inLane(at)} 0V10`).join("") }), playhead);
   lane.onclick = click => {
     const mark = barUnder(click, marks), file = barUnder(click, files);
     if (mark) select(mark.event, { reveals: true });
@@ -77,13 +82,20 @@ function addLane(name, videos, across, events, sections) {
   };
   const onclick = () => marks.length ? select(marks[0].event, { reveals: true }) : footage.watch?.(videos[0], 0);
   $("#cameras").append(element("button", { onclick }, name, element("small", {}, zoneOf(videos[0]))), lane);
-  for (const video of videos) laneOfVideo.set(video.id, { playhead, across: time => across(video, time) });
+  for (const video of videos) laneOfVideo.set(video.id, { playhead, placeIn: time => placeIn(video, time) });
 }
 
 let drawnPlayhead = null;
+
+// Its share of the whole axis, if it is on a lane.
+function playheadPlace() {
+  const part = player.event && partAt(player.event, now());
+  return laneOfVideo.get(part?.video.id)?.placeIn(now() - part.offset);
+}
+
 function drawPlayhead() {
-  const part = player.event && partAt(player.event, now()), lane = laneOfVideo.get(part?.video.id);
+  const lane = laneOfVideo.get(player.event && partAt(player.event, now()).video.id);
   if (drawnPlayhead !== lane?.playhead) drawnPlayhead?.removeAttribute("d");
   drawnPlayhead = lane?.playhead;
-  drawnPlayhead?.setAttribute("d", `M${lane.across(now() - part.offset)} 0V10`);
+  drawnPlayhead?.setAttribute("d", `M${inLane(playheadPlace())} 0V10`);
 }

@@ -9,7 +9,7 @@ function badgeOf({ kind, parts: [{ hit }] }) {
 
 function buildCard(event) {
   const { hit, section } = event.parts[0], files = event.parts.length;
-  const steps = event.parts.flatMap(part => part.hit.steps.map(step => `${step.text} at ${clock(step.start)}`));
+  const seen = event.parts.flatMap(part => part.hit.steps.map(step => `${step.text} at ${clock(step.start)}`));
   const evidence = hit.evidence.map(part => `${part.text} ${part.score.toFixed(2)}`);
   const facts = [
     hit.number && `#${hit.number}`,
@@ -21,7 +21,8 @@ function buildCard(event) {
   const card = element("button", { className: `card ${event.kind}` }, picture, element("span", {},
     element("span", { className: "top" }, element("b"), element("span", { className: "badge" }, badgeOf(event))),
     element("small", {}, element("span", { className: "span" }), ...facts.map(fact => fact && ` · ${fact}`)),
-    steps.length && element("small", { dir: "auto" }, steps.join(", then ")),
+    seen.length && element("small", { dir: "auto" }, seen.join(", then ")),
+    hit.missing.length && element("small", { className: "warning", dir: "auto" }, `Not seen: ${hit.missing.join(", ")}`),
     event.kind !== "checking" && evidence.length && element("small", { dir: "auto" }, evidence.join(" · ")),
     element("em", { dir: "auto" })));
   card.dataset.event = event.key;

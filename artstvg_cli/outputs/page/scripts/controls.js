@@ -1,6 +1,5 @@
 // Selecting an event, and the buttons and keys that act on it.
 const NUDGE_S = 0.2, LONG_NUDGE_S = 2;
-const isNarrow = () => getComputedStyle($("#work")).display === "block";
 const isListed = event => Boolean(event) && results.events.get(event.key) === event;
 const canDecide = event => isListed(event) && event.kind !== "checking";
 let typingKey = null;  // it is new each time that the note's field gets the focus
@@ -13,7 +12,7 @@ function select(event, { plays = true, reveals = false, at } = {}) {
   else unload("There is nothing to play.");
   showSelected();
   if (!reveals) return;
-  if (!isNarrow()) revealRow(row => row.event === event);  // or the player would scroll out of view
+  revealRow(row => row.event === event);
   if (wasOnACard) $(".card[aria-current=true]")?.focus({ preventScroll: true });
 }
 
@@ -32,10 +31,10 @@ function selectAgain() {
     ?? results.order.find(other => other.parts.some(part => overlapOf(part) >= MIN_BOX_IOU));
   if (!event) return;
   const time = now(), part = event.parts.find(one => one.video.id === player.part.video.id);
-  const isSame = part?.video.footage === player.part.video.footage && part.offset === player.part.offset;
+  const isSamePart = part?.video.footage === player.part.video.footage && part.offset === player.part.offset;
   const [start, end] = stateOf(event).span;
   player.event = event;
-  if (isSame && (event.key === old.key || (start <= time && time <= end))) player.part = part;
+  if (isSamePart && (event.key === old.key || (start <= time && time <= end))) player.part = part;
   else seek(start);
 }
 
@@ -56,12 +55,12 @@ function showSelected() {
 }
 
 function factsOf({ parts }) {
-  const steps = parts.flatMap(({ hit, offset }) => hit.steps.map(step =>
+  const chips = parts.flatMap(({ hit, offset }) => hit.steps.map(step =>
     element("button", { className: "chip", dir: "auto", onclick: () => seek(step.start + offset, true) },
       element("small", {}, clock(step.start + offset)), step.text)));
   const evidence = parts[0].hit.evidence.map(({ text, score }) =>
     element("small", { dir: "auto" }, element("meter", { value: score, low: 0.3, high: 0.6, optimum: 1, ariaLabel: text }), text));
-  return [...steps, ...evidence];
+  return [...chips, ...evidence];
 }
 
 function showDecisions() {
@@ -80,14 +79,14 @@ function showDecisions() {
   setText($("#tally"), `${count("keep")} kept, ${count("reject")} rejected, ${undecided} undecided`);
   $("#reviewing").hidden = !results.order.some(canDecide);
   $("#reject-rest").disabled = !undecided;
-  $("#undo").disabled = !review.undoSteps.length;
+  for (const name of ["undo", "redo"]) $(`#${name}`).disabled = !steps[name].length;
   $("#previous").disabled = $("#next").disabled = !results.order.length;
   renderList();
   drawPlayer();
 }
 
 function hitsTitle(videos) {
-  const hits = hitsIn(results.sections).length, events = results.order.filter(event => event.kind === "hit").length;
+  const hits = hitsIn(results.sections).length, events = results.order.filter(event => event.parts.some(part => isCounted(part.hit))).length;
   return `${counted(hits, "hit")} in ${counted(videos, "video")}${events < hits ? `, as ${counted(events, "event")}` : ""}`;
 }
 
@@ -119,37 +118,43 @@ $("#previous").onclick = () => step(-1);
 $("#next").onclick = () => step(1);
 $("#reject-rest").onclick = () => setVerdict(results.order.filter(isUndecided), "reject");
 $("#save").onclick = downloadReview;
-$("#undo").onclick = () => {
-  const event = results.events.get(undo());
-  if (event && event !== player.event) select(event, { plays: false, reveals: true });
-};
+for (const name of ["undo", "redo"]) {
+  $(`#${name}`).onclick = async () => {
+    const event = results.events.get(await takeStep(name));
+    if (event && event !== player.event) select(event, { plays: false, reveals: true });
+  };
+}
 $("#list").onclick = ({ target }) => {
   const event = results.events.get(target.closest(".card")?.dataset.event);
   if (!event) return;
   select(event);
-  if (isNarrow()) $("#stage").scrollIntoView();
+  $("#stage").scrollTop = 0;
 };
 
-on("selected", () => setAlert("trim"));
+on("selected", () => ["trim", "undo"].forEach(name => setAlert(name)));
 on("decided", () => {
   showDecisions();
+  showJumps();
   drawCameras();
 });
 on("results", () => {
   const rows = listRows();
   selectAgain();
   setRows(rows);
+  showJumps();
   showSelected();
   drawCameras();
 });
 on("keydown", event => {
   const { target, key } = event, isCommand = event.ctrlKey || event.metaKey;
   if (target.matches("input:not([readonly], [type=range], [type=checkbox]), select")) {
-    const leaves = key === "Escape" || (key === "Enter" && !target.form);
-    if (leaves && !event.isComposing && !target.closest("dialog")) target.blur();
-    return;
+    // Enter does not leave a field, or the next letters would keep, reject and trim.
+    if (key !== "Escape" || event.isComposing || target.closest("dialog")) return;
+    event.preventDefault();  // it would also empty the search box
+    return target.blur();
   }
-  const action = isCommand ? key.toLowerCase() === "z" && !event.shiftKey && (() => $("#undo").click()) : actionOf(event);
+  const button = { z: event.shiftKey ? "#redo" : "#undo", y: "#redo" }[key.toLowerCase()];
+  const action = isCommand ? button && (() => $(button).click()) : actionOf(event);
   if (!action || event.altKey || $("dialog[open]")) return;
   event.preventDefault();
   action();
@@ -161,6 +166,7 @@ function actionOf({ key, target, shiftKey }) {
   if (nudge && player.event && !target.matches("[readonly]")) return () => seek(rounded(now(), 2) + nudge, false);
   if (by && target.matches(".card")) return () => step(by);
   if (key === "/" && $("#query")) return () => $("#query").select();
+  if (key === "=") return () => $("#zoom-in").click();  // it shares its key with +
   if (key === "Escape" && isDrawing()) return () => setDrawing(false);
   if (key === " " && target.matches("button:not(.card[aria-current=true]), summary")) return null;  // it presses that
   return button && (() => button.click());

@@ -60,6 +60,8 @@ function setAlert(name, message, action) {
   $("#alerts").append(alert);
 }
 
+const dismissal = name => ({ textContent: "Dismiss", onclick: () => setAlert(name) });
+
 function download(url, name) {
   element("a", { href: url, download: name }).click();
 }

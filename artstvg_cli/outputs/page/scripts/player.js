@@ -123,7 +123,8 @@ function drawPlayer() {
   setText($("#clock"), clock(time, 2));
 
   const own = time - offset, isHidden = hit?.gaps.some(([from, to]) => from + 0.01 < own && own < to);
-  const isShown = player.sought == null && hit?.boxes.length > 0 && !isHidden && start <= time && time < end;
+  const hasBox = hit?.boxes.length > 0 && !isHidden && hit.start <= own + INTO_FRAME_S && own < hit.end;  // not where it was lengthened
+  const isShown = player.sought == null && hasBox && start <= time && time < end;
   $("#box").setAttribute("visibility", isShown ? "visible" : "hidden");
   if (!isShown) return;
   const [x, y, right, bottom] = boxAt(hit.boxes, own);

@@ -1,8 +1,9 @@
-// The decisions, saving them and undoing them. docs/output.md describes their fields.
+// The decisions, and saving them. docs/output.md describes their fields.
 //
 // A change is a *patch*: a decision's id, and only the fields that change. So two tabs can work on
 // one hit without overwriting each other. The server or the browser keeps them; see `review.store`.
-const REVIEW_VERSION = 2, RETRY_MS = 2000, MAX_UNDO_STEPS = 1000;
+const REVIEW_VERSION = 2, RETRY_MS = 2000;
+const FIELDS = ["verdict", "span", "note"];  // what a person decides
 const review = {
   store: null,  // `read()` gives all the decisions, and `write(patches)` keeps some changes
   decisions: new Map(),
@@ -10,12 +11,35 @@ const review = {
   unsaved: [],
   isSaving: false,
   edits: 0,  // counts this tab's changes
-  undoSteps: [],
 };
 const decisionOf = hit => review.matches.get(hit)?.decision ?? {};
 
-function patched(decision, patch) {
-  return Object.fromEntries(Object.entries({ ...decision, ...patch }).filter(([, value]) => value != null));
+const isSame = (a, b) => String(a ?? "") === String(b ?? "");
+const picked = (values, names) => Object.fromEntries(names.map(name => [name, values[name] || null]));
+
+// These two are as in outputs/review/merging.py.
+const changedAt = (decision, name) => String(decision.changed?.[name] || (decision[name] && decision.at) || "");
+
+function patched(decision = {}, patch) {
+  const dates = FIELDS.map(name => [name, name in patch ? patch.at : changedAt(decision, name)]);
+  const changed = Object.fromEntries(dates.filter(([, at]) => at));
+  return Object.fromEntries(Object.entries({ ...decision, ...patch, changed }).filter(([, value]) => value != null));
+}
+
+// A tab keeps these through reloads, if the browser has room for them.
+function remember(name, value) {
+  try {
+    sessionStorage.removeItem(`${review.store.name} ${name}`);
+    sessionStorage.setItem(`${review.store.name} ${name}`, JSON.stringify(value));
+  } catch {}
+}
+
+function recall(name) {
+  try {
+    return JSON.parse(sessionStorage.getItem(`${review.store.name} ${name}`));
+  } catch {
+    return null;
+  }
 }
 
 function applyPatches(patches) {
@@ -40,10 +64,26 @@ async function loadReview() {
 
 function commit(patches) {
   const at = new Date().toISOString(), dated = patches.map(patch => ({ ...patch, at }));
-  review.unsaved = review.unsaved.concat(dated);
+  setUnsaved(review.unsaved.concat(dated));
   review.edits++;
   applyPatches(dated);
   saveUnsaved();
+}
+
+function setUnsaved(patches) {
+  review.unsaved = patches;
+  remember("unsaved", patches);
+}
+
+// A change that the store refuses outright is given up, or it would hold back all the later ones.
+async function write(patches) {
+  try {
+    await review.store.write(patches);
+  } catch (error) {
+    if (error.status !== 400) throw error;
+    if (patches.length === 1) setAlert("refused", `A decision could not be saved: ${error.message}.`);
+    else for (const patch of patches) await write([patch]);
+  }
 }
 
 async function saveUnsaved() {
@@ -52,8 +92,8 @@ async function saveUnsaved() {
   while (review.unsaved.length) {
     const batch = review.unsaved;
     try {
-      await review.store.write(batch);
-      review.unsaved = review.unsaved.slice(batch.length);
+      await write(batch);
+      setUnsaved(review.unsaved.slice(batch.length));
       review.edits++;
       setAlert("unsaved");
     } catch (error) {
@@ -68,48 +108,27 @@ async function saveUnsaved() {
 // `changes` are pairs of an event's part and its new verdict, span or note. A run of changes with
 // one `typing` key is undone together, as the letters of a note should be.
 function decideParts(changes, eventKey, typing) {
-  const patches = [], inverses = [];
+  const patches = [], made = [];
   for (const [{ hit, section }, fields] of changes) {
-    const { id, verdict, span, note } = decisionOf(hit), before = { verdict, span, note };
-    const names = Object.keys(fields).filter(name => String(fields[name] ?? "") !== String(before[name] ?? ""));
+    const before = decisionOf(hit), names = Object.keys(fields).filter(name => !isSame(fields[name], before[name]));
     if (!names.length) continue;
     const { video, folded: query } = section;
-    const target = review.matches.get(hit)?.isWhole ? { id }
-      : patched({ id: hit.id, video: video.file, query, number: hit.number, place: placeOf(video, hit) }, before);
-    const only = values => Object.fromEntries(names.map(name => [name, values[name] || null]));
-    patches.push({ ...target, ...only(fields) });
-    inverses.push({ id: target.id, ...only(before) });
+    const target = review.matches.get(hit)?.isWhole ? { id: before.id } : {
+      id: hit.id, video: video.file, query, number: hit.number, place: placeOf(video, hit),
+      ...picked(before, FIELDS.filter(name => before[name])),
+    };
+    patches.push({ ...target, ...picked(fields, names) });
+    made.push({ id: target.id, before: picked(before, names), after: picked(fields, names) });
   }
   if (!patches.length) return emit("decided");
-  if (!typing || typing !== review.undoSteps.at(-1)?.typing) {
-    setUndoSteps([...review.undoSteps, { inverses, eventKey, typing }].slice(-MAX_UNDO_STEPS));
-  }
+  addUndoStep({ changes: made, eventKey, typing });
   commit(patches);
-}
-
-// Returns the key of the event that it changed back, if there was only one.
-function undo() {
-  const step = review.undoSteps.at(-1);
-  if (!step) return null;
-  setUndoSteps(review.undoSteps.slice(0, -1));
-  commit(step.inverses);
-  return step.eventKey;
-}
-
-// The steps last as long as the tab, through reloads too, if the browser has room for them.
-function setUndoSteps(steps) {
-  review.undoSteps = steps;
-  try {
-    sessionStorage.removeItem(review.store.name);
-    sessionStorage.setItem(review.store.name, JSON.stringify(steps));
-  } catch {}
 }
 
 function startReview(store) {
   review.store = store;
-  try {
-    review.undoSteps = JSON.parse(sessionStorage.getItem(store.name)) ?? [];
-  } catch {}
+  review.unsaved = recall("unsaved") ?? [];
+  saveUnsaved();
   addEventListener("beforeunload", event => review.unsaved.length && event.preventDefault());
 }
 

@@ -13,7 +13,7 @@ function listRows() {
     const isShown = section => section.hits.length || section.status === "partial";
     for (const section of bestFirst(sections.filter(isShown))) {
       const events = results.bySection.get(section) ?? [];
-      rows.push({ key: `${section.id} ${versionOf(section)} ${events.length}`, build: () => videoHeading(section) });
+      rows.push({ key: `${section.id} ${versionOf(section)} ${events.length}`, build: () => videoHeading(section), update: heading => updateHeading(heading, section) });
       for (const event of events) {
         const key = `${event.key} ${event.kind} ${event.parts[0].hit.number} ${event.parts.length}`;
         rows.push({ key, event, build: () => buildCard(event), update: card => updateCard(card, event) });
@@ -23,8 +23,12 @@ function listRows() {
     const empty = sections.filter(section => !isShown(section));
     if (empty.length) rows.push({ key: `empty ${folded}`, build: foldedLine, update: line => fillFoldedLine(line, empty) });
   }
-  $("#jumps").replaceChildren(...byQuery.size > 1 ? [...byQuery].map(jumpButton) : []);
   return rows;
+}
+
+function showJumps() {
+  const byQuery = [...groupBy(results.sections, section => section.folded)];
+  $("#jumps").replaceChildren(...byQuery.length > 1 ? byQuery.map(jumpButton) : []);
 }
 
 const versions = new WeakMap();
@@ -39,7 +43,9 @@ function bestFirst(sections) {
   return sections.map(section => [rankOf(section), section]).sort((a, b) => b[0] - a[0]).map(pair => pair[1]);
 }
 
-const hitsIn = sections => sections.flatMap(section => section.hits).filter(hit => hit.kind === "hit");
+// A hit counts unless it is rejected, and a possible one if it is kept, as in an export.
+const isCounted = hit => decisionOf(hit).verdict === "keep" || (hit.kind === "hit" && !decisionOf(hit).verdict);
+const hitsIn = sections => sections.flatMap(section => section.hits).filter(isCounted);
 
 function jumpButton([folded, sections]) {
   const onclick = () => revealRow(row => row.folded === folded, "start");
@@ -52,9 +58,10 @@ function queryHeading(name, warnings) {
     ...warnings.map(warning => element("p", { className: "warning" }, `Warning: ${warning}.`)));
 }
 
-function videoHeading(section) {
-  const { video, hits } = section, found = hitsIn([section]), subjects = new Set(found.map(hit => hit.subject));
-  const count = kind => hits.filter(hit => hit.kind === kind).length;
+function updateHeading(heading, section) {
+  const { hits } = section, found = hitsIn([section]), subjects = new Set(found.map(hit => hit.subject));
+  const count = kind => hits.filter(hit => hit.kind === kind && !decisionOf(hit).verdict).length;
+  const rejected = hits.filter(hit => decisionOf(hit).verdict === "reject").length;
   const sequels = hits.length - (results.bySection.get(section)?.length ?? 0);
   const counts = [
     found.length && counted(found.length, "hit"),
@@ -62,12 +69,18 @@ function videoHeading(section) {
     sequels && `${sequels} shown with the file before`,
     count("checking") && `${count("checking")} being checked`,
     count("possible") && `${count("possible")} possible`,
+    rejected && `${rejected} rejected`,
     section.answer,
   ];
+  setText(heading.querySelector("h3 small"), counts.filter(Boolean).join(", ") || (section.has_failed ? "failed" : "not found"));
+}
+
+function videoHeading(section) {
+  const { video } = section;
   const began = video.recorded_at && `From ${timeOfDay(video, 0)} (${video.recorded_at_from}). `;
   const checksum = video.sha256 && document.body.matches(".report") && `SHA-256 ${video.sha256}`;
   return element("div", { className: "heading" },
-    element("h3", {}, video.path, element("small", {}, counts.filter(Boolean).join(", ") || "not found")),
+    element("h3", {}, video.path, element("small")),
     checksum && element("p", { className: "dim" }, began, checksum),
     ...section.warnings.map(warning => element("p", { className: "warning" }, `${warning}.`)),
     section.timeline && scoreChart(section));

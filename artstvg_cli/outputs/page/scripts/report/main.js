@@ -53,6 +53,8 @@ on("click", ({ target }) => {
 
 document.title = "artstvg report";
 startReview(browserStore(data));
+openSteps("report");
+on("decided", () => setText($("#title"), hitsTitle(footage.videos().length)));
 review.decisions = new Map(data.decisions.map(decision => [decision.id, decision]));
 setResults(data.sections, data.links);
 setText($("#title"), hitsTitle(footage.videos().length));

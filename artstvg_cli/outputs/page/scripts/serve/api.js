@@ -19,7 +19,7 @@ async function send(method, path, value, parameters) {
 }
 
 const serverStore = {
-  name: "artstvg-undo",
+  name: null,  // it is that of the review's file, since another server may come to have this address
   fileName: "decisions.review",
   revision: null,  // of the file, as this tab knows it
 

@@ -16,7 +16,8 @@ async function exportAs(button) {
   $("#formats").disabled = true;
   show(element("p", {}, element("progress"), ` Making: ${button.textContent}`));
   try {
-    if (review.unsaved.length) await review.store.write(review.unsaved);  // the export reads the file
+    await steps.latest;
+    if (review.unsaved.length) await write(review.unsaved);  // the export reads the file
     const { name, url, warnings } = await send("POST", `/api/searches/${search.id}/exports`, orderOf(button.dataset.format));
     show(element("p", {}, "Downloaded ", element("a", { href: urlOf(url), download: name }, name)), ...warnings.map(warning));
     download(urlOf(url), name);
@@ -31,7 +32,11 @@ $("#formats").onclick = ({ target }) => target.dataset.format && exportAs(target
 $("#open-exports").onclick = () => {
   const kept = results.order.filter(event => stateOf(event).verdict === "keep").length;
   const undecided = results.order.filter(isUndecided).length;
-  setText($("#exporting"), `An export holds the ${kept} kept and the ${undecided} undecided, as trimmed. Rejected hits are left out.`);
+  const possible = !results.order.some(event => stateOf(event).verdict) && results.order.length - undecided;
+  setText($("#exporting"), [
+    `An export holds the ${kept} kept and the ${undecided} undecided, as trimmed, with their notes. Rejected hits are left out.`,
+    possible && `Until a hit is kept or rejected, a report also plays the ${possible} that may be worth checking.`,
+  ].filter(Boolean).join(" "));
   setText($("#review-path"), `The review is ${server.review}`);
   if (!$("#formats").disabled) $("#exported").replaceChildren();
   $("#exports").showModal();

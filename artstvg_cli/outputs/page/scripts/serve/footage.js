@@ -46,12 +46,13 @@ const footage = {
   },
 };
 
+const isPlayable = video => Boolean(video.footage) && !["failed", "missing"].includes(video.state);
 const firstByteOf = url => fetched(url, { headers: { range: "bytes=0-0" } });
 
-function showIndexing({ ready, videos, indexed, failed }) {
+function showIndexing({ ready, videos, indexed, failed, missing }) {
   const done = !ready ? "loading the models" : indexed + failed < videos ? `indexing, ${indexed} of ${videos}` : counted(videos, "file");
   setText($("#indexing"), done);
-  setText($("#failures"), failed ? `${failed} failed` : "");
+  setText($("#failures"), [failed && `${failed} failed`, missing && `${missing} missing`].filter(Boolean).join(", "));
 }
 
 function stateText(video, indexing) {
@@ -59,7 +60,7 @@ function stateText(video, indexing) {
     const share = video.duration && Math.min(100, Math.round(100 * indexing.seconds / video.duration));
     return `indexing, ${video.duration ? `${share}%` : clock(indexing.seconds, 0)}`;
   }
-  return video.state === "failed" ? video.error : [video.state, video.error].filter(Boolean).join("; ");
+  return !isPlayable(video) && video.error ? video.error : [video.state, video.error].filter(Boolean).join("; ");
 }
 
 // Its buttons are kept from one call to the next, so that the focus stays while progress is shown.
@@ -76,7 +77,7 @@ function showFiles(indexing) {
     setText(entry.firstChild, video.path ?? video);
     setText(entry.lastChild, video.path ? stateText(video, indexing) : "");
     entry.lastChild.className = video.error ? "warning" : "";
-    entry.disabled = !video.footage || video.state === "failed";
+    entry.disabled = !isPlayable(video);
     entry.onclick = () => {
       $("#footage").close();
       footage.watch(video, 0);

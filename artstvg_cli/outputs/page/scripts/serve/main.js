@@ -7,15 +7,22 @@ function pollSoon() {
   wake();
 }
 
+addEventListener("focus", pollSoon);
+
 async function poll() {
   const before = server.revisions ?? {}, status = await get("/api/status"), { revisions } = status;
   const videos = revisions.videos !== before.videos && await get("/api/videos");
   if (revisions.searches !== before.searches) search.past = (await get("/api/searches")).searches;
   server = status;
+  if (!review.store) {
+    startReview(Object.assign(serverStore, { name: `artstvg ${status.review}` }));
+    if (location.hash && !search.id) await openFromAddress();
+    openSteps(search.id);
+  }
   if (videos) {
     Object.assign(library, videos);
     drawCameras();
-    const first = library.videos.find(video => video.footage && video.state !== "failed");
+    const first = library.videos.find(isPlayable);
     if (first && !player.event) footage.watch(first, 0);
   }
   showIndexing(server);
@@ -27,9 +34,7 @@ async function poll() {
 }
 
 (async function keepPolling() {
-  startReview(serverStore);
-  await openFromAddress();
-  if (!search.id) $("#query").focus();
+  if (!location.hash) $("#query").focus();
   for (;;) {
     try {
       await poll();

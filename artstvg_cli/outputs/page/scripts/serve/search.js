@@ -1,17 +1,17 @@
-// Asking: the search box with its zone or picture, how the sentence is read, and past searches.
+// Asking: the search box, how the sentence is read, and past searches.
 // The open search's id is in the address, so reloading, going back and a second tab all work.
-const READING_DELAY_MS = 200, RECENT_SEARCHES = 6;
+const READING_DELAY_MS = 200, RECENT_SEARCHES = 6, MAX_OPEN_LINES = 6;
 const EXAMPLES = ["a person", "a red car", "a man falls", "how many people enter?"];
 const search = { id: null, latest: null, sections: new Map(), past: [], readText: "", timer: 0 };
-let filters = {};  // a search's `zones`, `camera` and `like`
 
 async function ask(asked) {
+  const typed = $("#query").value;
   try {
     const latest = await send("POST", "/api/searches", asked);
     setAlert("asking");
     setDrawing(false);
     if (latest.id !== search.id) history.pushState(null, "", `#${latest.id}`);
-    showSearch(latest, true);
+    showSearch(latest, true, $("#query").value !== typed);
     pollSoon();
   } catch (error) {
     setAlert("asking", `That cannot be searched: ${error.message}.`);
@@ -37,18 +37,21 @@ async function refreshSearch() {
 }
 
 // `latest` has only the sections that have changed, unless it `isOpened` just now.
-function showSearch(latest, isOpened) {
+function showSearch(latest, isOpened, isTypingOn = false) {
   const isOther = (latest?.id ?? null) !== search.id, before = search.sections;
   const changed = new Map(latest?.sections.map(section => [section.id, section]));
   search.sections = new Map(latest?.section_ids.map(id => [id, changed.get(id) ?? before.get(id)]));
   Object.assign(search, { id: latest?.id ?? null, latest });
   if (isOpened) {
-    $("#query").value = latest?.query ?? "";
-    setFilters(latest ? { zones: latest.zones, camera: latest.camera, like: latest.like } : {});
+    if (!isTypingOn) $("#query").value = latest?.query ?? "";
+    const chosen = latest ? { zones: latest.zones, camera: latest.camera, like: latest.like } : {};
+    setFilters({ chosen, offered: {}, areInherited: Boolean(latest) });
+    dropInheritedFilters();
     showReading();
     document.title = latest ? `${latest.name} · artstvg` : "artstvg";
   }
   if (isOther && player.event?.parts[0].hit) footage.watch(player.part.video, now() - player.part.offset);
+  if (isOther && review.store) openSteps(search.id);
   if (isOther) $("main").scrollTop = 0;
   if (isOther) search.selectsFirst = true;
   if (isOpened || changed.size || search.sections.size !== before.size) {
@@ -69,36 +72,38 @@ function showProgress() {
   const isActive = state === "waiting" || state === "searching", left = videos - searched - failed.length;
   const checking = results.order.filter(event => event.kind === "checking").length;
   const activity = !server.ready ? "Loading the models. The first time, they are downloaded."
+    : state === "waiting" ? server.searching ? `Waiting until "${server.searching}" is done` : "Waiting to begin"
     : !doing ? "Searching…" : doing.phase === "checking" ? `Checking ${doing.video}`
     : `Looking through ${doing.video}, ${Math.round(100 * doing.share)}%`;
   const remarks = [left > 0 && `${counted(left, "video")} ${isActive ? "to go" : "not searched"}`, isActive && activity];
   setText($("#title"), !state ? "Ask about your footage" : isActive ? `${counted(hitsIn(results.sections).length, "hit")} so far${checking ? `, ${checking} being checked` : ""}`
-    : state === "failed" ? "The search failed" : hitsTitle(videos - failed.length));
+    : state === "failed" ? "The search failed" : hitsTitle(state === "stopped" ? results.sections.length : videos - failed.length));
   setText($("#progress"), remarks.filter(Boolean).join(" · "));
   $("#bar").hidden = $("#stop").hidden = !isActive;
   $("#bar").value = (videos - left + 0.8 * (doing?.share ?? 0)) / (videos || 1);
   $("#resume").hidden = !state || isActive || (state !== "failed" && !left);
   setText($("#resume"), state === "failed" ? "Try again" : "Search the rest");
-  $("#open-exports").disabled = !results.sections.some(section => section.saved);
+  $("#open-exports").disabled = !(results.sections.some(section => !section.is_draft) || search.latest?.changed.length);
   showEmpty();
 }
 
 // What stands above the list, or in its place.
 function showEmpty() {
-  const { state, error, failed = [], searched } = search.latest ?? {};
-  const isNothing = state === "done" && searched > 0 && !hitsIn(results.sections).length;
-  const hasNoVideo = server.videos === 0, key = JSON.stringify([state ? error : search.past, failed, isNothing, hasNoVideo]);
+  const { state, error, failed = [], searched, changed = [], missing = [] } = search.latest ?? {};
+  const isNothing = state === "done" && searched > 0 && !results.order.some(event => event.kind === "hit" || isCounted(event.parts[0].hit));
+  const hasNoVideo = server.videos === 0, key = JSON.stringify([state ? error : search.past, failed, changed, missing, isNothing, hasNoVideo]);
   if ($("#empty").key === key) return;
   $("#empty").key = key;
   const line = (text, className = "") => element("p", { className }, text);
   const example = query => element("button", { className: "chip", onclick: () => ask({ query }) }, query);
-  const isFew = failed.length <= RECENT_SEARCHES;
+  const listed = (lines, words) => lines.length && element("details", { open: lines.length <= MAX_OPEN_LINES },
+    element("summary", { className: "warning" }, `${counted(lines.length, "file")} ${words}`), ...lines.map(text => line(text)));
   $("#empty").replaceChildren(...[
     hasNoVideo && line("There is no video in these folders yet. New files are picked up by themselves."),
     error && line(error, "warning"),
-    failed.length && element("details", { open: isFew },
-      element("summary", { className: "warning" }, `${counted(failed.length, "file")} could not be searched`),
-      ...failed.map(one => line(`${one.video}: ${one.error}`))),
+    listed(failed.map(one => `${one.video}: ${one.error}`), "could not be searched"),
+    listed(changed, "had other footage when this was searched. Those results are not shown"),
+    listed(missing, "cannot be found now. The results are kept"),
     isNothing && line("Nothing was found. That does not prove that it never happened: try fewer words, or the subject alone."),
     ...state ? [] : [
       line("Say who or what, and what happens. Or drop a picture of someone anywhere on this page."),
@@ -106,26 +111,6 @@ function showEmpty() {
       search.past.length && element("div", {}, element("h3", {}, "Past searches"), ...search.past.slice(0, RECENT_SEARCHES).map(pastEntry)),
     ],
   ].filter(Boolean));
-}
-
-function filterNames({ zones, camera, like }) {
-  return [
-    zones?.length && { text: `in a zone${camera ? ` of ${camera}` : ""}`, without: { zones: [], camera: null } },
-    !zones?.length && camera && { text: `on ${camera}`, without: { camera: null } },
-    like && { text: `like ${like}`, without: { like: null } },
-  ].filter(Boolean);
-}
-
-function setFilters(chosen) {
-  filters = chosen;
-  $("#filters").replaceChildren(...filterNames(filters).map(({ text, without }) => element("button", {
-    className: "chip",
-    ariaLabel: `Remove: ${text}`,
-    onclick() {
-      setFilters({ ...filters, ...without });
-      $("#query").focus();
-    },
-  }, `${text} ×`)));
 }
 
 function pastEntry(past) {
@@ -159,17 +144,18 @@ async function askByPicture(file) {
 
 $("#search").onsubmit = event => {
   event.preventDefault();
-  $("#query").blur();  // so that the keys for deciding work at once
-  ask({ ...filters, query: $("#query").value });
+  $("#query").focus();  // so that what is typed next is no command
+  dropInheritedFilters();
+  ask({ ...filters.chosen, query: $("#query").value });
 };
 $("#query").oninput = () => {
+  dropInheritedFilters();
   clearTimeout(search.timer);
   search.timer = setTimeout(showReading, READING_DELAY_MS);
 };
 $("#zone").addEventListener("submit", () => {
-  setFilters({ ...filters, zones: [zoneText()], camera: player.part.video.camera });
-  if ($("#query").value.trim() || filters.like) $("#search").requestSubmit();
-  else $("#query").focus();
+  addFilter({ zones: [zoneText()], camera: player.part.video.camera });
+  if ($("#query").value.trim() || filters.chosen.like) $("#search").requestSubmit();
 });
 $("#resume").onclick = () => {
   const { query, zones, camera, like } = search.latest;
@@ -198,4 +184,5 @@ for (const name of ["dragover", "drop"]) {
     if (name === "drop") askByPicture(event.dataTransfer.files[0]);
   });
 }
+on("decided", showProgress);
 addEventListener("hashchange", openFromAddress);
