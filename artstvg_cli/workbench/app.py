@@ -10,10 +10,11 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, HTMLResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from artstvg_cli.core.text import one_line
 from artstvg_cli.core.validation import MALFORMED, explain, validated
-from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.errors import ArtstvgError, UsageError, explained
 from artstvg_cli.outputs.page.html import page_html, script_of
 from artstvg_cli.outputs.review.files import VERSION
 from artstvg_cli.workbench.downloads import Order
@@ -79,10 +80,10 @@ def _add_errors(app: FastAPI, _: Workbench) -> None:
         elif isinstance(error, RequestValidationError):
             message = f"{error.errors()[0]['loc'][-1]}: {error.errors()[0]['msg']}"
         elif isinstance(error, OSError):
-            status, message = 500, f"{error.filename}: {error.strerror}"
+            status, message = 500, explained(error)
         return _json({"error": one_line(message)}, status)
 
-    for kind in ArtstvgError, OSError, HTTPException, RequestValidationError:
+    for kind in ArtstvgError, OSError, HTTPException, RequestValidationError, ClientDisconnect:
         app.add_exception_handler(kind, answer)
 
 
@@ -108,7 +109,7 @@ def _add_videos(app: FastAPI, bench: Workbench) -> None:
 
     @app.get("/api/videos")
     def get_videos() -> Response:
-        videos = [item.to_json() for item in library.items.values()]
+        videos = [item.to_json() for item in library.without_renamed()]
         return _json({"videos": videos, "errors": library.folder_errors})
 
     @app.get("/api/videos/{key}/playback")
@@ -157,6 +158,10 @@ def _add_searches(app: FastAPI, bench: Workbench) -> None:
     @app.get("/api/searches/{key}/thumbnails/{video}/{hit}")
     def get_thumbnail(key: str, video: str, hit: str) -> Response:
         return Response(bench.thumbnail(bench.job(key), video, hit), media_type="image/jpeg")
+
+    @app.get("/api/searches/{key}/example")
+    def get_example(key: str) -> Response:
+        return Response(bench.example_picture(bench.job(key)), media_type="image/jpeg")
 
     @app.post("/api/searches/{key}/exports")
     def post_export(key: str, body: Body) -> Response:

@@ -4,6 +4,7 @@ import logging
 import shutil
 import threading
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -11,10 +12,10 @@ from pathlib import Path
 from typing import Literal
 
 from artstvg_cli.core.failures import Failures
+from artstvg_cli.core.snapshot import CHANGES
 from artstvg_cli.core.text import counted, one_line
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.outputs.annotated import write_annotated
-from artstvg_cli.outputs.excerpt import without_checksum
 from artstvg_cli.outputs.exports.export import Export
 from artstvg_cli.outputs.exports.formats import Format
 from artstvg_cli.outputs.exports.framing import ClipStyle, parse_shape
@@ -50,14 +51,19 @@ class Downloads:
             raise NotFoundError("this export is gone; make it again")
         return self._files[key]
 
-    def make(self, saved: SavedResults, query: str, order: Order) -> tuple[str, list[str]]:
-        """Return the export's key, and its warnings. Several files come as one zip."""
+    def make(
+        self, saved: SavedResults, query: str, order: Order, identity: str
+    ) -> tuple[str, list[str]]:
+        """Return the export's key, and its warnings. Several files come as one zip.
+
+        `identity` is the same for each report of one search: see `write_report`.
+        """
         if (order.spotlight or order.follow or order.mute) and order.format != "clips":
             raise UsageError(f"spotlight, follow and mute are for clips, not {order.format}")
         key, name = uuid.uuid4().hex, f"{slug(query) or 'hits'}-{order.format}"
         (folder := self._scratch / key / name).mkdir(parents=True)
         with _logged() as warnings:
-            _write(saved, order, folder)
+            _write(saved, order, folder, identity)
         if not (files := [*folder.iterdir()]):
             raise ArtstvgError(warnings[0] if warnings else "there is no hit to export")
         if len(files) == 1:
@@ -76,19 +82,28 @@ class Downloads:
                 shutil.rmtree(self._scratch / old, ignore_errors=True)
         if left_out := len(saved.unsearched):
             warnings.append(f"{counted(left_out, 'video')} not searched; the summary lists them")
+        for change, count in Counter(saved.changes.values()).items():
+            if change != "none":
+                warnings.append(f"for {counted(count, 'video')}, {CHANGES[change]}")
         return key, warnings
 
 
-def _write(saved: SavedResults, order: Order, folder: Path) -> None:
+def _write(saved: SavedResults, order: Order, folder: Path, identity: str) -> None:
     failures = Failures()
     if order.format == "report":
         write_report(
-            saved, folder / "report.html", failures, lambda _: nullcontext(lambda *_: None)
+            saved,
+            folder / "report.html",
+            failures,
+            lambda _: nullcontext(lambda *_: None),
+            identity,
         )
     elif order.format == "mp4":
         for path, result in saved.chosen.items():
             with failures.catching():
-                write_annotated(without_checksum(result), folder / f"{path.stem}.mp4", full=False)
+                if result.hits:
+                    mp4 = folder / f"{path.stem}.mp4"
+                    write_annotated(result, mp4, full=False, known=saved.source(result))
     else:
         style = ClipStyle(order.boxes, order.spotlight, parse_shape(order.follow), order.mute)
         export = Export(saved, Cutting(order.handles, order.merge), style, folder, failures)

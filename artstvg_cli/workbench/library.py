@@ -5,19 +5,20 @@ import os
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from artstvg_cli.core.files import require_writable, sha256
+from artstvg_cli.core.files import require_writable
 from artstvg_cli.core.results import Video
+from artstvg_cli.core.snapshot import CHANGES, Change
 from artstvg_cli.core.text import one_line
 from artstvg_cli.core.time_of_day import camera_of
 from artstvg_cli.errors import ArtstvgError, UnreadableError
-from artstvg_cli.index.probing import cached_probe
+from artstvg_cli.index.probing import cached_checksum, cached_probe
 from artstvg_cli.outputs.page.sections import Json, video_json
 from artstvg_cli.runtime.cache import Cache
-from artstvg_cli.runtime.file_facts import CHECKSUM
 from artstvg_cli.search.folder import common_folder
 from artstvg_cli.search.result import describe_video, start_of
 from artstvg_cli.video import WHOLE, FileFootage, VideoInfo, pictures_at
@@ -30,6 +31,9 @@ from artstvg_cli.workbench.recordings import Recording
 _QUIET_S = 2.0, 60.0  # at least and at most
 _QUIET_SHARE = 0.1  # of its length
 _GROWTH, _MIN_GROWING_S = 1.5, 10.0
+_MISSING = {"state": "missing", "error": CHANGES["gone"]}
+
+State = Literal["new", "waiting", "indexing", "indexed", "failed", "missing"]  # new is unread
 _Stat = tuple[int, int]  # bytes, and the latest change in nanoseconds
 
 
@@ -42,7 +46,7 @@ class Item:
     name: Path  # within the folder that holds all the inputs
     camera: str
     recording: Recording
-    state: Literal["new", "waiting", "indexing", "indexed", "failed"] = "new"  # new is unread
+    state: State = "new"
     error: str | None = None
     video: Video | None = None  # once it has been read
     indexed_s: float = 0.0
@@ -50,7 +54,23 @@ class Item:
     taken_at_s: float = 0.0
     seen: _Stat = (0, 0)  # and at the latest scan
     seen_since_s: float = 0.0
+    read: _Stat | None = None  # and when its checksum was last taken
+    unread_change: Change = "none"  # what has become of it since then
     lock: threading.Lock = field(default_factory=threading.Lock)  # for reading it
+
+    @property
+    def is_missing(self) -> bool:
+        return self.state == "missing"
+
+    def change_since(self, checksum: str | None) -> Change:
+        """Say what has become of the footage that had this checksum, as far as is known."""
+        if self.is_missing:
+            return "gone"
+        if self.read is None:
+            return "replaced" if self.state == "failed" else "none"
+        if checksum not in self.recording.checksums or self.unread_change == "replaced":
+            return "replaced"
+        return self.unread_change if checksum == self.recording.checksums[-1] else "grown"
 
     def video_json(self, video: Video) -> Json:
         return video_json(video, self.id, str(self.name), self.camera)
@@ -69,9 +89,6 @@ class Item:
 class Library:
     def __init__(self, inputs: Sequence[Path], output: Path, records: Path, cache: Cache) -> None:
         """`records` is a folder for what is known of each file's earlier contents."""
-        for path in inputs:
-            if not (path.exists() or pictures_at(path)):
-                raise ArtstvgError(f"{path}: no such file or folder")
         self._inputs, self._output, self._records = inputs, output, records
         self._root, self._cache = common_folder(inputs), cache
         named = (file for path in inputs for file in pictures_at(path) or [path])
@@ -80,13 +97,37 @@ class Library:
             str, Item
         ] = {}  # it is replaced and not changed, so any thread can read it
         self.folder_errors: list[str] = []
-        self.revision, self._lock = 0, threading.Lock()
+        self.revision, self._lock, self._scanning = 0, threading.Lock(), threading.Lock()
         require_writable(records)
 
     def get(self, key: str) -> Item:
         if key not in self.items:
             raise NotFoundError("there is no such video in the folders that are served")
         return self.items[key]
+
+    @property
+    def present(self) -> list[Item]:
+        return [item for item in self.items.values() if not item.is_missing]
+
+    def without_renamed(self) -> list[Item]:
+        """Return the items, except the missing ones whose footage is here under another name."""
+        here = {item.video.sha256 for item in self.present if item.video}
+        return [
+            x
+            for x in self.items.values()
+            if not (x.is_missing and x.video and x.video.sha256 in here)
+        ]
+
+    def expect(self, video: Video) -> Item | None:
+        """Return a result's video. One that is no longer in these folders is missing."""
+        path = Path(video.path)
+        key, inputs = _id_of(path), (given.absolute() for given in self._inputs)
+        with self._scanning:
+            if key not in self.items and any(map(path.is_relative_to, inputs)):
+                item = self._item_for(key, path)
+                self.items = self.items | {key: item}
+                self.update(item, video=video, **_MISSING)
+        return self.items.get(key)
 
     def at(self, path: Path) -> Item:
         return self.get(_id_of(path))
@@ -97,30 +138,45 @@ class Library:
             self.revision += 1
 
     def scan(self) -> None:
-        """Notice the files that have come, gone or changed."""
-        items, errors = {}, list[str]()
-        for path in self._list(errors):
-            key = _id_of(path)
-            items[key] = item = self.items.get(key) or self._item_for(key, path)
-            self._notice_change(item)
-        with self._lock:
-            self.revision += items != self.items or errors != self.folder_errors
-            self.items, self.folder_errors = items, errors
+        """Notice the files that have come, gone or changed. One that has gone may come back."""
+        with self._scanning:
+            items, errors = {}, list[str]()
+            for path in self._list(errors):
+                key = _id_of(path)
+                items[key] = item = self.items.get(key) or self._item_for(key, path)
+                self._notice_change(item)
+            for key, item in self.items.items():
+                if key not in items and item.video:
+                    items[key] = item
+                    if not item.is_missing:
+                        self.update(item, **_MISSING)
+            with self._lock:
+                self.revision += items != self.items or errors != self.folder_errors
+                self.items, self.folder_errors = items, errors
+
+    def settle(self, item: Item) -> None:
+        """Make `change_since` exact. Only a file that has grown is spared its checksum."""
+        if item.seen != item.read and item.unread_change != "grown":
+            with suppress(UnreadableError):
+                self.read(item)
 
     def read(self, item: Item) -> FileFootage:
         """Return a video as it is now, with its checksum. Raises UnreadableError if it is bad."""
         with item.lock:
+            if item.is_missing:
+                raise UnreadableError(f"{item.path}: {item.error}")
             try:
-                footage = FileFootage(info := self._probe(item))
-                footage.sha256 = self._cache.files.get(
-                    item.path, info.files, CHECKSUM, lambda: sha256(*info.files)
-                )
-                if item.recording.checksums[-1:] != (footage.sha256,):
-                    item.recording = item.recording.followed_by(item.path, footage.sha256)
-                    item.recording.save(self._records / item.id)
+                stat, footage = _stat(item.path), FileFootage(self._probe(item))
+                checksum = cached_checksum(self._cache, footage)
+                if item.recording.checksums[-1:] != (checksum,):
+                    item.recording = item.recording.followed_by(item.path, checksum)
+                    with suppress(OSError):  # the video is sound, though the output's disk is not
+                        item.recording.save(self._records / item.id)
+                item.read, item.unread_change = stat, "none"
             except (UnreadableError, OSError) as error:
                 reason = error.strerror if isinstance(error, OSError) else item.reason(error)
-                self.update(item, state="failed", error=reason)
+                if not item.is_missing:
+                    self.update(item, state="failed", error=reason)
                 raise UnreadableError(f"{item.path}: {reason}") from error
             if item.state == "new" or not item.video:
                 self.update(item, state="waiting", error=None, video=_described(footage))
@@ -151,7 +207,9 @@ class Library:
         for path in self._inputs:
             try:
                 listing = list_inputs([path], self._output)
-                paths += [video.absolute() for video in listing.videos]
+                paths += [
+                    x.absolute() for x in listing.videos if os.path.lexists(x) or pictures_at(x)
+                ]
                 errors += listing.errors.values()
             except NoVideoError:  # some may come
                 pass
@@ -170,10 +228,12 @@ class Library:
         stat, now_s = _stat(item.path), time.monotonic()
         if stat != item.seen:
             item.seen, item.seen_since_s = stat, now_s
-        length_s = item.video.duration if item.video else 0
+        is_unread = item.read not in (None, stat)
+        item.unread_change = item.recording.change_in(item.path) if is_unread else "none"
+        length_s = item.video.duration if item.video and item.unread_change != "replaced" else 0
         is_quiet = now_s - item.seen_since_s >= sorted([*_QUIET_S, _QUIET_SHARE * length_s])[1]
         has_grown = stat[0] >= _GROWTH * item.taken[0] and now_s - item.taken_at_s >= _MIN_GROWING_S
-        if stat != item.taken and (is_quiet or has_grown):
+        if item.is_missing or (stat != item.taken and (is_quiet or has_grown)):
             self.update(item, state="new", error=None, indexed_s=0.0, taken=stat, taken_at_s=now_s)
 
 

@@ -30,7 +30,7 @@ class Preview:
         self._grounder, self._began_s = session.open_grounder, time.monotonic()
 
     def run(self) -> None:
-        videos = [x for x in self._job.due() if x.item.state == "indexed" and not x.result]
+        videos = [x for x in self._job.due() if x.item.state == "indexed" and not x.standing]
         with suppress(_OutOfTimeError):
             self._show_sightings(videos)
         with suppress(_OutOfTimeError):

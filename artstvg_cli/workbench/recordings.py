@@ -4,18 +4,17 @@ Both change the file's checksum. But a file that grows keeps its bytes, apart fr
 its earlier hits can still be played, and its decisions still hold.
 """
 
-import hashlib
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from artstvg_cli.core.files import read_json, write_text
+from artstvg_cli.core.snapshot import Change, sample_of
 from artstvg_cli.core.validation import MALFORMED, validated
 from artstvg_cli.errors import ArtstvgError
 
 _VERSION = 1
-_BLOCKS, _BLOCK_BYTES = 16, 4096
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,19 @@ class Recording:
     def save(self, record: Path) -> None:
         write_text(record, json.dumps({"recording": _VERSION, **asdict(self)}))
 
+    def change_in(self, path: Path) -> Change:
+        """Compare a file with its latest checksum, by a sample of its bytes."""
+        with suppress(OSError):
+            size_bytes = path.stat().st_size
+            if (
+                0 < self.size_bytes <= size_bytes
+                and sample_of(path, self.size_bytes) == self.sample
+            ):
+                return "grown" if size_bytes > self.size_bytes else "none"
+        return "replaced"
+
     def has_grown_into(self, path: Path) -> bool:
-        is_longer = path.is_file() and 0 < self.size_bytes < path.stat().st_size
-        return is_longer and _sample(path, self.size_bytes) == self.sample
+        return self.change_in(path) == "grown"
 
     def followed_by(self, path: Path, checksum: str) -> "Recording":
         """Return the record for the file as it is now."""
@@ -46,14 +55,4 @@ class Recording:
             self.checksums if self.has_grown_into(path) else (),
             path.stat().st_size,
         )
-        return Recording((*earlier, checksum), size_bytes, _sample(path, size_bytes))
-
-
-def _sample(path: Path, size_bytes: int) -> str:
-    """Digest blocks from the middle half of the first `size_bytes`. Its ends may be rewritten."""
-    digest, stop = hashlib.sha256(), size_bytes * 3 // 4
-    with path.open("rb") as file:
-        for block in range(_BLOCKS):
-            at = file.seek(size_bytes // 4 + size_bytes * block // (2 * _BLOCKS))
-            digest.update(file.read(max(0, min(_BLOCK_BYTES, stop - at))))
-    return digest.hexdigest()
+        return Recording((*earlier, checksum), size_bytes, sample_of(path, size_bytes))

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Collection, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
@@ -10,7 +11,7 @@ from filelock import FileLock
 from artstvg_cli.core.files import atomic_path, require_writable
 from artstvg_cli.core.results import Result
 from artstvg_cli.core.validation import MALFORMED, explain
-from artstvg_cli.errors import UsageError
+from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.outputs.review.files import (
     VERSION,
     Decision,
@@ -19,6 +20,8 @@ from artstvg_cli.outputs.review.files import (
     read_review,
 )
 from artstvg_cli.outputs.review.matching import with_places
+from artstvg_cli.outputs.review.merging import patched
+from artstvg_cli.workbench.errors import NotReadyError, UnpluggedError
 
 
 class ReviewFile:
@@ -28,19 +31,27 @@ class ReviewFile:
         self.path = path.resolve()  # so that a link is not replaced by a file
         require_writable(self.path.parent)
         self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"))
-        self._change(lambda decisions: decisions, creates=True)
+        with self._lock:
+            if self.path.exists():
+                read_review(self.path)  # which refuses a file that is no review
+            else:
+                self._write({})
 
     @property
     def revision(self) -> str:
         """A text that changes whenever the file does."""
         try:
             facts = self.path.stat()
-        except FileNotFoundError:
+        except OSError:
             return ""
         return f"{facts.st_ino}-{facts.st_size}-{facts.st_mtime_ns}"
 
     def read(self) -> Decisions:
-        return read_review(self.path) if self.path.exists() else {}
+        self._require_there()
+        try:
+            return read_review(self.path)
+        except ArtstvgError as error:  # the request is sound, so the page keeps trying
+            raise NotReadyError(str(error)) from error
 
     def patch(self, patches: Sequence[Decision], results: Collection[Result]) -> tuple[str, str]:
         """Set only the fields that are given, so that two tabs cannot overwrite each other's.
@@ -49,14 +60,14 @@ class ReviewFile:
         revisions before and after.
         """
 
-        def patched(decisions: Decisions) -> Decisions:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+        def with_patches(decisions: Decisions) -> Decisions:
             try:
                 changed: Decisions = {}
                 for patch in patches:
                     known = changed.get(patch["id"]) or decisions.get(patch["id"], {})
-                    changed[patch["id"]] = {
-                        k: v for k, v in (known | patch).items() if v is not None
-                    }
+                    changed[patch["id"]] = patched(known, patch, now)
                 check_decisions([*changed.values()])
                 json.dumps(changed, allow_nan=False)  # a browser could not read such a file
             except MALFORMED as error:
@@ -66,7 +77,7 @@ class ReviewFile:
                     raise UsageError(f"no open search has the hit {key[:40]!r}")
             return decisions | changed
 
-        return self._change(patched)
+        return self._change(with_patches)
 
     def carry_over(self, earlier: Collection[str], checksum: str) -> None:
         """Let the decisions on a recording hold for it now that it has grown."""
@@ -79,15 +90,21 @@ class ReviewFile:
 
         self._change(lambda decisions: {key: carried(x) for key, x in decisions.items()})
 
-    def _change(
-        self, change: Callable[[Decisions], Decisions], creates: bool = False
-    ) -> tuple[str, str]:
+    def _change(self, change: Callable[[Decisions], Decisions]) -> tuple[str, str]:
+        self._require_there()  # before the lock, which would make its folder
         with self._lock:
             before, decisions = self.revision, self.read()
-            if (changed := change(decisions)) != decisions or (creates and not before):
-                lines = ",\n".join(map(json.dumps, changed.values()))  # a line for each decision
-                with atomic_path(self.path) as scratch, scratch.open("w", encoding="utf-8") as file:
-                    file.write(f'{{"review": {VERSION}, "decisions": [\n{lines}\n]}}\n')
-                    file.flush()
-                    os.fsync(file.fileno())
+            if (changed := change(decisions)) != decisions:
+                self._write(changed)
             return before, self.revision
+
+    def _write(self, decisions: Decisions) -> None:
+        lines = ",\n".join(map(json.dumps, decisions.values()))  # a line for each decision
+        with atomic_path(self.path) as scratch, scratch.open("w", encoding="utf-8") as file:
+            file.write(f'{{"review": {VERSION}, "decisions": [\n{lines}\n]}}\n')
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _require_there(self) -> None:
+        if not self.path.is_file():
+            raise UnpluggedError(self.path)

@@ -1,5 +1,6 @@
 """Listening on loopback. HTTP has a thread of its own, so that Ctrl-C reaches the models' work."""
 
+import logging
 import os
 import socket
 import tempfile
@@ -50,5 +51,8 @@ def serving(
         try:
             yield bench, access
         finally:
-            server.should_exit = True
+            # A paused player never ends its request. uvicorn cancels it, and logs that as a fault.
+            log = logging.getLogger("uvicorn.error")
+            log.disabled = server.should_exit = True
             thread.join(2 * _LAST_REQUESTS_S)
+            log.disabled = thread.is_alive()

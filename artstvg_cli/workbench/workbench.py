@@ -14,32 +14,37 @@ from pathlib import Path
 
 from artstvg_cli.core.files import require_writable, write_bytes
 from artstvg_cli.core.request import Example, Request, check_queries
-from artstvg_cli.core.results import Result
+from artstvg_cli.core.results import STOPPED, Result
+from artstvg_cli.core.snapshot import CHANGES
 from artstvg_cli.core.text import one_line
 from artstvg_cli.core.zones import Zones
-from artstvg_cli.errors import ArtstvgError, UsageError
+from artstvg_cli.errors import ArtstvgError, UnreadableError, UsageError
 from artstvg_cli.outputs.examples import read_example
 from artstvg_cli.outputs.exports.formats import NEED_NO_VIDEO
+from artstvg_cli.outputs.ledger import Ledger
 from artstvg_cli.outputs.names import slug
 from artstvg_cli.outputs.page.sections import Json
+from artstvg_cli.outputs.page.thumbnails import example_thumbnail
+from artstvg_cli.outputs.review.finding import REVIEW_NAME, remember_review
+from artstvg_cli.outputs.review.merging import Review
 from artstvg_cli.outputs.review.selection import Selection
 from artstvg_cli.outputs.saved import SavedResults
+from artstvg_cli.outputs.sources import source_changes
 from artstvg_cli.search.folder import ledger_for, require_apart
 from artstvg_cli.search.options import Search
 from artstvg_cli.session import Session
-from artstvg_cli.video import WHOLE, ReadOptions, pictures_at
+from artstvg_cli.video import WHOLE, ReadOptions, VideoInfo, pictures_at
 from artstvg_cli.video.pictures import decode_picture
 from artstvg_cli.workbench.downloads import Downloads, Order
-from artstvg_cli.workbench.errors import NotFoundError, NotReadyError
+from artstvg_cli.workbench.errors import ChangedError, NotFoundError, NotReadyError
 from artstvg_cli.workbench.history import Asked, History
 from artstvg_cli.workbench.job import Job
-from artstvg_cli.workbench.library import Library
+from artstvg_cli.workbench.library import Item, Library
 from artstvg_cli.workbench.media import Media
+from artstvg_cli.workbench.output import OutputFolder
 from artstvg_cli.workbench.review_file import ReviewFile
 from artstvg_cli.workbench.worker import Worker, carry_decisions_over, report_error
 
-REVIEW_NAME = "decisions.review"
-_STATE_FOLDER, _PICTURES_FOLDER = ".serve", "pictures"  # the second is inside the first
 _SCAN_EVERY_S = 1.0
 _SCAN_REST = 20  # after a slow scan, the next waits this many times as long as it took
 _OPEN_SEARCHES = 8  # which stay in memory once they have ended; others are read from disk again
@@ -56,10 +61,14 @@ class Workbench:
     ) -> None:
         assert session.cache
         require_apart(inputs, output)
-        self._session, self._output, state = session, output, output / _STATE_FOLDER
-        self.library = Library(inputs, output, state / "recordings", session.cache)
+        for path in inputs:
+            if not (path.exists() or pictures_at(path)):
+                raise ArtstvgError(f"{path}: no such file or folder")
+        self._session, self._output = session, OutputFolder(output)
+        self.library = Library(inputs, output, self._output.state / "recordings", session.cache)
         self.review = ReviewFile(review or output / REVIEW_NAME)
-        self.history = History(state / "history.json")
+        remember_review(output, self.review.path)
+        self.history = History(self._output.state / "history.json")
         self.media, self.downloads = Media(scratch), Downloads(scratch)
         self._identity, self._lock = session.identity, threading.RLock()
         self._open: dict[str, Job] = {}  # the latest to be used is last
@@ -94,14 +103,15 @@ class Workbench:
                 try:
                     self.library.read(item)
                 except ArtstvgError as error:
-                    self.library.update(item, state="failed", error=item.reason(error))
-                    report_error(error)
+                    if not item.is_missing:
+                        self.library.update(item, state="failed", error=item.reason(error))
+                        report_error(error)
             else:
                 self._stop.wait(scan_at_s - time.monotonic())
 
     def status(self) -> Json:
         items, latest = (
-            self.library.items.values(),
+            self.library.present,
             next(iter(self.history.searches.values()), None),
         )
         states = [item.state for item in items]
@@ -111,6 +121,8 @@ class Workbench:
             "videos": len(states),
             "indexed": states.count("indexed"),
             "failed": states.count("failed"),
+            "missing": sum(item.is_missing for item in self.library.without_renamed()),
+            "searching": next((job.name for job in self._asked if job.state == "searching"), None),
             "indexing": indexing and {"video": indexing.id, "seconds": indexing.indexed_s},
             "review": str(self.review.path),
             "revisions": {
@@ -135,14 +147,19 @@ class Workbench:
         cameras = {one_line(item.camera) for item in self.library.items.values()}
         if asked.camera is not None and asked.camera not in cameras:
             raise UsageError(f"there is no camera {asked.camera[:80]!r}")
+        self._output.require_there()
         job = self._job_for(asked)
+        self._output.begin_list(asked.id, ())
         self.history.add(asked)
         with self._lock, job.lock:
             for video in job.videos():  # a file may have changed too lately to have been noticed
-                if video.error or video.item.seen != video.item.taken:
+                if not video.is_confirmed or video.error or video.item.seen != video.item.taken:
                     video.taken = None
             if job.state != "searching":
                 job.state, job.is_previewed = "waiting", False
+            for other in self._asked:
+                other.is_latest = False
+            job.is_latest = True
             self._asked = [job, *(x for x in self._asked if x is not job and x.is_active)]
         self._worker.interrupt.set()
         return job
@@ -181,36 +198,60 @@ class Workbench:
         queries = (asked.query,) if asked.query or not examples else ()
         request = Request(queries, examples=examples, zones=Zones.parse(asked.zones, ()))
         search = Search(request, WHOLE, ReadOptions())
-        job = Job(asked, search, ledger_for(self._output, search, self._identity), self.library)
+        self._output.require_there()
+        ledger = ledger_for(self._output.path, search, self._identity)
+        job = Job(asked, search, ledger, self.library, self._output)
+        if asked.id in self.history.searches:
+            self._take_listed_results(job)
         for video in job.videos():
             item = video.item
             if item.state == "failed":
                 job.update(video, taken=item.taken, error=item.error)
-            elif job.ledger.has_entry(item.path):
-                key = job.ledger.key(item.path, None, pictures_at(item.path))
-                if done := job.ledger.find(key):
-                    carry_decisions_over(self.review, item, done[0])
-                    job.update(video, taken=item.taken, result=done[0], saved=done[1])
+            elif not (video.result or item.is_missing) and (done := _made_by_ground(ledger, item)):
+                job.update(video, result=done[0], saved=done[1], taken=item.taken)
+            if video.result:
+                carry_decisions_over(self.review, item, video.result)
         job.state = "stopped" if job.due() else "done"
         return job
+
+    def _take_listed_results(self, job: Job) -> None:
+        results = self._output.results_of(job.asked.id, job.search.request)
+        with suppress(OSError):  # a full disk must not keep a search from being seen
+            self._output.begin_list(job.asked.id, results)
+        items = {saved: self.library.expect(result.video) for saved, result in results.items()}
+        videos, changes = {x.item: x for x in job.every_video()}, source_changes(results)
+        for saved, result in results.items():
+            if (item := items[saved]) and (video := videos.get(item)):
+                if changes[saved] == "replaced":
+                    self.library.settle(item)  # it may only have grown
+                is_whole = changes[saved] != "replaced" and result.damage != STOPPED
+                job.update(
+                    video, result=result, saved=saved, taken=item.taken if is_whole else None
+                )
+
+    def example_picture(self, job: Job) -> bytes:
+        if not (examples := job.search.request.examples):
+            raise NotFoundError("this is not a search by example")
+        return example_thumbnail(examples[0])
 
     def _example(self, like: str) -> Example:
         """Take only a picture that was sent here, or a hit in one of the library's videos."""
         name, _, number = like.rpartition("#")
-        pictures = self._output / _STATE_FOLDER / _PICTURES_FOLDER
+        folder, pictures = self._output.path, self._output.pictures
         if like in (path.name for path in pictures.glob("*")):
             return read_example(pictures / like)
-        if name not in (path.name for path in self._output.glob("*.json")):
+        if name not in (path.name for path in folder.glob("*.json")):
             raise UsageError(f"{like[:80]!r} is neither a picture that was sent nor a saved hit")
-        video = Result.load(self._output / name).video
-        self.library.source(self.library.at(Path(video.path)), video.sha256)
-        return read_example(f"{self._output / name}#{number}", is_source_known=True)
+        video = Result.load(folder / name).video
+        source = self.library.source(self.library.at(Path(video.path)), video.sha256)
+        return read_example(f"{folder / name}#{number}", source)
 
     def add_picture(self, name: str, data: bytes) -> str:
         """Store a picture to search by, and return what to give as a search's `like`."""
         if decode_picture(data, name := one_line(name)[:200]) is None:
             raise UsageError(f"{name}: not a whole JPEG, PNG, WebP, TIFF or BMP picture")
-        require_writable(folder := self._output / _STATE_FOLDER / _PICTURES_FOLDER)
+        self._output.require_there()
+        require_writable(folder := self._output.pictures)
         # Decisions go by the query, which has this name, so two pictures must not share one.
         stored = f"{slug(Path(name).stem) or 'picture'}-{hashlib.sha256(data).hexdigest()[:6]}"
         write_bytes(folder / stored, data)
@@ -226,16 +267,41 @@ class Workbench:
         return self.media.thumbnail(info, hit_id, tubes)
 
     def export(self, job: Job, order: Order) -> tuple[str, list[str]]:
+        review = Review(self.review.path, self.review.read())
+        self.library.scan()  # a file may have changed a moment ago
+        for video in job.videos():
+            if video.result:
+                self.library.settle(video.item)
         with job.lock:
-            done = [(x.item, x.saved, x.result) for x in job.videos() if x.saved and x.result]
-            unsearched = [*job.unsearched()]
-        if not done:
+            videos, unsearched = job.videos(), [*job.unsearched()]
+            done = {x.saved or x.item.path: x for x in videos if x.standing}
+            results = {path: x.result for path, x in done.items() if x.result}
+            changes = {path: x.change for path, x in done.items()}
+        if changed := [x.item.name for x in videos if x.change == "replaced"]:
+            if not results and order.format != "summary":
+                raise ChangedError(f"{changed[0]}: {CHANGES['replaced']}")
+        elif not results:
             raise UsageError("no video has been searched to its end yet")
-        for item, _, result in done if order.format not in NEED_NO_VIDEO else ():
-            if result.listed:
-                self.library.source(item, result.video.sha256)
-        results = {path: result for _, path, result in done}
-        selection = Selection.of([(self.review.path, self.review.read())], results.values())
-        checked = {result.video.path for result in results.values()}
-        saved = SavedResults(results, selection, None, unsearched, checked)
-        return self.downloads.make(saved, job.name, order)
+        sources = {
+            result.video.path: self._source_or_error(done[path].item, result)
+            for path, result in results.items()
+            if result.listed and order.format not in NEED_NO_VIDEO
+        }
+        selection = Selection.of([review], results.values())
+        saved = SavedResults(results, selection, None, unsearched, sources, changes)
+        identity = f"{self._output.path.resolve()}#{job.asked.id}"
+        return self.downloads.make(saved, job.name, order, identity)
+
+    def _source_or_error(self, item: Item, result: Result) -> VideoInfo | UnreadableError:
+        """The other videos are exported all the same."""
+        try:
+            return self.library.source(item, result.video.sha256)
+        except (UnreadableError, ChangedError) as error:
+            return UnreadableError(str(error))
+
+
+def _made_by_ground(ledger: Ledger, item: Item) -> tuple[Result, Path] | None:
+    """`artstvg ground` may have made the same search, into the same folder."""
+    if not ledger.has_entry(item.path):
+        return None
+    return ledger.find(ledger.key(item.path, None, pictures_at(item.path)))

@@ -10,7 +10,7 @@ from functools import partial
 from artstvg_cli.core.listener import Listener
 from artstvg_cli.core.results import Result
 from artstvg_cli.core.text import one_line
-from artstvg_cli.errors import ArtstvgError, UnreadableError, cause_of, memory_explained
+from artstvg_cli.errors import ArtstvgError, UnreadableError, explained, memory_explained
 from artstvg_cli.outputs.last_run import RunRecord
 from artstvg_cli.outputs.ledger import Unsearched
 from artstvg_cli.runtime.interrupt import Interrupt, Interrupted
@@ -82,20 +82,21 @@ class Worker:
             with memory_explained():
                 coverage = self._session.open_grounder.index.sightings(footage, lambda _: None)
                 coverage = coverage or self._session.index(footage, on_progress, keep=False)
-            video = item.video and replace(item.video, duration=round(coverage.end_s, 3))
-            damage = coverage.damage and f"it is damaged ({coverage.damage})"
-            changes = {"state": "indexed", "error": damage, "video": video}
+            changes = _indexed(item, coverage.end_s, coverage.damage)
         except Exception as error:  # one video must not end the server
             changes = {"state": "failed", "error": item.reason(error)}
             report_error(error)
         finally:
-            if item.taken == taken:  # or else it has changed meanwhile, and is new again
-                library.update(item, **changes)
+            self._leave_item(item, taken, changes)
+
+    def _leave_item(self, item: Item, taken: object, changes: dict[str, object]) -> None:
+        if item.taken == taken and not item.is_missing:  # or else it has changed meanwhile
+            self._library.update(item, **changes)
 
     def _protect_cache(self) -> None:
         """Keep the library's earlier videos from being dropped to make room for its later ones."""
         assert self._session.cache
-        if (files := {x.path: x.taken for x in self._library.items.values()}) != self._protected:
+        if (files := {x.path: x.taken for x in self._library.present}) != self._protected:
             self._session.cache.begin_run(files)
             self._protected = files
 
@@ -113,8 +114,8 @@ class Worker:
                 job.is_previewed = True
             self._session.prepare(job.search.request.queries)
             for video in job.finished():
-                assert video.saved
-                record.add(video.saved.name)
+                if video.saved:
+                    record.add(video.saved.name)
             for video in sorted(job.due(), key=_likeliest_first):
                 self.interrupt.check()
                 self._search_video(job, video)
@@ -126,7 +127,7 @@ class Worker:
             _leave(job, "waiting")
             raise
         except Exception as error:  # nor must one search
-            job.error = one_line(str(error) if isinstance(error, ArtstvgError) else cause_of(error))
+            job.error = one_line(explained(error))
             report_error(error)
             job.end_early("failed")
 
@@ -134,7 +135,18 @@ class Worker:
         item, taken, session = video.item, video.item.taken, self._session
 
         def run(*_: object) -> Result:
-            return session.search(footage, job.search.request, self._listen(job, video, footage))
+            is_indexing, changes = item.state == "waiting", dict[str, object](state="waiting")
+            if is_indexing:  # a search indexes as it goes
+                self._library.update(item, state="indexing")
+            try:
+                result = session.search(
+                    footage, job.search.request, self._listen(job, video, footage)
+                )
+                changes = changes if result.damage else _indexed(item, result.video.duration, None)
+                return result
+            finally:
+                if is_indexing:
+                    self._leave_item(item, taken, changes)
 
         job.doing = {"video": one_line(str(item.name)), "phase": "reading", "share": 0.0}
         try:
@@ -142,22 +154,33 @@ class Worker:
         except UnreadableError as error:
             unsearched = Unsearched(str(item.path), None, [job.name], item.reason(error))
             job.ledger.fail(job.ledger.key(item.path), unsearched)
-            job.update(video, taken=taken, result=None, saved=None, error=unsearched.reason)
+            self._fail(job, video, taken, unsearched.reason)
             return
         outcome = search_item(
             FolderItem(item.path, None, item.name, 0), job.search, run, job.ledger, session.cache
         )
-        if outcome.result:
+        if outcome.result and outcome.saved:
             carry_decisions_over(self._review, item, outcome.result)
-        reason = outcome.error and item.reason(outcome.error)
-        done = {"result": outcome.result, "saved": outcome.saved, "error": reason}
-        job.update(video, taken=taken, candidates={}, guesses={}, **done)
+            done = {"taken": taken, "is_confirmed": True, "candidates": {}, "guesses": {}}
+            job.set_result(video, outcome.result, outcome.saved, **done)
+        else:
+            self._fail(job, video, taken, item.reason(outcome.error or ""))
+
+    def _fail(self, job: Job, video: Progress, taken: object, reason: str) -> None:
+        """A video that has only gone keeps its result, and is due again when it comes back."""
+        if not video.item.path.exists():
+            with suppress(OSError):
+                self._library.scan()
+        job.update(video, candidates={}, guesses={})
+        if not video.item.is_missing:
+            job.update(video, taken=taken, result=None, saved=None, change="none", error=reason)
 
     def _listen(self, job: Job, video: Progress, footage: FileFootage) -> Listener:
         video.draft = job.draft_for(video, footage)
         name, length_s = one_line(str(video.item.name)), video.draft.video.duration
 
         def on_progress(time_s: float) -> None:
+            video.item.indexed_s = time_s
             share = min(1, time_s / length_s) if length_s else 0
             job.doing = {"video": name, "phase": "reading", "share": round(share, 3)}
             self.interrupt.check()
@@ -169,6 +192,11 @@ class Worker:
 
         tell = partial(job.add_candidate, video)
         return Listener(on_progress, on_candidate=tell, on_verifying=on_verifying)
+
+
+def _indexed(item: Item, length_s: float, damage: str | None) -> dict[str, object]:
+    video = item.video and replace(item.video, duration=round(length_s, 3))
+    return {"state": "indexed", "error": damage and f"it is damaged ({damage})", "video": video}
 
 
 def carry_decisions_over(review: ReviewFile, item: Item, result: Result) -> None:
@@ -192,6 +220,6 @@ def _likeliest_first(video: Progress) -> tuple[float, float, bool]:
 
 def report_error(error: Exception) -> None:
     if isinstance(error, ArtstvgError | OSError):
-        _log.error("%s", error)
+        _log.error("%s", explained(error))
     else:
         _log.error("a fault in artstvg: %r", error)

@@ -30,7 +30,7 @@ def test_a_search_is_read_followed_stopped_and_found_again(page, api, scripted, 
     assert not page.find("#keep").is_enabled()
     scripted.verdicts = 2
     page.until(lambda: page.texts(".card .badge") == ["0.90 found", "being checked"])
-    page.press("k")
+    page.press(Keys.ESCAPE, "k")
     page.click("#stop")
     page.until_text("#progress", "2 videos not searched")
     scripted.verdicts = None

@@ -75,12 +75,12 @@ def test_new_files_join_the_search_and_a_bad_one_is_named(api, scripted, cams, n
     assert len(hits_of(search)) == 3
     until(lambda: api.json("GET", "status")["indexed"] == 3)
     (cams / "door.mp4").unlink()
-    api.search_when(key, lambda search: kinds(search) == [("hit", 3)])
+    assert len(hits_of(api.search_when(key, lambda x: x["missing"] == ["door.mp4"]))) == 3
 
 
 def test_decisions_hold_for_a_file_that_grows_and_not_for_other_footage(numbered, tmp_path):
     def exported(length_s):
-        is_due = lambda x: x["sections"][0]["video"]["duration"] == length_s  # noqa: E731
+        is_due = lambda x: [y["video"]["duration"] for y in x["sections"]] == [length_s]  # noqa: E731
         search = api.search_when(first["id"], is_due)
         return rows(api.export(search, "csv", tmp_path), "start")
 
