@@ -13,10 +13,12 @@ ALWAYS_PLURAL = (
     "shorts", "trousers", "pants", "jeans", "leggings", "overalls", "clothes", "glasses",
     "sunglasses", "goggles", "headphones", "scissors", "stairs",
 )  # fmt: skip
-# A dictionary has verbs such as "to out" and "to down", which no query means.
+# A dictionary has verbs such as "to out" and "to with", which no query means.
 _NEVER_VERBS = (
     "a", "an", "the", "in", "on", "of", "off", "out", "up", "down", "to", "by", "at", "even",
-    "while", "well", "still", "near", "forward", "front", "but",
+    "while", "well", "still", "near", "forward", "front", "but", "with", "over", "except", "past",
+    "till", "yes", "we", "me", "her", "his", "hers", "can", "could", "may", "might", "must",
+    "shall", "should", "will", "would",
 )  # fmt: skip
 
 

@@ -8,6 +8,7 @@ import torch
 from helpers import assert_refused, downloaded, invoke
 from lemminflect import getAllLemmas
 
+from artstvg_cli.query.english import may_be_verb
 from artstvg_cli.query.phrases import alternatives, phrases_of
 from artstvg_cli.query.reader import read
 from artstvg_cli.query.spelling import is_in_dictionary
@@ -184,6 +185,12 @@ def test_any_words_at_all_give_something_to_search_for():
 )
 def test_a_phrase_stays_in_one_piece(query, sentence):
     assert phrases_of(query).sentence == sentence
+
+
+def test_no_preposition_pronoun_or_modal_becomes_a_step():
+    assert not any(map(may_be_verb, ["on", "with", "over", "past", "her", "his", "we", "could"]))
+    query = "The man in white on the left side of the screen is walking in the aisle with a phone."
+    assert [step.phrase.split()[0] for step in read(query).steps] == ["walking"]
 
 
 def test_whatever_the_order_of_its_words_a_plan_invents_no_word_and_no_phrase():
