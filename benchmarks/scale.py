@@ -1,7 +1,7 @@
 """Long, idle and many videos, and many queries, for docs/speed.md. Each beside its yardstick.
 
-usage: scale.py idle IDLE_HOUR.mp4 QUERY DVR_SCAN ABSENT...    DVR_SCAN is that package's program
-       scale.py busy BUSY.mp4 QUERY NEW_QUERY ABSENT...
+usage: scale.py idle IDLE_HOUR.mp4 QUERY DVR_SCAN [ABSENT...]    DVR_SCAN is that package's program
+       scale.py busy BUSY.mp4 QUERY NEW_QUERY [ABSENT...]
        scale.py queries VIDEO QUERY SECONDS COUNT    on the frame at that time; up to 1000
 
 ABSENT are queries for things that are not in the video.
