@@ -179,6 +179,7 @@ def test_any_words_at_all_give_something_to_search_for():
     [
         ("man lying on the sofa", "a man lying on a sofa"),
         ("a man comes in carrying a ladder", "a man coming in carrying a ladder"),
+        ("a woman standing at the kiosk", "a woman standing at a kiosk"),
         ("person was holding a cup of coffee", "a person holding a cup of coffee"),
         ("the orange ball that the woman is throwing", "an orange ball that a woman is throwing"),
     ],
