@@ -62,6 +62,8 @@ def _may_follow(before: Tag, after: Tag, is_bound: bool) -> bool:
         return thing == "none"
     if thing == "inside":
         return is_same_phrase and thing_before != "none"
+    if role == role_before == "wears" and thing != "none":
+        return thing_before in ("none", "inside")  # "short" is no thing in "short black hair"
     return is_same_phrase or role != "step"
 
 

@@ -188,6 +188,14 @@ def test_a_phrase_stays_in_one_piece(query, sentence):
     assert phrases_of(query).sentence == sentence
 
 
+def test_a_word_that_describes_what_is_worn_is_no_attribute_of_its_own():
+    plan = read(
+        "The woman with short black hair and a grey sweater walks to the round table, stands "
+        "there for a while and then leaves to the right."
+    )
+    assert plan.subjects[0].attributes == ("with short black hair", "with a grey sweater")
+
+
 def test_no_preposition_pronoun_or_modal_becomes_a_step():
     assert not any(map(may_be_verb, ["on", "with", "over", "past", "her", "his", "we", "could"]))
     query = "The man in white on the left side of the screen is walking in the aisle with a phone."
