@@ -18,10 +18,8 @@ def report(
     from artstvg_cli.outputs.report.writer import write_report
     from artstvg_cli.outputs.saved import load_saved
 
-    results, failures = (
-        load_saved(result_paths, video, reviews, queries, threshold, only_named_reviews),
-        Failures(),
-    )
+    results = load_saved(result_paths, video, reviews, queries, threshold, only_named_reviews)
+    failures = Failures()
     count = len(results.originals)
     path = write_report(
         results, output, failures, lambda n: video_progress(f"[{n}/{count}] Cutting")

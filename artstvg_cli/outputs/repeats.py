@@ -67,10 +67,8 @@ def without_repeats(
                 )
                 for rank, tube in enumerate((*answer.tubes, *answer.misses))
             ]
-            search, later = (
-                _Search(result, answer, entries),
-                by_search[_search_key(result, answer.query)],
-            )
+            search = _Search(result, answer, entries)
+            later = by_search[_search_key(result, answer.query)]
             _give_way(search, later, may_be_replaced=path not in named)
             later.append(search)
             searches[path].append(search)

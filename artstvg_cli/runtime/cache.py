@@ -127,9 +127,8 @@ class Cache:
         self.kept.remove(videos)
         self.files.remove(videos)
         self.tracks.remove([folder.name for folder in folders])
-        for other in self.folder.glob(
-            "*-*.sqlite*"
-        ):  # another release's table has rows of them too
+        # The tables that release 0.2.0 made have rows of these videos too.
+        for other in self.folder.glob("*-*.sqlite*"):
             remove(other)
         return usage
 

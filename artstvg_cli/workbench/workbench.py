@@ -110,10 +110,8 @@ class Workbench:
                 self._stop.wait(scan_at_s - time.monotonic())
 
     def status(self) -> Json:
-        items, latest = (
-            self.library.present,
-            next(iter(self.history.searches.values()), None),
-        )
+        items = self.library.present
+        latest = next(iter(self.history.searches.values()), None)
         states = [item.state for item in items]
         indexing = next((item for item in items if item.state == "indexing"), None)
         return {
