@@ -75,7 +75,8 @@ def test_new_files_join_the_search_and_a_bad_one_is_named(api, scripted, cams, n
     assert len(hits_of(search)) == 3
     until(lambda: api.json("GET", "status")["indexed"] == 3)
     (cams / "door.mp4").unlink()
-    assert len(hits_of(api.search_when(key, lambda x: x["missing"] == ["door.mp4"]))) == 3
+    after = api.search_when(key, lambda search: search["missing"] == ["door.mp4"])
+    assert sorted(kinds(after)) == [("hit", 1), ("hit", 3), ("hit", 4)]
 
 
 def test_decisions_hold_for_a_file_that_grows_and_not_for_other_footage(numbered, tmp_path):
