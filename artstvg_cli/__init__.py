@@ -17,17 +17,19 @@ from artstvg_cli.errors import ArtstvgError
 if TYPE_CHECKING:
     from artstvg_cli.api import ground, render
     from artstvg_cli.core.results import Result, Tube
+    from artstvg_cli.index.tracker import Observations, Tracker
     from artstvg_cli.models.protocols import Detector, ImageText, Proposals, Verifier
     from artstvg_cli.search.folder import FileResult
     from artstvg_cli.session import Session
 
 __all__ = [
-    "ArtstvgError", "Detector", "FileResult", "ImageText", "Proposals", "Result", "Session", "Tube",
-    "Verifier", "ground", "render",
+    "ArtstvgError", "Detector", "FileResult", "ImageText", "Observations", "Proposals", "Result",
+    "Session", "Tracker", "Tube", "Verifier", "ground", "render",
 ]  # fmt: skip
 _NAMES_BY_MODULE = {
     "api": ("ground", "render"),
     "core.results": ("Result", "Tube"),
+    "index.tracker": ("Observations", "Tracker"),
     "models.protocols": ("Detector", "ImageText", "Proposals", "Verifier"),
     "search.folder": ("FileResult",),
     "session": ("Session",),

@@ -23,12 +23,14 @@ from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
 from artstvg_cli.runtime.cache import CAP_VARIABLE, Cache
 from artstvg_cli.runtime.distributed import SINGLE_PROCESS, ProcessGroup
 from artstvg_cli.runtime.locate import locate_checkpoint, model_identity
+from artstvg_cli.runtime.storage import preset_of
 from artstvg_cli.search.folder import FileResult, Folder, FolderItem
 from artstvg_cli.search.options import Search, SearchOptions, TimedPictures
 from artstvg_cli.search.result import build_result, require_an_answer, start_of
-from artstvg_cli.video import Coverage, FileFootage, Footage
+from artstvg_cli.video import Coverage, FileFootage, Footage, Recording
 
 if TYPE_CHECKING:
+    from artstvg_cli.index.tracker import Tracker
     from artstvg_cli.models.protocols import Detector, ImageText, Verifier
     from artstvg_cli.paper.checkpoint import PaperModel
     from artstvg_cli.runtime.device import Runtime
@@ -38,14 +40,21 @@ if TYPE_CHECKING:
 _log = logging.getLogger("artstvg")
 
 
+# Gives the listeners for the files of each recording that has to be searched.
+Listen = Callable[
+    [Sequence[Footage], Sequence[FolderItem]], AbstractContextManager[Sequence[Listener]]
+]
+
+
 class Grounder(Protocol):
     """What both presets offer."""
 
     def prepare(self, texts: Iterable[str]) -> None: ...
 
     def answer(
-        self, footage: Footage, request: Request, listener: Listener
-    ) -> tuple[list[QueryResult], Coverage]: ...
+        self, recording: Recording, request: Request, listener: Listener
+    ) -> list[list[QueryResult]]:
+        """Return each query's answers, one for each file."""
 
 
 class Session:
@@ -67,6 +76,7 @@ class Session:
         verifier: "str | Verifier | None" = None,
         detector: "Detector | None" = None,
         appearance: "ImageText | None" = None,
+        tracker: "Tracker | None" = None,
         keep_text_models: bool = True,
     ) -> None:
         """A caller with only one batch of queries saves memory by not keeping the text models."""
@@ -77,7 +87,7 @@ class Session:
         self.model, self.quality, self.cache = model, quality, Cache() if cache else None
         self._device, self._keep_text_models = device, keep_text_models
         self._verifier = os.fspath(verifier) if isinstance(verifier, os.PathLike) else verifier
-        self._detector, self._appearance = detector, appearance
+        self._detector, self._appearance, self._tracker = detector, appearance, tracker
         self._loaded: dict[Hashable, Any] = {}  # the frozen models
 
     def __enter__(self) -> Self:
@@ -145,6 +155,7 @@ class Session:
             "verifier": self._verifier,
             "detector": self._detector,
             "appearance": self._appearance,
+            "tracker": self._tracker,
             "keep_text_models": self._keep_text_models,
         }
         other = type(self)(**options | changes)
@@ -158,48 +169,66 @@ class Session:
     def search(
         self, footage: Footage, request: Request, listener: Listener = NO_LISTENER
     ) -> Result:
+        return self.search_recording([footage], request, [listener])[0]
+
+    def search_recording(
+        self, files: Sequence[Footage], request: Request, listeners: Sequence[Listener]
+    ) -> list[Result]:
+        """Search consecutive files as one. Each has its own listener, and gets its own result."""
         if request.examples and self._verifier not in (None, "none"):
             raise UsageError("a search by example is not verified, and so takes no verifier")
-        if (start := start_of(footage, request.recorded_at)) and start.warning:
-            footage.warnings.append(start.warning)
-        if isinstance(footage, FileFootage):
-            request.zones.require_in(footage.name, footage.size_px)
-            if not self.cache:  # the cache does this too: the file may grow while it is searched
-                _ = footage.sha256
+        for footage in files:
+            if (start := start_of(footage, request.recorded_at)) and start.warning:
+                footage.warnings.append(start.warning)
+            if isinstance(footage, FileFootage):
+                request.zones.require_in(footage.name, footage.size_px)
+                if (
+                    not self.cache
+                ):  # the cache does this too: the file may grow while it is searched
+                    _ = footage.sha256
+        recording = Recording(*files)
+        listener = recording.listener(listeners)
 
         def on_progress(time_s: float) -> None:
-            request.zones.require_in(footage.name, footage.size_px)  # a stream's size comes late
+            request.zones.require_in(files[0].name, recording.size_px)  # a stream's size comes late
             listener.on_progress(time_s)
 
         with memory_explained():
             checking = replace(listener, on_progress=on_progress)
-            answers, coverage = self.grounder.answer(footage, request, checking)
-        if isinstance(footage, FileFootage):  # an answer from the cache has read no frame
-            footage.info.require_same_footage()
-        for answer in answers:
+            by_query = self.grounder.answer(recording, request, checking)
+        for footage in files:
+            if isinstance(footage, FileFootage):  # an answer from the cache has read no frame
+                footage.info.require_same_footage()
+        for answer, *_ in by_query:
             for warning in answer.warnings:
                 listener.on_warning(answer.query, warning)
-        return build_result(footage, request, answers, coverage)
+        by_file = zip(files, zip(*by_query, strict=True), recording.coverages, strict=True)
+        results = [build_result(x, request, answers, coverage) for x, answers, coverage in by_file]
+        name = results[0].video.sha256 if len(files) > 1 else None
+        return [replace(x, video=replace(x.video, recording=name)) for x in results]
 
     def search_folder(
         self,
         folder: Folder,
         search: Search,
-        listen: Callable[[Footage, FolderItem], AbstractContextManager[Listener]] | None = None,
+        listen: Listen | None = None,
         processes: ProcessGroup = SINGLE_PROCESS,
     ) -> Iterator[tuple[FolderItem, FileResult]]:
-        """`listen` gives the listener for each video that has to be searched."""
+        def run(files: Sequence[Footage], items: Sequence[FolderItem]) -> list[Result]:
+            unheard = nullcontext([NO_LISTENER] * len(files))
+            with listen(files, items) if listen else unheard as listeners:
+                return self.search_recording(files, search.request, listeners)
 
-        def run(footage: Footage, item: FolderItem) -> Result:
-            with listen(footage, item) if listen else nullcontext(NO_LISTENER) as listener:
-                return self.search(footage, search.request, listener)
+        def index(footage: FileFootage) -> None:
+            for _ in self.open_grounder.index.read(footage):
+                pass
 
-        return folder.search(search, self.identity, run, processes, self.cache)
+        return folder.search(
+            search, self.identity, run, processes, self.cache, index if self._is_open else None
+        )
 
     def describe(self) -> dict[str, Any]:
         """Return the model's parts and sizes, and where it would run. Nothing is downloaded."""
-        from artstvg_cli.runtime.storage import preset_of
-
         assert isinstance(self.model, str | Path)
         path = None if self.model == "paper" else locate_checkpoint(self.model)
         preset, runtime = preset_of(path) if path else "paper", self.runtime
@@ -251,7 +280,7 @@ class Session:
         """A text that differs whenever this session's answers might."""
         unknown = uuid.uuid4().hex  # for what has no name, so that it matches no earlier run
         model = model_identity(self.model) if isinstance(self.model, str | Path) else unknown
-        given = self._verifier, self._detector, self._appearance
+        given = self._verifier, self._detector, self._appearance, self._tracker
         names = [x if x is None or isinstance(x, str) else x.name or unknown for x in given]
         return f"{self.quality} {model} {names}"
 
@@ -266,15 +295,21 @@ class Session:
     @cached_property
     def grounder(self) -> Grounder:
         """The model, of either preset. Only that preset's libraries are imported."""
-        model = self.model
-        if isinstance(model, str | Path):
-            path = locate_checkpoint(model)
-            from artstvg_cli.runtime.storage import preset_of
+        model: Any = self.model
+        if self._is_open:
+            return self._load_open(model)
+        return self._load_paper(
+            locate_checkpoint(model) if isinstance(model, str | Path) else model
+        )
 
-            return self._load_paper(path) if preset_of(path) == "paper" else self._load_open(model)
+    @property
+    def _is_open(self) -> bool:
+        """Whether the model is of the default preset. A checkpoint's header says, without torch."""
+        if isinstance(self.model, str | Path):
+            return preset_of(locate_checkpoint(self.model)) != "paper"
         from artstvg_cli.search.checkpoint import Checkpoint
 
-        return self._load_open(model) if isinstance(model, Checkpoint) else self._load_paper(model)
+        return isinstance(self.model, Checkpoint)
 
     @property
     def open_grounder(self) -> "OpenGrounder":
@@ -292,7 +327,7 @@ class Session:
 
         return load_open_grounder(
             load_checkpoint(model) if isinstance(model, str | Path) else model,
-            ModelChoice(self._detector, self._appearance, self._verifier),
+            ModelChoice(self._detector, self._appearance, self._verifier, self._tracker),
             self.quality,
             self.runtime,
             self.cache,
@@ -308,7 +343,7 @@ class Session:
             raise UsageError(f"{model}: a model of the paper preset has only one quality")
         if self._verifier not in (None, "none"):
             raise UsageError(f"{model}: a model of the paper preset takes no verifier")
-        if self._detector or self._appearance:
+        if self._detector or self._appearance or self._tracker:
             raise UsageError(f"{model}: a model of the paper preset takes no other models")
         loaded = load_paper_model(model) if isinstance(model, Path) else model
         return PaperGrounder(loaded, self.runtime)

@@ -1,15 +1,14 @@
-"""Fit verification's eleven numbers, and give its figures by cross-validation over videos.
+"""Fit verification's thirteen numbers, and give its figures by cross-validation over videos.
 
 usage: calibrate.py DATA [CHECKPOINT]
 
-DATA holds events.jsonl, wild.jsonl and asked.jsonl. Each video is scored with numbers fitted on
-all the others.
+DATA holds events.jsonl, wild.jsonl, asked.jsonl and tracks.jsonl. Each video is scored with numbers
+fitted on all the others.
 CHECKPOINT is written as the shipped model with the numbers fitted on every video.
 """
 
 import sys
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +26,8 @@ from artstvg_cli.runtime.distributed import SINGLE_PROCESS
 from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
 from artstvg_cli.search.whether.verification import Verification
 
-SETS = "events", "wild", "asked"
-OF_WHO = "first_pass", "behind", "likeness", "verdict", "only_who"
+SETS = "events", "wild", "asked", "tracks"
+OF_WHO = "first_pass", "behind", "likeness", "verdict", "only_who", "bare", "detected"
 OF_WHEN = "change", "state_after"
 POOLED = {  # the rarer kinds of `events`
     "enter, leave": ("enter", "leave"),
@@ -39,6 +38,7 @@ POOLED = {  # the rarer kinds of `events`
 COLUMNS = {
     "answered": "Answered",
     "hit_f1": "Hit F1",
+    "idf1": "IDF1",
     "m_tIoU": "m_tIoU",
     "m_vIoU": "m_vIoU",
     "listed": "Listed",
@@ -117,8 +117,9 @@ def remember_verifications() -> dict:
     seen, verify = {}, Verification.verify
 
     def remembering(verification, asked):
-        keys = [(verification.footage.info.path, query.text, one.tube) for query, one in asked]
-        new = {key: pair for key, pair in zip(keys, asked, strict=True) if key not in seen}
+        video = verification.recording.files[0].info.path
+        keys = [(video, one.query.text, one.tube) for one in asked]
+        new = {key: one for key, one in zip(keys, asked, strict=True) if key not in seen}
         seen.update(zip(new, verify(verification, [*new.values()]), strict=True))
         return [seen[key] for key in keys]
 
@@ -127,9 +128,9 @@ def remember_verifications() -> dict:
 
 
 def candidates_of(seen, video, query) -> list:
-    """Return each candidate's occurrences, in the first pass's order."""
+    """Return what was measured of each candidate, in the first pass's order."""
     keys = sorted((k for k in seen if k[:2] == (video, query)), key=lambda k: -k[2].score)
-    return [seen[key] for key in keys]
+    return [seen[key] for key in keys if seen[key]]
 
 
 def is_met(sample, answer) -> bool:
@@ -142,7 +143,7 @@ def fit(calibration, cases):
     """An event that lacks a step is never a hit, whatever its score, so it is left out."""
     for _ in range(ROUNDS):
         scored = [
-            (s, [x for x in chain(*calibration.with_behind(group)) if not x.tube.missing])
+            (s, [x for x in calibration.with_behind(group) if not x.candidate.tube.missing])
             for s, group in cases
         ]
         calibration = fit_once(calibration, scored)
@@ -170,7 +171,9 @@ class Linear:
 def fit_once(calibration, cases):
     """Ridge logistic regression of "is right" on the measurements, and then the two thresholds."""
     parts = [(part, sample) for sample, group in cases for part in group]
-    truth = torch.tensor([bool(right_for(part.tube, sample)) for part, sample in parts]).double()
+    truth = torch.tensor(
+        [bool(right_for(part.candidate.tube, sample)) for part, sample in parts]
+    ).double()
     measured = [part.measurements for part, _ in parts]
     has_change = torch.tensor([one.change is not None for one in measured])
     unfitted = replace(calibration, bias=0.0, **dict.fromkeys(OF_WHO, 0.0))
@@ -182,7 +185,7 @@ def fit_once(calibration, cases):
     def loss():
         optimiser.zero_grad()
         logits = who.logits() + offset
-        joined = -torch.logaddexp(-logits[has_change], -when.logits())  # see `values.both`
+        joined = -torch.logaddexp(-logits[has_change], -when.logits())  # see `soft_min`
         logits = logits.masked_scatter(has_change, joined)
         total = torch.nn.functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
         total = total + RIDGE / 2 * (who.weights.square().sum() + when.weights.square().sum())
@@ -198,7 +201,7 @@ def fit_once(calibration, cases):
         best = max(group, key=lambda part: calibration.logit(part.measurements), default=None)
         chance = float(sigmoid(np.array(calibration.logit(best.measurements)))) if best else 0.0
         if sample.events:
-            right.append(chance if best and right_for(best.tube, sample) else 0.0)
+            right.append(chance if best and right_for(best.candidate.tube, sample) else 0.0)
         else:
             absent.append(chance)
     return replace(

@@ -30,7 +30,8 @@ from artstvg_cli.runtime.device import Runtime, choose_runtime
 from artstvg_cli.runtime.hub import FOLDER_VARIABLE
 from artstvg_cli.search.checkpoint import load_checkpoint
 from artstvg_cli.search.pipeline import search
-from artstvg_cli.video import WHOLE, IterableFootage, open_footage, write_mp4
+from artstvg_cli.search.wiring import stages_for
+from artstvg_cli.video import WHOLE, IterableFootage, Recording, open_footage, write_mp4
 
 BATCH_FRAMES = 16  # what a search takes at this picture size
 
@@ -84,8 +85,12 @@ def open_row(runtime, seconds, scratch):
     def ask(footage):
         """The query is made up, since random weights come with no tokenizer."""
         request = Request((query.text,))
-        stages = session.grounder.sentence_stages(footage, [[query]], request, NO_LISTENER)
-        search(footage, stages, NO_LISTENER)
+        recording = Recording(footage)
+        search(
+            recording,
+            stages_for(session.grounder.models, recording, [[query]], request),
+            NO_LISTENER,
+        )
 
     ask(IterableFootage(enumerate(pan(1280, 720, 16)), WHOLE))  # loads the backbones
     try:

@@ -39,7 +39,7 @@ class Decoded(IterableFootage):
 def main(video: str, query: str) -> None:
     session = Session(device="cpu", cache=False, verifier="none")
     encoder = session.grounder.index.encoder
-    detector, appearance, _ = encoder.models
+    detector, appearance = encoder.models
     session.prepare([query])
     frames = islice(open_footage(video).frames(FPS, max), FRAMES)
     pictures = [resize(frame.rgb, *Decoded.size_px) for frame in frames]

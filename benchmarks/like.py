@@ -17,11 +17,11 @@ from subjects import ON_IOU, mean_iou
 from tables import print_table
 
 from artstvg_cli import Session
+from artstvg_cli.core.platt import PlattScaling
 from artstvg_cli.core.request import Example, ExampleImage, Request
 from artstvg_cli.datasets.manifest import read_manifest
 from artstvg_cli.evaluation.overlap import right_for
 from artstvg_cli.search.checkpoint import load_checkpoint
-from artstvg_cli.search.stays.platt import PlattScaling
 from artstvg_cli.video import FileFootage, FrameReader, probe
 
 PEOPLE = (

@@ -21,7 +21,7 @@ from artstvg_cli.video import open_footage
 def main(manifests: list[Path]) -> None:
     session, rows = Session(verifier="none"), []
     grounder = session.open_grounder
-    index, config = grounder.index, grounder.checkpoint.config.screening
+    index, config = grounder.index, grounder.models.checkpoint.config.screening
     for manifest in manifests:
         samples = [sample for sample in read_manifest(manifest) if sample.events]
         queries = [first for first, *_ in grounder.embedder.queries([s.query for s in samples])]

@@ -22,12 +22,11 @@ STAGES = {
     "Waiting for frames": ["video.decoding:Decoding._next"],
     "Detector": ["models.patch_reuse:PatchReuse.__call__", "models.owl_vit:OwlVit.detect"],
     "Tiles": ["index.tiles:TileDetection.__call__"],
-    "Crops": ["index.track_embeddings:TrackEmbeddings.update"],
-    "Tracker and cache": ["search.grounder:OpenGrounder.answer"],  # all of it that is left
+    "Crops": ["index.track_embeddings:TrackEmbeddings.add_to"],
+    "Tracker, visits and cache": ["search.grounder:OpenGrounder.answer"],  # all of it that is left
     "Decoders": [
-        "search.who.scene:Scene.__init__",
-        "search.who.scorer:SentenceScorer.__call__",
-        "search.stays.builder:TubeBuilder.add",
+        "search.who.scene:Scene.__post_init__",
+        "search.who.stage:Who.add",
     ],
     "Steps": ["search.when.finder:EventFinder.find"],
     LOADING_VERIFIER: [

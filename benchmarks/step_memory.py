@@ -13,6 +13,7 @@ import sys
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import ffmpeg
 import numpy as np
@@ -60,7 +61,7 @@ def main(data: Path, folder: Path, output: Path | None = None) -> None:
         return decoder
 
     decoders = {name: [trained(mode, seed) for seed in SEEDS] for name, mode in MEMORIES.items()}
-    scored = [s for s in clips if s.events and alternatives(read(s.query))[0].is_told_by_steps]
+    scored = [s for s in clips if s.events and alternatives(read(s.query))[0].has_changes]
     alone, joined = (cases(session, x) for x in (scored, joined_samples(clips, scored, folder)))
     past = past_features(alone)
     columns = (alone, lambda x: x), (joined, lambda x: x), (alone, lambda x: WithPast(x, past))
@@ -90,10 +91,13 @@ def cases(session, samples):
 
 @torch.inference_mode()
 def t_ious(some, decoder):
-    finder, values = EventFinder(None, STATE_FPS, None, decoder, EVERYWHERE), []
+    finder, values = (
+        EventFinder(SimpleNamespace(size_px=(0, 0)), STATE_FPS, None, decoder, EVERYWHERE),
+        [],
+    )
     for sample, stays in some:
         events = (event for stay in stays for event in finder.events(*stay))
-        best = max(events, key=lambda event: event.score, default=None)
+        best = max(events, key=lambda event: event.tube.score, default=None)
         values.append(max(overlap(best.tube, x)[1] for x in sample.events) if best else 0)
     return np.array(values)
 

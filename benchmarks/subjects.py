@@ -20,7 +20,6 @@ from artstvg_cli.core.boxes import box_iou
 from artstvg_cli.datasets.manifest import read_manifest
 from artstvg_cli.evaluation.run import model_answers
 from artstvg_cli.runtime.distributed import SINGLE_PROCESS
-from artstvg_cli.search.checkpoint import load_checkpoint
 from artstvg_cli.video.process import ffmpeg_path
 
 BLACK_S, MARGIN_S = 4.0, 1.0
@@ -30,38 +29,23 @@ BLACK_FROM_S = {  # so that each person who stays for six seconds or more is see
     "person11": (15.5,), "cycle2": (1.3,),
 }  # fmt: skip
 ON_IOU, OFF_IOU = 0.3, 0.05
-DISTANCES, MAX_SHARED = np.arange(0.3, 0.81, 0.05).round(2).tolist(), 0.1
 
 
 def main(data: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     cases = [
-        (replace(s, id=f"{s.id} {at_s}", video=blacked_out(s.video, at_s, folder)), at_s, s.video)
+        (replace(s, id=f"{s.id} {at_s}", video=blacked_out(s.video, at_s, folder)), at_s)
         for s in read_manifest(data / "wild.jsonl")
         for at_s in BLACK_FROM_S.get(s.video.stem.removeprefix("wild-"), ())
         if any(e.start + MARGIN_S <= at_s <= e.end - MARGIN_S - BLACK_S for e in s.events)
     ]
-    session, checkpoint = Session(verifier="none"), load_checkpoint("open")
-    names = np.array([video.stem for *_, video in cases])
-    shipped, counts = checkpoint.config.max_subject_distance, {}
-    for distance in sorted({*DISTANCES, shipped}):
-        config = replace(checkpoint.config, max_subject_distance=distance)
-        variant = session.with_options(model=replace(checkpoint, config=config))
-        answers = model_answers([sample for sample, *_ in cases], variant, SINGLE_PROCESS)
-        counts[distance] = np.array([count(answers[s.id], s, at_s) for s, at_s, _ in cases])
-        print(distance, counts[distance].sum(0), file=sys.stderr)
-
-    def best_for(where) -> float:
-        sums = {distance: table[where].sum(0) for distance, table in counts.items()}
-        allowed = [d for d, x in sums.items() if x[2] <= MAX_SHARED * x[3]] or DISTANCES[:1]
-        return max(allowed, key=lambda distance: sums[distance][0])
-
-    held_out = sum(counts[best_for(names != n)][names == n].sum(0) for n in set(names))
-    rows = {f"As shipped, {shipped}": counts[shipped].sum(0), "Cross-validated": held_out}
-    print(f"{len(cases)} stays; the best distance for all is {best_for(slice(None))}\n")
+    answers = model_answers(
+        [sample for sample, _ in cases], Session(verifier="none"), SINGLE_PROCESS
+    )
+    sums = np.sum([count(answers[sample.id], sample, at_s) for sample, at_s in cases], 0)
     print_table(
-        ["Distance", "Keep their number", "Pairs that share one", "Of pairs never seen together"],
-        [[name, *(f"{a} of {b}" for a, b in x.reshape(3, 2))] for name, x in rows.items()],
+        ["Stays", "Keep their number", "Pairs that share one", "Of pairs never seen together"],
+        [[len(cases), *(f"{a} of {b}" for a, b in sums.reshape(3, 2))]],
     )
 
 

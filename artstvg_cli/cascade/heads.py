@@ -36,7 +36,8 @@ class PointerHead(nn.Module):
         logits = (residual[..., 0] + self.config.own_box_logit * is_own).masked_fill(~valid, -1e4)
         refined = regions + self.config.max_shift * shift.tanh() * box_ops.size(regions).tile(2)
         box = refined.take_along_dim(logits.argmax(-1)[..., None, None], -2)[..., 0, :]
-        return box.clamp(0, 1), logits
+        # The gradient passes the clamp, or an edge that is beyond the border could never come back.
+        return box + (box.clamp(0, 1) - box).detach(), logits
 
     def pool(self, box: Tensor, motion: Tensor, regions: Tensor, valid: Tensor) -> Tensor:
         """Candidates overlap, so those that fit the box [..., 4] best stand for it: [..., C]."""

@@ -18,7 +18,8 @@ from artstvg_cli.cli.terminal import (
 from artstvg_cli.core.files import DEFAULT_FOLDER, require_new, require_writable, write_text
 from artstvg_cli.errors import UsageError
 
-_TRUST = {"answered": "Answered", "hit_f1": "Hit F1", "top_five": "Top five"}
+_TRUST = {"answered": "Answered", "hit_f1": "Hit F1", "idf1": "IDF1", "top_five": "Top five"}
+_SHOWN_WRONG = 50
 _MEASURES = {
     "listed": "Present targets with a right tube, found or possible: {:.1f}%",
     "clear": "Absent targets with neither: {:.1f}%",
@@ -132,7 +133,15 @@ def _show(figures: dict[str, Any]) -> None:
             print_table(("", *columns.values()), filled)
 
     table({name: name for name in HEADLINE}, figures["published"])
-    table(_TRUST, {})
+    table(
+        {name: x for name, x in _TRUST.items() if name != "idf1" or figures[name] is not None}, {}
+    )
+    if wrong := figures["wrong"]:
+        rows = [[one["id"], one["query"], one["fault"]] for one in wrong[:_SHOWN_WRONG]]
+        more = [["", f"and {len(wrong) - len(rows)} more, which --json lists", ""]] * (
+            len(wrong) > len(rows)
+        )
+        print_table(("Wrong", "Query", "Why"), rows + more)
     name = " ".join(filter(None, (figures["dataset"], figures["split"])))
     lines = [
         f"{name}: {figures['queries']} queries scored, {len(figures['unreadable'])} unreadable; "

@@ -31,7 +31,7 @@ def ground_one(
     begun = threading.Event()
     # A file's search resumes from the cache, but what a stream showed will not come again.
     with _stopping_gently(footage, begun, search.request.is_live or not is_file) as signals:
-        with reporter.listening(footage, "Searching", begun.set) as listener:
+        with reporter.listening([footage], "Searching", begun.set) as (listener,):
             result = session.search(footage, search.request, listener)
         stem = result_stem(Path(video).stem if is_file else "stream", search.read_options.track)
         try:
@@ -91,20 +91,21 @@ def _stopping_gently(
 
 def _rows(answer: QueryResult) -> Iterator[tuple[str, ...]]:
     listed, hits = [*by_subject(answer.tubes), *answer.possible], len(answer.tubes)
+    name = "" if answer.answer else answer.query  # it stands in the first row
+    if answer.answer:
+        yield remark_cells(answer.query, answer_text(answer.answer))
     for rank, tube in enumerate(listed):
         remark = ("found" if rank < hits else "possible") + subject_label(tube, listed)
         remark += "" if tube.verified else f", {NOT_VERIFIED}"
         remark += "" if rank < hits else weakest_part(tube)
-        yield *hit_cells("" if rank else answer.query, tube), remark
+        yield *hit_cells("" if rank else name, tube), remark
         if rank < hits and (steps := steps_text(tube)):
             yield remark_cells("", steps)
         if rank == hits - 1 and (counts := tally(answer.tubes)):
             yield remark_cells("", counts)
     if answer.error:
-        yield remark_cells("" if listed else answer.query, "failed")
+        yield remark_cells("" if listed else name, "failed")
     elif not listed:
         miss = answer.best_rejected
         closest = miss and f"{miss.score:.2f} at {clock(miss.start)}{weakest_part(miss)}"
-        yield remark_cells(answer.query, f"not found (closest: {closest})" if miss else "not found")
-    if answer.answer:
-        yield remark_cells("", answer_text(answer))
+        yield remark_cells(name, f"not found (closest: {closest})" if miss else "not found")

@@ -1,10 +1,11 @@
 """What `artstvg ground` prints, for one video and for a folder alike."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 from artstvg_cli.cli.streams import stdout_closed
@@ -27,7 +28,7 @@ class Reporter:
     as_json: bool
     wants_video: bool
     _warned: set[str] = field(default_factory=set)
-    # The latest file, by its name. It may have grown since, and so have another checksum.
+    # The latest files, by their names. One may have grown since, and so have another checksum.
     _just_searched: dict[str, VideoInfo] = field(default_factory=dict)
 
     def say(self, line: str) -> None:
@@ -46,21 +47,21 @@ class Reporter:
 
     @contextmanager
     def listening(
-        self, footage: Footage, label: str, on_begun: Callable[[], None] = lambda: None
-    ) -> Iterator[Listener]:
-        """Yield a listener that shows one video's progress, warnings and live hits."""
+        self, files: Sequence[Footage], label: str, on_begun: Callable[[], None] = lambda: None
+    ) -> Iterator[list[Listener]]:
+        """Yield a listener for each file of a recording, to show progress, warnings and hits."""
         self._just_searched.clear()
-        if isinstance(footage, FileFootage):
-            self._just_searched[footage.name] = footage.info
+        self._just_searched.update({x.name: x.info for x in files if isinstance(x, FileFootage)})
+        *starts_s, _ = accumulate((footage.due_s or 0 for footage in files), initial=0.0)
         with ExitStack() as searching, ExitStack() as verifying:
-            update = searching.enter_context(video_progress(label, footage.span_s[0]))
+            update = searching.enter_context(video_progress(label, files[0].span_s[0]))
             count: Callable[[int, int], None] | None = None
 
-            def on_progress(time_s: float) -> None:
+            def on_progress(footage: Footage, start_s: float, time_s: float) -> None:
                 on_begun()
                 # Warn at once, before hours are spent on the wrong video track.
                 self.warn_of_video(footage.name, footage.warnings)
-                update(time_s, footage.due_s)
+                update(start_s + time_s, files[-1].due_s and starts_s[-1] + files[-1].due_s)
 
             def on_verifying(unit: str, done: int, total: int) -> None:
                 nonlocal count
@@ -70,8 +71,11 @@ class Reporter:
                     count = verifying.enter_context(count_progress("Verifying", unit, True))
                 count(done, total)
 
-            on_hit = partial(self._on_hit, footage)
-            yield Listener(on_progress, on_hit, on_verifying, self.warn_of_query, print_stderr)
+            shared = on_verifying, self.warn_of_query, print_stderr
+            yield [
+                Listener(partial(on_progress, x, start_s), partial(self._on_hit, x), *shared)
+                for x, start_s in zip(files, starts_s, strict=True)
+            ]
 
     def render(self, result: Result, path: Path) -> None:
         with video_progress("Rendering") as update:

@@ -1,20 +1,33 @@
 """Names for the NumPy arrays in use, and small functions on them."""
 
+from collections.abc import Iterable, Sequence
+from typing import Any
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 Picture = NDArray[np.uint8]  # [H, W, 3] RGB
 
 
-def sigmoid(logit: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-logit.clip(-30, 30))))
+def sigmoid(logit: ArrayLike) -> Array:
+    return np.asarray(1 / (1 + np.exp(-np.clip(logit, -30, 30))))
 
 
-def logit(probability: Array) -> Array:
-    bounded = probability.clip(1e-6, 1 - 1e-6)
+def logit(probability: ArrayLike) -> Array:
+    bounded = np.clip(probability, 1e-6, 1 - 1e-6)
     return np.asarray(np.log(bounded / (1 - bounded)))
+
+
+def soft_min(a: ArrayLike, b: ArrayLike) -> Array:
+    """Join the logits of two things that must both be so. The weaker one decides."""
+    return np.asarray(-np.logaddexp(np.negative(a), np.negative(b)))
+
+
+def concatenated(tables: Iterable[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]:
+    """Join tables that each hold an array for every column, one under another."""
+    return [np.concatenate(column) for column in zip(*tables, strict=True)]
 
 
 def true_runs(flags: NDArray[np.bool_]) -> list[slice]:

@@ -33,6 +33,11 @@ def box_intersection(a: NDArray[Any], b: NDArray[Any]) -> Array:
     return np.asarray(sides.clip(min=0).prod(-1))
 
 
+def box_hull(a: NDArray[Any], b: NDArray[Any]) -> Array:
+    """The smallest box that holds both."""
+    return np.concatenate([np.minimum(a, b)[..., :2], np.maximum(a, b)[..., 2:]], -1)
+
+
 def box_iou(a: NDArray[Any], b: NDArray[Any]) -> Array:
     """Intersection over union. Unlike in some benchmarks, no pixel is added to a side."""
     shared = box_intersection(a, b)

@@ -50,6 +50,18 @@ class Denial:
 
 
 @dataclass(frozen=True)
+class Duration:
+    """How long a hit must last."""
+
+    text: str  # as typed: "for more than 20 seconds"
+    min_seconds: float = 0.0
+    max_seconds: float | None = None
+
+    def allows(self, length_s: float) -> bool:
+        return self.min_seconds <= length_s <= (self.max_seconds or length_s)
+
+
+@dataclass(frozen=True)
 class Plan:
     query: str
     nouns: tuple[str, ...]  # each subject's head word, as typed; none if no subject is named
@@ -63,3 +75,4 @@ class Plan:
     asks: Literal["count", "longest"] | None = None
     counts_times: bool = False  # whether it asks "how many times"
     warnings: tuple[str, ...] = ()
+    duration: Duration | None = None

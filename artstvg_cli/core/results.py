@@ -44,6 +44,15 @@ class TimedBox:
 
 
 @dataclass(frozen=True)
+class Bystander:
+    """Where someone else was, within a tube's box, between two samples."""
+
+    start: Number
+    end: Number
+    box: Annotated[tuple[Number, ...], AfterValidator(_check_corners)]
+
+
+@dataclass(frozen=True)
 class Evidence:
     text: str  # one part of the plan, as the models were asked it
     score: Number  # from 0 to 1
@@ -66,7 +75,7 @@ class Tube:
     score: Number
     boxes: tuple[TimedBox, ...]
     verified: bool = False  # whether a verifier's verdict went into the score
-    subject: int | None = None  # equal for a query's tubes that seem to show the same thing
+    subject: int | None = None  # equal for the tubes of a recording that show the same thing
     gaps: Spans = ()  # when the target was out of sight
     # A `Result` fills in these two.
     recorded_at: str | None = None  # the time of day at `start`, in ISO 8601
@@ -75,6 +84,11 @@ class Tube:
     evidence: Items[Evidence] = ()
     steps: Items[TimedStep] = ()  # in order of time
     missing: Items[str] = ()  # the steps that were not seen, as typed; a hit has none
+    kind: str | None = None  # what the detector takes it for, such as "person" or "truck"
+    bystanders: Items[Bystander] = ()
+    # In a recording of several files:
+    continued: bool = False  # it goes on from a tube of the file before
+    counted_earlier: bool = False  # so does what it adds to a count: the event, or its subject
     # Where a review has made it longer, the span that was found. It has no box outside that.
     found_s: tuple[float, float] | None = field(default=None, compare=False)
 
@@ -97,7 +111,24 @@ class Tube:
             for step in self.steps
             if step.start < end_s and start_s < step.end
         )
-        return replace(self, start=start_s, end=end_s, boxes=boxes, gaps=gaps, steps=steps)
+        others = tuple(x for x in self.bystanders if x.start < end_s and start_s < x.end)
+        part = replace(self, start=start_s, end=end_s, boxes=boxes)
+        return replace(part, gaps=gaps, steps=steps, bystanders=others)
+
+    def shifted(self, by_s: float) -> "Tube":
+        """Return it on another clock."""
+
+        def moved(span: Any) -> Any:
+            return replace(span, start=round(span.start + by_s, 3), end=round(span.end + by_s, 3))
+
+        tube: Tube = replace(
+            moved(self),
+            boxes=tuple(TimedBox(round(x.time + by_s, 3), x.box) for x in self.boxes),
+            gaps=tuple((round(a + by_s, 3), round(b + by_s, 3)) for a, b in self.gaps),
+            steps=tuple(map(moved, self.steps)),
+            bystanders=tuple(map(moved, self.bystanders)),
+        )
+        return tube
 
     def between(self, start_s: float, end_s: float) -> "Tube":
         """Return it from one time to another. If it has no box there, the nearest is held."""
@@ -164,6 +195,8 @@ class Count:
     """The answer to "how many"."""
 
     count: int
+    possible: int = 0  # how many more there may be
+    kinds: dict[str, int] = field(default_factory=dict, hash=False)  # of those that are counted
 
 
 @dataclass(frozen=True)
@@ -221,6 +254,7 @@ class Video:
     track: int | None = None  # which of its video tracks, from 1, if it has several
     recorded_at: str | None = None  # the time of day at 0 s, in ISO 8601
     recorded_at_from: str | None = None  # "given", "name" or "creation_time"
+    recording: str | None = None  # if it was searched with its neighbours: the first one's `sha256`
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ _IN_NAME = re.compile(
 _DATE = re.compile(r"(?<!\d)20\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?!\d)")
 _COUNTER = re.compile(r"^[\W\d_]+$|\d{3,}$")
 _PIXEL_PREFIX = "PXL_"  # Google's phones name files in UTC, and others in local time
+MAX_SEAM_S = 2.5  # between two files that follow one another; their names are to the second
 _FIRST_YEAR = 1980  # an unset clock says 1904 or 1970
 _MAX_OFFSET = timedelta(hours=14)  # of any time zone
 

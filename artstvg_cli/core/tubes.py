@@ -1,16 +1,18 @@
 """Turning values at sampled frames into a result's tubes and timeline. Both presets use it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Array
+from artstvg_cli.core.boxes import box_iou
 from artstvg_cli.core.pace import Pace, frames_in
 from artstvg_cli.core.results import TimedBox, Timeline, Tube
 from artstvg_cli.core.zones import Zones
 
+_SAME_IOU = 0.5
 _BINS = 512  # of a timeline
 _FINEST_STEP_S = 0.5
 
@@ -49,25 +51,32 @@ def to_tube(
     if last + 1 in times_s:
         end_s = pace.end_s(times_s[max(last - 1, 0)], times_s[last], times_s[last + 1])
     assert end_s is not None
-    box_px = (box * (size_px * 2)).round(1)
-    boxes = tuple(
-        TimedBox(round(times_s[number], 3), tuple(corners))
-        for number, corners in zip(frame.tolist(), box_px.tolist(), strict=True)
-    )
+    sampled_s = [times_s[number] for number in frame.tolist()]
+    return boxed_tube((start_s, end_s), score, sampled_s, box * (size_px * 2))
+
+
+def boxed_tube(
+    span_s: tuple[float, float], score: float, times_s: Iterable[float], box_px: Array
+) -> Tube:
+    """Make a tube with these boxes [N, 4], and round its numbers as a result has them."""
+    (start_s, end_s), corners = span_s, map(tuple, box_px.round(1).tolist())
+    boxes = tuple(map(TimedBox, (round(time_s, 3) for time_s in times_s), corners))
     return Tube(round(start_s, 3), round(max(end_s, start_s + 1e-3), 3), round(score, 4), boxes)
 
 
-def visits(tube: Tube, zones: Zones, size_px: tuple[int, int], gap_s: float = 0.0) -> list[Tube]:
-    """Cut a tube into its visits to the zones. Each has the whole tube's score.
+def parts_in_zones(
+    tube: Tube, zones: Zones, size_px: tuple[int, int], gap_s: float = 0.0
+) -> list[Tube]:
+    """Cut a tube into its times in the zones. Each part has the whole tube's score.
 
-    An absence of up to `gap_s` does not end a visit.
+    An absence of up to `gap_s` does not end a part.
     """
     if not zones:
         return [tube]
     times_s = np.array([timed.time for timed in tube.boxes])
     edges_s = [tube.start, *((times_s[1:] + times_s[:-1]) / 2).round(3).tolist(), tube.end]
-    runs: list[list[int]] = []  # each visit's first box, and the one after its last
-    for n in np.flatnonzero(zones.allow((timed.box for timed in tube.boxes), size_px)).tolist():
+    runs: list[list[int]] = []  # each part's first box, and the one after its last
+    for n in np.flatnonzero(zones.follow([timed.box for timed in tube.boxes], size_px)).tolist():
         if runs and edges_s[n] - edges_s[runs[-1][1]] <= gap_s:
             runs[-1][1] = n + 1
         else:
@@ -75,12 +84,12 @@ def visits(tube: Tube, zones: Zones, size_px: tuple[int, int], gap_s: float = 0.
     return [tube.part(edges_s[a], edges_s[b], tube.boxes[a:b]) for a, b in runs]
 
 
-def overlap_while_together(a: Tube, b: Tube, overlap: Callable[[Array, Array], Array]) -> float:
-    """The mean overlap of their boxes while both are in sight, or 0 if they are not together."""
+def are_same(a: Tube, b: Tube) -> bool:
+    """Whether two tubes box one thing at one time."""
     if not a.is_together_with(b):
-        return 0.0
+        return False
     times_s = np.linspace(max(a.start, b.start), min(a.end, b.end))
-    return float(overlap(a.boxes_at(times_s), b.boxes_at(times_s)).mean())
+    return bool(box_iou(a.boxes_at(times_s), b.boxes_at(times_s)).mean() >= _SAME_IOU)
 
 
 class TimelineBuilder:

@@ -11,6 +11,7 @@ Polygon = tuple[tuple[float, float], ...]  # in pixels of the displayed picture
 ZoneSpec = str | Sequence[float | str] | Sequence[Sequence[float]]
 MAX_POINTS = 200
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)%?")
+_WAVERING = 0.1  # of a box's size: how far its foot point may stray while it stands still
 _INSET_PX = 0.01  # so that a box that touches the picture's lower edge stands inside the picture
 
 
@@ -88,6 +89,26 @@ class Zones:
             return is_wanted and not any(_contains(polygon, *foot) for polygon in ignored)
 
         return [is_allowed(*box) for box in boxes]
+
+    def follow(self, path: Sequence[Sequence[float]], size_px: tuple[int, int]) -> list[bool]:
+        """As `allow`, for one thing's boxes in turn. Once in, it must be clearly out to leave.
+
+        A box wavers, so someone who stands on a zone's edge would otherwise enter again and again.
+        """
+        is_in = self.allow(path, size_px)
+        for stop in [n for n in range(1, len(path)) if is_in[n - 1] < is_in[n]] + [len(path)]:
+            first = stop
+            while first and not is_in[first - 1] and self._is_at_edge(path[first - 1], size_px):
+                first -= 1
+            if first and is_in[first - 1]:
+                is_in[first:stop] = [True] * (stop - first)
+        return is_in
+
+    def _is_at_edge(self, box: Sequence[float], size_px: tuple[int, int]) -> bool:
+        x1, y1, x2, y2 = box
+        reach = _WAVERING * math.sqrt((x2 - x1) * (y2 - y1))
+        moves = (reach, 0), (-reach, 0), (0, reach), (0, -reach)
+        return any(self.allow(((x1 + x, y1, x2 + x, y2 + y) for x, y in moves), size_px))
 
 
 EVERYWHERE = Zones()

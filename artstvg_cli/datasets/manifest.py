@@ -23,6 +23,7 @@ class _Event(BaseModel):
     start: Number
     end: Number
     boxes: list[tuple[Number, Number, Number, Number, Number]] | None = None  # a time, and corners
+    subject: int | None = None  # equal for the events of one person or thing
 
 
 class _Record(BaseModel, coerce_numbers_to_str=True):
@@ -37,7 +38,10 @@ def read_manifest(path: Path) -> list[Sample]:
     def parse(data: Any) -> Sample:
         record = _Record.model_validate(data)
         check_queries([record.query])
-        events = tuple(make_tube(e.start, e.end, e.boxes or ()) for e in record.events)
+        events = tuple(
+            replace(make_tube(e.start, e.end, e.boxes or ()), subject=e.subject)
+            for e in record.events
+        )
         video = path.parent / record.video.replace("\\", "/")
         return Sample(record.id, video, record.query, events, kind=record.kind)
 

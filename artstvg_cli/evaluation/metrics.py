@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike
 from artstvg_cli.core.arrays import Array
 from artstvg_cli.core.results import QueryResult
 from artstvg_cli.datasets.samples import Sample, by_video
+from artstvg_cli.evaluation.identity import identity_counts
 from artstvg_cli.evaluation.overlap import best_overlap, is_right, overlap, right_for
 
 HEADLINE = ("m_tIoU", "m_vIoU", "vIoU@0.3", "vIoU@0.5")
 # Each measure is the mean of these shares, each of which is a ratio of sums over queries.
-_SHARES = {name: (name,) for name in (*HEADLINE, "hit_f1", "top_five", "listed", "clear")} | {
+_SHARES = {
+    name: (name,) for name in (*HEADLINE, "hit_f1", "idf1", "top_five", "listed", "clear")
+} | {
     "answered": ("found_right", "refused"),
     "balanced_accuracy": ("found", "refused"),
     "repeat_recall": ("repeats",),
@@ -44,6 +47,16 @@ def score(
         "queries": len(samples),
         "absent": sum(not sample.events for sample in samples),
     }
+
+
+def fault_of(sample: Sample, answer: QueryResult) -> str | None:
+    """Say why a query does not count as answered, or return None if it does."""
+    if not answer.tubes:
+        return "nothing was found" if sample.events else None
+    if sample.events and is_right(answer, sample):
+        return None
+    best, fault = answer.tubes[0], "the best hit is wrong" if sample.events else "it is absent"
+    return f"{fault}: {best.score:.2f} from {best.start:.1f} to {best.end:.1f} s"
 
 
 def estimate(by_video: ArrayLike) -> tuple[float | None, list[float] | None]:
@@ -90,6 +103,8 @@ def _counts(sample: Sample, answer: QueryResult) -> dict[str, tuple[float, float
     }
     if sample.has_boxes:
         values |= {"m_vIoU": v_iou, "vIoU@0.3": v_iou > 0.3, "vIoU@0.5": v_iou > 0.5}
+    if all(event.boxes and event.subject is not None for event in sample.events):
+        counts["idf1"] = identity_counts(answer.tubes, sample.events)
     if len(sample.events) > 1:
         met = [any(overlap(t, event)[1] > 0.5 for t in answer.tubes) for event in sample.events]
         counts["repeats"] = sum(met), len(met)

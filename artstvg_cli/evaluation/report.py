@@ -5,7 +5,7 @@ from typing import Any
 from artstvg_cli.datasets.manifest import Predictions
 from artstvg_cli.datasets.samples import Dataset
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.evaluation.metrics import HEADLINE, score
+from artstvg_cli.evaluation.metrics import HEADLINE, fault_of, score
 from artstvg_cli.evaluation.published import PUBLISHED
 
 
@@ -20,6 +20,12 @@ def report(dataset: Dataset, predictions: Predictions) -> dict[str, Any]:
             kind: score([s for s in dataset.samples if s.kind == kind], predictions)
             for kind in kinds
         },
+        "wrong": [
+            {"id": sample.id, "query": sample.query, "fault": fault}
+            for sample in dataset.samples
+            if not isinstance(answer := predictions[sample.id], str)
+            and (fault := fault_of(sample, answer))
+        ],
         "dataset": dataset.name,
         "split": dataset.split,
         "sha256": dataset.sha256,

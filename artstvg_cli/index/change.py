@@ -8,16 +8,20 @@ from artstvg_cli.core.arrays import Picture
 from artstvg_cli.models.images import differs, resize
 
 _THUMBNAIL_PX = 96, 72
+TINY_PX = 32, 24
 _NOISE_LEVELS = 15  # of 255: a pixel that differs by more has changed
 
 # These bounds come from the known cuts of the training reels.
-_CUT_PX = 32, 24
 _CUT_MIN_CHANGED = 0.85  # of the pixels
 _CUT_MIN_BEYOND_EXPOSURE = 0.6  # of the pixels, after allowing for a new exposure
 _CUT_MAX_SIMILARITY = 0.85  # the cosine between the two frames' mean embeddings
 # A cut within one scene changes less, but does so from one frame to the very next.
 _SUDDEN_MIN_SCENE_SCORE = 11.0  # see `Frame.scene_score`
 _SUDDEN_MIN_BEYOND_EXPOSURE = 0.5
+_RELIT_MIN_CHANGED = 0.4  # of the pixels
+_COLOURFUL_LEVELS, _GREY_LEVELS = 4.0, 1.5  # a picture's mean distance between its channels
+_SAME_EDGES = 0.6  # the correlation of two pictures' edges, from which they show one view
+_BLANK_LEVELS = 3.0  # a picture whose grey levels deviate less shows nothing
 _BLACK_LEVELS = 5  # added before exposures are compared, to avoid dividing by zero
 
 
@@ -34,7 +38,7 @@ def is_cut(before: Picture, after: Picture, similarity: float, scene_score: floa
     is_sudden = scene_score > _SUDDEN_MIN_SCENE_SCORE
     if not is_sudden and similarity >= _CUT_MAX_SIMILARITY:
         return False
-    a, b = (resize(picture, *_CUT_PX).astype(np.float32) for picture in (before, after))
+    a, b = (resize(picture, *TINY_PX).astype(np.float32) for picture in (before, after))
     gain = np.median((a.mean(-1) + _BLACK_LEVELS) / (b.mean(-1) + _BLACK_LEVELS))
     changed, beyond_exposure = (
         (np.abs(a - x).max(-1) > _NOISE_LEVELS).mean() for x in (b, gain * b)
@@ -46,6 +50,31 @@ def is_cut(before: Picture, after: Picture, similarity: float, scene_score: floa
         and beyond_exposure > _CUT_MIN_BEYOND_EXPOSURE
         and similarity < _CUT_MAX_SIMILARITY
     )
+
+
+def is_relit(before: Picture, after: Picture) -> bool:
+    """Whether two thumbnails show one view in another light, as at the switch to night vision.
+
+    The levels or the colours change, but the edges stay where they were.
+    """
+    greyer, other = sorted(np.ptp(picture, axis=-1).mean() for picture in (before, after))
+    has_switched = greyer < _GREY_LEVELS and other > _COLOURFUL_LEVELS
+    if not (has_switched or changed_pixels(before, after).mean() > _RELIT_MIN_CHANGED):
+        return False
+    if is_blank(before) or is_blank(after):
+        return True
+    return bool(np.corrcoef(_edges(before), _edges(after))[0, 1] > _SAME_EDGES)
+
+
+def is_blank(picture: Picture) -> bool:
+    """A camera's picture may go black or white for a moment, while it adapts to the light."""
+    return bool(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).std() < _BLANK_LEVELS)
+
+
+def _edges(picture: Picture) -> NDArray[np.float32]:
+    """Return the gradients of the logarithm of the grey levels, which no lamp changes."""
+    grey = np.log(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) + np.float32(_BLACK_LEVELS))
+    return np.concatenate([np.diff(grey, axis=axis).ravel() for axis in (0, 1)])
 
 
 def changed_pixels(before: Picture, after: Picture) -> NDArray[np.bool_]:

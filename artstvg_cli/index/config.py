@@ -1,7 +1,7 @@
 """The settings of the index that a checkpoint stores."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.request import Quality
@@ -13,16 +13,10 @@ SIGLIP = Backbone("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2
 
 # What each `--quality` changes in an `EncoderConfig`.
 _QUALITIES: dict[Quality, dict[str, Any]] = {
-    "fast": {
-        "fps": 2.0, "window_s": 8.0, "max_patches": 176,
-        "appearance_crops": 8, "motion_clips": 1, "reuse": True,
-    },
+    "fast": {"fps": 2.0, "window_s": 8.0, "max_patches": 176, "appearance_crops": 8, "reuse": True},
     "balanced": {},
-    "best": {
-        "fps": 3.2, "window_s": 5.0, "max_patches": 384,
-        "appearance_crops": 24, "motion_clips": 3, "reuse": False,
-    },
-}  # fmt: skip
+    "best": {"max_patches": 384, "appearance_crops": 24, "reuse": False},
+}
 
 
 @dataclass(frozen=True)
@@ -40,26 +34,18 @@ class EncoderConfig:
 
     detector: Backbone = OWL_VIT
     appearance: Backbone = SIGLIP
-    motion: Backbone | None = None  # a model of clips, which checkpoints of versions 1 and 2 have
     fps: float = 3.2
     max_side_px: int = 3840  # frames are decoded this large, for the sake of tiles and crops
     min_patches: int = 108  # the detector's input follows the picture's size, within these bounds
     max_patches: int = 256
-    hypotheses: int = 24  # how many tracks are followed at once
-    window_s: float = 5.0  # the stretch of a track that one crop or clip stands for
-    appearance_crops: int = 16  # at most, in a window
+    window_s: float = 5.0  # the stretch of a track that one crop stands for
+    appearance_crops: int = 16  # at most, in a window, besides the first one of each sure mover
     appearance_px: int = 160
-    # How SigLIP's 14 x 14 position embeddings are brought to a smaller crop. It knows only those
-    # that it was trained with, and so does much better with a choice of them than with blends.
-    appearance_positions: Literal["nearest-exact", "bicubic"] = "nearest-exact"
     appearance_framing: Framing = field(default_factory=lambda: Framing(1.15, 1.5))
-    motion_clips: int = 2
-    motion_px: int = 160
-    motion_framing: Framing = field(default_factory=lambda: Framing(1.25, 1.0))
     reuse: bool = True  # whether the models' outputs are reused where the picture has not changed
 
     def __post_init__(self) -> None:
-        require(min(self.fps, self.window_s, self.hypotheses) > 0, "sizes must be positive")
+        require(min(self.fps, self.window_s) > 0, "sizes must be positive")
 
     def at(self, quality: Quality) -> "EncoderConfig":
         return replace(self, **_QUALITIES[quality])
@@ -70,18 +56,4 @@ class EncoderConfig:
 
     @property
     def backbones(self) -> tuple[Backbone, ...]:
-        return self.detector, self.appearance, *filter(None, [self.motion])
-
-
-@dataclass(frozen=True)
-class TrackingConfig:
-    """Optional steps between a frame and its tracks. A checkpoint has those of its day."""
-
-    skip_idle: bool = True  # run no model while nothing happens
-    follow_camera: bool = True  # allow for the camera's movement when linking boxes
-    allow_swerves: bool = True  # a box that looks unlike all the others may jump further
-    find_sudden_cuts: bool = True  # use ffmpeg's scene score to find cuts within one scene
-    shrink_first: bool = True  # make thumbnails from a small copy of the frame, which is faster
-    detect_in_tiles: bool = True  # look closer at what is too small for the detector
-    crop_only_changes: bool = True  # embed a track again only when it looks different
-    crop_between_neighbours: bool = True  # widen a narrow crop only as far as the next object
+        return self.detector, self.appearance

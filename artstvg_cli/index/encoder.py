@@ -9,10 +9,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artstvg_cli.core.pace import Pace
-from artstvg_cli.index.config import EncoderConfig, TrackingConfig
-from artstvg_cli.index.detections import Nouns, noun_logits, select_objects
+from artstvg_cli.index.config import EncoderConfig
+from artstvg_cli.index.detections import noun_logits, select_objects
 from artstvg_cli.index.frame_change import FrameChange, FrameSummary, frame_changes
 from artstvg_cli.index.tiles import TileDetection
+from artstvg_cli.index.tracker import Tracker
 from artstvg_cli.index.window import ResumeState, Window
 from artstvg_cli.index.window_builder import DetectedFrame, WindowBuilder
 from artstvg_cli.models.images import as_tensor, upload
@@ -38,12 +39,12 @@ class Encoder:
     def __init__(
         self,
         config: EncoderConfig,
-        tracking: TrackingConfig,
         models: Encoders,
-        nouns: Nouns,
+        tracker: Tracker,
+        nouns: Tensor,
         runtime: Runtime,
     ) -> None:
-        self.config, self.tracking, self.models, self.nouns = config, tracking, models, nouns
+        self.config, self.models, self.tracker, self.nouns = config, models, tracker, nouns
         self._device = runtime.device
         is_cpu = runtime.device.type == "cpu"
         # A GPU gains more from full batches than from running fewer patches.
@@ -66,12 +67,12 @@ class Encoder:
         another call yields exactly what the rest of this one would.
         """
         pace = Pace(self.config.fps, sampled_fps)
-        builder = WindowBuilder(self.config, self.tracking, self.models, self.nouns, pace, resume)
+        builder = WindowBuilder(self.config, self.models, self.tracker, self.nouns, pace, resume)
         incremental, tiles = self._incremental_detection(), self._tile_detection(resume)
 
         def changes() -> Iterator[FrameChange]:
             last = FrameSummary.from_state_dict(resume) if resume else None
-            for change in frame_changes(frames, last, self.tracking, pace):
+            for change in frame_changes(frames, last, pace):
                 on_frame(change.frame, change.is_idle())
                 yield change
 
@@ -114,10 +115,10 @@ class Encoder:
 
     def _tile_detection(self, resume: ResumeState | None) -> TileDetection | None:
         detector = self.models.detector
-        if not (self.tracking.detect_in_tiles and isinstance(detector, TilingDetector)):
+        if not isinstance(detector, TilingDetector):
             return None
         state = resume and under("tiles.", resume)
-        return TileDetection(detector, self.nouns, self.config.hypotheses, state)
+        return TileDetection(detector, self.nouns, state)
 
     def _detect(
         self, stretch: Iterator[FrameChange], incremental: IncrementalDetection | None
@@ -147,8 +148,6 @@ class Encoder:
     def _describe(
         self, change: FrameChange, picture: Tensor, proposals: Proposals, is_keyframe: bool
     ) -> DetectedFrame:
-        objects = select_objects(
-            proposals, self.models.detector, self.nouns, self.config.hypotheses
-        )
+        objects = select_objects(proposals, self.models.detector, self.nouns)
         mean_embedding = F.normalize(proposals.embedding.mean(0), dim=0)
         return DetectedFrame(change, picture, objects, proposals, mean_embedding, is_keyframe)

@@ -1,8 +1,9 @@
-"""A box's palette: colour histograms of its top, middle and bottom, to know it again by.
+"""A box's palette: colour histograms of six stripes of its middle, to know it again by.
 
 The basic colours of `colours.py` are too coarse for that, since most clothes are dark or grey.
 """
 
+from itertools import product
 from typing import Any
 
 import cv2
@@ -12,12 +13,20 @@ from numpy.typing import NDArray
 from artstvg_cli.core.arrays import Picture
 from artstvg_cli.index.colours import sample_boxes
 
-_STRIPES = 3
+_STRIPES = 6
 _RIM = 0.22, 0.06, 0.06  # see `sample_boxes`
-_SAMPLE_PX = 8, 8 * _STRIPES
+_SAMPLE_PX = 8, 6 * _STRIPES
 # The bins' centres in CIELAB. A pixel is shared between neighbouring bins, to allow for light.
 _LIGHTNESS_BINS = 5, 25, 50, 85
 _HUE_AXIS_BINS = -25, -8, 0, 8, 25  # for each of a and b
+
+# Each bin's colour [bins, 3]. In the logarithm of lightness, more light is the same shift for all.
+_BIN_COLOURS = np.array(
+    [
+        (np.log(x + 10), a / 25, b / 25)
+        for x, a, b in product(_LIGHTNESS_BINS, *[_HUE_AXIS_BINS] * 2)
+    ]
+)
 
 
 def palettes(rgb: Picture, box: NDArray[np.float32]) -> NDArray[np.uint8]:
@@ -32,6 +41,32 @@ def palettes(rgb: Picture, box: NDArray[np.float32]) -> NDArray[np.uint8]:
     counts = _shares(lightness, _LIGHTNESS_BINS).swapaxes(-1, -2) @ by_hue
     roots = np.sqrt(counts.reshape(len(box), _STRIPES, -1) / a.shape[-1])
     return np.asarray((255 * roots).round(), np.uint8)
+
+
+def unit_palettes(palette: NDArray[Any]) -> NDArray[np.float32]:
+    """Flatten palettes [..., stripes, bins], so that a dot product is the stripes' mean cosine."""
+    stripes = palette.astype(np.float32)
+    stripes /= np.linalg.norm(stripes, axis=-1, keepdims=True).clip(min=1e-6)
+    return stripes.reshape(*palette.shape[:-2], np.prod(palette.shape[-2:])) / np.float32(
+        palette.shape[-2] ** 0.5
+    )
+
+
+def without_stripes(unit: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From `unit_palettes` [N, P] to one histogram [N, bins] of each whole box, of unit length."""
+    return np.asarray(np.sqrt(np.square(unit.reshape(len(unit), _STRIPES, -1)).sum(1)))
+
+
+def palette_distance(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Compare `unit_palettes` [..., P] by their middle stripes, as a head and feet are mostly air.
+
+    Another camera shifts every colour alike. So how the stripes differ from one another counts too.
+    """
+    a, b = (x.reshape(*x.shape[:-1], _STRIPES, -1)[..., 1:-1, :] for x in (a, b))
+    a, b = (x / np.linalg.norm(x, axis=-1, keepdims=True).clip(min=1e-9) for x in (a, b))
+    shift = np.square(a) @ _BIN_COLOURS - np.square(b) @ _BIN_COLOURS  # [..., stripes, 3]
+    uneven = np.sqrt(shift.var(-2).sum(-1))
+    return np.asarray(1 - (a * b).sum(-1).mean(-1) + uneven, np.float32)
 
 
 def _shares(values: NDArray[Any], centres: tuple[int, ...]) -> NDArray[np.float32]:

@@ -37,19 +37,20 @@ class SightingsBuilder:
 
     def add(self, window: Window) -> list[Sightings]:
         """Return the part that is now full, if one is."""
-        track, seen = window.track.numpy(), window.seen.numpy()
+        if window.is_idle:
+            return []
+        ids, seen = window.ids.tolist(), window.seen.numpy()
         crops = pack(np.pad(window.appearance.float().numpy(), ((0, 1), (0, 0))))  # row -1 is zeros
         crop_row, objectness = window.appearance_row.numpy(), window.objectness.numpy()
         chosen = []
-        for track_id in np.unique(track[seen]).tolist():
-            surest = np.where((track == track_id) & seen, objectness, -np.inf).argmax()
-            at = np.unravel_index(surest, track.shape)
+        for column, track_id in enumerate(ids):
+            at = int(np.where(seen[:, column], objectness[:, column], -np.inf).argmax()), column
             logit, crop = float(objectness[at]), crops[crop_row[at]].tobytes()
             last_logit, last_crop = self._last.get(track_id, (-np.inf, b""))
             if crop != last_crop or logit > last_logit + _SURER_LOGITS:
                 self._last[track_id] = logit, crop
                 chosen.append(at)
-        self._last = {i: self._last[i] for i in track[-1].tolist() if i in self._last}
+        self._last = {i: self._last[i] for i in ids if i in self._last}
         if chosen:
             t, slot = torch.tensor(chosen).T
             box, embedding, extras = (

@@ -11,13 +11,14 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
-from artstvg_cli.index.config import EncoderConfig, TrackingConfig
-from artstvg_cli.index.detections import Nouns
+from artstvg_cli.index.config import EncoderConfig
 from artstvg_cli.index.encoder import Encoder, OnFrame
 from artstvg_cli.index.probing import cached_checksum
 from artstvg_cli.index.sightings import Sightings, SightingsBuilder
+from artstvg_cli.index.tracker import Tracker
 from artstvg_cli.index.window import ResumeState, Window
 from artstvg_cli.models.adapter import load_image_towers
+from artstvg_cli.models.confidence import logit_range
 from artstvg_cli.models.protocols import Encoders
 from artstvg_cli.runtime.cache import Cache, Entry
 from artstvg_cli.runtime.device import Runtime
@@ -25,7 +26,7 @@ from artstvg_cli.runtime.storage import prefixed, under
 from artstvg_cli.video import Coverage, FileFootage, Footage, Frames
 
 # Raise this whenever the encoder's output changes, as when one of this package's constants does.
-_VERSION = 13
+_VERSION = 16
 _Windows = Generator[Window, None, Coverage]
 
 
@@ -42,9 +43,9 @@ class WindowReader:
 @dataclass
 class Index:
     config: EncoderConfig
-    tracking: TrackingConfig
     models: Encoders
-    nouns: Nouns
+    tracker: Tracker
+    nouns: Tensor  # [nouns, D] the detector's embeddings of the everyday ones
     runtime: Runtime
     cache: Cache | None
 
@@ -95,14 +96,14 @@ class Index:
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.config, self.tracking, self.models, self.nouns, self.runtime)
+        return Encoder(self.config, self.models, self.tracker, self.nouns, self.runtime)
 
     @cached_property
     def _settings(self) -> str:
         """The device and the precision are left out, so that any machine can use any index."""
-        nouns = hashlib.sha256(b"".join(x.numpy().tobytes() for x in self.nouns)).hexdigest()
-        models = [model.name for model in self.models if model]
-        return str((self.config, self.tracking, models, nouns))
+        nouns = hashlib.sha256(self.nouns.numpy().tobytes()).hexdigest()
+        names = [part.name for part in (*self.models, self.tracker)]
+        return str((self.config, names, logit_range(self.models.detector), nouns))
 
     def _fill_table(self, footage: FileFootage) -> bool:
         """Copy a video's sightings from its entry to the table. Returns whether it is indexed."""
@@ -153,7 +154,7 @@ class Index:
             # Nor is anything once the file has grown, as its checksum no longer stands for it.
             if is_sound and footage.info.require_same_footage():
                 for number, window in enumerate(unsaved):
-                    chunk |= prefixed(f"{number}.", window._asdict())
+                    chunk |= prefixed(f"{number}.", window.state_dict())
                 entry.append(save(chunk | {"windows": torch.tensor(len(unsaved))}), keep)
             unsaved.clear()
 
@@ -184,7 +185,10 @@ class Index:
 
 
 def _windows_in(chunk: dict[str, Tensor]) -> Iterator[Window]:
-    return (Window(**under(f"{number}.", chunk)) for number in range(int(chunk["windows"])))
+    return (
+        Window.from_state_dict(under(f"{number}.", chunk))
+        for number in range(int(chunk["windows"]))
+    )
 
 
 def _coverage(chunk: dict[str, Tensor]) -> Coverage:

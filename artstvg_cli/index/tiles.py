@@ -24,9 +24,10 @@ from torch import Tensor
 from artstvg_cli.core.arrays import Array, Picture
 from artstvg_cli.core.boxes import box_centre, box_containment, box_iou, box_size
 from artstvg_cli.index.change import share_in_boxes
-from artstvg_cli.index.detections import Detections, Nouns, joined, rows_of, select_objects
+from artstvg_cli.index.detections import Detections, has_room, joined, rows_of, select_objects
 from artstvg_cli.index.frame_change import FrameChange
 from artstvg_cli.index.window import ResumeState
+from artstvg_cli.models.confidence import FAINT_LOGIT, LIKELY_LOGIT, SURE_LOGIT, WEAK_LOGIT
 from artstvg_cli.models.images import resize_tensor
 from artstvg_cli.models.protocols import TilingDetector
 from artstvg_cli.runtime.storage import prefixed, under
@@ -37,12 +38,11 @@ _MAX_KEPT_PX = 72  # a larger object is left to the whole picture; so is a large
 _NOISE_LEVELS = 15  # of 255: a grey pixel that differs by more has changed
 _MIN_CHANGED_PIXELS = 3  # of the grey picture, for a spot
 _MIN_CHANGED_SHARE = 0.1  # of an object's box, from which it is looked for again
-_UNSURE_LOGITS = (-4.5, -2.5)  # a mover's score: too low to be anything, and high enough as it is
-_SURE_WHEN_FOLLOWED = -1.5  # higher, so that an object does not go to and fro between the two views
 _COVERED_SHARE = 0.5  # of a spot or a sure box, in the other: the spot needs no tile
 _MIN_SPOT_FRAME_PX = 14  # in the frame's own pixels; nothing smaller can be recognised
 
-# How many spots get a tile. Both rates are multiplied by `unseen`, in `_look`.
+# How many spots get a tile. These rates are for a frame that the detector sees at full resolution.
+# One with four times as many pixels gets four times as many tiles, and as many more misses.
 _TILES_PER_FRAME, _MAX_TILES_PER_FRAME = 0.5, 8
 # A miss is a tile that shows no mover. New spots wait while there have been too many.
 _MISSES_PER_S = 0.2
@@ -56,7 +56,6 @@ _OBJECT_PX = 80  # the spot's longer side in its tile
 _MAX_ZOOM = 4.0  # from the frame's own pixels
 _OBJECTS_PER_TILE = 3
 _MIN_OBJECT_PX = 24  # in any tile; a smaller box is a detail, or noise
-_MIN_LOGIT = -3.5
 _RIM_PX = 2  # a box this near a tile's edge is cut off by it
 
 # The sweep of a whole picture.
@@ -65,7 +64,6 @@ _NEW_SCENE_SHARE = 0.25  # of the pixels: if more have changed, nothing stood st
 _MIN_SWEEP_GAP_S = 20.0  # so that a film with many cuts is not swept at each
 _SWEEP_TILE_PX = 768
 _SWEEP_OVERLAP_PX = 96
-_MIN_SWEPT_LOGIT = -2.5
 
 _SAME_OBJECT_IOU = 0.3  # between a box from a tile and another; small boxes are loose
 _STILL_LOGITS = 2.0  # what stands still ranks this much lower, so it cannot crowd out what moves
@@ -82,11 +80,8 @@ class _State(NamedTuple):
 class TileDetection:
     """The small objects of one video. Give it each frame in turn."""
 
-    def __init__(
-        self, detector: TilingDetector, nouns: Nouns, limit: int, resume: ResumeState | None
-    ) -> None:
-        """`limit` is the most objects that a frame may have."""
-        self.detector, self.nouns, self.limit = detector, nouns, limit
+    def __init__(self, detector: TilingDetector, nouns: Tensor, resume: ResumeState | None) -> None:
+        self.detector, self.nouns = detector, nouns
         self._state: _State | None = None
         if resume:
             self._kept = Detections(**under("kept.", resume))
@@ -124,11 +119,11 @@ class TileDetection:
         if not is_new_view:
             still = joined([still, *self._sweep_if_due(picture, seen_px, time_s)])
         rank = torch.cat([fresh.objectness, still.objectness - _STILL_LOGITS])
-        self._kept, rank = _best(joined([fresh, still]), rank, 0, self.limit)
+        self._kept, rank = _best(joined([fresh, still]), rank, 0)
         if not len(rank):
             return whole
         rank = torch.cat([whole.objectness, rank])
-        return _best(joined([whole, self._kept]), rank, len(whole.box), self.limit)[0]
+        return _best(joined([whole, self._kept]), rank, len(whole.box))[0]
 
     def _spots(
         self,
@@ -147,19 +142,20 @@ class TileDetection:
             covered = box_containment(spots[:, None], box[score > sure_logit]) > _COVERED_SHARE
             return spots[~covered.any(1)]
 
-        followed = stale.box[stale.mover_score > _MIN_LOGIT].numpy()
-        is_unsure = (score > _UNSURE_LOGITS[0]) & (_longer_px(box, seen_px) < _SMALL_PX)
+        followed = stale.box[stale.mover_score > WEAK_LOGIT].numpy()
+        is_unsure = (score > FAINT_LOGIT) & (_longer_px(box, seen_px) < _SMALL_PX)
         unsure = box[is_unsure & (share_in_boxes(changed, box) > _MIN_CHANGED_SHARE)]
         regions = _regions(_changed_despite_camera(change) if is_new_view else changed)
         regions = regions[_longer_px(regions, seen_px) < _MAX_KEPT_PX]
-        new = uncovered(np.concatenate([unsure, regions]), _UNSURE_LOGITS[1])
+        new = uncovered(np.concatenate([unsure, regions]), LIKELY_LOGIT)
         time_s, size = change.frame.time_s, np.array(change.frame.rgb.shape[1::-1])
         is_due = (
             (self._state.rests_until_s[_place_of(new)] <= time_s)
             & (self._state.missed_until_s <= time_s)
             & (_longer_px(new, size) >= _MIN_SPOT_FRAME_PX)
         )
-        return np.concatenate([uncovered(followed, _SURE_WHEN_FOLLOWED), new[is_due]])
+        # A followed object needs a surer box, so that it does not go to and fro between two views.
+        return np.concatenate([uncovered(followed, SURE_LOGIT), new[is_due]])
 
     def _look(
         self, picture: Tensor, spots: Array, seen_px: Array, time_s: float
@@ -167,8 +163,8 @@ class TileDetection:
         """Yield the objects in the tiles of the first few spots."""
         assert self._state
         size = np.array(picture.shape[1::-1])
-        unseen = size.prod() / seen_px.prod()  # the frame's pixels for each that the detector sees
-        budget = np.clip(round(_TILES_PER_FRAME * unseen), 1, _MAX_TILES_PER_FRAME)
+        reduction = size.prod() / seen_px.prod()  # frame pixels for each that the detector sees
+        budget = np.clip(round(_TILES_PER_FRAME * reduction), 1, _MAX_TILES_PER_FRAME)
         chosen: list[tuple[Array, NDArray[np.int64]]] = []
         while len(spots) and len(chosen) < budget:
             side = float(_longer_px(spots[0], size)) * _TILE_PX / _OBJECT_PX
@@ -178,13 +174,13 @@ class TileDetection:
             is_shown = box_containment(spots[1:], chosen[-1][1] / np.tile(size, 2)) > 0.99
             spots = spots[1:][~is_shown]
         tiles = [region for _, region in chosen]
-        found = self._detect(picture, tiles, (_TILE_PX, _TILE_PX), seen_px, _MIN_LOGIT)
+        found = self._detect(picture, tiles, (_TILE_PX, _TILE_PX), seen_px, WEAK_LOGIT)
         for (spot, _), objects in zip(chosen, found, strict=True):
             yield (objects := rows_of(objects, slice(_OBJECTS_PER_TILE)))
-            if not (objects.mover_score > _UNSURE_LOGITS[1]).any():
+            if not (objects.mover_score > LIKELY_LOGIT).any():
                 self._state.rests_until_s[_place_of(spot)] = time_s + _REST_S
                 since_s = self._state.missed_until_s.clip(time_s - _SAVED_MISSES_S, time_s)
-                until_s = np.array(since_s + 1 / (_MISSES_PER_S * unseen))
+                until_s = np.array(since_s + 1 / (_MISSES_PER_S * reduction))
                 self._state = self._state._replace(missed_until_s=until_s)
 
     def _sweep_if_due(self, picture: Tensor, seen_px: Array, time_s: float) -> Iterator[Detections]:
@@ -196,7 +192,7 @@ class TileDetection:
             (width, lefts), (height, tops) = map(_cover, size)
             for top in tops:  # a row at a time, which bounds the memory
                 tiles = [np.array([left, top, left + width, top + height]) for left in lefts]
-                yield from self._detect(picture, tiles, (width, height), seen_px, _MIN_SWEPT_LOGIT)
+                yield from self._detect(picture, tiles, (width, height), seen_px, LIKELY_LOGIT)
 
     def _detect(
         self,
@@ -213,7 +209,7 @@ class TileDetection:
         cut = (picture[None, y1:y2, x1:x2] for x1, y1, x2, y2 in regions)
         tiles = torch.cat([resize_tensor(tile, *tile_px) for tile in cut])
         for region, proposals in zip(regions, self.detector.detect_tiles(tiles), strict=True):
-            objects = select_objects(proposals, self.detector, self.nouns, self.limit)
+            objects = select_objects(proposals, self.detector, self.nouns)
             in_tile = objects.box.numpy()
             box = (in_tile * np.tile(box_size(region), 2) + np.tile(region[:2], 2)) / size
             at_rim = np.abs(in_tile - [0, 0, 1, 1]) * np.tile(tile_px, 2) < _RIM_PX
@@ -227,10 +223,8 @@ class TileDetection:
             yield rows_of(objects, torch.from_numpy(is_wanted))
 
 
-def _best(
-    objects: Detections, rank: Tensor, distinct: int, limit: int
-) -> tuple[Detections, Tensor]:
-    """Keep one box of each object, and the `limit` that rank highest. Returns their ranks too.
+def _best(objects: Detections, rank: Tensor, distinct: int) -> tuple[Detections, Tensor]:
+    """Keep one box of each object, highest rank first. Returns their ranks too.
 
     The first `distinct` boxes are known to be of different objects.
     """
@@ -243,7 +237,9 @@ def _best(
             kept.append(row)
             is_suppressed |= is_same[:, row]
     rows = torch.tensor(kept, dtype=torch.long)
-    rows = rows[rank[rows].argsort(descending=True, stable=True)[:limit]]
+    rows = rows[rank[rows].argsort(descending=True, stable=True)]
+    is_likely = (objects.objectness[rows] > LIKELY_LOGIT).tolist()
+    rows = rows[torch.tensor([*map(has_room, range(len(rows)), is_likely)], dtype=torch.bool)]
     return rows_of(objects, rows), rank[rows]
 
 

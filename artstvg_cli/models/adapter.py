@@ -1,4 +1,4 @@
-"""What the adapters for OWL-ViT, SigLIP and X-CLIP have in common."""
+"""What the adapters for OWL-ViT and SigLIP have in common."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence

@@ -18,6 +18,8 @@ from artstvg_cli.runtime.hub import Backbone
 class OwlVit(Adapter):
     """Each patch of a picture proposes one box. Its `extras` are a shift and a scale for logits."""
 
+    logit_range = -4.6, -1.0  # probabilities of 1% and 27%
+
     def __init__(
         self,
         backbone: Backbone,

@@ -32,7 +32,10 @@ class TextEncoder(Protocol):
 
 
 class Detector(TextEncoder, Protocol):
-    """An open-vocabulary detector. Its boxes are found once, and scored for any phrase later."""
+    """An open-vocabulary detector. Its boxes are found once, and scored for any phrase later.
+
+    It may have a `logit_range`: its logits for a faint match, and for a confident one.
+    """
 
     def detect(self, pictures: Tensor) -> list[Proposals]:
         """Propose at least one box in each of the uint8 RGB pictures [N, H, W, 3]."""
@@ -117,4 +120,3 @@ class Encoders(NamedTuple):
 
     detector: Detector
     appearance: ImageText  # sees one crop of a track
-    motion: ImageText | None = None  # sees a short clip of a track, if the checkpoint has one

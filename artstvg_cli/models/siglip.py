@@ -14,6 +14,10 @@ from artstvg_cli.models.weights import dense, open_weights
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.hub import Backbone
 
+# How the 14 x 14 position embeddings are brought to a smaller crop. The model knows only those that
+# it was trained with, and so does much better with a choice of them than with blends.
+_POSITIONS = "nearest-exact"
+
 
 class Siglip(Adapter):
     frames = 1
@@ -23,16 +27,14 @@ class Siglip(Adapter):
         backbone: Backbone,
         runtime: Runtime,
         side_px: int,
-        position_mode: str,
         keeps_text_tower: bool = True,
     ) -> None:
-        """`position_mode` is the mode of `F.interpolate` that resizes the position embeddings."""
         super().__init__(backbone, runtime, keeps_text_tower)
-        self.side_px, self._position_mode = side_px, position_mode
+        self.side_px = side_px
 
     @cached_property
     def image_tower(self) -> "_ImageTower":
-        return _ImageTower(self.backbone, self.runtime, self.side_px, self._position_mode)
+        return _ImageTower(self.backbone, self.runtime, self.side_px)
 
     @property
     def width(self) -> int:
@@ -46,12 +48,12 @@ class Siglip(Adapter):
 
 
 class _ImageTower:
-    def __init__(self, backbone: Backbone, runtime: Runtime, side_px: int, mode: str) -> None:
-        with open_weights(backbone, runtime, f"image {side_px} {mode}") as weights:
+    def __init__(self, backbone: Backbone, runtime: Runtime, side_px: int) -> None:
+        with open_weights(backbone, runtime, f"image {side_px} {_POSITIONS}") as weights:
             vision, self.heads = weights / "vision_model", transformer.heads_of(weights, "vision")
             self.embed = PatchEmbedding(vision / "embeddings", [0.5] * 3, [0.5] * 3)
             positions = vision.tensor("embeddings.position_embedding.weight")
-            self.positions = resize_positions(positions, side_px // self.embed.side_px, mode)
+            self.positions = resize_positions(positions, side_px // self.embed.side_px, _POSITIONS)
             self.blocks = transformer.blocks_of(vision, "siglip", self.heads)
             self.norm = vision.norm("post_layernorm", SIGLIP_EPS)
 

@@ -1,6 +1,6 @@
 """What every output says of a hit, besides its query."""
 
-from artstvg_cli.core.results import Count, QueryResult, Tube
+from artstvg_cli.core.results import Count, Longest, Tube
 from artstvg_cli.core.text import clock
 
 NOT_VERIFIED = "not verified"
@@ -35,13 +35,13 @@ def steps_text(tube: Tube) -> str:
     return ", ".join(timed) if len(timed) > 1 else ""
 
 
-def answer_text(result: QueryResult) -> str:
-    """Return the answer to "how many" or "who longest", if the query asks for one."""
-    if not (answer := result.answer):
-        return ""
-    if isinstance(answer, Count):
-        return f"answer: {answer.count}"
-    return f"answer: subject {answer.subject}, for {answer.seconds:.1f} s"
+def answer_text(answer: Count | Longest) -> str:
+    """Such as "answer: 25 (car: 24, truck: 1), and 2 more possible"."""
+    if isinstance(answer, Longest):
+        return f"answer: subject {answer.subject}, for {answer.seconds:.1f} s"
+    kinds = ", ".join(f"{kind}: {count}" for kind, count in answer.kinds.items())
+    more = f", and {answer.possible} more possible" if answer.possible else ""
+    return f"answer: {answer.count}" + (f" ({kinds})" if kinds else "") + more
 
 
 def score_text(tube: Tube) -> str:

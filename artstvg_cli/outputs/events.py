@@ -9,10 +9,9 @@ import numpy as np
 
 from artstvg_cli.core.results import Result, Tube
 from artstvg_cli.core.text import with_track
-from artstvg_cli.core.time_of_day import camera_of
+from artstvg_cli.core.time_of_day import MAX_SEAM_S, camera_of
 
 _NEAR_EDGE_S = 1.0  # a hit this near the end of its file may go on in the next
-_MAX_GAP_S = 2.5  # between two files; their names are to the second
 _MAX_JUMP = 1.5  # how far the target may move from one file to the next, in its own sizes
 
 
@@ -60,12 +59,17 @@ def _follows(result: Result, before: Result) -> bool:
     a, b = before.video, result.video
     if a.path == b.path or (a.width, a.height) != (b.width, b.height):
         return False
+    if a.recording or b.recording:
+        return a.recording == b.recording
     if (start := began(result)) and (earlier := began(before)):
-        return abs((start - earlier).total_seconds() - a.duration) <= _MAX_GAP_S
+        return abs((start - earlier).total_seconds() - a.duration) <= MAX_SEAM_S
     return not (a.recorded_at or b.recorded_at)
 
 
 def _jump(last: Part, tube: Tube) -> float:
+    """Files that were searched together say what goes on. In others, the boxes must show it."""
+    if last.result.video.recording:
+        return 0.0 if tube.continued and tube.subject == last.tube.subject else np.inf
     if tube.start > _NEAR_EDGE_S or not (last.tube.boxes and tube.boxes):
         return np.inf
     a, b = (np.reshape(timed.box, (2, 2)) for timed in (last.tube.boxes[-1], tube.boxes[0]))

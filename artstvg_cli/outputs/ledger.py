@@ -26,6 +26,7 @@ SUPERSEDED_FOLDER = "superseded"
 _UNKNOWN = "unknown"
 _DIGEST_LETTERS = 32
 _FAILED_SUFFIX = ".failed-1"  # with the version of what such a file holds
+_RECORDING_SUFFIX = ".recording-1"
 
 
 class Unsearched(NamedTuple):
@@ -52,6 +53,12 @@ class Ledger:
     def key(self, video: Path, track: int | None = None, files: Sequence[Path] = ()) -> Key:
         files = files or [video]
         return Key(self._place(video, track), state_of(files) or _UNKNOWN, files)
+
+    def neighbours(self, key: Key) -> str:
+        """Return the `recording_digest` that a file's result was made with."""
+        with suppress(ArtstvgError):
+            return read_text(self._entry(key).with_suffix(_RECORDING_SUFFIX))
+        return ""
 
     def has_entry(self, video: Path) -> bool:
         """Whether it was ever searched. Unlike `key`, this does not touch the video."""
@@ -81,12 +88,20 @@ class Ledger:
                 self._put_aside(path)
         return None
 
-    def save(self, key: Key, result: Result, stem: str) -> Path:
-        with fresh_path(self.output, stem, ".json", ".mp4") as path:
-            # The entry comes first, or a kill in between would make a rerun save a second copy.
-            write_text(self._entry(key), f"{key.state} {_digest(result.to_json())} {path.name}")
-            result.save(path)
+    def save(self, key: Key, result: Result, stem: str, neighbours: str = "") -> Path:
+        """An earlier result that the file's neighbours have changed is moved aside."""
+        earlier, path = self.find(key) or (None, None)
+        if path and earlier and earlier.to_json() != result.to_json():
+            self._put_aside(path)
+            path = None
+        if not path:
+            with fresh_path(self.output, stem, ".json", ".mp4") as path:
+                # The entry comes first, or a kill in between would make a rerun save a second copy.
+                write_text(self._entry(key), f"{key.state} {_digest(result.to_json())} {path.name}")
+                result.save(path)
         self._entry(key).with_suffix(_FAILED_SUFFIX).unlink(missing_ok=True)
+        if self.neighbours(key) != neighbours:
+            write_text(self._entry(key).with_suffix(_RECORDING_SUFFIX), neighbours)
         return path
 
     def fail(self, key: Key, unsearched: Unsearched) -> None:
@@ -101,6 +116,11 @@ class Ledger:
             with suppress(FileNotFoundError):
                 patiently(lambda: path.with_suffix(".mp4").replace(aside.with_suffix(".mp4")))
             patiently(lambda: path.replace(aside))
+
+
+def recording_digest(results: Sequence[Result]) -> str:
+    """Name the files of a recording, on all of which each result depends. A lone file has none."""
+    return _digest(str([result.video.sha256 for result in results])) if len(results) > 1 else ""
 
 
 def state_of(files: Sequence[Path]) -> str | None:

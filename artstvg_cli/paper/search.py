@@ -11,7 +11,7 @@ import torch
 from artstvg_cli.core.listener import Listener
 from artstvg_cli.core.request import Request
 from artstvg_cli.core.results import QueryResult
-from artstvg_cli.core.tubes import visits
+from artstvg_cli.core.tubes import parts_in_zones
 from artstvg_cli.core.zones import Zones
 from artstvg_cli.errors import NotANumberError, UsageError
 from artstvg_cli.paper.checkpoint import PaperModel
@@ -19,7 +19,7 @@ from artstvg_cli.paper.network import token_ids
 from artstvg_cli.paper.span import most_likely_answer
 from artstvg_cli.paper.stream import Compiled, PaperStream
 from artstvg_cli.runtime.device import Runtime
-from artstvg_cli.video import Coverage, Footage
+from artstvg_cli.video import Footage, Recording
 
 _BATCH_PIXELS = {"cpu": 1 << 20, "mps": 1 << 21, "cuda": 5 << 20}
 _MAX_BATCH_FRAMES = 64
@@ -36,8 +36,10 @@ class PaperGrounder:
         """There is nothing to do: each search encodes its sentences itself."""
 
     def answer(
-        self, footage: Footage, request: Request, listener: Listener
-    ) -> tuple[list[QueryResult], Coverage]:
+        self, recording: Recording, request: Request, listener: Listener
+    ) -> list[list[QueryResult]]:
+        """The paper's model finds one span in one video, so it is given each file alone."""
+        (footage,) = recording.files
         if request.examples:
             raise UsageError("the paper's model takes sentences, and no examples")
         config = self.network.config
@@ -65,7 +67,8 @@ class PaperGrounder:
         for answer in answers:
             for tube in answer.tubes:
                 listener.on_hit(answer.query, tube)
-        return answers, footage.coverage
+        recording.add(footage.coverage)
+        return [[answer] for answer in answers]
 
     def _stream(self, footage: Footage, request: Request, pixels: int) -> PaperStream:
         network, device = self.network, self.runtime.device.type
@@ -85,7 +88,7 @@ class PaperGrounder:
 
 
 def _in_zones(answer: QueryResult, zones: Zones, size_px: tuple[int, int]) -> QueryResult:
-    parts = visits(answer.top, zones, size_px) if answer.top else []
+    parts = parts_in_zones(answer.top, zones, size_px) if answer.top else []
     if answer.tubes:
         return replace(answer, tubes=tuple(parts))
     return replace(answer, best_rejected=next(iter(parts), None))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from artstvg_cli.core.nouns import THINGS
 from artstvg_cli.core.plan import Plan, Subject
 from artstvg_cli.core.progress import progress
-from artstvg_cli.index.detections import Nouns
 from artstvg_cli.models.protocols import Encoders, TextEncoder
+from artstvg_cli.query.other_kinds import kinds_for
 from artstvg_cli.query.phrases import Phrases, alternatives
 from artstvg_cli.query.reader import read
-from artstvg_cli.query.rivals import kinds_for
 from artstvg_cli.query.steps import StepPhrases
-from artstvg_cli.query.vocabulary import MOVERS, NOUNS, SENTENCES, THINGS
-from artstvg_cli.runtime.array_cache import ArrayCache, Vector
+from artstvg_cli.query.vocabulary import NOUNS, SENTENCES
+from artstvg_cli.runtime.array_cache import ArrayCache, Vector, get_or_compute
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.device import Runtime
 
@@ -31,17 +32,13 @@ NOUN, SUBJECT, SENTENCE, OTHER, FOILS = range(len(PHRASES) + 2)  # rows of a que
 
 
 class Embeddings(NamedTuple):
-    """The same N phrases in the space of each of the `Encoders`: [N, D] each, of unit length.
-
-    Where there is no such model, D is 0.
-    """
+    """The same N phrases in the space of each of the `Encoders`: [N, D] each, of unit length."""
 
     detector: Tensor
     appearance: Tensor
-    motion: Tensor
 
 
-class Rivals(NamedTuple):
+class OtherKinds(NamedTuple):
     """The appearance model's embeddings of a subject's kind, and of those that it must beat."""
 
     own: Tensor  # [N, D] its noun, and the kinds that the noun may be used of
@@ -67,7 +64,7 @@ class Query(NamedTuple):
     embeddings: Embeddings  # of the noun, the subject, the sentence, the other object, and foils
     steps: tuple[StepQuery, ...] = ()
     goal: Tensor | None = None  # [D] the detector's embedding of the thing that is approached
-    rivals: Rivals | None = None
+    other_kinds: OtherKinds | None = None
     owner: "Query | None" = None  # if the subject is a part, which is sought inside this
     denied_steps: "tuple[Query, ...]" = ()  # for each denial of a step, a query that asks for it
 
@@ -79,7 +76,7 @@ class Query(NamedTuple):
     @classmethod
     def wordless(cls, name: str) -> "Query":
         (phrases,) = alternatives(Plan(name, (), (Subject("example", "person"),)))
-        return cls(name, None, phrases, Embeddings(*torch.zeros(3, 0, 0)))
+        return cls(name, None, phrases, Embeddings(*torch.zeros(2, 0, 0)))
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -97,11 +94,6 @@ class References(NamedTuple):
 
     nouns: Embeddings
     sentences: Embeddings
-    is_mover: Tensor  # [nouns] bool: a person, an animal or a vehicle
-
-    @property
-    def for_detector(self) -> Nouns:
-        return Nouns(self.nouns.detector, self.is_mover)
 
 
 @dataclass(frozen=True)
@@ -116,7 +108,7 @@ class TextEmbedder:
         """Return each text's alternatives.
 
         A rough query is quick to embed, but serves only to guess at candidates. It has few foils,
-        and the embeddings of its steps and rivals are zero.
+        and the embeddings of its steps and other kinds are zero.
         """
         plans = [*map(read, texts)]
         by_plan = [alternatives(plan, as_one_sentence) for plan in plans]
@@ -127,7 +119,7 @@ class TextEmbedder:
         groups = [
             (p.noun, p.subject, p.sentence, p.other or p.noun, *p.foils[foils]) for p in every
         ]
-        # Only the appearance model is asked about steps and rivals.
+        # Only the appearance model is asked about steps and other kinds.
         more = [x for p in every for x in (p.kind, *kinds_for(p.kind, p.category))]
         more = [*dict.fromkeys(more + [x for p in every for s in p.every_step for x in s.prompts])]
         goals = [_goal(p) or p.noun for p in every]
@@ -138,13 +130,12 @@ class TextEmbedder:
             of_more = torch.zeros(len(more), appearance[0].shape[1])
         else:
             *appearance, of_more = self.embed(self.models.appearance, [*groups, more])
-        motion = self.embed(self.models.motion, groups)
-        embedded = dict(zip(every, map(Embeddings, detector, appearance, motion), strict=True))
+        embedded = dict(zip(every, map(Embeddings, detector, appearance), strict=True))
         by_phrase = dict(zip(more, of_more, strict=True))
 
         @cache
-        def rivals(kind: str, category: str) -> Rivals | None:
-            return _rivals(kind, kinds_for(kind, category), by_phrase)
+        def other_kinds(kind: str, category: str) -> OtherKinds | None:
+            return _other_kinds(kind, kinds_for(kind, category), by_phrase)
 
         def steps_of(steps: Sequence[StepPhrases]) -> tuple[StepQuery, ...]:
             return tuple(_step_query(step, by_phrase) for step in steps)
@@ -152,8 +143,8 @@ class TextEmbedder:
         def query(plan: Plan, p: Phrases) -> Query:
             steps = steps_of(p.steps)
             owner = query(plan, of_owner) if (of_owner := _owner(p)) else None
-            goal, its_rivals = by_goal.get(_goal(p)), rivals(p.kind, p.category)
-            whole = Query(plan.query, plan, p, embedded[p], steps, goal, its_rivals, owner)
+            goal, its_kinds = by_goal.get(_goal(p)), other_kinds(p.kind, p.category)
+            whole = Query(plan.query, plan, p, embedded[p], steps, goal, its_kinds, owner)
             denied = (
                 whole._replace(phrases=replace(p, steps=some), steps=steps_of(some))
                 for _, some in p.denied_steps
@@ -170,22 +161,18 @@ class TextEmbedder:
         `stored_for` are the models that made those.
         """
         nouns, sentences = [], []
-        is_mover = torch.arange(len(NOUNS)) < len(MOVERS)
         for role, model in enumerate(self.models):
-            if stored and stored_for and _name(model) == _name(stored_for[role]):
+            if stored and stored_for and model.name == stored_for[role].name:
                 pair = [stored.nouns[role], stored.sentences[role]]
-                is_mover = stored.is_mover if model is self.models.detector else is_mover
             else:
                 # Rounded as a checkpoint stores them, so that training and use see the same values.
                 pair = [x.half().float() for x in self.embed(model, [NOUNS, SENTENCES])]
             nouns.append(pair[0])
             sentences.append(pair[1])
-        return References(Embeddings(*nouns), Embeddings(*sentences), is_mover)
+        return References(Embeddings(*nouns), Embeddings(*sentences))
 
-    def embed(self, model: TextEncoder | None, groups: Sequence[Sequence[str]]) -> list[Tensor]:
+    def embed(self, model: TextEncoder, groups: Sequence[Sequence[str]]) -> list[Tensor]:
         """Return [N, D] for each group of N phrases."""
-        if model is None:
-            return [torch.zeros(len(group), 0) for group in groups]
 
         def compute(phrases: list[str]) -> Iterator[tuple[str, Vector]]:
             label = f"Reading the queries with {model.name.partition('@')[0]}"
@@ -197,7 +184,7 @@ class TextEmbedder:
         cached = ArrayCache(
             self.cache, f"phrases {_VERSION} {model.name} {self.runtime.arithmetic}"
         )
-        known = cached.get_or_compute((phrase for group in groups for phrase in group), compute)
+        known = get_or_compute(chain(*groups), compute, lambda phrase: (cached, phrase))
         return [torch.from_numpy(np.stack([known[phrase] for phrase in group])) for group in groups]
 
 
@@ -218,15 +205,13 @@ def _step_query(step: StepPhrases, embedding: dict[str, Tensor]) -> StepQuery:
     return StepQuery(step, clause, embedding[step.baseline], table)
 
 
-def _rivals(noun: str, kinds: dict[str, bool], embedding: dict[str, Tensor]) -> Rivals | None:
+def _other_kinds(
+    noun: str, kinds: dict[str, bool], embedding: dict[str, Tensor]
+) -> OtherKinds | None:
     if not kinds:
         return None
     by_likeness = sorted(kinds, key=lambda kind: -float(embedding[kind] @ embedding[noun]))
     own = [kind for kind in kinds if kinds[kind]] or by_likeness[:_NEAREST_KINDS]
     others = tuple(kind for kind in kinds if kind not in own)
     tables = (torch.stack([embedding[x] for x in names]) for names in ((noun, *own), others))
-    return Rivals(next(tables), next(tables), others)
-
-
-def _name(model: TextEncoder | None) -> str | None:
-    return model.name if model else None
+    return OtherKinds(next(tables), next(tables), others)

@@ -21,6 +21,9 @@ def explanation(plan: Plan) -> Iterator[tuple[str, str]]:
     if plan.travel:
         yield "Travel", plan.travel
     yield from (("Not", denied) for denied in every[0].denied)
+    if duration := plan.duration:
+        bounds = ("at least", duration.min_seconds), ("at most", duration.max_seconds)
+        yield "Lasts", " and ".join(f"{name} {bound_s:g} s" for name, bound_s in bounds if bound_s)
     if plan.asks:
         yield "Asks", plan.asks
     yield from (("Warning", warning) for warning in plan.warnings)

@@ -55,5 +55,6 @@ TRAVELLING = _words(
 RUNNING = _words("running jogging sprinting galloping")
 LIVELY = _words("dancing fighting climbing exercising juggling sweeping digging struggling")
 BOARDING = _words("getting climbing boarding stepping hopping jumping")
+PASSING, PAST = _words("going passing coming moving driving"), _words("by past through along")
 STAYING = _words("staying remaining lingering being spending")
 LINKS = _words("up down away back on onto in into from off out at to by with behind under and")

@@ -41,9 +41,9 @@ class Phrases:
     denied_steps: tuple[tuple[str, tuple[StepPhrases, ...]], ...] = ()
 
     @property
-    def is_told_by_steps(self) -> bool:
+    def has_changes(self) -> bool:
         """Whether it has a change of state or several steps. Its sentence then says only who."""
-        return _is_told_by_steps(self.steps)
+        return _has_changes(self.steps)
 
     @property
     def every_step(self) -> tuple[StepPhrases, ...]:
@@ -89,7 +89,7 @@ def alternatives(plan: Plan, as_one_sentence: bool = False) -> list[Phrases]:
     return [*dict.fromkeys(every)]
 
 
-def _is_told_by_steps(steps: Sequence[StepPhrases]) -> bool:
+def _has_changes(steps: Sequence[StepPhrases]) -> bool:
     return len(steps) > 1 or not all(step.kind.is_lasting for step in steps)
 
 
@@ -97,7 +97,7 @@ def _with_steps(who: Subject, steps: Sequence[Step], plan: Plan, as_one_sentence
     each = step_phrases(steps, who, plan)
     # A part is found only at verification, and so has no track on which to look for a change.
     is_on_track = not (who.owner and who.category == "object")
-    is_one_activity = not _is_told_by_steps(each)
+    is_one_activity = not _has_changes(each)
     affirmed = Plan(plan.query, (), ())
     denied = tuple(
         (phrase, step_phrases(denial.steps, who, affirmed))

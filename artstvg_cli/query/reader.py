@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache, lru_cache
 
 from artstvg_cli.core.plan import Plan, Step, Subject
+from artstvg_cli.query.durations import without_duration
 from artstvg_cli.query.limits import warnings_for
 from artstvg_cli.query.mending import with_tags_mended
 from artstvg_cli.query.planning import make_plan
@@ -18,6 +19,11 @@ _NOT_ENGLISH = "may be misspelt, rare or not English, and so misread; only Engli
 
 @lru_cache(maxsize=4096)
 def read(query: str) -> Plan:
+    rest, duration = without_duration(query)
+    return replace(_read(rest), query=query, duration=duration)
+
+
+def _read(query: str) -> Plan:
     tagger, typed = _tagger(), split_words(query) or [query.strip()]
     mended, strange = check_spelling(typed, tagger.ids, tagger.taught)
     warnings = [f'"{word}": it is read as "{meant}"' for word, meant in mended.items()]

@@ -74,9 +74,21 @@ def _rows(steps: Sequence[Step], plan: Plan) -> Iterator[tuple[Step, str]]:
             row = "go-away"
         elif row == "approach" and not step.thing:
             row = "come-closer"
-        elif plan.asks == "longest" and verb in lexicon.STAYING and not step.thing:
+        elif _only_stays(step, plan) or (len(steps) == 1 and _only_passes(step, plan)):
             continue
         yield step, row
+
+
+def _only_stays(step: Step, plan: Plan) -> bool:
+    is_timed = plan.asks == "longest" or plan.duration is not None
+    return is_timed and step.phrase.split()[0] in lexicon.STAYING and not step.thing
+
+
+def _only_passes(step: Step, plan: Plan) -> bool:
+    """Whether it says no more than that the subject travels, which boxes show and crops do not."""
+    verb, _, rest = step.phrase.partition(" ")
+    is_passing = rest in lexicon.PAST or (not rest and plan.asks == "count")
+    return plan.travel == "moving" and verb in lexicon.PASSING and is_passing
 
 
 def _stops_doing(stop: Step, following: Step, plan: Plan) -> bool:

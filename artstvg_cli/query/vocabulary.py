@@ -1,38 +1,15 @@
 """The reference phrases. They never limit what can be asked.
 
-NOUNS decide which boxes are objects at all. Both lists are also a baseline: a query matches a box
-in so far as it matches better than they do. A checkpoint stores their embeddings, so a change here
-takes effect at the next training.
+They are a baseline: a query matches a box in so far as it matches better than they do. A checkpoint
+stores their embeddings, so a change here takes effect at the next training.
 """
 
+from artstvg_cli.core.nouns import ANIMALS, EVERYDAY_NOUNS, THINGS, VEHICLES, split_list
 from artstvg_cli.query.english import with_article
 
+NOUNS = [*map(with_article, EVERYDAY_NOUNS)]
 
-def _split(text: str) -> list[str]:
-    return [" ".join(item.split()) for item in text.split(",")]
-
-
-PEOPLE = _split("person, man, woman, child, baby")
-ANIMALS = _split(
-    """animal, dog, cat, bird, horse, cow, sheep, pig, deer, bear, monkey, elephant, giraffe, zebra,
-    lion, fox, rabbit, squirrel, duck, chicken, fish, turtle, lizard, insect"""
-)
-VEHICLES = _split(
-    """vehicle, car, van, truck, bus, motorcycle, scooter, bicycle, train, boat, airplane,
-    helicopter, tractor, forklift, stroller, wheelchair, cart, drone"""
-)
-THINGS = _split(
-    """ball, bag, backpack, suitcase, box, umbrella, bottle, cup, bowl, plate, pot, knife, tool,
-    phone, laptop, keyboard, television, camera, book, toy, clock, lamp, chair, sofa, bench, table,
-    bed, door, refrigerator, sink, bin, basket, ladder, potted plant, flower, fruit, cake, sandwich,
-    guitar, piano, skateboard, surfboard, racket, kite, balloon, flag, sign, traffic light,
-    traffic cone, helmet, hat, shoe, machine, robot"""
-)
-MOVERS_BY_CATEGORY = {"person": PEOPLE, "animal": ANIMALS, "vehicle": VEHICLES}
-MOVERS = [noun for nouns in MOVERS_BY_CATEGORY.values() for noun in nouns]
-NOUNS = [with_article(noun) for noun in MOVERS + THINGS]
-
-_ACTIONS = _split(
+_ACTIONS = split_list(
     """walking, running, standing still, sitting, lying down, jumping, dancing, talking, eating,
     drinking, cooking, reading, writing, typing, sleeping, swimming, climbing, falling over, waving,
     pointing, laughing, singing, cleaning, driving, riding a bike, carrying a bag, opening a door,
@@ -40,7 +17,7 @@ _ACTIONS = _split(
     using a phone, bending down, getting up, turning around, pushing a cart, aiming at a target,
     swinging a bat, doing their hair, shaking hands, exercising, looking at the camera, working"""
 )
-_OUTFITS = _split(
+_OUTFITS = split_list(
     """a black jacket, a white shirt, a red sweater, a blue coat, a green top, a yellow vest,
     a grey hoodie, a brown coat, a pink dress, an orange shirt, a purple jacket, a dark suit,
     blue jeans, shorts, a uniform, a striped shirt"""
@@ -52,5 +29,5 @@ SENTENCES = (
     + [f"{_WHO[i % 5]} in {outfit} {_ACTIONS[i * 5 % 44]}" for i, outfit in enumerate(_OUTFITS)]
     + [f"{with_article(noun)} moving" for noun in (ANIMALS + VEHICLES)[::3]]
     + [f"{with_article(noun)} in a room" for noun in THINGS[::6]]
-    + _split("an empty street, a wall, a field of grass, trees, a building, the floor, the sky")
+    + split_list("an empty street, a wall, a field of grass, trees, a building, the floor, the sky")
 )

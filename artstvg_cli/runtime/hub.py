@@ -18,7 +18,7 @@ from artstvg_cli.errors import ArtstvgError, cause_of
 from artstvg_cli.runtime.integrity import damaged_files, discard
 
 FOLDER_VARIABLE = "ARTSTVG_BACKBONES"
-_WITH_CLIP_TOKENIZER = "owlvit", "xclip"
+_WITH_CLIP_TOKENIZER = ("owlvit",)
 _SINGLE_FILE, _SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
 
 

@@ -11,7 +11,7 @@ from typing import Annotated
 from pydantic import Field
 
 from artstvg_cli.cascade.config import DecoderConfig, PointerConfig
-from artstvg_cli.index.config import EncoderConfig, TrackingConfig
+from artstvg_cli.index.config import EncoderConfig
 from artstvg_cli.models.vlm import VerifierConfig
 from artstvg_cli.runtime.hub import Backbone
 from artstvg_cli.search.whether.calibration import VerificationCalibration
@@ -31,7 +31,7 @@ class VerificationConfig:
 class LikeConfig:
     """A search by example has scores of its own. benchmarks/like.py fits their calibration."""
 
-    calibration: tuple[float, float] = (1.6, 0.621)
+    calibration: tuple[float, float] = (1.424, -0.039)
     threshold: float = 0.5
     possible_from: float = 0.2
 
@@ -39,7 +39,6 @@ class LikeConfig:
 @dataclass(frozen=True)
 class ModelConfig:
     encoder: EncoderConfig = field(default_factory=EncoderConfig)
-    tracking: TrackingConfig = field(default_factory=TrackingConfig)
     scoring: ScoringConfig = field(default_factory=ScoringConfig)
     decoder: DecoderConfig = field(default_factory=DecoderConfig)
     pointer: PointerConfig = field(default_factory=PointerConfig)
@@ -47,9 +46,6 @@ class ModelConfig:
     threshold: float = 0.4  # from which a tube is found
     possible_from: float = 0.2  # from which a miss is worth checking
     calibration: tuple[float, float] = (1.0, 0.0)  # the slope and bias of `PlattScaling`
-    # In place of `PEAK_SHARE`, if a query names no action: who someone is holds all along a track.
-    description_peak_share: float = 0.06
-    max_subject_distance: float = 0.6  # between tubes of one subject; see benchmarks/subjects.py
     verification: Annotated[VerificationConfig | None, Field(alias="second_look")] = None
     screening: ScreeningConfig | None = None  # without it, every video is searched in full
     like: LikeConfig = field(default_factory=LikeConfig)

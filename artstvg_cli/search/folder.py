@@ -1,7 +1,8 @@
 """Searching many files, with a record of those that are done so that a stopped run resumes."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -10,15 +11,16 @@ from typing import NamedTuple
 from artstvg_cli.core.files import DEFAULT_FOLDER
 from artstvg_cli.core.results import Result
 from artstvg_cli.errors import UnreadableError, UsageError
+from artstvg_cli.index.consecutive import recordings
 from artstvg_cli.index.probing import cached_probe
 from artstvg_cli.outputs.last_run import RunRecord
-from artstvg_cli.outputs.ledger import Ledger, Unsearched
+from artstvg_cli.outputs.ledger import Key, Ledger, Unsearched, recording_digest
 from artstvg_cli.outputs.names import result_stem
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.distributed import ProcessGroup
 from artstvg_cli.search.options import Search
 from artstvg_cli.search.result import require_an_answer
-from artstvg_cli.video import FileFootage, pictures_at, tracks_of
+from artstvg_cli.video import WHOLE, FileFootage, pictures_at, tracks_of
 from artstvg_cli.video.folders import list_inputs
 
 
@@ -40,6 +42,10 @@ class FolderItem(NamedTuple):
     track: int | None
     name: Path  # its path within the folder that holds all the inputs
     number: int  # of its file, from 1
+
+
+# Searches one recording, and returns a result for each of its files.
+Run = Callable[[Sequence[FileFootage], Sequence[FolderItem]], list[Result]]
 
 
 def require_apart(inputs: Sequence[Path], output: Path | None) -> None:
@@ -70,67 +76,118 @@ class Folder:
         self,
         search: Search,
         settings: str,
-        run: Callable[[FileFootage, FolderItem], Result],
+        run: Run,
         processes: ProcessGroup,
         cache: Cache | None,
+        index: Callable[[FileFootage], object] | None,
     ) -> Iterator[tuple[FolderItem, FileResult]]:
-        """Yield this process's videos as each is done. `run` searches one.
+        """Yield this process's videos as each recording is done.
 
-        `settings` names all that a result depends on, besides the video and the `search`.
+        `settings` names all that a result depends on, besides the videos and the `search`. `index`
+        caches a file's tracks. Without it, the model can only search each file alone.
         """
         if cache:
             cache.begin_run(self.listing.videos)
-        items = self._items(search.read_options.track, processes)
-        if not self.output:
-            yield from ((item, search_item(item, search, run, None, cache)) for item in items)
-            return
-        ledger, record = ledger_for(self.output, search, settings), RunRecord(self.output)
-        if processes.is_main:
+        ledger = ledger_for(self.output, search, settings) if self.output else None
+        groups: Iterable[list[FolderItem]] = self._recordings(search, cache, joins=bool(index))
+        if processes.size > 1:
+            groups = [*groups]
+            # One camera's recording is one search, but every process can help to index it.
+            shared = [
+                x for group in groups if len(group) > 1 and not _done(group, ledger) for x in group
+            ]
+            for item in processes.shard(shared) if index and cache else ():
+                with suppress(UnreadableError):  # the search itself will name it
+                    _ = index and index(_open(item, search, cache))
+            groups = processes.shard(groups)
+        record, names = self.output and RunRecord(self.output), []
+        if record and processes.is_main:
             record.begin()
         processes.all_gather(None)  # so that no other process adds to the record before it is begun
-        names = []
-        for item in items:
-            outcome = search_item(item, search, run, ledger, cache)
-            if outcome.saved:
-                record.add(outcome.saved.name)
-                names.append(outcome.saved.name)
-            yield item, outcome
+        for items in groups:
+            outcomes = search_recording(items, search, run, ledger, cache)
+            for item, outcome in zip(items, outcomes, strict=True):
+                if record and outcome.saved:
+                    record.add(outcome.saved.name)
+                    names.append(outcome.saved.name)
+                yield item, outcome
         everyones = processes.all_gather(names)
-        if processes.is_main:
+        if record and processes.is_main:
             record.finish(chain.from_iterable(everyones))
 
-    def _items(self, track: int | None, processes: ProcessGroup) -> Iterator[FolderItem]:
-        for number, path in processes.shard(list(enumerate(self.listing.videos, 1))):
-            for each in tracks_of(path) if self._every_track else [track]:
-                yield FolderItem(path, each, path.absolute().relative_to(self._root), number)
+    def _recordings(
+        self, search: Search, cache: Cache | None, joins: bool
+    ) -> Iterator[list[FolderItem]]:
+        paths, track = self.listing.videos, search.read_options.track
+        numbers = {path: number for number, path in enumerate(paths, 1)}
+        # Parts of files do not follow one another.
+        joins = joins and search.span_s == WHOLE
+        for group in recordings(paths, track, cache) if joins else ([x] for x in paths):
+            tracks = {path: tracks_of(path) if self._every_track else [track] for path in group}
+            for each in dict.fromkeys(chain(*tracks.values())):
+                yield [
+                    FolderItem(path, each, path.absolute().relative_to(self._root), numbers[path])
+                    for path in group
+                    if each in tracks[path]
+                ]
 
 
 def ledger_for(output: Path, search: Search, settings: str) -> Ledger:
     return Ledger(output, f"{search.request} {search.span_s} {search.read_options.fps} {settings}")
 
 
-def search_item(
-    item: FolderItem,
+def search_recording(
+    items: Sequence[FolderItem],
     search: Search,
-    run: Callable[[FileFootage, FolderItem], Result],
+    run: Run,
     ledger: Ledger | None,
     cache: Cache | None,
-) -> FileResult:
-    """Search one video, unless the ledger has its result."""
-    path, track, key = item.path, item.track, None
+) -> list[FileResult]:
+    """Search one recording, unless the ledger has all of its results."""
+    keys = None
     try:
-        # The key is taken before the file is read, so that one that is still growing is redone.
-        key = ledger.key(path, track, pictures_at(path)) if ledger else None
-        if ledger and key and (done := ledger.find(key)):
-            return FileResult(path, done[0], saved=done[1], was_done_before=True)
-        info = cached_probe(cache, path, search.span_s, track)
-        result = run(FileFootage(info, replace(search.read_options, track=track)), item)
-        require_an_answer(result)
-        stem = result_stem("-".join(item.name.with_suffix("").parts), track)
-        saved = ledger.save(key, result, stem) if ledger and key else None
-        return FileResult(path, result, saved=saved)
+        # The keys are taken before the files are read, so that one that is still growing is redone.
+        keys = _keys(items, ledger) if ledger else None
+        if done := _done(items, ledger):
+            return done
+        results = [*map(require_an_answer, run([_open(x, search, cache) for x in items], items))]
     except UnreadableError as error:
-        if ledger and key:
-            reason = str(error).removeprefix(f"{path}: ")
-            ledger.fail(key, Unsearched(str(path.absolute()), track, search.request.names, reason))
-        return FileResult(path, error=str(error))
+        if len(items) > 1:  # what lies on each side of a bad file is a recording of its own
+            bad = next(
+                (n for n, x in enumerate(items) if f"{x.path}: " in str(error)), len(items) // 2
+            )
+            parts = filter(None, (items[:bad], items[bad : bad + 1], items[bad + 1 :]))
+            return [x for part in parts for x in search_recording(part, search, run, ledger, cache)]
+        (path, track, *_), reason = items[0], str(error).removeprefix(f"{items[0].path}: ")
+        if ledger and keys:
+            ledger.fail(
+                keys[0], Unsearched(str(path.absolute()), track, search.request.names, reason)
+            )
+        return [FileResult(path, error=str(error))]
+    outcomes, neighbours = [], recording_digest(results)
+    for number, (item, result) in enumerate(zip(items, results, strict=True)):
+        stem = result_stem("-".join(item.name.with_suffix("").parts), item.track)
+        saved = ledger.save(keys[number], result, stem, neighbours) if ledger and keys else None
+        outcomes.append(FileResult(item.path, result, saved=saved))
+    return outcomes
+
+
+def _open(item: FolderItem, search: Search, cache: Cache | None) -> FileFootage:
+    info = cached_probe(cache, item.path, search.span_s, item.track)
+    return FileFootage(info, replace(search.read_options, track=item.track))
+
+
+def _keys(items: Sequence[FolderItem], ledger: Ledger) -> list[Key]:
+    return [ledger.key(x.path, x.track, pictures_at(x.path)) for x in items]
+
+
+def _done(items: Sequence[FolderItem], ledger: Ledger | None) -> list[FileResult]:
+    """Return a recording's saved results, if all of them still hold."""
+    if not ledger:
+        return []
+    found = [*filter(None, map(ledger.find, keys := _keys(items, ledger)))]
+    neighbours = recording_digest([result for result, _ in found])
+    if len(found) < len(items) or any(ledger.neighbours(key) != neighbours for key in keys):
+        return []
+    pairs = zip(items, found, strict=True)
+    return [FileResult(x.path, result, None, saved, True) for x, (result, saved) in pairs]

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 from artstvg_cli.core.request import Quality
 from artstvg_cli.index.config import EncoderConfig
 from artstvg_cli.index.store import Index
+from artstvg_cli.index.tracker import BoxTracker, Tracker
 from artstvg_cli.models.owl_vit import OwlVit
 from artstvg_cli.models.protocols import Detector, Encoders, ImageText, Verifier
 from artstvg_cli.models.siglip import Siglip
 from artstvg_cli.models.vlm import VlmVerifier
-from artstvg_cli.models.x_clip import XClip
 from artstvg_cli.query.embedding import TextEmbedder
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.device import Runtime
@@ -19,6 +19,7 @@ from artstvg_cli.runtime.hub import announce_downloads
 from artstvg_cli.search.checkpoint import Checkpoint
 from artstvg_cli.search.config import VerificationConfig
 from artstvg_cli.search.grounder import OpenGrounder
+from artstvg_cli.search.wiring import Models
 
 T = TypeVar("T")
 
@@ -30,6 +31,7 @@ class ModelChoice:
     detector: Detector | None = None
     appearance: ImageText | None = None
     verifier: Verifier | str | None = None  # a text is a repository, a folder, or "none"
+    tracker: Tracker | None = None
 
 
 def load_encoders(
@@ -40,13 +42,9 @@ def load_encoders(
 ) -> Encoders:
     """`loaded` holds the adapters that were made before. New ones are added to it."""
     patches, keeps = (config.min_patches, config.max_patches), keeps_text_towers
-    crop = config.appearance_px, config.appearance_positions
     return Encoders(
         _once(loaded, OwlVit, config.detector, runtime, patches, keeps),
-        _once(loaded, Siglip, config.appearance, runtime, *crop, keeps),
-        _once(loaded, XClip, config.motion, runtime, config.motion_px, keeps)
-        if config.motion
-        else None,
+        _once(loaded, Siglip, config.appearance, runtime, config.appearance_px, keeps),
     )
 
 
@@ -72,28 +70,25 @@ def load_open_grounder(
             return verifier
         return _once(loaded, VlmVerifier, verification.verifier, runtime, verifier)
 
-    given = choice.detector, choice.appearance, None
-    needed = [b for b, model in zip(config.encoder.backbones, given, strict=False) if not model]
+    given = choice.detector, choice.appearance
+    needed = [b for b, model in zip(config.encoder.backbones, given, strict=True) if not model]
     if verification and not verifier:
         needed.append(verification.verifier.model)
     announce_downloads(needed)
 
     config = replace(config, encoder=config.encoder.at(quality), verification=verification)
     if choice.detector or choice.appearance or quality == "best":
-        config = replace(
-            config, screening=None
-        )  # its bound holds only for the models it was set on
+        config = replace(config, screening=None)  # its bound holds only for the usual models
     usual = load_encoders(config.encoder, runtime, loaded, keeps_text_towers)
     encoders = usual._replace(
         detector=choice.detector or usual.detector, appearance=choice.appearance or usual.appearance
     )
     embedder = TextEmbedder(encoders, runtime, cache)
     references = embedder.references(checkpoint.references, usual)
-    index = Index(
-        config.encoder, config.tracking, encoders, references.for_detector, runtime, cache
-    )
+    tracker = choice.tracker or BoxTracker()
+    index = Index(config.encoder, encoders, tracker, references.nouns.detector, runtime, cache)
     checkpoint = replace(checkpoint, config=config, references=references)
-    return OpenGrounder(checkpoint, index, embedder, load_verifier, is_thorough=quality == "best")
+    return OpenGrounder(Models(checkpoint, index, load_verifier, quality == "best"), embedder)
 
 
 def _once(loaded: dict[Hashable, Any], make: Callable[..., T], *arguments: Any) -> T:

@@ -17,11 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Picture
+from artstvg_cli.core.nouns import ANIMALS, VEHICLES
 from artstvg_cli.core.results import TimedBox, Tube
 from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.query.english import with_article
 from artstvg_cli.query.phrases import phrases_of
-from artstvg_cli.query.vocabulary import ANIMALS, VEHICLES
 from artstvg_cli.video import FrameReader, probe, write_mp4
 
 SCENE_S = 25

@@ -10,21 +10,23 @@ from pathlib import Path
 import torch
 
 from artstvg_cli.core.files import private_folder, require_writable
+from artstvg_cli.core.nouns import PEOPLE
 from artstvg_cli.core.progress import progress
 from artstvg_cli.datasets.manifest import read_manifest, write_manifest
 from artstvg_cli.datasets.samples import Sample, by_video
 from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.index.reading import read_visits
 from artstvg_cli.index.store import Index
 from artstvg_cli.index.window import Window
 from artstvg_cli.models.protocols import Detector
 from artstvg_cli.query.embedding import SENTENCE, Query, References
-from artstvg_cli.query.vocabulary import NOUNS, PEOPLE
+from artstvg_cli.query.vocabulary import NOUNS
 from artstvg_cli.search.config import ModelConfig
 from artstvg_cli.training.compose import compose_scene, compose_stay
 from artstvg_cli.training.crowds import Person, compose_crowd
 from artstvg_cli.training.examples import TrackExample, TrainingVideo
 from artstvg_cli.training.questions import STAY, Question, as_written, rewrites
-from artstvg_cli.video import FileFootage, probe
+from artstvg_cli.video import FileFootage, Recording, probe
 
 _SCENE, _CROWD = "scene", "crowd"
 _FOREIGN_SENTENCES = 6
@@ -73,11 +75,11 @@ def encode(
 ) -> list[LabelledVideo]:
     videos, groups = [], {path: list[Sample]() for path in unlabelled} | by_video(samples)
     for path, group in progress(groups.items(), "Encoding", "videos"):
-        footage = FileFootage(probe(path))
-        windows = list(reader := index.read(footage))
-        if damage := reader.coverage.damage:
+        recording = Recording(FileFootage(probe(path)))
+        windows = [x.window for x in read_visits(index, recording) if x.window]
+        if damage := recording.coverages[0].damage:
             raise ArtstvgError(f"{path}: the video is damaged ({damage})")
-        videos.append(LabelledVideo(group, windows, footage.size_px, reader.coverage.end_s))
+        videos.append(LabelledVideo(group, windows, recording.size_px, recording.end_s))
     return videos
 
 
@@ -124,7 +126,9 @@ class QuestionSet:
         self, detector: Detector, references: References, config: ModelConfig
     ) -> list[TrackExample]:
         examples: list[TrackExample] = []
-        for video in progress(self.videos, "Labelling tracks", "videos"):
+        for video in progress(self.videos, "Labelling visits", "videos"):
+            if not any(len(window.ids) for window in video.windows):
+                continue
             tracks = TrainingVideo(video.windows, video.size_px, detector, references, config)
             asked = [(q.text, tracks.answer(q, video.samples)) for q in self.questions(video)]
             seen = sorted(tracks.sure_nouns() & set(_THINGS))

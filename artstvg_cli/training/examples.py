@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from artstvg_cli.datasets.samples import Sample
-from artstvg_cli.index.window import MOVER_LOGIT, Window
+from artstvg_cli.index.window import Window
+from artstvg_cli.models.confidence import PLAUSIBLE_LOGIT, SURE_LOGIT
 from artstvg_cli.models.protocols import Detector
 from artstvg_cli.query.embedding import Query, References
 from artstvg_cli.runtime import box_ops
@@ -39,7 +40,10 @@ class TrackExample(NamedTuple):
 
 
 class TrainingVideo:
-    """All the windows of one video, joined in time. Tensors are [H, T, ...]."""
+    """All the windows of one video, joined in time. Tensors are [H, T, ...].
+
+    Each visit has one of the H rows, from its first window to its last.
+    """
 
     def __init__(
         self,
@@ -51,20 +55,21 @@ class TrainingVideo:
     ) -> None:
         self.size_px, self.scoring = size_px, config.scoring
         settings = config.encoder.fps, config.scoring.scene, config.scoring.relations
+        windows = [window for window in windows if len(window.ids)]
         self.scenes = [Scene(window, detector, references, *settings) for window in windows]
         self.time_s = torch.cat([window.time_s for window in windows])
-        self.track, self.seen, self.box, mover_score = (
-            torch.cat([getattr(window, name) for window in windows]).transpose(0, 1)
-            for name in ("track", "seen", "box", "mover_score")
+        row_of = _rows(windows)
+        self._rows = [torch.tensor([row_of[x] for x in window.ids.tolist()]) for window in windows]
+        self.seen, self.box, mover_score, self.noun_logits = (
+            self._joined([getattr(window, name).transpose(0, 1) for window in windows])
+            for name in ("seen", "box", "mover_score", "by_noun")
         )
-        self.is_mover = mover_score > MOVER_LOGIT
-        self.noun_logits = torch.cat(
-            [scene.logits(references.nouns.detector) for scene in self.scenes]
-        ).transpose(0, 1)  # [H, T, nouns]
-        self.spans: list[tuple[int, slice]] = []  # each track's slot and frames
-        for track in self.track[self.seen].unique().tolist():
-            slots, frames = ((self.track == track) & self.seen).nonzero().T.tolist()
-            self.spans.append((slots[0], slice(frames[0], frames[-1] + 1)))
+        visits = self._joined([w.ids[:, None].expand(-1, len(w.time_s)) for w in windows])
+        self.is_mover = mover_score > PLAUSIBLE_LOGIT
+        self.spans: list[tuple[int, slice]] = []  # each visit's row and frames
+        for visit, row in row_of.items():
+            frames = ((visits[row] == visit) & self.seen[row]).nonzero()[:, 0].tolist()
+            self.spans.append((row, slice(frames[0], frames[-1] + 1)))
         self._fit_by_id: dict[str, tuple[Tensor, Tensor, Tensor]] = {}
 
     def answer(self, question: Question, samples: Sequence[Sample]) -> tuple[Targets, Tensor]:
@@ -108,18 +113,24 @@ class TrainingVideo:
         A sampled track is weighted by how many it stands for. Otherwise the decoders would learn
         that a poor match is often right, and undo the prior.
         """
-        matches = (Match(scene, query, self.scoring.match) for scene in self.scenes)
-        inputs = (decoder_input(m, prior.fit(m, self.scoring.prior), self.scoring) for m in matches)
-        parts = zip(*inputs, strict=True)
-        whole = TrackExample(DecoderInput(*(torch.cat(part, 1) for part in parts)), targets)
+        inputs = []
+        for scene in self.scenes:
+            fit = prior.fit(match := Match(scene, query, self.scoring.match), self.scoring.prior)
+            lost = prior.lost_to_others(match, fit, self.scoring.prior)
+            inputs.append(decoder_input(match, fit, fit - lost))
+        features = DecoderInput(*map(self._joined, zip(*inputs, strict=True)))
+        features.region_valid[..., 0] = True  # where a row is empty, attention needs something
+        whole = TrackExample(features, targets)
         is_known, inside = known.numpy(), targets.inside.numpy()
-        prior_score = whole.features.inside_prior.sigmoid().numpy()
+        prior_score = (features.inside_prior.sigmoid() * self.seen).numpy()
         on: list[TrackExample] = []
         off: list[TrackExample] = []
         for span in self.spans:
             is_on = inside[span].max() > ON_TARGET
             chance = 1 if is_on else min(1, 0.004 + 12 * prior_score[span].mean())
-            if is_on or (is_known[span].mean() > 0.8 and rng.random() < chance):
+            if is_on or (
+                is_known[span][self.seen[span].numpy()].mean() > 0.8 and rng.random() < chance
+            ):
                 example = cut(whole, slice(span[0], span[0] + 1), span[1])
                 example.targets.weight.mul_(min(1 / chance, _MAX_WEIGHT))
                 (on if is_on else off).append(example)
@@ -129,13 +140,21 @@ class TrainingVideo:
             first, second = rng.sample([rng.choice(on), rng.choice(off)], 2)
             yield join([first, cut(second, slice(None), slice(1, None))], dim=1)
 
+    def _joined(self, by_window: Sequence[Tensor]) -> Tensor:
+        """From each window's [its visits, its frames, ...] to [H, T, ...]."""
+        height = max(int(rows.max()) for rows in self._rows) + 1
+        pairs = zip(by_window, self._rows, strict=True)
+        return torch.cat(
+            [x.new_zeros(height, *x.shape[1:]).index_copy(0, rows, x) for x, rows in pairs], 1
+        )
+
     def _no_targets(self) -> Targets:
         nowhere = torch.zeros_like(self.seen)
         return Targets(nowhere.float(), torch.zeros_like(self.box), nowhere, self.seen.float())
 
     def _sure_noun(self, span: tuple[int, slice]) -> int | None:
-        logit, noun = self.noun_logits[span].mean(0).max(0)
-        return int(noun) if logit > -1.6 and self.seen[span].sum() >= 5 else None
+        logit, noun = self.noun_logits[span][self.seen[span]].float().mean(0).max(0)
+        return int(noun) if logit > SURE_LOGIT and self.seen[span].sum() >= 5 else None
 
     def _fit(self, sample: Sample) -> tuple[Tensor, Tensor, Tensor]:
         """Each track's IoU [H, T] with a target, the target's box [T, 4], and when it has one."""
@@ -149,6 +168,17 @@ class TrainingVideo:
                 has_box |= during
             self._fit_by_id[sample.id] = box_ops.iou(self.box, box), box, has_box
         return self._fit_by_id[sample.id]
+
+
+def _rows(windows: Sequence[Window]) -> dict[int, int]:
+    """Give each visit the first row that no other has during its windows."""
+    last_window = {x: n for n, window in enumerate(windows) for x in window.ids.tolist()}
+    row_of, taken_until = dict[int, int](), list[int]()
+    for n, window in enumerate(windows):
+        for visit in (x for x in window.ids.tolist() if x not in row_of):
+            row = next((r for r, until in enumerate(taken_until) if until < n), len(taken_until))
+            row_of[visit], taken_until[row : row + 1] = row, [last_window[visit]]
+    return row_of
 
 
 def cut(example: TrackExample, rows: slice, frames: slice) -> TrackExample:

@@ -9,10 +9,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from artstvg_cli.core.nouns import ANIMALS, VEHICLES
 from artstvg_cli.datasets.samples import Sample
 from artstvg_cli.query.english import with_article
 from artstvg_cli.query.phrases import Phrases, phrases_of
-from artstvg_cli.query.vocabulary import ANIMALS, VEHICLES
 
 STAY = "stay"  # the kind of a sample whose subject is there for longer than its event
 _GENDER_PAIRS = (("man", "woman"), ("boy", "girl"), ("his", "her"))

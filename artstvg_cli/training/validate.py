@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from artstvg_cli.core.listener import NO_LISTENER
+from artstvg_cli.core.platt import PlattScaling
 from artstvg_cli.core.request import MAX_QUERIES, Request
 from artstvg_cli.core.results import QueryResult
 from artstvg_cli.evaluation.overlap import best_overlap, is_right
@@ -12,11 +13,11 @@ from artstvg_cli.search.checkpoint import Checkpoint
 from artstvg_cli.search.config import ModelConfig
 from artstvg_cli.search.grounder import OpenGrounder
 from artstvg_cli.search.pipeline import search
-from artstvg_cli.search.stays.platt import PlattScaling
+from artstvg_cli.search.wiring import stages_for
 from artstvg_cli.session import Session
 from artstvg_cli.training.corpus import LabelledVideo, QuestionSet
 from artstvg_cli.training.questions import as_written
-from artstvg_cli.video import FileFootage, probe
+from artstvg_cli.video import FileFootage, Recording, probe
 
 _ABSENT_ODDS = 1 / 4  # scores assume that one query in five has no answer
 _GROUP_S = 60  # short videos are searched together, as one of about this length
@@ -30,7 +31,7 @@ def validate(
     The threshold is the one that best tells a group's own sentences from other groups'.
     """
     # Nothing reaches this threshold, so each answer's `best_rejected` is its best tube.
-    raw = replace(checkpoint.config, threshold=2.0, calibration=(1.0, 0.0))
+    raw = replace(checkpoint.config, threshold=2.0, calibration=(1.0, 0.0), screening=None)
     grounder = session.with_options(
         model=replace(checkpoint, config=raw), verifier="none"
     ).open_grounder
@@ -48,13 +49,13 @@ def validate(
         absent += [max(_score(found[text]) for found in answers) for text in wrong]
         for sample in labelled:
             # Another video's look-alike may be as right as the labelled one: it is left out.
-            rivals = [
+            tops = [
                 (found[sample.query], sample in video.samples)
                 for video, found in zip(group, answers, strict=True)
                 if sample in video.samples
                 or not any(questions.mean_alike(sample.query, s.query) for s in video.samples)
             ]
-            best, is_its_video = max(rivals, key=lambda rival: _score(rival[0]))
+            best, is_its_video = max(tops, key=lambda top: _score(top[0]))
             present.append(_score(best))
             v_ious.append(best_overlap(best, sample)[0] * is_its_video)
             right.append(is_its_video and is_right(best, sample))
@@ -67,7 +68,9 @@ def validate(
     calibration = PlattScaling.fit(np.array(present + absent), outcomes, counts)
     present, absent = (list(map(calibration.score, scores)) for scores in (present, absent))
     figures |= choose_threshold(present, absent)
-    return replace(raw, threshold=figures["threshold"], calibration=(*calibration,)), figures
+    return replace(
+        checkpoint.config, threshold=figures["threshold"], calibration=(*calibration,)
+    ), figures
 
 
 def choose_threshold(present: list[float], absent: list[float]) -> dict[str, float]:
@@ -99,13 +102,10 @@ def _ask(
 ) -> dict[str, QueryResult]:
     if not texts:
         return {}
-    footage = FileFootage(probe(video.samples[0].video))
+    recording = Recording(FileFootage(probe(video.samples[0].video)))
     queries = [[questions.query(text, video)] for text in texts]
-    stages = grounder.sentence_stages(
-        footage, queries, Request(tuple(texts[:MAX_QUERIES])), NO_LISTENER
-    )
-    answers, _ = search(footage, stages, NO_LISTENER)
-    return {answer.query: answer for answer in answers}
+    stages = stages_for(grounder.models, recording, queries, Request(tuple(texts[:MAX_QUERIES])))
+    return {answer.query: answer for (answer,) in search(recording, stages, NO_LISTENER)}
 
 
 def _score(answer: QueryResult) -> float:

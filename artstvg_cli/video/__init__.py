@@ -7,6 +7,7 @@ from artstvg_cli.video.pictures import pictures_at, sequences
 from artstvg_cli.video.probe import VIDEO_SUFFIXES, probe
 from artstvg_cli.video.raw import Frame
 from artstvg_cli.video.reader import FrameReader, at_real_rate
+from artstvg_cli.video.recording import Recording
 from artstvg_cli.video.writer import extract_sound, write_mp4
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Frames",
     "IterableFootage",
     "ReadOptions",
+    "Recording",
     "Span",
     "VideoInfo",
     "at_real_rate",

@@ -24,7 +24,7 @@ from artstvg_cli.search.result import describe_video, start_of
 from artstvg_cli.video import WHOLE, FileFootage, VideoInfo, pictures_at
 from artstvg_cli.video.folders import NoVideoError, list_inputs
 from artstvg_cli.workbench.errors import ChangedError, NotFoundError
-from artstvg_cli.workbench.recordings import Recording
+from artstvg_cli.workbench.growth import Growth
 
 # A file that has changed is indexed from its beginning. So a growing one is taken again only when
 # it has been quiet for a while, or has grown by a good share, which keeps the whole cost linear.
@@ -45,7 +45,7 @@ class Item:
     path: Path  # absolute
     name: Path  # within the folder that holds all the inputs
     camera: str
-    recording: Recording
+    growth: Growth
     state: State = "new"
     error: str | None = None
     video: Video | None = None  # once it has been read
@@ -68,9 +68,9 @@ class Item:
             return "gone"
         if self.read is None:
             return "replaced" if self.state == "failed" else "none"
-        if checksum not in self.recording.checksums or self.unread_change == "replaced":
+        if checksum not in self.growth.checksums or self.unread_change == "replaced":
             return "replaced"
-        return self.unread_change if checksum == self.recording.checksums[-1] else "grown"
+        return self.unread_change if checksum == self.growth.checksums[-1] else "grown"
 
     def video_json(self, video: Video) -> Json:
         return video_json(video, self.id, str(self.name), self.camera)
@@ -168,10 +168,10 @@ class Library:
             try:
                 stat, footage = _stat(item.path), FileFootage(self._probe(item))
                 checksum = cached_checksum(self._cache, footage)
-                if item.recording.checksums[-1:] != (checksum,):
-                    item.recording = item.recording.followed_by(item.path, checksum)
+                if item.growth.checksums[-1:] != (checksum,):
+                    item.growth = item.growth.followed_by(item.path, checksum)
                     with suppress(OSError):  # the video is sound, though the output's disk is not
-                        item.recording.save(self._records / item.id)
+                        item.growth.save(self._records / item.id)
                 item.read, item.unread_change = stat, "none"
             except (UnreadableError, OSError) as error:
                 reason = error.strerror if isinstance(error, OSError) else item.reason(error)
@@ -184,11 +184,9 @@ class Library:
 
     def source(self, item: Item, checksum: str | None) -> VideoInfo:
         """Return the file to play or cut, provided that it still holds the footage of a result."""
-        if item.recording.has_grown_into(item.path):
-            info = self._probe(item)
-        else:
-            info = self.read(item).info
-        if checksum not in item.recording.checksums:
+        has_grown = item.growth.has_grown_into(item.path)
+        info = self._probe(item) if has_grown else self.read(item).info
+        if checksum not in item.growth.checksums:
             raise ChangedError(f"{item.name}: the file has changed since it was searched")
         return info
 
@@ -221,7 +219,7 @@ class Library:
         name, stat, now_s = path.relative_to(self._root), _stat(path), time.monotonic()
         camera = camera_of(str(name))
         camera = self._root.resolve().name if camera == "." else camera
-        item = Item(key, path, name, camera, Recording.load(self._records / key))
+        item = Item(key, path, name, camera, Growth.load(self._records / key))
         return replace(item, taken=stat, taken_at_s=now_s, seen=stat, seen_since_s=now_s)
 
     def _notice_change(self, item: Item) -> None:
@@ -229,7 +227,7 @@ class Library:
         if stat != item.seen:
             item.seen, item.seen_since_s = stat, now_s
         is_unread = item.read not in (None, stat)
-        item.unread_change = item.recording.change_in(item.path) if is_unread else "none"
+        item.unread_change = item.growth.change_in(item.path) if is_unread else "none"
         length_s = item.video.duration if item.video and item.unread_change != "replaced" else 0
         is_quiet = now_s - item.seen_since_s >= sorted([*_QUIET_S, _QUIET_SHARE * length_s])[1]
         has_grown = stat[0] >= _GROWTH * item.taken[0] and now_s - item.taken_at_s >= _MIN_GROWING_S

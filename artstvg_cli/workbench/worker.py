@@ -2,19 +2,21 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from artstvg_cli.core.listener import Listener
 from artstvg_cli.core.results import Result
 from artstvg_cli.core.text import one_line
 from artstvg_cli.errors import ArtstvgError, UnreadableError, explained, memory_explained
+from artstvg_cli.index.consecutive import recordings
 from artstvg_cli.outputs.last_run import RunRecord
 from artstvg_cli.outputs.ledger import Unsearched
 from artstvg_cli.runtime.interrupt import Interrupt, Interrupted
-from artstvg_cli.search.folder import FolderItem, search_item
+from artstvg_cli.search.folder import FolderItem, search_recording
 from artstvg_cli.session import Session
 from artstvg_cli.video import FileFootage
 from artstvg_cli.workbench.job import Job, Progress, State
@@ -116,11 +118,12 @@ class Worker:
             for video in job.finished():
                 if video.saved:
                     record.add(video.saved.name)
-            for video in sorted(job.due(), key=_likeliest_first):
+            for videos in self._due_recordings(job):
                 self.interrupt.check()
-                self._search_video(job, video)
-                if video.saved:
-                    record.add(video.saved.name)
+                self._search_recording(job, videos)
+                for video in videos:
+                    if video.saved:
+                        record.add(video.saved.name)
             record.finish(video.saved.name for video in job.finished() if video.saved)
             _leave(job, "done")
         except Interrupted:
@@ -131,40 +134,65 @@ class Worker:
             report_error(error)
             job.end_early("failed")
 
-    def _search_video(self, job: Job, video: Progress) -> None:
-        item, taken, session = video.item, video.item.taken, self._session
+    def _due_recordings(self, job: Job) -> list[list[Progress]]:
+        """A file that is due is searched with all of its recording. The likeliest come first."""
+        due, groups = job.due(), []
+        present = {x.item.path: x for x in job.videos() if not x.item.is_missing}
+        for paths in recordings([*present], None, self._session.cache):
+            self.interrupt.check()
+            groups.append([present[path] for path in paths])
+        wanted = [videos for videos in groups if not set(videos).isdisjoint(due)]
+        return sorted(wanted, key=lambda videos: min(map(_likeliest_first, videos)))
 
-        def run(*_: object) -> Result:
-            is_indexing, changes = item.state == "waiting", dict[str, object](state="waiting")
-            if is_indexing:  # a search indexes as it goes
-                self._library.update(item, state="indexing")
+    def _search_recording(self, job: Job, videos: Sequence[Progress]) -> None:
+        taken = {video: video.item.taken for video in videos}
+        opened: dict[Path, tuple[Progress, FileFootage]] = {}
+
+        def run(_: object, items: Sequence[FolderItem]) -> list[Result]:
+            its, files = zip(*(opened[item.path] for item in items), strict=True)
+            # A search indexes as it goes.
+            changes = {
+                x: dict[str, object](state="waiting") for x in its if x.item.state == "waiting"
+            }
+            for video in changes:
+                self._library.update(video.item, state="indexing")
             try:
-                result = session.search(
-                    footage, job.search.request, self._listen(job, video, footage)
-                )
-                changes = changes if result.damage else _indexed(item, result.video.duration, None)
-                return result
+                listeners = [*map(partial(self._listen, job, its), its, files)]
+                results = self._session.search_recording(files, job.search.request, listeners)
+                for video, result in zip(its, results, strict=True):
+                    if video in changes and not result.damage:
+                        changes[video] = _indexed(video.item, result.video.duration, None)
+                return results
             finally:
-                if is_indexing:
-                    self._leave_item(item, taken, changes)
+                for video, its_changes in changes.items():
+                    self._leave_item(video.item, taken[video], its_changes)
 
-        job.doing = {"video": one_line(str(item.name)), "phase": "reading", "share": 0.0}
-        try:
-            footage = self._library.read(item)  # its checksum is then the recording's latest
-        except UnreadableError as error:
-            unsearched = Unsearched(str(item.path), None, [job.name], item.reason(error))
-            job.ledger.fail(job.ledger.key(item.path), unsearched)
-            self._fail(job, video, taken, unsearched.reason)
-            return
-        outcome = search_item(
-            FolderItem(item.path, None, item.name, 0), job.search, run, job.ledger, session.cache
-        )
-        if outcome.result and outcome.saved:
-            carry_decisions_over(self._review, item, outcome.result)
-            done = {"taken": taken, "is_confirmed": True, "candidates": {}, "guesses": {}}
-            job.set_result(video, outcome.result, outcome.saved, **done)
-        else:
-            self._fail(job, video, taken, item.reason(outcome.error or ""))
+        for number, video in enumerate(videos):
+            item = video.item
+            job.doing = {"video": one_line(str(item.name)), "phase": "reading", "share": 0.0}
+            try:
+                opened[item.path] = video, self._library.read(item)  # which renews its checksum
+            except UnreadableError as error:
+                unsearched = Unsearched(str(item.path), None, [job.name], item.reason(error))
+                job.ledger.fail(job.ledger.key(item.path), unsearched)
+                self._fail(job, video, taken[video], unsearched.reason)
+                for side in filter(None, (videos[:number], videos[number + 1 :])):
+                    self._search_recording(job, side)
+                return
+        items = [FolderItem(video.item.path, None, video.item.name, 0) for video in videos]
+        outcomes = search_recording(items, job.search, run, job.ledger, self._session.cache)
+        for video, outcome in zip(videos, outcomes, strict=True):
+            if outcome.result and outcome.saved:
+                carry_decisions_over(self._review, video.item, outcome.result)
+                done = {
+                    "taken": taken[video],
+                    "is_confirmed": True,
+                    "candidates": {},
+                    "guesses": {},
+                }
+                job.set_result(video, outcome.result, outcome.saved, **done)
+            else:
+                self._fail(job, video, taken[video], video.item.reason(outcome.error or ""))
 
     def _fail(self, job: Job, video: Progress, taken: object, reason: str) -> None:
         """A video that has only gone keeps its result, and is due again when it comes back."""
@@ -175,7 +203,9 @@ class Worker:
         if not video.item.is_missing:
             job.update(video, taken=taken, result=None, saved=None, change="none", error=reason)
 
-    def _listen(self, job: Job, video: Progress, footage: FileFootage) -> Listener:
+    def _listen(
+        self, job: Job, recording: Sequence[Progress], video: Progress, footage: FileFootage
+    ) -> Listener:
         video.draft = job.draft_for(video, footage)
         name, length_s = one_line(str(video.item.name)), video.draft.video.duration
 
@@ -187,7 +217,8 @@ class Worker:
 
         def on_verifying(*_: object) -> None:
             job.doing = {"video": name, "phase": "checking", "share": 1}
-            job.drop_guesses(video)
+            for each in recording:
+                job.drop_guesses(each)
             self.interrupt.check()
 
         tell = partial(job.add_candidate, video)
@@ -201,7 +232,7 @@ def _indexed(item: Item, length_s: float, damage: str | None) -> dict[str, objec
 
 def carry_decisions_over(review: ReviewFile, item: Item, result: Result) -> None:
     """Before a result is shown, give it the decisions from when its file was shorter."""
-    if len(earlier := item.recording.checksums) > 1 and result.video.sha256 in earlier:
+    if len(earlier := item.growth.checksums) > 1 and result.video.sha256 in earlier:
         review.carry_over(earlier, result.video.sha256)
 
 

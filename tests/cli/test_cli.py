@@ -111,12 +111,12 @@ def test_info_needs_no_download(tmp_path):
     assert facts["trainable"] == trained
     assert facts["parameters"] == sum(facts["parts"].values()) > 500e6
     assert locate_checkpoint("open").stat().st_size < 20e6
-    assert facts["threshold"] == facts["config"]["second_look"]["judge"]["threshold"] == 0.42
+    assert facts["threshold"] == facts["config"]["second_look"]["judge"]["threshold"] == 0.35
 
 
 def test_info_counts_the_backbones_that_the_checkpoint_names(tmp_path):
     model, path = load_checkpoint("open"), tmp_path / "other.safetensors"
-    others = {"detector": Backbone("some/here", "1"), "motion": Backbone("some/absent", "1")}
+    others = {"detector": Backbone("some/here", "1"), "appearance": Backbone("some/absent", "1")}
     model.config = replace(model.config, encoder=replace(model.config.encoder, **others))
     save_checkpoint(model, path)
     (tmp_path / "here").mkdir()

@@ -10,7 +10,7 @@ from PIL import Image
 from artstvg_cli import ArtstvgError
 from artstvg_cli.core.results import TimedBox, Tube
 from artstvg_cli.core.time_of_day import camera_of, parse_time, recording_start
-from artstvg_cli.core.tubes import visits
+from artstvg_cli.core.tubes import parts_in_zones
 from artstvg_cli.core.zones import Zone, Zones
 from artstvg_cli.outputs.examples import read_example
 from artstvg_cli.search.result import start_of
@@ -22,7 +22,10 @@ WALKER = Tube(0, 10, 0.9, tuple(TimedBox(t, (20 * t, 0, 20 * t + 20, 100)) for t
 
 
 def spans(wanted=(), ignored=(), gap_s=0):
-    return [(t.start, t.end) for t in visits(WALKER, Zones.parse(wanted, ignored), SIZE_PX, gap_s)]
+    return [
+        (t.start, t.end)
+        for t in parts_in_zones(WALKER, Zones.parse(wanted, ignored), SIZE_PX, gap_s)
+    ]
 
 
 @pytest.mark.parametrize(

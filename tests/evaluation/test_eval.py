@@ -157,3 +157,21 @@ def test_no_row_of_the_tables_is_empty(tmp_path):
     names = [line.split()[0] for line in text.splitlines() if line.strip()]
     assert (names.count("This"), names.count("there")) == (2, 2) and "95%" not in names
     assert "n/a " * 4 not in " ".join(text.split()) + " "
+
+
+def test_idf1_pairs_each_subject_with_one_number_and_wrong_queries_are_listed(tmp_path):
+    crowd, absent = labelled("crowd", (0, 10), (20, 30)), labelled("absent")
+    for subject, event in enumerate(crowd["events"], 1):
+        event["subject"] = subject
+    # The first is split 6 to 4 between two numbers, and the second has the larger part's number.
+    spans = (0, 6, 1), (6, 10, 2), (20, 30, 1)
+    tubes = [predicted(start, end) | {"subject": subject} for start, end, subject in spans]
+    answers = {"id": "crowd", "tubes": tubes}, {"id": "absent", "tubes": [predicted(3, 4)]}
+    options = "--dataset", write(tmp_path / "a.jsonl", crowd, absent)
+    options += "--predictions", write(tmp_path / "p.jsonl", *answers)
+    figures = json.loads(invoke("eval", *options, "--json").stdout)
+    assert figures["idf1"] == 70  # 4 s of the first, and all 10 s of the second, of 20 s
+    assert figures["wrong"] == [
+        {"id": "absent", "query": "a café", "fault": "it is absent: 0.90 from 3.0 to 4.0 s"}
+    ]
+    assert all(text in invoke("eval", *options).stdout for text in ("IDF1", "it is absent"))

@@ -61,7 +61,7 @@ def test_a_file_that_cannot_hold_the_subject_is_not_opened_and_answers_as_it_doe
 
 
 def test_a_video_that_holds_the_category_is_searched_however_ill_the_words_fit(first_pass, footage):
-    checkpoint = first_pass.open_grounder.checkpoint
+    checkpoint = first_pass.open_grounder.models.checkpoint
     strict = replace(checkpoint.config.screening, min_evidence=100)
     model = replace(checkpoint, config=replace(checkpoint.config, screening=strict))
     queries = THERE, "a helmet", ABSENT

@@ -5,12 +5,12 @@ import shutil
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 import torch
 from helpers import ffmpeg, run
 
-from artstvg_cli.index.config import TrackingConfig
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.search.checkpoint import load_checkpoint
 from artstvg_cli.video import open_footage
@@ -57,7 +57,7 @@ def test_a_stopped_run_resumes_to_the_same_windows(small, bikes, tmp_path, monke
     moved = open_footage(shutil.copy(tmp_path / name, tmp_path / f"moved-{name}"))
     assert_same(reading := source.read(moved), expected)
     assert reading.coverage == whole.coverage and moved.latest_s < 0
-    assert not replace(source, tracking=TrackingConfig(follow_camera=False)).is_cached(moved)
+    assert not replace(source, tracker=SimpleNamespace(name="another")).is_cached(moved)
     best = replace(source, config=replace(source.config, max_patches=384))
     with (tmp_path / name).open("ab") as file:
         file.write(b"\0")

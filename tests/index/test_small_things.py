@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -39,13 +40,12 @@ def scene(size_px, cyclist, height_px, *corners):
 def best_logits(index, pictures, boxes):
     """For each frame, the best mover score of the boxes that lie on the expected one."""
     footage = IterableFootage(((n / FPS, rgb) for n, rgb in enumerate(pictures)), WHOLE)
-    windows = [*index.read(footage)]
-    found, seen, score = (
-        torch.cat([getattr(w, name) for w in windows]).numpy()
-        for name in ("box", "seen", "mover_score")
-    )
-    overlap = box_iou(found * (footage.size_px * 2), np.array(boxes)[:, None])
-    return np.where(seen & (overlap > 0.3), score, -9).max(1)
+    windows, expected, best = [*index.read(footage)], iter(boxes), []
+    for w in windows:
+        for box, seen, score in zip(w.box.numpy(), w.seen.numpy(), w.mover_score, strict=True):
+            is_on = box_iou(box * (footage.size_px * 2), next(expected)) > 0.3
+            best.append(np.where(seen & is_on, score, -9).max())
+    return np.array(best)
 
 
 def test_a_small_thing_is_seen_whether_it_stands_or_moves(first_pass, cyclist, monkeypatch):
@@ -59,7 +59,8 @@ def test_a_small_thing_is_seen_whether_it_stands_or_moves(first_pass, cyclist, m
 
     frames = cluttered(), *(cluttered((1500 + 12 * n, 100)) for n in range(3))
     pictures, boxes = zip(*frames, strict=True)
-    without = replace(index, tracking=replace(index.tracking, detect_in_tiles=False))
+    plain = {name: getattr(index.models.detector, name) for name in ("name", "detect", "logits")}
+    without = replace(index, models=index.models._replace(detector=SimpleNamespace(**plain)))
     assert best_logits(without, pictures, boxes).max() < -3
 
     detector, tiles = index.models.detector, []
@@ -101,9 +102,8 @@ def test_a_track_is_embedded_when_it_appears_and_when_it_changes(first_pass, cyc
     shown = [scene((384, 216), cyclist, h, (40 + 8 * n, 20)) for n, h in enumerate(heights_px)]
     footage = IterableFootage(((n / FPS, rgb) for n, (rgb, _) in enumerate(shown)), WHOLE)
     windows = [*index.read(footage)]
-    slot = int(windows[0].mover_score[0].argmax())
-    first, *later = (w.appearance[w.appearance_row[-1, slot]] for w in windows)
-    assert {int(w.track[-1, slot]) for w in windows} == {int(windows[0].track[0, slot])}
+    track = windows[0].ids[windows[0].mover_score[0].where(windows[0].seen[0], -9).argmax()]
+    first, *later = (w.appearance[w.appearance_row[-1, w.ids == track].item()] for w in windows)
     assert [x.equal(first) for x in later[:2]] == [True, True] and not later[-1].equal(first)
 
 

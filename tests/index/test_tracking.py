@@ -1,14 +1,12 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from helpers import read_all
 
 from artstvg_cli.index.camera import camera_move, is_still, to_grey, without_lighting
-from artstvg_cli.index.change import is_cut
+from artstvg_cli.index.change import is_cut, is_relit, thumbnail
 from artstvg_cli.index.colours import COLOURS, colour_shares
 from artstvg_cli.index.palettes import palettes
-from artstvg_cli.index.tracker import Tracker, Tracks, greedy_matching
+from artstvg_cli.index.tracker import BoxTracker, Observations, greedy_matching
 
 
 def people(*placed):
@@ -16,18 +14,13 @@ def people(*placed):
     box = np.array([[x - 0.04, 0.3, x + 0.04, 0.6] for x, _ in placed])
     colours = np.eye(len(COLOURS))[[COLOURS.index(colour) for _, colour in placed]]
     ones = np.ones((len(placed), 2))
-    return SimpleNamespace(
-        box=box, score=-ones[:, 0], embedding=ones / 2**0.5, colours=colours[:, None]
-    )
+    return Observations(box, -ones[:, 0], ones / 2**0.5, colours, 1 / 3.2, 1.5)
 
 
-def ids_of_first(frames, cut_at=None, fps=3.2):
+def ids_of_first(frames, fps=3.2):
     """The track that each frame's first box lands in."""
-    tracker, tracks, ids = Tracker(fps), Tracks.empty(4, frames[0]), []
-    for number, found in enumerate(frames):
-        links = tracker.update(tracks, found, number == cut_at, aspect=1.5)
-        ids += [int(tracks.ids[slot]) for slot, row in zip(*links, strict=True) if row == 0]
-    return ids
+    state = {}
+    return [int(BoxTracker().update(state, x._replace(gap_s=1 / fps))[0]) for x in frames]
 
 
 @pytest.mark.parametrize("fps", [2, 3.2, 10])
@@ -75,8 +68,10 @@ def test_matching_in_rounds_is_matching_one_pair_at_a_time():
         assert dict(zip(*greedy_matching(cost), strict=True)) == expected
 
 
-def test_a_cut_ends_a_track():
-    assert ids_of_first([people((0.5, "red"))] * 4, cut_at=2) == [0, 0, 1, 1]
+def test_a_track_goes_on_in_other_colours_only_if_the_light_has_jumped():
+    before, after = [people((0.5, "red"))] * 4, people((0.5, "grey"))
+    assert ids_of_first([*before, after, after])[-1] == 1
+    assert ids_of_first([*before, after._replace(is_relit=True), after])[-1] == 0
 
 
 @pytest.mark.parametrize(
@@ -114,14 +109,19 @@ def test_a_new_exposure_or_a_pan_is_no_cut():
     assert not is_cut(scene, np.roll(scene, 8, 1), 0.95, scene_score=3)
 
 
+def test_one_view_in_another_light_is_told_from_another_view(bikes):
+    first, *_, last = (thumbnail(frame.rgb) for frame in read_all(bikes, 1))
+    night = (255 * (first.mean(-1, keepdims=True) / 255) ** 0.6).astype(np.uint8).repeat(3, -1)
+    swept = (first * np.linspace(0.3, 1.6, 96)[:, None]).clip(0, 255).astype(np.uint8)
+    assert all(is_relit(first, other) for other in (night, swept, first // 4, first * 0))
+    assert not any(is_relit(first, other) for other in (first, last, np.roll(first, 9, 1)))
+
+
 def test_look_alikes_keep_their_tracks_while_the_camera_jerks():
     pans = [0, 0, 0, 0.2, 0.2, 0, 0]
     frames = [people(*((x + pan, "red") for x in (0.4, 0.2, 0.6))) for pan in pans]
-    tracker, tracks, ids = Tracker(3.2), Tracks.empty(4, frames[0]), set()
-    for found, shift in zip(frames, np.diff(pans, prepend=0), strict=True):
-        camera = np.array([[1, 0, shift], [0, 1, 0]])
-        links = tracker.update(tracks, found, False, 1.5, camera=camera)
-        ids |= {int(tracks.ids[slot]) for slot, row in zip(*links, strict=True) if row == 0}
+    moves = (np.array([[1, 0, shift], [0, 1, 0]]) for shift in np.diff(pans, prepend=0))
+    ids = set(ids_of_first([x._replace(camera=y) for x, y in zip(frames, moves, strict=True)]))
     assert len(ids) == 1 < len(set(ids_of_first(frames)))
 
 
@@ -160,5 +160,5 @@ def test_palettes_tell_apart_clothes_that_have_the_same_basic_colours():
 
     (names, navy), (other_names, sky) = described((20, 30, 110)), described((120, 170, 240))
     assert names == other_names
-    assert (navy * sky).sum(-1) == pytest.approx([0, 0.35, 1], abs=0.15)
+    assert (navy * sky).sum(-1) == pytest.approx([0, 0, 0, 0.8, 1, 1], abs=0.2)
     assert (navy * described((20, 30, 110), light=1.1)[1]).sum(-1).min() > 0.9

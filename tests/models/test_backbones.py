@@ -1,15 +1,11 @@
 """Our backbones against those of transformers, and the fast paths against the plain one."""
 
-from dataclasses import replace
-from pathlib import Path
-
 import made_up
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
 import transformers
-from helpers import downloaded, read_all
+from helpers import read_all
 from transformers.utils import constants
 
 from artstvg_cli.index.config import EncoderConfig
@@ -22,18 +18,14 @@ from artstvg_cli.runtime.device import CPU_FP32, Runtime, choose_runtime
 from artstvg_cli.search.checkpoint import load_checkpoint
 from artstvg_cli.search.loading import load_encoders
 
-# The first checkpoints name X-CLIP. The sizes are those that transformers takes.
-X_CLIP = load_checkpoint(
-    Path(__file__).parents[1] / "released/6e8dc46/open.safetensors"
-).config.encoder.motion
-CONFIG = EncoderConfig(appearance_px=224, motion_px=224)
+# The size is the one that transformers takes.
+CONFIG = EncoderConfig(appearance_px=224)
 PHRASES = ["a cyclist in a helmet", "two men's café, 24/7"]
 NORMALISED = {
     "OwlViTForObjectDetection": (constants.OPENAI_CLIP_MEAN, constants.OPENAI_CLIP_STD),
     "SiglipModel": (constants.IMAGENET_STANDARD_MEAN, constants.IMAGENET_STANDARD_STD),
-    "XCLIPModel": (constants.IMAGENET_DEFAULT_MEAN, constants.IMAGENET_DEFAULT_STD),
 }
-NOUNS = load_checkpoint("open").references.for_detector
+NOUNS = load_checkpoint("open").references.nouns.detector
 BOX = torch.tensor([[0.5, 0.0, 0.9, 1.0]] * 8)
 
 
@@ -56,7 +48,7 @@ def plain(backbones):
 @pytest.fixture(scope="module")
 def text(plain):
     with torch.no_grad():
-        return Embeddings(*(x and torch.stack([*x.embed_text(PHRASES)]) for x in plain))
+        return Embeddings(*(torch.stack([*x.embed_text(PHRASES)]) for x in plain))
 
 
 def crops(model, pictures):
@@ -99,17 +91,6 @@ def test_the_appearance_model_is_siglip(backbones, plain, text, pictures):
         plain.appearance.embed_images(view), expected.image_embeds, atol=1e-4, rtol=0
     )
     torch.testing.assert_close(text.appearance, expected.text_embeds, atol=1e-4, rtol=0)
-
-
-def test_an_older_checkpoints_motion_model_is_x_clip(pictures):
-    folder = downloaded(X_CLIP)
-    motion = load_encoders(replace(CONFIG, motion=X_CLIP), CPU_FP32, {}).motion
-    view = crops(motion, pictures)
-    model, pixels, tokens = theirs(transformers.XCLIPModel, folder, view, padding=True)
-    expected = model(pixel_values=pixels, **tokens).video_embeds
-    torch.testing.assert_close(motion.embed_images(view), expected, atol=1e-4, rtol=0)
-    words = F.normalize(model.text_projection(model.text_model(**tokens).pooler_output))
-    torch.testing.assert_close(torch.stack([*motion.embed_text(PHRASES)]), words, atol=1e-4, rtol=0)
 
 
 def objectness(proposals):

@@ -10,7 +10,7 @@ from artstvg_cli import ArtstvgError
 from artstvg_cli.models.chat_model import ChatModel
 from artstvg_cli.models.images import resize
 from artstvg_cli.models.vlm import VerifierConfig, VlmVerifier
-from artstvg_cli.runtime.array_cache import ArrayCache
+from artstvg_cli.runtime.array_cache import ArrayCache, get_or_compute
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.device import CPU_FP32, Runtime
 
@@ -97,7 +97,7 @@ def test_questions_that_share_a_picture_are_answered_as_whole_prompts_are(
     session, bikes, monkeypatch
 ):
     verifier, picture = (
-        session.grounder.load_verifier(),
+        session.grounder.models.load_verifier(),
         resize(read_all(bikes, 1)[5].rgb, 512, 512),
     )
     # The model's own tokens, typed into a query, are only text.
@@ -123,11 +123,14 @@ def test_a_real_model_from_a_folder_passes_the_trial_and_answers(verifier, sessi
     batch = named.ask_batch([(GREY, "a dog"), (GREY, "a plain grey surface")])
     assert batch == pytest.approx([dog, grey], abs=0.01)
     # The default verifier is the same model at this machine's precision, which may be int8.
-    rounded = session.grounder.load_verifier().ask(GREY, ["a dog", "a plain grey surface"])
+    rounded = session.grounder.models.load_verifier().ask(GREY, ["a dog", "a plain grey surface"])
     assert rounded == pytest.approx([dog, grey], abs=0.5)
 
 
 def test_no_models_nan_is_used_or_kept():
+    def place_of(key):
+        return ArrayCache(Cache(), "nan"), key
+
     with pytest.raises(ArtstvgError, match="not numbers"):
-        ArrayCache(Cache(), "nan").get_or_compute(["a"], lambda keys: [("a", np.float32([np.nan]))])
-    assert ArrayCache(Cache(), "nan").get_or_compute(["a"], lambda keys: []) == {}
+        get_or_compute(["a"], lambda keys: [("a", np.float32([np.nan]))], place_of)
+    assert get_or_compute(["a"], lambda keys: [], place_of) == {}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import assert_refused, ffmpeg, invoke, read_all, result_for, tube
 
-from artstvg_cli.core.results import TimedBox, TimedStep, Tube
+from artstvg_cli.core.results import Bystander, TimedBox, TimedStep, Tube
 from artstvg_cli.outputs.review.identity import hit_ids
 from artstvg_cli.video import probe
 from artstvg_cli.video.process import ffmpeg_path
@@ -57,7 +57,20 @@ def test_a_spotlight_shows_only_the_subject_and_nothing_where_it_has_no_box(cheq
 def test_a_spotlight_waits_for_a_subject_who_enters(chequered, tmp_path):
     entering = replace(tube(2, 3), start=1, steps=(TimedStep("enter", "enters", 1, 3),))
     frames = read_all(clip_of(chequered, tmp_path, entering, "--spotlight"))
-    assert [25 + n for n, frame in enumerate(frames) if sharp_box(frame.rgb)] == [*range(44, 75)]
+    assert [25 + n for n, frame in enumerate(frames) if sharp_box(frame.rgb)] == [*range(50, 75)]
+
+
+def test_a_spotlight_hides_whoever_passes_through_the_box(chequered, tmp_path):
+    passing = replace(tube(1, 5), bystanders=(Bystander(2.8, 3.1, (160, 90, 220, 210)),))
+    frames = read_all(clip_of(chequered, tmp_path, passing, "--spotlight"))
+    right_edges = {25 + n: sharp_box(frame.rgb)[2] for n, frame in enumerate(frames)}
+    assert all(right_edges[n] < 160 for n in range(63, 85))
+    assert all(right_edges[n] == 195 for n in (*range(25, 62), *range(86, 125)))
+
+
+def test_a_spotlight_ends_with_the_last_box_as_someone_else_may_then_be_there(chequered, tmp_path):
+    frames = read_all(clip_of(chequered, tmp_path, replace(tube(1, 2), end=2.2), "--spotlight"))
+    assert [25 + n for n, frame in enumerate(frames) if sharp_box(frame.rgb)] == [*range(25, 51)]
 
 
 def test_a_followed_subject_stays_in_a_crop_that_does_not_shake(tmp_path):

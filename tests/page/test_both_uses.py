@@ -13,7 +13,9 @@ from helpers import ffmpeg, invoke, tube
 from scripted import ScriptedSession, served
 from selenium.webdriver import ActionChains, Keys
 
+from artstvg_cli.core.questions import answer_of
 from artstvg_cli.core.results import Evidence, TimedStep
+from artstvg_cli.query.reader import read
 
 NASTY = "\"></h2><script>document.title='hacked'</script> <img src=x> 100% 红色"
 ELSEWHERE = 0, 50, 60, 150
@@ -301,3 +303,30 @@ def test_the_box_is_hidden_where_a_hit_was_made_longer(use, page):
     page.js("seek(2.4, false)")
     page.until_paused_at(60)
     assert page.find("#box").get_attribute("visibility") == "hidden"
+
+
+def test_a_count_leads_the_list_and_follows_what_is_kept_and_rejected(use, page, monkeypatch):
+    def counting(session, *arguments, search=ScriptedSession.search):
+        result = search(session, *arguments)
+        (answer,), van = result.results, replace(tube(4, 5, score=0.2), subject=9, kind="van")
+        answer = replace(answer, plan=read(answer.query), possible=(van,))
+        return replace(result, results=(replace(answer, answer=answer_of(answer)),))
+
+    def totals():
+        return page.find(".totals").text.splitlines()
+
+    monkeypatch.setattr(ScriptedSession, "search", counting)
+    car, again = (replace(tube(a, a + 1, score=1 - a / 10), subject=1, kind="car") for a in (0, 2))
+    use.show({"gate": [car, again], "yard": [replace(again, kind="truck")]}, "how many vehicles?")
+    assert totals()[0] == "Answer: 2 (car: 1, truck: 1), and 2 more possible"
+    assert [line.split(": ", 1)[1][:12] for line in totals()[1:]] == [
+        "1 (car: 1), ",
+        "1 (truck: 1)",
+    ]
+    page.press("x")  # the car has another appearance
+    assert totals()[0].startswith("Answer: 2 ")
+    page.press("n", "x")
+    assert totals()[0] == "Answer: 1 (truck: 1), and 2 more possible"
+    page.click_card("0.20")
+    page.press("k")
+    assert totals()[0] == "Answer: 2 (van: 1, truck: 1), and 1 more possible"

@@ -6,15 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-import torch
 from helpers import invoke, is_within
-from safetensors.torch import load_file
+from migrated import assert_finds_the_cyclist, assert_migrated
 from scripted import ScriptedSession, hits_of, served
 
 from artstvg_cli import Result
-from artstvg_cli.core.settings import as_stored
-from artstvg_cli.runtime.storage import reading
-from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
 
 FILES = Path(__file__).parent / "1df9180"
 
@@ -34,11 +30,11 @@ def rows(path):
 
 
 def test_a_checkpoint_keeps_its_weights_and_settings(tmp_path):
-    model = load_checkpoint(FILES / "open.safetensors")
-    with reading(FILES / "open.safetensors") as header:
-        assert header["version"] == 4 and is_within(as_stored(model.config), header["config"])
-    save_checkpoint(model, again := tmp_path / "again.safetensors")
-    torch.testing.assert_close(load_file(again), load_file(FILES / "open.safetensors"))
+    assert assert_migrated(FILES / "open.safetensors", tmp_path).config.screening
+
+
+def test_a_checkpoint_searches_on_todays_index(first_pass, bikes):
+    assert_finds_the_cyclist(first_pass.with_options(model=FILES / "open.safetensors"), bikes)
 
 
 def test_each_result_opens_whole():

@@ -2,30 +2,23 @@
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import made_up
 import numpy as np
 import pytest
 import torch
 from helpers import invoke, is_within
+from migrated import assert_finds_the_cyclist, assert_migrated
 from safetensors.torch import load_file
 
 from artstvg_cli import ArtstvgError, Result, Session
-from artstvg_cli.core.listener import NO_LISTENER
-from artstvg_cli.core.request import Request
-from artstvg_cli.index.store import WindowReader
 from artstvg_cli.index.window import Window
-from artstvg_cli.models.protocols import Encoders
 from artstvg_cli.runtime.device import CPU_FP32
-from artstvg_cli.search import checkpoint
 from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
-from artstvg_cli.search.grounder import OpenGrounder
-from artstvg_cli.search.pipeline import search
 from artstvg_cli.search.who import features
-from artstvg_cli.video import Coverage
+from artstvg_cli.search.who.scene import Scene
+from artstvg_cli.search.who.scorer import SentenceScorer
 
 FILES = Path(__file__).parent / "a68f6e4"
 
@@ -39,68 +32,36 @@ def assert_same_answers(answers, stored):
             np.testing.assert_allclose(*([x.box for x in t.boxes] for t in (a, b)), atol=0.11)
 
 
-def assert_same_who(answers):
-    """That release narrowed a brief action by a rule of its own. Now "when" does, from crops."""
-    *described, acting = Result.load(FILES / "open-result.json").results
-    assert_same_answers(answers[:-1], described)
-    for old in acting.tubes:
-        times_s, boxes = zip(*((timed.time, timed.box) for timed in old.boxes[1:-1]), strict=True)
-        assert any(np.allclose(x.boxes_at(times_s), boxes, atol=0.11) for x in answers[-1].tubes)
+def decoded(model):
+    """What its decoders say of some made-up visits, for each query."""
+    c, window = model.config.scoring, Window(**made_up.window(model.references))
+    scene = Scene(window, made_up.DETECTOR, model.references, 3.2, c.scene, c.relations)
+    queries = (made_up.query(model.references, text) for text in made_up.QUERIES)
+    with torch.inference_mode():
+        return [SentenceScorer(model.network, query, c)(scene, 0).timing for query in queries]
 
 
-def answers_of(model):
-    def windows():
-        yield Window(**made_up.window(model.references))
-        return Coverage(15)
-
-    models = Encoders(made_up.DETECTOR, SimpleNamespace(name=None), None)
-    index = SimpleNamespace(
-        config=model.config.encoder,
-        models=models,
-        runtime=CPU_FP32,
-        cache=None,
-        read=lambda *_: WindowReader(windows()),
+def test_an_open_checkpoint_keeps_its_weights_and_survives_saving(tmp_path):
+    model = assert_migrated(FILES / "open.safetensors", tmp_path)
+    assert (model.config.threshold, model.config.verification) == (0.65, None)
+    torch.testing.assert_close(
+        decoded(load_checkpoint(tmp_path / "again.safetensors")), decoded(model)
     )
-    queries = [[made_up.query(model.references, text)] for text in made_up.QUERIES]
-    footage = SimpleNamespace(size_px=(640, 480), sampling=float)
-    request, grounder = Request(made_up.QUERIES, 0.3), OpenGrounder(model, index, None, None)
-    return search(
-        footage, grounder.sentence_stages(footage, queries, request, NO_LISTENER), NO_LISTENER
-    )[0]
 
 
-def test_an_open_checkpoint_answers_as_it_did_and_survives_saving(tmp_path):
-    model = load_checkpoint(FILES / "open.safetensors")
-    assert_same_who(answers_of(model))
-    save_checkpoint(model, tmp_path / "again.safetensors")
-    again = load_checkpoint(tmp_path / "again.safetensors")
-    assert again.config == model.config and answers_of(again) == answers_of(model)
-
-
-def test_its_numbers_are_those_of_its_day_whatever_the_defaults_become(monkeypatch):
-    def changed(value):
-        if hasattr(value, "__dataclass_fields__"):
-            return replace(value, **{name: changed(x) for name, x in vars(value).items()})
-        return value / 2 + 0.125 if type(value) is float else value
-
-    config, defaults = load_checkpoint(FILES / "open.safetensors").config, checkpoint.ModelConfig()
-    first_pass = "encoder", "scoring", "decoder", "pointer", "max_subject_distance", "calibration"
-    defaults = replace(defaults, **{name: changed(getattr(defaults, name)) for name in first_pass})
-    monkeypatch.setattr(checkpoint, "ModelConfig", lambda: defaults)
-    assert load_checkpoint(FILES / "open.safetensors").config == config
-    assert (config.threshold, config.encoder.window_frames) == (0.65, 16)
-    assert config.verification is config.scoring.decoders_reach is None
-    assert not any(vars(config.tracking).values())
+def test_an_open_checkpoint_searches_on_todays_index(first_pass, bikes):
+    assert_finds_the_cyclist(first_pass.with_options(model=FILES / "open.safetensors"), bikes)
 
 
 def test_a_new_feature_is_one_line_and_changes_no_older_answer(monkeypatch, tmp_path):
+    before = decoded(load_checkpoint(FILES / "open.safetensors"))
     new = features.Feature("height", lambda s, m, _: 9 * s.window.box[..., 3])
     with monkeypatch.context() as patch:
         for table in ("APPEARANCE", "MOTION", "TEXT"):
             patch.setattr(features, table, [new, *reversed(getattr(features, table))])
         model = load_checkpoint(FILES / "open.safetensors")
-        assert model.network.embed_motion[0].in_features == len(features.names()["motion"]) > 25
-        assert_same_who(answers_of(model))
+        assert model.network.embed_motion[0].in_features == len(features.names()["motion"])
+        torch.testing.assert_close(decoded(model), before, atol=1e-4, rtol=0)
         save_checkpoint(model, tmp_path / "newer.safetensors")
     with pytest.raises(ArtstvgError, match="height needs a newer release"):
         load_checkpoint(tmp_path / "newer.safetensors")

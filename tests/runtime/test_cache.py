@@ -11,7 +11,7 @@ from helpers import assert_refused, run
 
 from artstvg_cli.core import files
 from artstvg_cli.runtime import cache
-from artstvg_cli.runtime.array_cache import ArrayCache
+from artstvg_cli.runtime.array_cache import ArrayCache, get_or_compute
 from artstvg_cli.runtime.file_facts import CHECKSUM
 from artstvg_cli.runtime.table import Table
 
@@ -108,19 +108,17 @@ def test_an_array_is_computed_once_unless_it_is_damaged_or_unwanted():
         asked.append(keys)
         return ((key, np.float32([len(key)])) for key in keys if key != "lost")
 
-    assert ArrayCache(cache.Cache(), "a").get_or_compute(["é\udcff", "lost", "é\udcff"], work) == {
-        "é\udcff": 2
-    }
-    assert (
-        ArrayCache(cache.Cache(), "a").get_or_compute(["é\udcff"], work) == {"é\udcff": 2}
-        and len(asked) == 1
-    )
+    def values(scope, *keys):
+        return get_or_compute(
+            keys, work, lambda key: (ArrayCache(scope and cache.Cache(), scope), key)
+        )
+
+    assert values("a", "é\udcff", "lost", "é\udcff") == {"é\udcff": 2}
+    assert values("a", "é\udcff") == {"é\udcff": 2} and len(asked) == 1
     assert cache.Cache().usage() == (0, 36)
     os.truncate(next(cache.Cache().folder.glob("*/*")), 34)
     for scope in "a", "b", None, None:
-        assert ArrayCache(scope and cache.Cache(), scope).get_or_compute(["é\udcff"], work) == {
-            "é\udcff": 2
-        }
+        assert values(scope, "é\udcff") == {"é\udcff": 2}
     assert len(asked) == 5
     cache.Cache().clear()
     assert cache.Cache().usage() == (0, 0)

@@ -12,10 +12,10 @@ from helpers import TINY
 
 from artstvg_cli.core.settings import override
 from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
-from artstvg_cli.index.config import EncoderConfig, TrackingConfig
+from artstvg_cli.index.config import EncoderConfig
 from artstvg_cli.index.crops import crop_track
-from artstvg_cli.index.detections import Nouns
 from artstvg_cli.index.encoder import Encoder
+from artstvg_cli.index.tracker import BoxTracker
 from artstvg_cli.models.images import calibration_image, resize, resize_on_device, upload
 from artstvg_cli.models.owl_vit import OwlVit
 from artstvg_cli.paper.training.clips import Clip
@@ -188,9 +188,9 @@ def test_batches_run_ahead_on_threads_give_the_windows_that_single_ones_do(
         runtime = Runtime(choose_runtime(device).device, torch.float32)
     except ArtstvgError:
         pytest.skip(f"no {device} device here")
-    nouns = Nouns(F.normalize(torch.ones(2, 64)), torch.tensor([True, False]))
+    nouns = F.normalize(torch.ones(2, 64))
     config = EncoderConfig(reuse=False)
-    encoder = Encoder(config, TrackingConfig(), load_encoders(config, runtime, {}), nouns, runtime)
+    encoder = Encoder(config, load_encoders(config, runtime, {}), BoxTracker(), nouns, runtime)
     frames = [Frame(n / 3.2, np.roll(calibration_image(256), 5 * n, 1)) for n in range(19)]
     detect = OwlVit.detect
 
@@ -202,7 +202,7 @@ def test_batches_run_ahead_on_threads_give_the_windows_that_single_ones_do(
     def boxes(batch_frames):
         encoder.batcher.size = batch_frames
         encoder.frames_ahead = 0 if device == "mps" else batch_frames - 1
-        return torch.cat([window.box for window, _ in encoder.windows(frames, 3.2)])
+        return torch.cat([window.box[window.seen] for window, _ in encoder.windows(frames, 3.2)])
 
     monkeypatch.setattr(OwlVit, "detect", cramped)
     torch.testing.assert_close(boxes(16), boxes(1), atol=1e-3, rtol=0)

@@ -16,7 +16,7 @@ from safetensors.numpy import save
 
 REVISION = "a" * 40
 FILES = {
-    "config.json": b'{"model_type": "xclip"}',
+    "config.json": b'{"model_type": "owlvit"}',
     "tokenizer.json": b"{}",
     "vocab.json": b'{"a": 1}',
     "merges.txt": b"a b\n",

@@ -53,7 +53,8 @@ def test_a_visit_has_its_steps_in_order(session, artstvg, tmp_path):
     (hit,) = right["tubes"]
     assert [step["kind"] for step in hit["steps"]] == ["sit-down", "leave"] and not wrong["tubes"]
     assert (hit["start"], hit["end"]) == (hit["steps"][0]["start"], hit["steps"][1]["end"])
-    assert counted["answer"] == {"count": 1} and right["answer"] is None
+    assert counted["answer"] == {"count": 1, "possible": 0, "kinds": {"person": 1}}
+    assert right["answer"] is None
 
 
 def test_picking_up_a_thing(session, tmp_path):

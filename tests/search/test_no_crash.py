@@ -12,8 +12,8 @@ from toys import ToyDetector, ToyVerifier, frames, toy_session
 
 from artstvg_cli import ArtstvgError, Result
 from artstvg_cli.search.options import Search
-from artstvg_cli.search.stays.builder import TubeBuilder
 from artstvg_cli.search.when.finder import EventFinder
+from artstvg_cli.search.who.stage import Who
 from artstvg_cli.training.reader.grammar import Grammar
 from artstvg_cli.video import write_mp4
 
@@ -41,7 +41,7 @@ def test_every_generated_sentence_is_answered(tmp_path):
     shuffled = [rng.sample(words, len(words)) for words in sentences[:60]]
     queries = [" ".join(words) for words in (*sentences, *shuffled) if words]
     queries.append("the orange ball that the woman is throwing")
-    result = crowd_session().ground(crowd(0, 3.2, 9, 4), queries, threshold=0.05)
+    result = crowd_session().ground(crowd(0, 3.2, 14, 6), queries, threshold=0.05)
     assert_sound(result, tmp_path)
     assert sum(bool(answer.tubes) for answer in result.results) > 100
     assert sum(len(hit.tube.steps) > 1 for hit in result.listed) > 10
@@ -77,7 +77,7 @@ def breaking(owner, name, is_its_turn, monkeypatch):
 
 FAULTS = {
     "reading": (ToyDetector, "embed_text", lambda _, phrases: "bouncing" in str(phrases)),
-    "stays": (TubeBuilder, "add", lambda builder, *_: builder.follows_changes),
+    "who": (Who, "add", lambda who, *_: "blue" in who.query.text),
     "when": (EventFinder, "events", lambda _, query, *__: "blue" in query.text),
     "whether": (ToyVerifier, "ask", lambda _, __, claims: "a blue square" in claims),
 }

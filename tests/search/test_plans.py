@@ -10,13 +10,15 @@ from helpers import ffmpeg
 
 from artstvg_cli import Result
 from artstvg_cli.core.boxes import box_area, box_intersection, box_iou
+from artstvg_cli.core.pace import Pace
+from artstvg_cli.index.reading import read_visits
 from artstvg_cli.index.window import unpack
-from artstvg_cli.query.embedding import Rivals
+from artstvg_cli.query.embedding import OtherKinds
+from artstvg_cli.query.other_kinds import kinds_for
 from artstvg_cli.query.reader import read
-from artstvg_cli.query.rivals import kinds_for
-from artstvg_cli.search.whether.rivals import best_rival
+from artstvg_cli.search.whether.verification import best_other_kind
 from artstvg_cli.search.who.unlisted import NounProposer
-from artstvg_cli.video import open_footage
+from artstvg_cli.video import Recording, open_footage
 
 
 @pytest.fixture(scope="module")
@@ -64,12 +66,12 @@ def test_a_subject_must_beat_other_kinds(agreeing, cyclist):
     assert wrong.tubes[0].score < 0.1
 
 
-def test_a_kinds_other_names_are_not_its_rivals():
+def test_a_kinds_other_names_are_not_other_kinds():
     assert kinds_for("a puppy", "animal")["a dog"] and not kinds_for("a puppy", "animal")["a cat"]
     assert not kinds_for("an animal", "animal") and not kinds_for("a man", "person")
-    rivals = Rivals(torch.eye(3)[:1], torch.eye(3)[1:], ("a cat", "a fox"))
-    assert best_rival(rivals, np.array([[0.1, 0.05, 0.09]])) == ("a fox", 0)
-    assert best_rival(rivals, np.array([[0.1, 0.15, 0.09]])) == ("a cat", 1)
+    kinds = OtherKinds(torch.eye(3)[:1], torch.eye(3)[1:], ("a cat", "a fox"))
+    assert best_other_kind(kinds, np.array([[0.1, 0.05, 0.09]])) == ("a fox", 0)
+    assert best_other_kind(kinds, np.array([[0.1, 0.15, 0.09]])) == ("a cat", 1)
 
 
 def test_a_noun_that_is_not_an_everyday_one_proposes_boxes(first_pass, bikes):
@@ -78,8 +80,12 @@ def test_a_noun_that_is_not_an_everyday_one_proposes_boxes(first_pass, bikes):
     assert fence.is_unlisted and not car.is_unlisted
     detector, text = grounder.index.models.detector, fence.embeddings.detector[:1]
     with torch.inference_mode():
-        (window,) = grounder.index.read(open_footage(bikes, (6, 7)))
-        extended, slots = NounProposer(detector, text).extend(window), window.track.shape[1]
+        stretch, _ = read_visits(grounder.index, Recording(open_footage(bikes, (6, 7))))
+        proposer, slots = (
+            NounProposer(detector, text, "fence", Pace(3.2, 3.2)),
+            len(stretch.window.ids),
+        )
+        extended = proposer.extend(stretch, 7).window
         logits = detector.logits(unpack(extended.embedding), extended.extras, text)[..., 0]
     logits = logits.where(extended.seen, -torch.inf)
     assert logits[:, slots:].max() > logits[:, :slots].max() + 0.5

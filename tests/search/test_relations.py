@@ -2,11 +2,11 @@ import pytest
 import torch
 
 from artstvg_cli.query import lexicon
-from artstvg_cli.search.who.relations import RelationConfig, Rivals
+from artstvg_cli.search.who.relations import RelationConfig, Relations
 
 TALL, SHORT, HIS_HEAD, VAN = range(4)
 BOXES = [(0.1, 0.2, 0.2, 0.9), (0.5, 0.3, 0.58, 0.7), (0.12, 0.2, 0.18, 0.3), (0.6, 0.2, 0.99, 0.8)]
-RIVALS = Rivals(torch.tensor([BOXES]), torch.ones(1, 4).bool(), RelationConfig())
+RIVALS = Relations(torch.tensor([BOXES]), torch.ones(1, 4).bool(), RelationConfig())
 FIT = torch.tensor([[2.0, 1.5, 1.0, -6.0]])  # to "a man"
 MEANT = {"left": TALL, "tall": TALL, "big": TALL, "near": TALL, "bottom": TALL}
 

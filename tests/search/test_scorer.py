@@ -1,4 +1,4 @@
-"""The decoders run only on tracks that could matter, and say of those what they always would."""
+"""The decoders run only on visits that could matter, and say of those what they always would."""
 
 import made_up
 import pytest
@@ -19,10 +19,8 @@ def scores(*floors):
     query = made_up.query(MODEL.references, TEXT)
     scorer, fields = SentenceScorer(MODEL.network, query, CONFIG), made_up.window(MODEL.references)
     for number, floor in enumerate(floors):
-        part = {
-            k: x if k in ("appearance", "motion") else x[16 * number :][:16]
-            for k, x in fields.items()
-        }
+        part = {k: x[16 * number :][:16] for k, x in fields.items()}
+        part |= {k: fields[k] for k in ("appearance", "ids")}
         scene = Scene(
             Window(**part), made_up.DETECTOR, MODEL.references, 3.2, CONFIG.scene, CONFIG.relations
         )
@@ -31,17 +29,15 @@ def scores(*floors):
 
 
 @pytest.mark.parametrize("floor", [0.02, 0.1])
-def test_tracks_that_can_reach_the_floor_are_scored_as_if_all_were(floor):
-    some, every = scores(floor, floor), scores(0, 0)
-    kept = some.counts.any(0)
-    assert 0 < kept.sum() < len(kept)
-    assert every.timing[:, ~kept, 2][every.counts[:, ~kept]].sigmoid().max() < floor
-    for ours, theirs in zip(some, every, strict=True):
-        torch.testing.assert_close(ours[:, kept], theirs[:, kept], atol=1e-4, rtol=0)
+def test_visits_that_can_reach_the_floor_are_scored_as_if_all_were(floor):
+    some, every = scores(floor, floor).timing, scores(0, 0).timing
+    kept = some[..., 0].any(0)  # the prior gives no start
+    assert 0 < kept.sum() < len(kept) and every[:, ~kept, 2].sigmoid().max() < floor
+    torch.testing.assert_close(some[:, kept], every[:, kept], atol=1e-4, rtol=0)
 
 
-def test_a_track_that_was_passed_over_still_counts_and_comes_back_with_no_stale_memory():
+def test_a_visit_that_was_passed_over_comes_back_with_no_stale_memory():
     hopeless = 1 - 1e-9
-    assert not scores(hopeless).counts.any() and scores(0, hopeless).counts.any(0).all()
+    assert not scores(0, hopeless).timing[..., 0].any()
     after_a_gap, afresh = scores(0, hopeless, 0), scores(hopeless, hopeless, 0)
     torch.testing.assert_close(after_a_gap.timing, afresh.timing)

@@ -1,29 +1,33 @@
 """Verification: its parts on made-up input, and the whole with the real models."""
 
 import json
+from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
 from types import SimpleNamespace
 
+import made_up
 import numpy as np
 import pytest
-from helpers import FIRST_PASS, assert_refused, ffmpeg, invoke, number_of, read_all, tube
+import torch
+from helpers import FIRST_PASS, assert_refused, ffmpeg, invoke, number_of, read_all
 
 from artstvg_cli.core.arrays import logit
 from artstvg_cli.core.request import Request
 from artstvg_cli.core.results import TimedBox, Timeline, Tube
-from artstvg_cli.query.embedding import Query
+from artstvg_cli.query.embedding import Embeddings, Query
 from artstvg_cli.query.phrases import phrases_of
 from artstvg_cli.query.reader import read
 from artstvg_cli.search.answers import AnswerBuilder
+from artstvg_cli.search.candidate import Thresholds
 from artstvg_cli.search.crops.frames import FileFrames, FrameBuffer
 from artstvg_cli.search.crops.framing import crop_times
 from artstvg_cli.search.faults import Faults
-from artstvg_cli.search.subjects import Descriptor, Subjects
-from artstvg_cli.search.values import Candidate, Shortlist
-from artstvg_cli.search.whether.calibration import Measurements, Occurrence, VerificationCalibration
+from artstvg_cli.search.whether.calibration import Measured, Measurements, VerificationCalibration
 from artstvg_cli.search.whether.deciders import FinalVerification, LiveVerification
-from artstvg_cli.search.whether.ranking import Ranker
-from artstvg_cli.search.whether.verdicts import SharedVerdicts, Verdict
-from artstvg_cli.video import Frame, open_footage
+from artstvg_cli.search.whether.ranking import Ranking
+from artstvg_cli.search.whether.verification import Verification
+from artstvg_cli.video import Frame, Recording, open_footage
 
 CALIBRATION = VerificationCalibration()
 
@@ -42,7 +46,7 @@ def test_a_file_gives_back_the_very_frames_that_were_sampled(numbered, tmp_path,
     footage = open_footage(tmp_path / name, (start_s, 23))
     sampled = [(round(f.time_s, 3), number_of(f.rgb)) for f in footage.frames(3.2, max)]
     wanted = [sampled[n] for n in (0, 2, 3, 32, 33, -1)]
-    again = FileFrames(footage.info, 3.2).at([time_s for time_s, _ in wanted])
+    again = FileFrames(Recording(footage), 3.2).at([time_s for time_s, _ in wanted])
     assert [(frame.time_s, number_of(frame.rgb)) for frame in again] == wanted
 
 
@@ -57,38 +61,41 @@ def test_a_streams_buffer_keeps_only_the_latest_and_the_held():
     assert kept[0].rgb[0, 0] == pytest.approx((200, 50, 7), abs=3)
 
 
-def candidate(start_s, score=0.9, who=0, key=0):
-    descriptor = Descriptor(np.eye(2)[who], np.eye(2), np.zeros(2))
-    return Candidate(tube(start_s, start_s + 5, score=score, verified=False), descriptor, key)
+def candidate(start_s, score=0.9, subject=1, query="a van", words=0.0):
+    visit = made_up.visit([start_s], (0, 0, 1, 1), subject, end_s=start_s + 5, id=start_s)
+    asking = Query(query, read(query), phrases_of(query), None)
+    return made_up.candidate(asking, visit, score, words=words)
 
 
-def answer(scores, verdicts, limit=1000, is_live=False, is_behind=False, query="a van", **asked):
+def answer(
+    scores, verdicts, limit=1000, is_live=False, is_behind=False, query="a van", words=(), **asked
+):
     """First-pass tubes ten seconds apart, and a verifier whose verdicts are given."""
-    candidates = [candidate(10 * n, score, n % 2, n) for n, score in enumerate(scores)]
-    examined = []
+    pairs = enumerate(zip_longest(scores, words, fillvalue=0))
+    candidates, examined = [candidate(10 * n, x, n, query, y) for n, (x, y) in pairs], []
 
-    def verify(pairs):
-        examined.extend(one.key for _, one in pairs)
+    def verify(some):
+        examined.extend(one.visit.subject for one in some)
         return [
-            [Occurrence(t, Measurements(logit(np.array(t.score)), 0, 0.09, verdicts[key], 0, 0))]
-            for _, (t, _, key, *_) in pairs
+            Measured(x, Measurements(logit(x.tube.score), 0, 0.09, verdicts[x.visit.subject], 0, 0))
+            for x in some
         ]
 
-    footage = SimpleNamespace(is_behind=is_behind)
-    frames = FileFrames(SimpleNamespace(seeks_exactly=True), 3.2)
-    verification = SimpleNamespace(verify=verify, footage=footage, frames=frames)
-    asking = Query(query, read(query), phrases_of(query), None)
-    ranker = Ranker(CALIBRATION, 0.65, Request((query,), **asked))
-    decider = (LiveVerification if is_live else FinalVerification)(
-        [asking], verification, ranker, limit, Faults()
+    recording = Recording(SimpleNamespace(is_behind=is_behind))
+    verification = SimpleNamespace(verify=verify, recording=recording, hold_frames=lambda _: None)
+    request, found = Request((query,), **asked), asked.get("threshold", CALIBRATION.threshold)
+    rank = partial(
+        Ranking, limit=limit, calibration=CALIBRATION, first_pass_threshold=0.65, request=request
     )
-    builder = AnswerBuilder([asking], decider.thresholds, Subjects(0.55), True, decider.limit)
-    weak = [one for one in candidates if one.tube.score < decider.thresholds.keep]
-    kept = [one for one in candidates if one.tube.score >= decider.thresholds.keep]
-    decisions = [decider.add([Shortlist([one], weak)])[0] for one in kept]
-    decisions += decider.finish([Shortlist([], weak)])
-    announced = [hit for decision in decisions for hit in builder.add([decision])]
-    result = builder.finish([Timeline(0, 1, ())])
+    decider = (LiveVerification if is_live else FinalVerification)(
+        verification, rank, min(found, 0.25), Faults()
+    )
+    builder = AnswerBuilder([candidates[0].query], Thresholds(found, CALIBRATION.possible_from), "")
+    steps = *(([one], False) for one in candidates), ([], True)
+    announced = [
+        hit for step in steps for decided in decider.add(*step) for hit in builder.add(decided)
+    ]
+    (result,) = builder.finish(recording, [Timeline(0, 1, ())])
     assert set(announced) == set(result.tubes)
     return result, examined
 
@@ -115,20 +122,22 @@ def test_every_hit_is_verified_however_many_there_are(is_live):
     assert [t.verified for t in result.tubes] == [True] * 39 and not result.warnings
 
 
-def test_a_better_hit_marks_down_a_look_alike_beside_it_but_hardly_a_later_one():
-    def found(start_s):
-        candidates = (
-            [Occurrence(tube(at_s, at_s + 5), Measurements(first, 0, 0.09, 4, 0, 0))]
-            for at_s, first in ((0, 3.5), (start_s, 0.5))
-        )
-        return [*map(CALIBRATION.is_found, CALIBRATION.with_behind(candidates))]
+@pytest.mark.parametrize(
+    ("start_s", "words", "is_found"), [(1, -4, False), (60, -4, True), (1, 0, True)]
+)
+def test_a_better_hit_marks_down_only_one_beside_it_that_the_words_fit_worse(
+    start_s, words, is_found
+):
+    best = Measured(candidate(0), Measurements(3.5, 0, 0.09, 4, 0, 0))
+    other = Measured(
+        candidate(start_s, subject=2, words=words), Measurements(0.5, 0, 0.09, 4, 0, 0)
+    )
+    assert [*map(CALIBRATION.is_found, CALIBRATION.with_behind([best, other]))] == [True, is_found]
 
-    assert (found(1), found(60)) == ([True, False], [True, True])
 
-
-def test_a_hit_spares_the_far_weaker_ones():
-    result, examined = answer([0.95, 0.9, 0.9, 0.5, 0.4], [4, -6, -6, -6, 4])
-    assert examined == [0, 1, 2, 3] and len(result.tubes) == 1 and result.unexamined == 0
+def test_all_that_fit_are_hits_however_much_clearer_the_best_is():
+    result, examined = answer([0.99, 0.9, 0.9, 0.5, 0.4], [4] * 5)
+    assert examined == [0, 1, 2, 3, 4] and len(result.tubes) == 5 and result.unexamined == 0
 
 
 def test_those_past_the_limit_are_counted_and_never_found():
@@ -151,21 +160,29 @@ def test_live_keeps_to_a_budget_only_while_it_is_behind_and_says_so():
     assert sorted(t.start // 10 for t in result.tubes if t.verified) == [0, 2, 6, 7, 8]
 
 
-def test_a_verdict_stands_only_for_the_same_subject_in_the_same_pose_at_another_time():
-    def verdict(start_s, who=0, pose=0):
-        return Verdict(candidate(start_s, who=who), np.eye(2)[pose], [])
+def test_a_verdict_stands_only_for_the_same_subject_in_the_same_pose():
+    def asked_s(*subjects_and_poses):
+        """The times of the crops that the verifier sees, of candidates ten seconds apart."""
+        poses, times_s = [pose for _, pose in subjects_and_poses], set()
+        crops = SimpleNamespace(
+            frames=SimpleNamespace(has=lambda _: True),
+            embeddings=lambda some: {x: np.eye(2)[poses[int(x.time_s) // 10]] for x in some},
+            verdicts=lambda _, some: {x: times_s.add(x[0].time_s) or [3.0] for x in some},
+            cached=lambda *_: {},
+        )
+        text = Embeddings(None, torch.ones(3, 2).double())
+        candidates = [candidate(10 * n, subject=x) for n, (x, _) in enumerate(subjects_and_poses)]
+        verification = Verification(
+            SimpleNamespace(size_px=(640, 480)), 3.2, crops, None, SimpleNamespace(name=""), True
+        )
+        assert all(
+            verification.verify(
+                [replace(x, query=x.query._replace(embeddings=text)) for x in candidates]
+            )
+        )
+        return sorted(times_s)
 
-    shared, query, first = SharedVerdicts(0.55), object(), verdict(0)
-    assert shared.find_or_add(query, first) is shared.find_or_add(query, verdict(9)) is first
-    for other in verdict(9, who=1), verdict(9, pose=1), verdict(3):
-        assert shared.find_or_add(query, other) is other
-    assert shared.find_or_add(object(), again := verdict(9)) is again
-
-
-@pytest.mark.parametrize("is_live", [False, True])
-def test_subjects_are_numbered_in_order_of_time_whatever_their_scores(is_live):
-    result, _ = answer([0.8, 0.85, 0.9, 0.95], [4] * 4, is_live=is_live)
-    assert [t.subject for t in sorted(result.tubes, key=lambda t: t.start)] == [1, 2, 1, 2]
+    assert asked_s((1, 0), (1, 0), (2, 0), (1, 1)) == [0, 20, 30]
 
 
 def test_the_real_verifier_tells_near_misses_and_denials(session, bikes, tmp_path):
@@ -185,7 +202,7 @@ def test_one_subjects_returns_are_all_verified_for_the_price_of_one(agreeing, bi
     assert sorted((t.start // 60, t.verified) for t in result.tubes) == [
         (n, True) for n in range(5)
     ]
-    assert agreeing.grounder.load_verifier().pictures < 4
+    assert agreeing.grounder.models.load_verifier().pictures < 4
 
 
 def test_a_stay_that_is_longer_than_a_streams_buffer_is_verified(agreeing, bikes, monkeypatch):

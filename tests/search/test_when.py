@@ -3,13 +3,13 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import made_up
 import numpy as np
 import pytest
 import torch
 from helpers import tube
 
-from artstvg_cli.core.questions import with_answer
-from artstvg_cli.core.results import Count, Longest, QueryResult, TimedBox, TimedStep, Tube
+from artstvg_cli.core.results import TimedStep
 from artstvg_cli.core.zones import EVERYWHERE, Zone, Zones
 from artstvg_cli.outputs.captions import step_text, weakest_part
 from artstvg_cli.query.embedding import Query, StepQuery
@@ -18,7 +18,6 @@ from artstvg_cli.query.phrases import alternatives
 from artstvg_cli.query.reader import read
 from artstvg_cli.search.checkpoint import load_checkpoint
 from artstvg_cli.search.faults import Faults
-from artstvg_cli.search.values import Candidate, Shortlist, Trace
 from artstvg_cli.search.when.activity import activity_state
 from artstvg_cli.search.when.decoder import StepDecoder, step_features
 from artstvg_cli.search.when.finder import EventFinder
@@ -38,16 +37,16 @@ def decoder():
     return load_checkpoint("open").steps
 
 
-def stay(*path, watched_s=(0, 60), pan_px=0.0):
+def stay(*path, watched_s=(0, 60), pan_px=0.0, fps=STATE_FPS, is_over=True, foot_px=360):
     """A box of 60 by 160 pixels. The path has (time, x of its left edge), or a top edge too."""
     keys_s, xs, tops = np.array([(*key, 200)[:3] for key in path]).T
-    times_s = np.arange(round(keys_s[0] * STATE_FPS), round(keys_s[-1] * STATE_FPS)) / STATE_FPS
+    times_s = np.arange(round(keys_s[0] * fps), round(keys_s[-1] * fps)) / fps
     x = np.interp(times_s, keys_s, xs) + pan_px * np.arange(len(times_s))
-    corners = zip(x, np.interp(times_s, keys_s, tops), x + 60, 0 * x + 360, strict=True)
-    boxes = tuple(map(TimedBox, times_s.tolist(), corners))
-    zeros = 0 * times_s
-    trace = Trace(zeros + 1, zeros, zeros, np.outer(zeros + 1, [pan_px, 0]), zeros, watched_s)
-    return Candidate(Tube(times_s[0], keys_s[-1], 0.9, boxes), None, 0, trace)
+    box = np.c_[x, np.interp(times_s, keys_s, tops), x + 60, 0 * x + foot_px] / (SIZE_PX * 2)
+    visit = made_up.visit(
+        times_s, box, 1, watched_s, pan_px / SIZE_PX[0], keys_s[-1], is_over=is_over
+    )
+    return made_up.candidate(asking("a man"), visit)
 
 
 def asking(text):
@@ -67,7 +66,7 @@ def finder(decoder=None, zones=EVERYWHERE):
 
 def hits(text, candidate, **options):
     (events,) = finder(**options).find([(asking(text), candidate)])
-    return sorted((event.tube for event in events if event.score > 0.5), key=lambda t: t.start)
+    return sorted((event.tube for event in events if event.tube.score > 0.5), key=lambda t: t.start)
 
 
 def holds(found, *times_s):
@@ -147,6 +146,13 @@ def test_a_track_that_only_begins_has_not_entered(decoder, candidate):
     assert not hits("a man enters", candidate, decoder=decoder)
 
 
+def test_who_comes_in_under_the_camera_enters_though_their_feet_stay_out():
+    head_first = stay((10, 290, 430), (12, 300, 100), (20, 300, 100), foot_px=SIZE_PX[1])
+    assert holds(hits("a man enters", head_first), 10.5)
+    rising = stay((10, 290, 250), (12, 300, 100), (20, 300, 100), foot_px=SIZE_PX[1])
+    assert not hits("a man enters", rising)
+
+
 def test_entering_and_leaving_are_of_a_zone(decoder):
     options = {"decoder": decoder, "zones": Zones((Zone.parse("230,0,430,480"),))}
     crossing = stay((0, 100), (20, 500), watched_s=(0, 19.7))
@@ -168,9 +174,23 @@ def test_travel_is_measured_against_the_background(pan_px, own_px, true):
     assert {n for n, text in enumerate(texts) if hits(text, candidate)} == true
 
 
-def test_a_track_that_goes_over_to_a_neighbour_has_not_moved():
-    path = stay((0, 100), (1.25, 100), (1.5625, 300), (3, 300))
-    assert hits("a parked car", path) and not hits("a moving car", path)
+@pytest.mark.parametrize("fps", [1, 0.5])
+def test_entering_and_leaving_are_seen_at_a_frame_a_second_or_fewer(fps):
+    path = stay((10, 60), (12, 250), (20, 250), (22, 520), (22 + 1 / fps, 520), fps=fps)
+    assert len(hits("a man enters", path)) == len(hits("a man leaves", path)) == 1
+    assert not hits("a man enters", stay((10, 290), (20, 290), fps=fps))
+
+
+def test_someone_who_stands_on_a_zones_edge_enters_once():
+    wavering = ((n, 200 + 3 * (-1) ** (n // 2)) for n in range(4, 30))
+    path, zones = (
+        stay((0, 50), *wavering, watched_s=(0, 28.7)),
+        Zones((Zone.parse("230,0,430,480"),)),
+    )
+    assert holds(hits("a man enters", path, zones=zones), 4) and not hits(
+        "a man leaves", path, zones=zones
+    )
+    assert len(finder(zones=zones).in_zones(path)) == 1
 
 
 def test_who_walks_and_then_runs_is_running_only_in_the_faster_part():
@@ -213,8 +233,8 @@ def test_only_a_long_sentence_is_possible_without_a_step_and_only_one_that_is_ha
 def test_a_step_that_is_not_seen_is_named_and_the_subject_is_not_blamed(text, missing):
     crossing = stay((10, 0), (20, 580))
     (events,) = finder().find([(asking(text), crossing)])
-    (miss,) = crossing._replace(events=events).each_event()
-    assert miss.tube.missing == (missing,) and miss.tube.score < 0.01 and miss.subject_score == 0.9
+    (miss,) = events
+    assert miss.tube.missing == (missing,) and miss.tube.score < 0.01 and miss.stay.score == 0.9
 
 
 def test_a_chain_that_lacks_a_step_does_not_displace_one_that_has_them_all():
@@ -255,7 +275,7 @@ def test_a_subject_that_is_hidden_for_a_while_has_not_stopped():
 @pytest.mark.parametrize("text", ["a man sits down", "a man picks up a bag", "a man drinks"])
 def test_crops_are_taken_only_where_the_track_changes(text):
     long = stay((0, 100), (1800, 100), (1802, 130, 260), (3600, 130, 260), watched_s=(0, 3600))
-    motion = motion_of(long.tube, long.trace, SIZE_PX)
+    motion = motion_of(long, SIZE_PX)
     times_s = [x.time_s for x in wanted_crops(asking(text).steps[0], long.tube, motion, STATE_FPS)]
     assert len(times_s) < 30 and sum(1795 < time_s < 1807 for time_s in times_s) >= 2
 
@@ -265,9 +285,13 @@ def test_a_stream_tells_each_event_once_and_soon():
     when, told = When([asking("a man stops")], finder(), 0.25, True, Faults()), []
     for now_s in range(2, 40):
         x = np.interp(now_s, *np.transpose(path))
-        so_far = stay(*(key for key in path if key[0] < now_s), (now_s, x), watched_s=(0, now_s))
-        (shortlist,) = when.add([Shortlist([], [], [so_far])])
-        told += [(now_s, event.tube) for one in shortlist.finished for event in one.events]
+        so_far = stay(
+            *(key for key in path if key[0] < now_s),
+            (now_s, x),
+            watched_s=(0, now_s),
+            is_over=False,
+        )
+        told += [(now_s, event.tube) for event in when.add([so_far], False)]
     assert holds([found for _, found in told], 10.2, 25.2)
     assert all(now_s - found.end < 4 for now_s, found in told)
 
@@ -275,23 +299,19 @@ def test_a_stream_tells_each_event_once_and_soon():
 def test_an_event_is_not_told_again_however_long_ago_it_was():
     path = (0, 50), (5, 50), (10, 250), (900, 250), (905, 450), (910, 450)
     when = When([asking("a man stops")], finder(), 0.25, True, Faults())
-    looks = (when.add([Shortlist([], [], [stay(*path, watched_s=(0, 910))])])[0] for _ in range(2))
-    assert [sum(len(one.events) for one in look.finished) for look in looks] == [2, 0]
+    so_far = stay(*path, watched_s=(0, 910), is_over=False)
+    assert [len(when.add([so_far], False)) for _ in range(2)] == [2, 0]
 
 
-def test_how_many_and_who_longest():
-    tubes = [replace(tube(a, b), subject=n) for a, b, n in ((0, 9, 1), (10, 16, 2), (20, 26, 2))]
-
-    def answered(text, found=tubes):
-        return with_answer(QueryResult(text, tuple(found), None, plan=read(text)))
-
-    assert answered("how many people sit down?").answer == Count(2)
-    assert answered("how many times does someone sit down?").answer == Count(3)
-    assert answered("how many people enter?").answer == Count(3)
-    assert answered("how many people enter?", []).answer == Count(0)
-    longest = answered("who stays longest?")
-    assert (longest.answer, list(longest.tubes)) == (Longest(1, 9), tubes[:1])
-    assert answered("who stays longest?", []).answer is answered("a man").answer is None
+@pytest.mark.parametrize(
+    ("text", "lengths_s"),
+    [("a man for more than 20 seconds", [25, 70]), ("a man for under a minute", [8, 25])],
+)
+def test_a_duration_is_honoured(text, lengths_s):
+    stays = [replace(stay((0, 99), (end_s, 99)), query=asking(text)) for end_s in (8, 25, 70)]
+    events = When([asking(text)], finder(), 0.25, False, Faults()).add(stays, True)
+    assert [event.tube.end for event in events if event.tube.is_hit(0)] == lengths_s
+    assert {event.tube.missing for event in events} == {(), (text[6:],)}
 
 
 def test_a_part_of_a_tube_has_only_its_part_of_the_steps():

@@ -2,11 +2,12 @@
 
 from fractions import Fraction
 
+import numpy as np
 import pytest
 import torch
 from toys import ToyDetector, frames, toy_session
 
-from artstvg_cli import ArtstvgError
+from artstvg_cli import ArtstvgError, Proposals
 from artstvg_cli.video import write_mp4
 
 
@@ -57,3 +58,54 @@ def test_a_detector_that_gives_no_numbers_is_named():
 
     with pytest.raises(ArtstvgError, match="toy detector 1 gave values that are not numbers"):
         toy_session(Overflowing()).ground(frames(), "a red square")
+
+
+def test_a_detectors_own_scale_stays_with_it():
+    class Percent(ToyDetector):
+        name, logit_range = "toy detector, in percent", (4.0, 40.0)
+
+        def logits(self, *arguments):
+            return 10 * super().logits(*arguments) + 50
+
+    ours, theirs = (toy_session(x).ground(frames(), "a red square") for x in (None, Percent()))
+    assert_finds_the_red_square(theirs.results[0])
+    assert theirs.results[0].tubes[0].score == pytest.approx(
+        ours.results[0].tubes[0].score, abs=1e-3
+    )
+
+
+def test_a_tracker_is_passed_in_like_the_models(video):
+    class UpperHalf:
+        """Gives each colour one track, and leaves out what is low in the picture."""
+
+        name = "upper half 1"
+
+        def update(self, state, found):
+            return np.where(found.box[:, 3] < 0.5, found.embedding.argmax(1), -1)
+
+    queries = "a red square", "a blue square"
+    assert all(answer.tubes for answer in toy_session().ground(video, queries).results)
+    red, blue = toy_session(tracker=UpperHalf()).ground(video, queries).results
+    assert_finds_the_red_square(red)
+    assert not blue.tubes
+
+
+def test_more_than_24_things_may_be_in_view():
+    class Grid(ToyDetector):
+        name = "toy grid"
+
+        def detect(self, pictures):
+            corners = torch.cartesian_prod(torch.arange(10) / 10, torch.arange(6) / 6)
+            red, box = torch.eye(4)[:1].repeat(60, 1), torch.cat([corners, corners + 0.08], 1)
+            return [Proposals(box, red, box[:, :0])] * len(pictures)
+
+        def embed_text(self, phrases):
+            return (torch.eye(4)[0] for _ in phrases)
+
+    red = np.full((120, 160, 3), (255, 0, 0), np.uint8)
+    (answer,) = (
+        toy_session(Grid())
+        .ground(((n / 4, red) for n in range(12)), "how many red squares?")
+        .results
+    )
+    assert answer.answer.count == len(answer.tubes) == 60

@@ -43,6 +43,9 @@ class ScriptedSession(Session):
     def index(self, footage, on_progress, keep=True):
         return Coverage(footage.header_duration_s)
 
+    def search_recording(self, files, request, listeners):
+        return [self.search(x, request, y) for x, y in zip(files, listeners, strict=True)]
+
     def search(self, footage, request, listener=NO_LISTENER):
         self.requests.append(request)
         tubes, tell = self.script.get(footage.info.path.stem, ()), listener.on_candidate

@@ -19,7 +19,6 @@ from artstvg_cli.video import VideoInfo
 from artstvg_cli.video.stamp import is_ours, note_in
 
 _MAX_STEM_BYTES, _MAX_QUERY_BYTES, _MAX_NUMBERS = 100, 60, 4  # so that the numbers always fit
-_BOX_HOLDS_S = 0.25  # about half the time between two samples
 
 
 class _Shown(NamedTuple):
@@ -85,19 +84,21 @@ def write_clip(cut: Cut, saved: Result, info: VideoInfo, path: Path, style: Clip
         _Shown(hit_id(saved, found[tube.number]), search_id(saved, query), tube.middle)
         for _, query, tube in cut.hits
     ]
-    painter = style.painter(cut, [_while_seen(hit.tube) for hit in cut.hits], info)
+    painter = style.painter(
+        cut, [_while_seen(hit.tube, 0.5 / float(info.rate)) for hit in cut.hits], info
+    )
     write_excerpt(info, [frame_span(cut.start_s, cut.end_s, info.rate)], path, painter, shows=shows)
 
 
-def _while_seen(tube: Tube) -> Tube:
+def _while_seen(tube: Tube, frame_s: float) -> Tube:
     """Return the part of a hit in which its subject was seen.
 
-    An entrance begins before its first box, where someone else may be going through the door.
+    Before its first box and after its last, someone else may be in its place. Only the frame of
+    that last box is known, so the part ends with it.
     """
     start_s, end_s = tube.boxed_s
-    if tube.steps and tube.boxes:
-        start_s = max(start_s, tube.boxes[0].time - _BOX_HOLDS_S)
-        end_s = min(end_s, tube.boxes[-1].time + _BOX_HOLDS_S)
+    if tube.boxes:
+        start_s, end_s = max(start_s, tube.boxes[0].time), min(end_s, tube.boxes[-1].time + frame_s)
     return replace(tube, start=start_s, end=end_s)
 
 

@@ -8,8 +8,10 @@ from fractions import Fraction
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Array, Picture
+from artstvg_cli.core.boxes import box_size
 from artstvg_cli.core.results import Tube
 from artstvg_cli.errors import UsageError
 from artstvg_cli.outputs.annotated import marks_of
@@ -20,6 +22,8 @@ from artstvg_cli.video import VideoInfo
 # The rest of the picture is rebuilt from this many averages across its longer side. So it is not
 # only smoothed, which could be undone: the detail is gone.
 _BLUR_CELLS = 20
+_BYSTANDER_MARGIN = 0.1  # of their box's shorter side, since a hand may stick out of it
+_MAX_REACH_S = 2.0
 _SHAPE = re.compile(r"(\d{1,5}(?:\.\d{1,5})?)\s*[:x/]\s*(\d{1,5}(?:\.\d{1,5})?)")
 _MAX_ASPECT = 10
 _PATH_STEP_S = 0.1
@@ -62,8 +66,10 @@ class ClipStyle:
             marks = marks_at(rgb, time_s)
             if self.spotlight:
                 there = (t for t in seen if t.start - 1e-3 <= time_s < t.end and t.boxes)
-                boxes = [box_in(rgb, t, time_s, info.width) for t in there if t.is_seen_at(time_s)]
-                rgb = _blurred_but(rgb, boxes)
+                sharp = np.zeros(rgb.shape[:2], bool)
+                for tube in (tube for tube in there if tube.is_seen_at(time_s)):
+                    sharp |= _only_subject(rgb, tube, time_s, info.width)
+                rgb = _blurred_but(rgb, sharp)
             if follower:
                 left, top, width, height = follower.crop(rgb, time_s)
                 rgb = rgb[top : top + height, left : left + width]
@@ -74,14 +80,29 @@ class ClipStyle:
         return paint
 
 
-def _blurred_but(rgb: Picture, boxes: Sequence[Array]) -> Picture:
+def _only_subject(rgb: Picture, tube: Tube, time_s: float, width_px: int) -> NDArray[np.bool_]:
+    """Return the pixels [H, W] of a tube's box where nobody else may be at this time."""
+    mask = np.zeros(rgb.shape[:2], bool)
+    x1, y1, x2, y2 = box_in(rgb, tube, time_s, width_px).round().astype(int)
+    mask[y1:y2, x1:x2] = True
+    for other in tube.bystanders:
+        # They may have come before they were first seen, and go on after they were last.
+        reach_s = min(other.end - other.start, _MAX_REACH_S) + 1e-3
+        if other.start - reach_s <= time_s <= other.end + reach_s:
+            box = np.array(other.box) * rgb.shape[1] / width_px
+            margin = _BYSTANDER_MARGIN * box_size(box).min() * np.array([-1, -1, 1, 1])
+            x1, y1, x2, y2 = (box + margin).round().clip(min=0).astype(int)
+            mask[y1:y2, x1:x2] = False
+    return mask
+
+
+def _blurred_but(rgb: Picture, sharp: NDArray[np.bool_]) -> Picture:
     height_px, width_px = rgb.shape[:2]
     cells = [max(1, side * _BLUR_CELLS // max(width_px, height_px)) for side in rgb.shape[1::-1]]
     averages = cv2.resize(rgb, cells, interpolation=cv2.INTER_AREA)
     smooth = cv2.GaussianBlur(cv2.resize(averages, None, fx=4, fy=4), (0, 0), 2)
     picture = np.asarray(cv2.resize(smooth, (width_px, height_px)), np.uint8)
-    for x1, y1, x2, y2 in (box.round().astype(int) for box in boxes):
-        picture[y1:y2, x1:x2] = rgb[y1:y2, x1:x2]
+    picture[sharp] = rgb[sharp]
     return picture
 
 

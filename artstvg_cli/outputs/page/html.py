@@ -14,6 +14,7 @@ _SHARED = (
         "loading",
         "events",
         "rows",
+        "totals",
         "cards",
         "list",
         "axis",

@@ -10,7 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
-from artstvg_cli.core.results import Hit, QueryResult, Result, Tube, Video
+from artstvg_cli.core.questions import counts_hits
+from artstvg_cli.core.results import Count, Hit, Longest, QueryResult, Result, Tube, Video
 from artstvg_cli.core.text import one_line, with_track
 from artstvg_cli.outputs.captions import answer_text
 from artstvg_cli.outputs.events import events
@@ -50,6 +51,8 @@ def hit_json(result: Result, query: str, tube: Tube, kind: Kind) -> Json:
         "kind": kind,
         **{name: getattr(tube, name) for name in ("number", "start", "end", "score", "verified")},
         "subject": tube.subject,
+        "noun": tube.kind,
+        "continued": tube.continued,
         "gaps": tube.gaps,
         "steps": [*map(asdict, tube.steps)],
         "missing": tube.missing,
@@ -75,13 +78,22 @@ def section_json(
         "examined": result.examined_s,
         "zones": result.zones,
         "ignored": result.ignored,
-        "answer": answer_text(answer),
+        "answer": answer_text(answer.answer) if answer.answer else "",
+        "counts": _counted(answer),
+        "longest_s": answer.answer.seconds if isinstance(answer.answer, Longest) else None,
         "closest": closest and {"score": closest.score, "start": closest.start},
         "timeline": answer.timeline and asdict(answer.timeline),
         "warnings": [without_folders(warning, result.video.path) for warning in warnings],
         "query_warnings": [without_folders(x, result.video.path) for x in answer.warnings],
         "hits": hits,
     }
+
+
+def _counted(answer: QueryResult) -> str | None:
+    """Say what the page is to count, if the query asks how many."""
+    if not (answer.plan and isinstance(answer.answer, Count)):
+        return None
+    return "hits" if counts_hits(answer.plan) else "subjects"
 
 
 def links(results: Iterable[Result], keys: Mapping[int, str]) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from artstvg_cli.core.questions import answer_of
 from artstvg_cli.core.request import check_threshold
-from artstvg_cli.core.results import Hit, QueryResult, Result, Tube
+from artstvg_cli.core.results import Hit, Longest, QueryResult, Result, Tube
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.outputs.review.files import Decision, Decisions
 from artstvg_cli.outputs.review.identity import folded, hit_id
@@ -74,7 +74,11 @@ class Selection:
         closest = misses[0] if misses and not found else None
         possible = tuple(misses) if answer.possible or answer.tubes else ()
         chosen = replace(answer, tubes=tuple(found), best_rejected=closest, possible=possible)
-        return replace(chosen, answer=answer_of(chosen)) if answer.answer else chosen
+        # A longest stay may run on into the next files, so its length stands while it is unedited.
+        is_same = isinstance(answer.answer, Longest) and chosen.tubes == answer.tubes
+        return (
+            replace(chosen, answer=answer_of(chosen)) if answer.answer and not is_same else chosen
+        )
 
 
 def _warn_of_conflict(decision: Decision, name: str, taken: Path) -> None:

@@ -1,22 +1,24 @@
-"""Runs the appearance model and the verifier on crops of one video, and caches their outputs."""
+"""Runs the appearance model and the verifier on a recording's crops, and caches the outputs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
 from artstvg_cli.core.arrays import Picture
 from artstvg_cli.models.protocols import BatchingVerifier, ImageText, Verifier
-from artstvg_cli.runtime.array_cache import ArrayCache, Vector
+from artstvg_cli.runtime.array_cache import ArrayCache, Vector, get_or_compute
 from artstvg_cli.runtime.batches import AdaptiveBatcher
 from artstvg_cli.search.crops.frames import FrameSource
 from artstvg_cli.search.crops.framing import Crop
+from artstvg_cli.video import Recording
 
 T = TypeVar("T")
+Key = TypeVar("Key", bound=tuple[Any, ...])
 _CROPS_IN_A_BATCH, _QUESTIONS_IN_A_BATCH = 32, 8
 _RECENT_CROPS = 4096  # whose embeddings are also kept in memory, since a stream has no cache
 Question = tuple[Crop, str]  # does this crop show this claim?
@@ -31,7 +33,8 @@ class CropCache:
 
     appearance: ImageText
     frames: FrameSource
-    cache_for: Callable[[str | None], ArrayCache]  # this video's cache for the model of that name
+    recording: Recording
+    cache_for: Callable[[int, str | None], ArrayCache]  # by a file's number and a model's name
     on_progress: Callable[[str, int, int], None]  # see `Listener.on_verifying`
     is_batched: bool = False
     shows_progress: bool = False  # not while the video is being read, which has its own
@@ -54,7 +57,7 @@ class CropCache:
         wanted = dict.fromkeys(crops)
         known = {crop: self._recent.pop(crop) for crop in wanted if crop in self._recent}
         missing = [crop for crop in wanted if crop not in known]
-        known |= self.cache_for(model.name).get_or_compute(missing, compute)
+        known |= self.cached(model.name, missing, compute)
         self._recent = dict([*self._recent.items(), *known.items()][-_RECENT_CROPS:])
         return known
 
@@ -66,7 +69,23 @@ class CropCache:
             answered = ((asked, np.array([x], np.float32)) for asked, x in logits)
             return self._counted(answered, "questions", len(new))
 
-        return self.cache_for(verifier.name).get_or_compute(questions, compute)
+        return self.cached(verifier.name, questions, compute)
+
+    def cached(
+        self,
+        model_name: str | None,
+        keys: Iterable[Key],
+        compute: Callable[[list[Key]], Iterable[tuple[Key, Vector]]],
+    ) -> dict[Key, Vector]:
+        """Each key is a crop, or begins with one. It is cached under its time in its file."""
+
+        def place_of(key: Key) -> tuple[ArrayCache, object]:
+            crop, *rest = (key,) if isinstance(key, Crop) else key
+            file, time_s = self.recording.locate(crop.time_s)
+            crop = crop._replace(time_s=time_s)
+            return self.cache_for(file, model_name), (crop, *rest) if rest else crop
+
+        return get_or_compute(keys, compute, place_of)
 
     def _ask(
         self, verifier: Verifier, questions: Iterable[Question]

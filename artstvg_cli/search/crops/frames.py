@@ -3,7 +3,8 @@
 import os
 import tempfile
 import weakref
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import cached_property
 from itertools import pairwise
@@ -13,7 +14,7 @@ import cv2
 import numpy as np
 
 from artstvg_cli.core.pace import frames_in
-from artstvg_cli.video import FileFootage, Footage, Frame, FrameReader, VideoInfo
+from artstvg_cli.video import FileFootage, Frame, FrameReader, Recording, VideoInfo
 
 MAX_FRAME_SIDE_PX = 3840  # at which a file's frames are read again
 _SEEK_FROM_S = 6.0  # a shorter gap is quicker to decode than to seek over
@@ -42,17 +43,19 @@ class FrameSource(Protocol):
         """Drop the frames that are neither recent nor held."""
 
 
-def frame_source(footage: Footage, fps: float) -> FrameSource:
-    if isinstance(footage, FileFootage):
-        return FileFrames(footage.info, fps)
+def frame_source(recording: Recording, fps: float) -> FrameSource:
+    if isinstance(recording.files[0], FileFootage):
+        return FileFrames(recording, fps)
     return FrameBuffer(frames_in(BUFFER_S, min(fps, _MAX_BUFFERED_FPS)))
 
 
 class FileFrames:
-    """Decodes a file again, at the times that are needed."""
+    """Decodes a recording's files again, at the times that are needed."""
 
-    def __init__(self, info: VideoInfo, fps: float) -> None:
-        self.info, self.fps, self.can_seek = info, fps, info.seeks_exactly
+    def __init__(self, recording: Recording, fps: float) -> None:
+        self._infos = [file.info for file in recording.files if isinstance(file, FileFootage)]
+        self._recording, self.fps = recording, fps
+        self.can_seek = all(info.seeks_exactly for info in self._infos)
 
     def has(self, time_s: float) -> bool:
         return True
@@ -67,19 +70,27 @@ class FileFrames:
         pass
 
     def at(self, times_s: Collection[float]) -> Iterator[Frame]:
+        by_file = defaultdict[int, dict[float, float]](dict)
+        for time_s in sorted(times_s):
+            file, in_file_s = self._recording.locate(time_s)
+            by_file[file][in_file_s] = time_s
+        for file, wanted_s in by_file.items():
+            yield from self._read(self._infos[file], wanted_s)
+
+    def _read(self, info: VideoInfo, wanted_s: Mapping[float, float]) -> Iterator[Frame]:
+        """`wanted_s` maps times in the file to times in the recording."""
         runs: list[list[float]] = []
-        wanted_s = set(times_s)
         for before_s, time_s in pairwise([-np.inf, *sorted(wanted_s)]):
-            if not runs or (time_s - before_s > _SEEK_FROM_S and self.can_seek):
+            if not runs or (time_s - before_s > _SEEK_FROM_S and info.seeks_exactly):
                 runs.append([])
             runs[-1].append(time_s)
         for run in runs:
             # Start one sample early, so that the same frames are sampled as in the first pass.
-            reader = FrameReader(self.info, self.fps, MAX_FRAME_SIDE_PX, run[0] - 1 / self.fps)
+            reader = FrameReader(info, self.fps, MAX_FRAME_SIDE_PX, run[0] - 1 / self.fps)
             with closing(reader.frames()) as frames:
                 for frame in frames:
                     if (time_s := round(frame.time_s, 3)) in wanted_s and time_s >= run[0]:
-                        yield Frame(time_s, frame.rgb)
+                        yield Frame(wanted_s[time_s], frame.rgb)
                     if time_s >= run[-1]:
                         break
 

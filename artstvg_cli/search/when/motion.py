@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Array, moving_max
-from artstvg_cli.core.boxes import box_centre, box_size
+from artstvg_cli.core.boxes import box_size
 from artstvg_cli.core.pace import frames_in
-from artstvg_cli.core.results import Tube
-from artstvg_cli.search.values import Trace
+from artstvg_cli.search.candidate import Candidate
 
 STATE_FPS = 3.2  # the rate of all states, at whatever rate the video was sampled
 _AROUND_S = 4.0  # states reach this far from a sample, so an idle hour takes only seconds of them
@@ -17,7 +16,6 @@ _VELOCITY_S = 0.625  # velocity is measured from this long before to this long a
 BORDER = 0.02  # of the picture: a box's edge this near the border may be cut off by it
 _GROWTH_SIZES = 2.0  # to grow by a factor of e is as much as to travel this many sizes
 _STEADY_SIZES_PER_S, _STEADY_S = 0.25, 2.0  # a camera is steady if it moves less, this near in time
-_JUMP_SIZES_PER_S, _JUMP_SHARE = 1.8, 0.35
 _FLATNESS = 0.2  # what the logarithm of width over height adds to lowness
 _WITH_FEET = 0.6  # this share of a drop is left out if the feet drop too
 
@@ -38,8 +36,9 @@ class Motion:
     velocity: Array  # [T, 2] in sizes a second
     growth: Array  # [T] of the logarithm of its size, in a second
     low: Array  # [T] how far it has sunk since the stay began, in its own lengths
-    change: Array  # [T] see `Trace`
-    beside: Array  # [T] likewise
+    change: Array  # [T] the share of the box whose pixels changed
+    beside: Array  # [T] see `Candidate`
+    gap_s: float  # the usual time between two of its samples
 
     @property
     def speed(self) -> Array:
@@ -48,19 +47,20 @@ class Motion:
         return np.asarray(np.hypot(across, _GROWTH_SIZES * self.growth))
 
 
-def motion_of(stay: Tube, trace: Trace, picture_px: tuple[int, int]) -> Motion:
+def motion_of(candidate: Candidate, picture_px: tuple[int, int]) -> Motion:
+    stay, visit = candidate.stay, candidate.visit
     sampled_s = np.array([timed.time for timed in stay.boxes])
-    time_s = _steady_times(sampled_s, trace.watched_s)
+    time_s = _steady_times(sampled_s, visit.watched_s)
 
     def resampled(values: Array) -> Array:
         columns = [np.interp(time_s, sampled_s, x) for x in values.reshape(len(values), -1).T]
         return np.stack(columns, 1).reshape(-1, *values.shape[1:])
 
     box = stay.boxes_at(time_s)
-    shift_px = resampled(np.nan_to_num(trace.camera_shift_px).cumsum(0))
-    zoom = resampled(np.nan_to_num(trace.camera_zoom).cumsum())
-    jumped_px = resampled(_jumps_px(sampled_s, stay.boxes_at(sampled_s)).cumsum(0))
-    edges_px, extent_px = box - np.tile(shift_px + jumped_px, 2), box_size(box) + 1
+    camera_shift, camera_zoom = visit.camera_moves()
+    shift_px = resampled(np.nan_to_num(camera_shift).cumsum(0) * picture_px)
+    zoom = resampled(np.nan_to_num(camera_zoom).cumsum())
+    edges_px, extent_px = box - np.tile(shift_px, 2), box_size(box) + 1
     is_there = (time_s >= stay.start) & (time_s < stay.end)
 
     reach, frame = frames_in(_VELOCITY_S, STATE_FPS), np.arange(len(time_s))
@@ -77,7 +77,7 @@ def motion_of(stay: Tube, trace: Trace, picture_px: tuple[int, int]) -> Motion:
         travel_px[is_only, 0] = moved_px[is_only, 1 - side, 0]
     log_extent = np.log(extent_px) - zoom[:, None]
     size_by_time = np.sqrt(extent_px.prod(1)) * apart_s
-    is_known = resampled(np.isnan(trace.camera_zoom).astype(float)) < 0.5
+    is_known = resampled(np.isnan(camera_zoom).astype(float)) < 0.5
     panning = np.linalg.norm(shift_px[after] - shift_px[before], axis=1) / size_by_time
     panning = moving_max(np.where(is_known, panning, np.inf), frames_in(_STEADY_S, STATE_FPS))
     return Motion(
@@ -90,8 +90,9 @@ def motion_of(stay: Tube, trace: Trace, picture_px: tuple[int, int]) -> Motion:
         velocity=travel_px / size_by_time[:, None],
         growth=_agreed(log_extent[after] - log_extent[before]) / apart_s,
         low=_lowness(edges_px, extent_px),
-        change=resampled(trace.change) * is_there,
-        beside=resampled(trace.beside),
+        change=resampled(visit.sightings.change.astype(float)) * is_there,
+        beside=resampled(candidate.beside),
+        gap_s=float(np.median(np.diff(visit.samples.span_s))),
     )
 
 
@@ -103,20 +104,6 @@ def _steady_times(sampled_s: Array, watched_s: tuple[float, float]) -> Array:
     first, last = np.round(np.multiply(watched_s, STATE_FPS))
     is_watched = (frames >= min(first, nearest[0])) & (frames <= max(last, nearest[-1]))
     return np.asarray(frames[is_watched] / STATE_FPS)
-
-
-def _jumps_px(sampled_s: Array, box: Array) -> Array:
-    """[N, 2]: the moves into each box by which a track went over to a neighbour.
-
-    Such a move is sudden, with hardly any before and after it. Smoothing spreads it over three.
-    """
-    centre_px = box_centre(box)
-    moved_px = np.diff(centre_px, axis=0, prepend=centre_px[:1])
-    sizes = np.linalg.norm(moved_px, axis=1) / np.sqrt((box_size(box) + 1).prod(1))
-    speed = sizes / np.diff(sampled_s, prepend=-np.inf)
-    around = np.maximum(np.roll(speed, 1), np.roll(speed, -1))
-    is_jump = (speed > _JUMP_SIZES_PER_S) & (around < _JUMP_SHARE * speed)
-    return np.asarray(moved_px * moving_max(is_jump.astype(float), 1)[:, None])
 
 
 def _agreed(pairs: Array) -> Array:

@@ -1,6 +1,6 @@
 """Whether a subject is in view, for entering and leaving.
 
-A track also begins with the video, at a cut, or when its subject comes out from behind something.
+A visit also begins with the video, at a cut, or when its subject comes out from behind something.
 So before a stay its subject is taken to have been there, unless it is seen to come in.
 """
 
@@ -13,7 +13,7 @@ from artstvg_cli.core.arrays import Array, moving_mean, ramp
 from artstvg_cli.core.boxes import box_centre, box_size
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.zones import Zones
-from artstvg_cli.search.when.motion import STATE_FPS, Motion
+from artstvg_cli.search.when.motion import BORDER, STATE_FPS, Motion
 
 COMING_IN_S = 1.5  # how long it takes to come wholly into view
 _FOLLOWED_S = 2.0  # and for how long its first movement is measured
@@ -24,6 +24,9 @@ _FILLING_HEIGHT = 0.7, 0.85  # of the picture's: it has come in past the camera
 _SHRINKING = 0.05, 0.25  # of the logarithm of its size
 _DOORWAY_CHANCE = 0.4, 0.85
 _TRAVELLED_SIZES = 0.1, 0.35
+_SLIVER_SHARES = 1.2, 0.5  # of the usual width and height; someone who lies is wider
+# Between sparse samples someone may walk this far unseen, and this much of it counts as inward.
+_UNSEEN_SIZES_PER_S, _UNSEEN_INWARD_SIZES_PER_S = 0.7, 0.3
 _ZONE_SMOOTHING_S = 0.6
 
 
@@ -39,7 +42,7 @@ def in_view(motion: Motion, zones: Zones, doorway: Array) -> Array:
             outside = 1 - (inside / COMING_IN_S).clip(0, 1)
             state *= 1 - outside * _has_come_in(motion, doorway, frames)
     if zones.wanted:
-        is_in = replace(zones, ignored=()).allow(motion.box.tolist(), motion.picture_px)
+        is_in = replace(zones, ignored=()).follow(motion.box.tolist(), motion.picture_px)
         state *= moving_mean(np.array(is_in, float), frames_in(_ZONE_SMOOTHING_S, STATE_FPS))
     return state
 
@@ -55,13 +58,22 @@ def _has_come_in(motion: Motion, doorway: Array, frames: NDArray[np.int64]) -> f
     gaps_px = np.hstack([box[:, :2], picture_px - box[:, 2:]])
     centres_px = np.hstack([box_centre(box), picture_px - box_centre(box)])
     inward_px = np.maximum(gaps_px - gaps_px[0], centres_px - centres_px[0]).max(0)
-    at_border = ramp(gaps_px[0] / size_px.max(), _NEAR_BORDER_SIZES)
-    # A head that rises or sinks moves the centre too, so up and down only the edge itself counts.
-    inward_px[1::2] = (gaps_px - gaps_px[0]).max(0)[1::2]
-    by_border = (at_border * ramp(inward_px / size_px.mean(), _INWARD_SIZES)).max()
+    unseen_s = max(0, motion.gap_s - 1 / STATE_FPS)
+    at_border = ramp(
+        gaps_px[0] / size_px.max() - _UNSEEN_SIZES_PER_S * unseen_s, _NEAR_BORDER_SIZES
+    )
+    # A head that rises or sinks moves the centre too. So up and down only the edge itself counts,
+    # unless the border cuts off most of the first box, as of someone who passes under the camera.
+    is_sliver = (extent_px[0] <= np.median(extent_px, 0) * _SLIVER_SHARES).all()
+    is_sliver &= gaps_px[0, 1::2].min() < BORDER * picture_px[1]
+    if not is_sliver:
+        inward_px[1::2] = (gaps_px - gaps_px[0]).max(0)[1::2]
+    unseen_sizes = _UNSEEN_INWARD_SIZES_PER_S * unseen_s
+    by_border = (at_border * ramp(inward_px / size_px.mean() + unseen_sizes, _INWARD_SIZES)).max()
     fills = ramp(extent_px[:, 1].max() / picture_px[1], _FILLING_HEIGHT)
     by_camera = fills * ramp(np.log(size_px.max() / size_px[-1]), _SHRINKING)
     by_door = ramp(doorway[first[: len(first) // 2 + 1]].mean(), _DOORWAY_CHANCE)
     # What the camera turns toward has not entered.
-    travelled = ramp(motion.speed[first].sum() / STATE_FPS, _TRAVELLED_SIZES)
-    return float(max(by_border, by_camera, by_door) * travelled)
+    travelled = ramp(motion.speed[first].sum() / STATE_FPS + unseen_sizes / 2, _TRAVELLED_SIZES)
+    has_emerged = is_sliver and motion.is_steady[first].all()
+    return float(max(by_border, by_camera, by_door) * max(float(travelled), float(has_emerged)))

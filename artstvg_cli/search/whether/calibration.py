@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artstvg_cli.core.arrays import sigmoid
-from artstvg_cli.core.results import Tube
-from artstvg_cli.search.values import DOUBT_LOGITS, both
+from artstvg_cli.core.arrays import sigmoid, soft_min
+from artstvg_cli.search.candidate import DOUBT_LOGITS, Candidate
 
+_ALIKE_LOGITS = 0.5  # two candidates that differ by less in their `words` fit them equally
 # The most that `behind` can be for a hit at another time, since a thing can happen more than once.
 _MAX_BEHIND_APART = 0.5
 
@@ -19,7 +19,7 @@ class Measurements(NamedTuple):
     """Each is weighted by the field of `VerificationCalibration` that has its name."""
 
     first_pass: float  # the logit of its first-pass score
-    behind: float  # that logit, less a better hit's: see `VerificationCalibration.with_behind`
+    behind: float  # how much worse it fits the words than a hit: see `with_behind`
     likeness: float  # the cosine of its best crops to the sentence
     verdict: float  # the verifier's logit for the whole sentence
     denied: float  # the chance that it shows what the query denies
@@ -27,6 +27,9 @@ class Measurements(NamedTuple):
     wrong_kind: float = 0.0  # from 0 to 1: how clearly it is another kind of animal or vehicle
     wrong_scene: float = 0.0  # likewise, how clearly its frame shows another place
     only_who: float = 0.0  # 1 if the sentence has lost its steps, which lowers its `likeness`
+    # A bare everyday noun, such as "a car", has no words to check. There the detector knows most.
+    bare: float = 0.0  # 1 if the sentence is one
+    detected: float = 0.0  # and if so, how far the detector's logit for it is above a sure one
     # Those say who it is, and these two whether its steps happened.
     change: float | None = None  # the logit of its weakest change; None if it needs none
     state_after: float = 0.0  # the verifier's least logit for what a step should show, up to 0
@@ -37,12 +40,9 @@ class Measurements(NamedTuple):
 _OF_WHO = Measurements._fields[: Measurements._fields.index("change")]
 
 
-class Occurrence(NamedTuple):
-    """One event of a verified candidate, or else all of the candidate."""
-
-    tube: Tube  # it still has the first pass's score
+class Measured(NamedTuple):
+    candidate: Candidate  # with the verifier's evidence, and still with the first pass's score
     measurements: Measurements
-    is_travel_unknown: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,16 +50,18 @@ class VerificationCalibration:
     """Logistic models of who it is and of whether it happened, and two thresholds on both."""
 
     # These are fitted by benchmarks/calibrate.py.
-    first_pass: float = 0.36
-    behind: float = 1.52
-    likeness: float = 16.37
-    verdict: float = 0.8
-    only_who: float = 2.63
-    bias: float = -2.7
-    change: float = 0.89
-    state_after: float = 1.39
-    happened_bias: float = -0.54
-    threshold: float = 0.42
+    first_pass: float = 0.51
+    behind: float = 0.8
+    likeness: float = 13.89
+    verdict: float = 0.71
+    only_who: float = 3.16
+    bare: float = 0.71
+    detected: float = 3.12
+    bias: float = -3.0
+    change: float = 1.05
+    state_after: float = 1.2
+    happened_bias: float = -0.79
+    threshold: float = 0.35
     possible_from: float = 0.06
     # These are set, not fitted: a hit that shows the opposite of what was asked is no hit.
     denied: float = -5.0
@@ -72,7 +74,7 @@ class VerificationCalibration:
         needed = [-self._denied_logit(*sign) for sign in measurements.denied_steps]
         if measurements.change is not None:
             needed.append(self._happened(measurements.change, measurements.state_after))
-        return float(reduce(both, needed, np.array(who)))
+        return float(reduce(soft_min, needed, np.array(who)))
 
     def _denied_logit(self, change: float | None, verdict: float) -> float:
         return verdict if change is None else self._happened(change, verdict) + DOUBT_LOGITS
@@ -83,29 +85,30 @@ class VerificationCalibration:
     def score(self, measurements: Measurements) -> float:
         return round(float(sigmoid(np.array(self.logit(measurements)))), 4)
 
-    def is_found(self, occurrences: Iterable[Occurrence]) -> bool:
-        whole = (one for one in occurrences if not one.tube.missing)
-        return any(self.score(one.measurements) >= self.threshold for one in whole)
+    def is_found(self, one: Measured) -> bool:
+        return not one.candidate.tube.missing and self.score(one.measurements) >= self.threshold
 
-    def with_behind(self, candidates: Iterable[list[Occurrence]]) -> list[list[Occurrence]]:
+    def with_behind(self, measured: Iterable[Measured]) -> list[Measured]:
         """Fill in `behind` for a query's candidates, which come in the first pass's order.
 
-        The verifier is poor at telling look-alikes apart, so a candidate is marked down by how far
-        its first-pass score is behind that of a better one that was found. A candidate that is not
-        found marks down no other, and so cannot hide a right one.
+        The verifier is poor at telling look-alikes apart, so a candidate is marked down by how much
+        better an earlier hit fits the query's words. One that is not found marks down no other.
         """
-        found, filled = list[Occurrence](), []
-        for occurrences in candidates:
-            filled.append([_with_behind(one, found) for one in occurrences])
-            found += [one for one in filled[-1] if self.is_found([one])]
+        found, filled = list[Candidate](), []
+        for candidate, measurements in measured:
+            filled.append(
+                Measured(candidate, measurements._replace(behind=behind(candidate, found)))
+            )
+            found += [candidate] * self.is_found(filled[-1])
         return filled
 
 
-def _with_behind(occurrence: Occurrence, found: list[Occurrence]) -> Occurrence:
-    behind = 0.0
-    for rival in found:
-        difference = occurrence.measurements.first_pass - rival.measurements.first_pass
-        if not occurrence.tube.is_together_with(rival.tube):
-            difference = max(difference, -_MAX_BEHIND_APART)
-        behind = min(behind, difference)
-    return occurrence._replace(measurements=occurrence.measurements._replace(behind=behind))
+def behind(one: Candidate, hits: Iterable[Candidate]) -> float:
+    """Return 0 or less. That a hit is larger or clearer counts for nothing."""
+    worst = 0.0
+    for hit in hits:
+        lag = one.words - hit.words + _ALIKE_LOGITS
+        if lag < worst and hit.visit.subject != one.visit.subject:
+            is_together = one.tube.is_together_with(hit.tube)
+            worst = min(worst, lag if is_together else max(lag, -_MAX_BEHIND_APART))
+    return worst

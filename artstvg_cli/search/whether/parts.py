@@ -9,6 +9,7 @@ import torch
 from artstvg_cli.core.arrays import Array, sigmoid
 from artstvg_cli.core.results import TimedBox, Tube
 from artstvg_cli.index.config import Framing
+from artstvg_cli.models.confidence import PLAUSIBLE_LOGIT, match_logits
 from artstvg_cli.models.images import as_tensor
 from artstvg_cli.models.protocols import Detector
 from artstvg_cli.query.embedding import NOUN, SUBJECT, Query
@@ -23,7 +24,6 @@ _MAX_AREA_SHARE = 0.6  # of the owner's box; a larger proposal is the owner itse
 _REACH = 0.15  # a part's centre may lie this far outside the owner's box, as a share of its size
 _KEPT = 4  # proposals in each crop
 _DRIFT_LOGITS = 4.0  # for moving across all of the owner, so that it stays the same wheel
-_LOGIT_SHIFT = 3.0  # makes a detector's logit comparable with a first-pass one
 
 _Key = tuple[Crop, tuple[float, ...], str]  # a crop, the owner's box in it, and the part's phrase
 
@@ -43,11 +43,10 @@ class PartFinder:
             for crop, rgb in self.crops.cut({key[0] for key in new}, _SIDE_PX):
                 (found,) = self.detector.detect(as_tensor(rgb)[None])
                 for key in (key for key in new if key[0] == crop):
-                    logit = self.detector.logits(found.embedding, found.extras, text[key[2]])
+                    logit = match_logits(self.detector, found.embedding, found.extras, text[key[2]])
                     yield key, _best_within(found.box, logit.amax(1), torch.tensor(key[1]))
 
-        cached = self.crops.cache_for(self.detector.name)
-        known = cached.get_or_compute((key for some in keys for key in some), compute)
+        known = self.crops.cached(self.detector.name, (x for some in keys for x in some), compute)
         return [
             _tube_of_part(tube, {key[0].time_s: known[key] for key in some if key in known})
             for (_, tube, _), some in zip(asked, keys, strict=True)
@@ -83,6 +82,6 @@ def _tube_of_part(owner: Tube, found: Mapping[float, Vector]) -> Tube | None:
     shares = np.stack([np.interp(times_s, [*found], edge) for edge in box.T], 1)
     low, high = np.split(owner.boxes_at(times_s), 2, axis=1)
     box_px = (np.tile(low, 2) + shares * np.tile(high - low, 2)).clip(0).round(1)
-    score = min(owner.score, round(float(sigmoid(np.median(logit) + _LOGIT_SHIFT)), 4))
+    score = min(owner.score, round(float(sigmoid(np.median(logit) - PLAUSIBLE_LOGIT)), 4))
     boxes = tuple(map(TimedBox, times_s, map(tuple, box_px.tolist())))
     return replace(owner, boxes=boxes, score=score)

@@ -1,20 +1,26 @@
-"""Describing an example picture in the same way as the index describes a track."""
+"""Search by example: a picture is described as a visit is, and the two are compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 
 from artstvg_cli.core.request import ExampleImage
 from artstvg_cli.index.crops import crop_track
-from artstvg_cli.index.detections import Detections, noun_logits, select_objects
-from artstvg_cli.index.palettes import palettes
+from artstvg_cli.index.detections import Detections, select_objects
+from artstvg_cli.index.palettes import palettes, unit_palettes
 from artstvg_cli.index.store import Index
-from artstvg_cli.index.window import MOVER_LOGIT
+from artstvg_cli.index.subjects import Descriptor
+from artstvg_cli.models.confidence import LIKELY_LOGIT, PLAUSIBLE_LOGIT
 from artstvg_cli.models.images import as_tensor, resize
 from artstvg_cli.query.embedding import TextEmbedder
 from artstvg_cli.query.vocabulary import NOUNS
 from artstvg_cli.runtime import box_ops
-from artstvg_cli.search.subjects import Descriptor
+from artstvg_cli.search.who.scene import Scene
+from artstvg_cli.search.who.scorer import Scores, SentenceScorer
 
 _BORDER = 0.5  # of grey on each side, since the detector expects an object to have room around it
 
@@ -29,6 +35,38 @@ _BACKDROPS = (
     "an empty road", "the sky", "a field of grass",
 )  # fmt: skip
 
+_EVEN_DISTANCE = 0.7  # at which a box is as likely to show the example as not
+_DISTANCE_PER_LOGIT = 0.1
+# One subject is in one place at a time. So a box's distance grows by this many times its distance
+# behind the frame's nearest box, which leaves true twins as they were.
+_BEHIND_WEIGHT = 3.0
+_DISTANCE_PER_FAINT_LOGIT = 0.2  # a faint box is often a patch of background in the right colours
+
+
+@dataclass(frozen=True)
+class ExampleScorer:
+    """A `sentence` narrows the search: boxes that score under `enough` for it are marked down."""
+
+    examples: Sequence[Descriptor]
+    sentence: SentenceScorer | None = None
+    enough: float = 1.0
+
+    def __call__(self, scene: Scene, floor: float) -> Scores:
+        w = scene.window
+        boxes = Descriptor(
+            unit_palettes(w.palette.numpy()), scene.crop.table[scene.crop.row].numpy()
+        )
+        distance = np.array([boxes.distance(example) for example in self.examples])  # [E, T, H]
+        distance += _DISTANCE_PER_FAINT_LOGIT * (LIKELY_LOGIT - w.objectness).relu().numpy()
+        nearest = distance.min(-1, keepdims=True, where=w.seen.numpy(), initial=np.inf)
+        distance = (distance + _BEHIND_WEIGHT * (distance - nearest).clip(min=0)).min(0)
+        probability = torch.from_numpy((_EVEN_DISTANCE - distance) / _DISTANCE_PER_LOGIT).sigmoid()
+        if self.sentence:
+            fit = self.sentence(scene, floor * self.enough).timing[..., 2].sigmoid()
+            probability = probability * (fit / self.enough).clamp(max=1)
+        timing, zeros = F.pad(probability.logit(1e-6)[..., None], (2, 0)), 0 * w.change
+        return Scores(timing, w.box, zeros, w.objectness, zeros)
+
 
 @torch.inference_mode()
 def describe_example(
@@ -38,12 +76,12 @@ def describe_example(
 
     Returns None if the picture has no subject. Its colours alone would match anyone who wears them.
     """
-    detector, appearance, _ = index.models
+    detector, appearance = index.models
     size_px = np.array(image.rgb.shape[1::-1])
     border_px = 0 if image.box else round(_BORDER * size_px.max())
     bordered = np.pad(image.rgb, ((border_px,) * 2, (border_px,) * 2, (0, 0)), constant_values=128)
     (proposals,) = detector.detect(as_tensor(bordered)[None])
-    objects = select_objects(proposals, detector, index.nouns, index.config.hypotheses)
+    objects = select_objects(proposals, detector, index.nouns)
     box_px = objects.box.numpy() * np.tile(size_px + 2 * border_px, 2) - border_px
     objects = objects._replace(box=torch.tensor(box_px / np.tile(size_px, 2)).float().clamp(0, 1))
     if image.box:
@@ -55,14 +93,13 @@ def describe_example(
         appearance, index.config.appearance_framing, [as_tensor(image.rgb)], box[None], 0
     )
     descriptor = Descriptor(
-        objects.embedding[which].numpy(),
-        palettes(image.rgb, box[None].numpy())[0],
+        unit_palettes(palettes(image.rgb, box[None].numpy())[0]),
         appearance.embed_images(crops[None])[0].numpy(),
     )
-    is_mover = objects.mover_score[which] >= MOVER_LOGIT
+    is_mover = objects.mover_score[which] >= PLAUSIBLE_LOGIT
     if not (image.box or is_mover) and _is_backdrop(image, descriptor, embedder):
         return None
-    noun = NOUNS[int(noun_logits(objects, detector, index.nouns)[which].argmax())]
+    noun = NOUNS[int(objects.by_noun[which].argmax())]
     return descriptor, "{} at {:.0%},{:.0%},{:.0%},{:.0%}".format(noun, *box)
 
 

@@ -1,4 +1,4 @@
-"""What the decoders read of a track, by name. A new feature is one more line in a table.
+"""What the decoders read of a visit, by name. A new feature is one more line in a table.
 
 These are only similarities and geometry, never an embedding. Decoders trained on a few hundred
 sentences therefore have no words to memorise, and work for words they have never met. A checkpoint
@@ -13,8 +13,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from artstvg_cli.index.window import View
 from artstvg_cli.query.embedding import PHRASES
-from artstvg_cli.search.who import prior
 from artstvg_cli.search.who.match import MEASURES, OVER_MEAN, PLAIN, Colour, Match, MatchConfig
 from artstvg_cli.search.who.prior import PriorConfig
 from artstvg_cli.search.who.relations import RelationConfig
@@ -27,8 +27,8 @@ class ScoringConfig:
     relations: RelationConfig = field(default_factory=RelationConfig)
     match: MatchConfig = field(default_factory=MatchConfig)
     prior: PriorConfig = field(default_factory=PriorConfig)
-    # In logits, the most that the decoders are taken to add to the prior. None decodes every track.
-    decoders_reach: float | None = 2.5
+    # In logits, the most that the decoders are taken to add to the prior.
+    decoders_reach: float = 2.5
 
 
 class DecoderInput(NamedTuple):
@@ -80,14 +80,12 @@ MOTION = [
     Feature("change", lambda s, m, _: s.window.change),
     Feature("on_spot", lambda s, m, _: s.layout.on_spot),
     Feature("reshaping", lambda s, m, _: s.layout.reshaping),
-    Feature("link_cost", lambda s, m, _: s.layout.link_cost),
+    Feature("is_hidden", lambda s, m, _: s.window.view == View.HIDDEN),
     Feature("log_extent", lambda s, m, _: s.layout.log_extent),
     Feature("objectness", lambda s, m, _: s.layout.objectness),
     Feature("moverness", lambda s, m, _: s.layout.mover_score),
     Feature("seen", lambda s, m, _: s.window.seen),
     Feature("is_new", lambda s, m, _: s.window.is_new),
-    Feature("has_clip", lambda s, m, _: s.clip.exists),
-    Feature("clip", lambda s, m, _: m.squash(m.clip).flatten(2), _EACH_MATCH),
     Feature("detected", lambda s, m, _: m.squash(m.detected[..., PLAIN]), PHRASES),
     Feature("beside", lambda s, m, _: m.beside),
     Feature("is_brief", lambda s, m, fit: torch.full_like(fit, m.phrases.is_brief)),
@@ -96,20 +94,17 @@ MOTION = [
 TEXT = [
     Feature("detected", lambda s, m, _: m.squash(m.detected), MEASURES, True),
     Feature("look", lambda s, m, _: m.squash(m.crop), MEASURES, True),
-    Feature("clip", lambda s, m, _: m.squash(m.clip), MEASURES, True),
     Feature("detected_lead", lambda s, m, _: m.squash(m.lead(m.detected[..., PLAIN])), (), True),
     Feature("look_lead", lambda s, m, _: m.squash(m.lead(m.crop[..., OVER_MEAN])), (), True),
-    Feature("clip_lead", lambda s, m, _: m.squash(m.lead(m.clip[..., OVER_MEAN])), (), True),
     Feature("seen", lambda s, m, _: s.window.seen),
     Feature("side", lambda s, m, _: m.side),
     Feature("colour", lambda s, m, _: torch.stack(m.colour, -1), Colour._fields),
     Feature("beside", lambda s, m, _: m.beside),
     Feature("is_brief", lambda s, m, fit: torch.full_like(fit, m.phrases.is_brief)),
     Feature("is_bare", lambda s, m, fit: torch.full_like(fit, m.phrases.is_bare)),
-    Feature("outsized", lambda s, m, fit: s.rivals.outsized(fit)),
+    Feature("outsized", lambda s, m, fit: s.relations.outsized(fit)),
     Feature("fit_lead", lambda s, m, fit: m.lead(fit[..., None])[..., 0]),
     Feature("has_look", lambda s, m, _: s.crop.exists),
-    Feature("has_clip", lambda s, m, _: s.clip.exists),
 ]
 
 
@@ -121,8 +116,8 @@ def names() -> dict[str, list[str]]:
     }
 
 
-def decoder_input(match: Match, fit: Tensor, config: ScoringConfig) -> DecoderInput:
-    """`fit` [T, H] is the prior's, before rivals are considered."""
+def decoder_input(match: Match, fit: Tensor, inside: Tensor) -> DecoderInput:
+    """Both [T, H] are the prior's: `fit` before other boxes count, and `inside` after."""
     scene, layout = match.scene, match.scene.layout
 
     def read(table: Sequence[Feature], to_tokens: Callable[[Tensor], Tensor]) -> Tensor:
@@ -136,7 +131,7 @@ def decoder_input(match: Match, fit: Tensor, config: ScoringConfig) -> DecoderIn
         regions=layout.regions,
         region_valid=layout.valid,
         text=read(TEXT, lambda x: x[:, :, None].expand(-1, -1, len(PHRASES), -1)),
-        inside_prior=fit - prior.lost_to_rivals(match, fit, config.prior),
+        inside_prior=inside,
         reset=scene.window.is_new,
     )
     return DecoderInput(*(x.transpose(0, 1) for x in by_frame))

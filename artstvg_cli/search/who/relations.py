@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from artstvg_cli.models.confidence import PLAUSIBLE_LOGIT
 from artstvg_cli.runtime import box_ops
 
 _OPPOSITE = {"left": "right", "top": "bottom", "short": "tall", "small": "big", "far": "near"}
@@ -15,7 +16,7 @@ class RelationConfig:
     same_iou: float = 0.5  # two boxes that overlap this much are one thing
     part_share: float = 0.7  # a head or a coat lies this far within its owner, and is no rival
     rival_logits: float = 2.0  # a box that fits this much worse still counts as a rival
-    other_logit: float = -3.0  # from which the detector is taken to see the query's other object
+    other_logit: float = PLAUSIBLE_LOGIT  # from which the detector sees the query's other object
     sharpness: float = 2.0  # of those two bounds
 
     # Each gain scales a difference that anybody would notice to about 1.
@@ -28,7 +29,7 @@ class RelationConfig:
     outsized_lead: float = 4.0  # a rival that is larger by this many such differences dwarfs a box
 
 
-class Rivals:
+class Relations:
     """For each box [T, H], the others in its frame that the query might as well mean."""
 
     def __init__(self, box: Tensor, seen: Tensor, config: RelationConfig) -> None:

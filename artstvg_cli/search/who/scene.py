@@ -1,17 +1,22 @@
-"""A window of tracks, with all that its queries share worked out once."""
+"""A window of visits, with all that its queries share worked out once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from artstvg_cli.index.window import Window, unpack
+from artstvg_cli.models.confidence import match_logits
 from artstvg_cli.models.protocols import Detector
 from artstvg_cli.query.embedding import References
 from artstvg_cli.runtime import box_ops
-from artstvg_cli.search.who.relations import RelationConfig, Rivals
+from artstvg_cli.search.who.relations import RelationConfig, Relations
+
+_STILL_CAMERA = 0.002  # the most that it may move between two frames, as a share of the picture
+_TRAVEL_SIZES_PER_S, _TRAVEL_CHANGE = 0.5, 0.25
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,6 @@ class SceneConfig:
     logit_unit: float = 2.0
     logit_shift: float = 1.0
     min_logit: float = -8.0
-    link_cost_unit: float = 3.0
     speed_s: float = 0.9375  # speed is the box's own sizes travelled in this time
     reshaping_s: float = 2.5
     max_movement: float = 1.5
@@ -62,7 +66,7 @@ class ReferenceStats(NamedTuple):
 
 
 class CropEmbeddings:
-    """One image-text model's embeddings of the tracks that it has seen."""
+    """One image-text model's embeddings of the visits that it has seen."""
 
     def __init__(self, table: Tensor, row: Tensor, nouns: Tensor, sentences: Tensor) -> None:
         # Row -1 lands on this blank, whose every feature comes out as zero.
@@ -77,39 +81,47 @@ class CropEmbeddings:
         return torch.cat(measures, -1)[self.row]
 
 
+@dataclass
 class Scene:
     """Tensors are [T, H, ...]. What the prior does not need is worked out only if it is read."""
 
-    def __init__(
-        self,
-        window: Window,
-        detector: Detector,
-        references: References,
-        fps: float,
-        config: SceneConfig,
-        relations: RelationConfig,
-    ) -> None:
-        self.window, self.detector, self.references, self.fps = window, detector, references, fps
-        w, (nouns, sentences, _) = window, references
-        self.config, self.relations = config, relations
+    window: Window
+    detector: Detector
+    references: References
+    fps: float
+    config: SceneConfig
+    relation_config: RelationConfig
+
+    def __post_init__(self) -> None:
+        w, (nouns, sentences) = self.window, self.references
         self.embedding = unpack(w.embedding)
         self.crop = CropEmbeddings(
             w.appearance, w.appearance_row, nouns.appearance, sentences.appearance
         )
-        self.clip = CropEmbeddings(w.motion, w.motion_row, nouns.motion, sentences.motion)
+
+    def of(self, window: Window) -> "Scene":
+        return replace(self, window=window)
 
     def logits(self, text: Tensor) -> Tensor:
         """Return the detector's logits [T, H, N] for phrases [N, D]."""
-        return self.detector.logits(self.embedding, self.window.extras, text)
+        return match_logits(self.detector, self.embedding, self.window.extras, text)
 
     @cached_property
     def detector_references(self) -> ReferenceStats:
-        nouns, sentences, _ = self.references
+        nouns, sentences = self.references
         return ReferenceStats.of(self.logits(nouns.detector), self.logits(sentences.detector))
 
     @cached_property
-    def rivals(self) -> Rivals:
-        return Rivals(self.window.box, self.window.seen, self.relations)
+    def is_travelling(self) -> Tensor:
+        """[T, H]: whether a box moves under a still camera, and its pixels change with it."""
+        w = self.window
+        is_still = ((w.camera - torch.eye(2, 3)).abs() < _STILL_CAMERA).flatten(1).all(1)
+        is_fast: Tensor = w.velocity.norm(dim=-1) > _TRAVEL_SIZES_PER_S * box_ops.area(w.box).sqrt()
+        return is_still[:, None] & is_fast & (w.change > _TRAVEL_CHANGE)
+
+    @cached_property
+    def relations(self) -> Relations:
+        return Relations(self.window.box, self.window.seen, self.relation_config)
 
     @cached_property
     def layout(self) -> "Layout":
@@ -129,7 +141,11 @@ class Layout:
         overlap = (
             box_ops.iou(w.box[:, :, None], w.box[:, None]) * w.seen[:, None] * w.seen[..., None]
         )
-        overlap, self.near = overlap.masked_fill(self.is_self, 2).topk(c.regions)
+        overlap, self.near = overlap.masked_fill(self.is_self, 2).sort(descending=True, stable=True)
+        # With too few visits in view, the last one is repeated as a region that is not valid.
+        ranks = torch.arange(c.regions)
+        self.near = self.near[..., ranks.clamp(max=len(w.ids) - 1)]
+        overlap = F.pad(overlap, (0, c.regions))[..., ranks]
         self.valid = overlap > c.min_region_iou
         self.regions = self.of_regions(w.box)
         self.from_box, self.from_previous_box = map(self._offset, (w.box, w.previous_box))
@@ -144,9 +160,8 @@ class Layout:
         )
         self.objectness = w.objectness / c.logit_unit + c.logit_shift
         self.mover_score = w.mover_score.clamp(c.min_logit) / c.logit_unit + c.logit_shift
-        self.link_cost = w.link_cost / c.link_cost_unit
 
-        self.speed = (c.speed_s * fps * w.velocity.norm(dim=-1) / extent).clamp(max=c.max_movement)
+        self.speed = (c.speed_s * w.velocity.norm(dim=-1) / extent).clamp(max=c.max_movement)
         # Moving on the spot, as most actions do.
         self.on_spot = c.on_spot_gain * w.change.sqrt() * (-c.on_spot_fading * self.speed).exp()
         reshaped = (box_ops.size(w.box) - box_ops.size(w.previous_box)).norm(dim=-1) / extent

@@ -1,16 +1,15 @@
-"""Scoring tracks for a sentence. The decoders run only on tracks that could matter."""
+"""Scoring a window's visits for a sentence. The decoders run only on those that could matter."""
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
 
 from artstvg_cli.cascade.memory import Bank
 from artstvg_cli.cascade.step import StreamState
-from artstvg_cli.query.embedding import Query
+from artstvg_cli.query.embedding import NOUN, Query
 from artstvg_cli.search.who import prior
 from artstvg_cli.search.who.features import DecoderInput, ScoringConfig, decoder_input
 from artstvg_cli.search.who.match import Match
@@ -19,14 +18,19 @@ from artstvg_cli.search.who.scene import Scene
 
 
 class Scores(NamedTuple):
-    """For T frames and H slots."""
+    """Tensors [T, H, ...] for a window's boxes, or arrays [N, ...] for one visit's sightings."""
 
-    counts: Tensor  # [T, H] bool: whether the box is seen, and its track has ever mattered
-    box: Tensor  # [T, H, 4]
-    timing: Tensor  # [T, H, 3] start, end and inside logits
+    timing: Any  # [..., 3] start, end and inside logits
+    box: Any  # [..., 4] the visit's, with its edges where the spatial decoder puts them
+    beside: Any  # see `Candidate`, for this and the rest
+    detected: Any
+    words: Any
+
+    def rows(self, which: slice) -> "Scores":
+        return Scores._make(x[which] for x in self)
 
 
-# Scores one query's windows in order. It is also given the floor: see `TubeBuilder.floor`.
+# Scores one query's windows in order. It is also given the probability that a box needs to matter.
 Scorer = Callable[[Scene, float], Scores]
 
 
@@ -34,38 +38,36 @@ class SentenceScorer:
     def __init__(self, network: OpenNetwork, query: Query, config: ScoringConfig) -> None:
         self.network, self.query, self.config = network, query, config
         self._memory: StreamState | None = None
-        self._slots: list[int] = []  # the slots that the memory is of
-        self._decoded = torch.zeros(
-            0, dtype=torch.long
-        )  # the live tracks that have ever been decoded
+        self._decoded: list[int] = []  # the visits that the memory is of
 
     def __call__(self, scene: Scene, floor: float) -> Scores:
-        """A track that cannot reach the probability `floor` keeps the prior's score."""
-        window, match = scene.window, Match(scene, self.query, self.config.match)
-        fit = prior.fit(match, self.config.prior)  # [T, H]
-        slots = list(range(fit.shape[1]))
-        if floor and (reach := self.config.decoders_reach) is not None:
-            could_matter = window.seen & (fit + reach > math.log(floor / (1 - floor)))
-            slots = could_matter.any(0).nonzero()[:, 0].tolist()
-        box, timing = window.box.clone(), F.pad(fit[..., None], (2, 0))
-        if slots:
-            x = DecoderInput(*(part[slots] for part in decoder_input(match, fit, self.config)))
-            # A slot that was skipped has a gap in its memory, and so begins afresh.
-            x.reset[[slot not in self._slots for slot in slots], 0] = True
-            prediction, self._memory = self.network.step(x, self._memory_of(slots))
-            box[:, slots], timing[:, slots] = (
-                y.transpose(0, 1) for y in (prediction.box, prediction.timing)
-            )
-        counts = torch.isin(
-            window.track, torch.cat([self._decoded, window.track[:, slots].ravel()])
-        )
-        self._slots, self._decoded = slots, window.track[-1, counts[-1]]
-        return Scores(window.seen & counts, box, timing)
+        """A visit that cannot reach the probability `floor` keeps the prior's score."""
+        w, match, c = scene.window, Match(scene, self.query, self.config.match), self.config
+        fit = prior.fit(match, c.prior)  # [T, H]
+        inside = fit - prior.lost_to_others(match, fit, c.prior)
+        needed = math.log(floor / (1 - floor)) - c.decoders_reach if floor else -math.inf
+        columns = (w.seen & (fit > needed)).any(0).nonzero()[:, 0]
+        timing, decoded = F.pad(inside[..., None], (2, 0)), w.ids[columns].tolist()
+        box = w.box.clone()
+        if decoded:
+            x = DecoderInput(*(part[columns] for part in decoder_input(match, fit, inside)))
+            # A visit that was skipped has a gap in its memory, and so begins afresh.
+            x.reset[[visit not in self._decoded for visit in decoded], 0] = True
+            prediction, self._memory = self.network.step(x, self._memory_of(decoded))
+            timing[:, columns] = prediction.timing.transpose(0, 1)
+            # Who is where is the index's to say, so a box never goes over to a neighbour.
+            is_own = prediction.pointer.argmax(-1, keepdim=True) == 0
+            box[:, columns] = prediction.box.where(is_own, x.regions[:, :, 0]).transpose(0, 1)
+        self._decoded, beside = decoded, torch.zeros_like(fit)
+        if self.query.goal is not None:
+            beside = scene.relations.beside(scene.logits(self.query.goal[None])[..., 0])
+        words = inside - prior.bare_fit(match, c.prior)
+        return Scores(timing, box, beside, match.logits[..., NOUN], words)
 
-    def _memory_of(self, slots: list[int]) -> StreamState | None:
-        if not (self._memory and self._slots):
+    def _memory_of(self, visits: list[int]) -> StreamState | None:
+        if not (self._memory and self._decoded):
             return None
-        rows = torch.tensor([self._slots.index(s) if s in self._slots else 0 for s in slots])
+        rows = torch.tensor([self._decoded.index(x) if x in self._decoded else 0 for x in visits])
         return StreamState(
             *(tuple(Bank(*(x[rows] for x in bank)) for bank in banks) for banks in self._memory)
         )

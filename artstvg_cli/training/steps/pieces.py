@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,12 +20,13 @@ from artstvg_cli.query.embedding import Query
 from artstvg_cli.query.kinds import KINDS, Kind
 from artstvg_cli.query.phrases import alternatives
 from artstvg_cli.query.reader import read
+from artstvg_cli.search.candidate import Candidate
 from artstvg_cli.search.grounder import OpenGrounder
 from artstvg_cli.search.pipeline import search
-from artstvg_cli.search.values import Event
 from artstvg_cli.search.when.finder import EventFinder, Reading
 from artstvg_cli.search.when.rule import States, rule_logits
-from artstvg_cli.video import FileFootage, probe
+from artstvg_cli.search.wiring import stages_for
+from artstvg_cli.video import FileFootage, Recording, probe
 
 _MIN_SUBJECT_SCORE = 0.25
 _MIN_BOX_IOU = 0.3
@@ -35,7 +36,7 @@ _SLOWER = 3.0  # a fall that is played this much slower is lying down on purpose
 
 class Stay(NamedTuple):
     query: Query
-    tube: Tube
+    candidate: Candidate
     reading: Reading
 
 
@@ -70,11 +71,12 @@ def labelled_pieces(grounder: OpenGrounder, samples: Sequence[Sample]) -> dict[s
 
 def read_stays(grounder: OpenGrounder, path: Path, texts: list[str]) -> dict[str, list[Stay]]:
     """Search a video, and return by query the stays that "when" is given."""
-    footage, request = FileFootage(probe(path)), Request(tuple(texts[:MAX_QUERIES]))
+    recording, request = Recording(FileFootage(probe(path))), Request(tuple(texts[:MAX_QUERIES]))
     queries = grounder.embedder.queries(texts)
-    stages = grounder.sentence_stages(footage, queries, request, NO_LISTENER)
+    stages = replace(stages_for(grounder.models, recording, queries, request), screening=None)
     stages.when.finder = recorder = _Recorder(**vars(stages.when.finder))
-    if damage := search(footage, stages, NO_LISTENER)[1].damage:
+    search(recording, stages, NO_LISTENER)
+    if damage := recording.coverages[0].damage:
         raise ArtstvgError(f"{path}: the video is damaged ({damage})")
     return {text: [x for x in recorder.stays if x.query.text == text] for text in texts}
 
@@ -102,13 +104,13 @@ def replays(piece: Piece) -> Iterator[Piece]:
 class _Recorder(EventFinder):
     stays: list[Stay] = field(default_factory=list)
 
-    def events(self, query: Query, stay: Tube, reading: Reading) -> Iterator[Event]:
+    def events(self, query: Query, stay: Candidate, reading: Reading) -> Iterator[Candidate]:
         self.stays.append(Stay(query, stay, reading))
         return iter(())
 
 
 def _pieces(sample: Sample, stays: Sequence[Stay]) -> Iterator[Piece]:
-    stays = [stay for stay in stays if stay.tube.score >= _MIN_SUBJECT_SCORE]
+    stays = [stay for stay in stays if stay.candidate.stay.score >= _MIN_SUBJECT_SCORE]
     if not sample.events:
         yield from (_piece(stay, []) for stay in stays)
     by_stay = defaultdict[int, list[Tube]](list)
@@ -133,7 +135,7 @@ def _clearest_change(stay: Stay, event: Tube) -> float:
     if not len(times_s := stay.reading.motion.time_s[inside > 0]):
         return -np.inf
     if event.boxes:
-        overlap = box_iou(event.boxes_at(times_s), stay.tube.boxes_at(times_s))
+        overlap = box_iou(event.boxes_at(times_s), stay.candidate.stay.boxes_at(times_s))
         if overlap.mean() < _MIN_BOX_IOU:
             return -np.inf
     return float(rule_logits(states, kind)[inside > 0].max())

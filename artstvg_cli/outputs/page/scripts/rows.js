@@ -10,6 +10,7 @@ function listRows() {
     const warnings = [...new Set(sections.flatMap(section => section.query_warnings))];
     const name = document.body.matches(".report") && sections[0].query;
     rows.push({ key: JSON.stringify([folded, warnings]), folded, build: () => queryHeading(name, warnings) });
+    if (sections.some(hasTotal)) rows.push(totalsRow(folded, sections));
     const isShown = section => section.hits.length || section.status === "partial";
     for (const section of bestFirst(sections.filter(isShown))) {
       const events = results.bySection.get(section) ?? [];
@@ -70,7 +71,6 @@ function updateHeading(heading, section) {
     count("checking") && `${count("checking")} being checked`,
     count("possible") && `${count("possible")} possible`,
     rejected && `${rejected} rejected`,
-    section.answer,
   ];
   setText(heading.querySelector("h3 small"), counts.filter(Boolean).join(", ") || (section.has_failed ? "failed" : "not found"));
 }
@@ -116,8 +116,8 @@ function fillFoldedLine(line, sections) {
   if (!line.open || list.sections === sections) return;
   list.sections = sections;
   list.replaceChildren();
-  for (const { video, closest, warnings, answer } of sections) {
-    const remarks = [answer, closest && `closest: ${closest.score.toFixed(2)} at ${clock(closest.start)}`, ...warnings];
+  for (const { video, closest, warnings } of sections) {
+    const remarks = [closest && `closest: ${closest.score.toFixed(2)} at ${clock(closest.start)}`, ...warnings];
     const title = video.sha256 ? `SHA-256 ${video.sha256}` : "";
     list.append(element("p", { title }, video.path, element("small", {}, remarks.filter(Boolean).join("; "))));
   }

@@ -1,4 +1,4 @@
-"""Telling a recording that has grown from other footage that has taken its name.
+"""Telling a file that has grown from other footage that has taken its name.
 
 Both change the file's checksum. But a file that grows keeps its bytes, apart from its header, so
 its earlier hits can still be played, and its decisions still hold.
@@ -18,13 +18,13 @@ _VERSION = 1
 
 
 @dataclass(frozen=True)
-class Recording:
+class Growth:
     checksums: tuple[str, ...] = ()  # that the file has had as it grew; the latest is last
     size_bytes: int = 0  # these two are of the file at its latest checksum
     sample: str = ""
 
     @classmethod
-    def load(cls, record: Path) -> "Recording":
+    def load(cls, record: Path) -> "Growth":
         with suppress(ArtstvgError, *MALFORMED):
             if (data := read_json(record))["recording"] == _VERSION:
                 return validated(cls, data)
@@ -47,12 +47,12 @@ class Recording:
     def has_grown_into(self, path: Path) -> bool:
         return self.change_in(path) == "grown"
 
-    def followed_by(self, path: Path, checksum: str) -> "Recording":
+    def followed_by(self, path: Path, checksum: str) -> "Growth":
         """Return the record for the file as it is now."""
         if not path.is_file():  # numbered pictures
-            return Recording((checksum,))
+            return Growth((checksum,))
         earlier, size_bytes = (
             self.checksums if self.has_grown_into(path) else (),
             path.stat().st_size,
         )
-        return Recording((*earlier, checksum), size_bytes, sample_of(path, size_bytes))
+        return Growth((*earlier, checksum), size_bytes, sample_of(path, size_bytes))

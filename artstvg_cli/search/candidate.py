@@ -1,0 +1,89 @@
+"""A candidate is the one value that passes from each stage of a search to the next."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from artstvg_cli.core.arrays import Array, logit, sigmoid, soft_min
+from artstvg_cli.core.results import MAX_POSSIBLE, Evidence, Tube
+from artstvg_cli.index.visit import Visit
+from artstvg_cli.query.embedding import Query
+
+_WRONG_TRAVEL_LOGITS = -5.0
+DOUBT_LOGITS = 1.0  # a change that is nearly clear enough to be found already refutes its denial
+MIN_CLAIMED_LOGIT = -2.0  # a change that is less clear did not happen, whatever the verifier says
+
+
+class Thresholds(NamedTuple):
+    found: float  # a final score from which a tube is a hit
+    possible: float  # and from which a miss is worth checking
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One visit, or one event in it, as one of a query's alternatives sees it."""
+
+    alternative: int  # its number among all those of the search
+    query: Query
+    visit: Visit
+    stay: Tube  # all of the visit, with the score for who it is
+    tube: Tube  # what would be reported, with its score so far
+    # From "who".
+    beside: Array  # [sightings] from 0 to 1: how near it is to the thing that it approaches
+    detected: float  # the detector's logit for the query's noun
+    words: float  # in logits, what the query's words add to its bare noun
+    # From "when".
+    change: float | None = (
+        None  # how clearly its changes were seen, as a logit; None if it needs none
+    )
+    wrong_travel: float | None = 0.0  # from 0 to 1: how clearly it moves otherwise; None if unknown
+    claims: tuple[tuple[float, str], ...] = ()  # what the verifier should see, and at what time
+    denied: "tuple[Candidate, ...]" = ()  # the signs that its subject did what the query denies
+    # From "whether".
+    is_hit: bool = False
+    is_unexamined: bool = False  # whether it should have been verified, and was not
+
+    @property
+    def key(self) -> tuple[int, int, float]:
+        """Names its stay, while the search is on."""
+        return self.alternative, self.visit.id, self.stay.start
+
+    @property
+    def is_unseen(self) -> bool:
+        """Whether it is only a stay, in which the steps were not found."""
+        return bool(self.tube.missing and not self.tube.steps)
+
+    @property
+    def denial_text(self) -> str:
+        return "not " + " and ".join(step.text for step in self.tube.steps)
+
+    def with_score(self, score: float) -> "Candidate":
+        return replace(self, tube=replace(self.tube, score=round(float(score), 4)))
+
+    def with_steps_scored(self) -> "Candidate":
+        """Give it its first-pass score, which joins who and when."""
+        who = logit(self.stay.score) + _WRONG_TRAVEL_LOGITS * (self.wrong_travel or 0)
+        return self.with_score(
+            float(sigmoid(who if self.change is None else soft_min(who, self.change)))
+        )
+
+    def unverified(self) -> "Candidate":
+        """Return it as it is scored if no verifier judges it, or the signs of a denied change."""
+        text = self.query.phrases.sentence if self.query.plan else self.query.text
+        evidence, score = [Evidence(text, self.stay.score), *self.tube.evidence], self.tube.score
+        if changes := [sign for sign in self.denied if sign.change is not None]:
+            sign = max(changes, key=lambda sign: sign.change or 0)
+            not_so = -(sign.change or 0) - DOUBT_LOGITS
+            score = float(sigmoid(soft_min(logit(score), not_so)))
+            evidence.append(Evidence(sign.denial_text, round(float(sigmoid(not_so)), 4)))
+        return replace(self, tube=replace(self.tube, evidence=tuple(evidence))).with_score(score)
+
+
+def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda one: (-one.tube.score, one.tube.start))
+
+
+def without_weak(candidates: Iterable[Candidate], keep_from: float) -> list[Candidate]:
+    """Keep one alternative's candidates that have this score, and the best few of the others."""
+    ranked = best_first(candidates)
+    return ranked[: sum(one.tube.score >= keep_from for one in ranked) + MAX_POSSIBLE]
