@@ -31,6 +31,7 @@ _MIN_SALIENCE = 0.004
 _ALWAYS_SALIENT = 4  # a window's best tracks need no more, as they may be all that there is to see
 _MIN_SALIENCE_SHARE = 0.05  # of the salience of the window's most salient track
 _MIN_MOVER_S = 0.6  # a likely mover that is seen for this long gets a crop, however many there are
+_MIN_SAMPLES = 2  # however sparse they are, or every glimpse in a crowd would cost a crop
 
 # Salience is how likely a box is to be asked about.
 _MOVERS_OVER_OBJECTS = 3.0
@@ -76,7 +77,7 @@ class TrackEmbeddings:
         for h, its_palette in (known | {h: palette[t, h] for t, h in chosen}).items():
             is_other = w.seen[:, h] & (w.mover_score[:, h] > LIKELY_LOGIT)
             is_other &= 1 - palette[:, h] @ its_palette > _OTHER_PALETTE
-            if shown_s[is_other].sum() >= _OTHER_PALETTE_S:
+            if shown_s[is_other].sum() >= _OTHER_PALETTE_S and is_other.sum() > _MIN_SAMPLES:
                 chosen.append((int(clarity[:, h].where(is_other, -torch.inf).argmax()), h))
 
         def embed(batch: Sequence[tuple[int, int]]) -> Tensor:
@@ -141,8 +142,10 @@ class TrackEmbeddings:
         due = [
             h for h in order[is_salient].tolist() if self._is_due(w, old.get(ids[h]), clarity, h)
         ]
-        likely_s = ((w.seen & (w.mover_score > LIKELY_LOGIT)) * shown_s[:, None]).sum(0)
-        movers = [h for h, i in enumerate(ids) if i not in old and likely_s[h] >= _MIN_MOVER_S]
+        is_likely = w.seen & (w.mover_score > LIKELY_LOGIT)
+        has_stayed = (is_likely * shown_s[:, None]).sum(0) >= _MIN_MOVER_S
+        has_stayed &= is_likely.sum(0) >= _MIN_SAMPLES
+        movers = [h for h, i in enumerate(ids) if i not in old and has_stayed[h]]
         return [*dict.fromkeys(due[: config.appearance_crops] + movers)]
 
     def _is_due(self, w: Window, then: _Embedded | None, clarity: Tensor, h: int) -> bool:

@@ -107,6 +107,17 @@ def test_a_track_is_embedded_when_it_appears_and_when_it_changes(first_pass, cyc
     assert [x.equal(first) for x in later[:2]] == [True, True] and not later[-1].equal(first)
 
 
+def test_someone_who_keeps_their_looks_gets_a_new_crop_now_and_then(first_pass, cyclist):
+    lefts = (40 + 8 * abs(n % 16 - 8) for n in range(round(12 * FPS)))
+    pictures = (scene((384, 216), cyclist, 110, (left, 20))[0] for left in lefts)
+    footage = IterableFootage(((n / FPS, rgb) for n, rgb in enumerate(pictures)), WHOLE)
+    first, second, third = (
+        w.appearance[w.appearance_row[-1, w.mover_score[-1].where(w.seen[-1], -9).argmax()]]
+        for w in first_pass.grounder.index.read(footage)
+    )
+    assert second.equal(first) and not third.equal(first)
+
+
 def test_one_who_leaves_and_returns_gives_two_hits_and_one_subject(first_pass, cyclist):
     lefts = [*range(130, 384, 32), 999, 999, 999, *range(354, 120, -32)]
     pictures = (scene((384, 216), cyclist, 150, (left, 30))[0] for left in lefts)

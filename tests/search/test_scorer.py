@@ -4,7 +4,9 @@ import made_up
 import pytest
 import torch
 
+from artstvg_cli.core.nouns import EVERYDAY_NOUNS
 from artstvg_cli.index.window import Window
+from artstvg_cli.models.confidence import SURE_LOGIT
 from artstvg_cli.search.checkpoint import load_checkpoint
 from artstvg_cli.search.who.scene import Scene
 from artstvg_cli.search.who.scorer import SentenceScorer
@@ -41,3 +43,25 @@ def test_a_visit_that_was_passed_over_comes_back_with_no_stale_memory():
     assert not scores(0, hopeless).timing[..., 0].any()
     after_a_gap, afresh = scores(0, hopeless, 0), scores(hopeless, hopeless, 0)
     torch.testing.assert_close(after_a_gap.timing, afresh.timing)
+
+
+@pytest.mark.parametrize(
+    ("speed", "pan", "objectness", "is_sure"),
+    [(0.5, 0, -2.2, True), (0, 0, -2.2, False), (0.5, 0.05, -2.2, False), (0.5, 0, -1, False)],
+    ids=["walking", "still", "as the camera pans", "more like something else"],
+)
+@torch.inference_mode()
+def test_a_doubtful_person_who_travels_is_sure(speed, pan, objectness, is_sure):
+    w = Window(**made_up.window(MODEL.references, frames=16))
+    ones = torch.ones_like(w.change)
+    w = w._replace(
+        camera=w.camera + pan,
+        velocity=0 * w.velocity + speed,
+        change=ones / 2,
+        objectness=objectness * ones,
+        by_noun=ones[..., None] * torch.full([len(EVERYDAY_NOUNS)], -2.2),
+        extras=0 * w.extras + torch.tensor([-9.0, 1.0]),  # so that the phrase itself fits nothing
+    )
+    scene = Scene(w, made_up.DETECTOR, MODEL.references, 3.2, CONFIG.scene, CONFIG.relations)
+    scorer = SentenceScorer(MODEL.network, made_up.query(MODEL.references, "a person"), CONFIG)
+    assert set((scorer(scene, 0).detected[w.seen] > SURE_LOGIT).tolist()) == {is_sure}
