@@ -24,7 +24,7 @@ def numbers(*visits, kind="person"):
 
 def test_one_who_returns_keeps_a_number_and_another_gets_the_next():
     first = (0, 5, person(1)), (6, 9, person(2)), (20, 25, person(3))
-    again = (30, 35, person(2, has_crop=False)), (3600, 3605, person(1, 1.1))
+    again = (30, 35, person(2)), (3600, 3605, person(1, 1.1))
     assert numbers(*first, *again) == [1, 2, 3, 2, 1]
 
 
@@ -34,6 +34,7 @@ def test_twins_in_view_together_are_two_and_then_neither_is_known_again():
 
 def test_looks_never_join_vehicles_nor_what_was_hardly_seen():
     assert numbers((0, 5, person(1)), (9, 12, person(1)), kind="car") == [1, 2]
+    assert numbers((0, 5, person(1)), (9, 12, person(1, has_crop=False))) == [1, 2]
     assert numbers((0, 5, person(1)), (9, 12, None), (20, 25, person(2))) == [1, 1001, 2]
 
 

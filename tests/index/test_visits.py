@@ -65,10 +65,12 @@ def test_a_box_that_stays_on_the_background_ends_the_visit():
     assert spans(found)[0] == (0, 7.75)
 
 
-@pytest.mark.parametrize(("score", "count"), [(-2.3, 2), (-0.5, 1)])
-def test_a_passer_by_takes_no_patch_of_background_along(score, count):
+@pytest.mark.parametrize(
+    ("noun", "score", "count"), [("person", -2.3, 2), ("person", -0.5, 1), ("car", -2.3, 1)]
+)
+def test_a_passer_by_takes_no_patch_of_background_along(noun, score, count):
     def shown(t):
-        return [Seen(0, person(0.2 + 0.05 * max(0, t - 8)), RED, score, change=0.5 * (t >= 8))]
+        return [Seen(0, person(0.2 + 0.05 * max(0, t - 8)), RED, score, noun, 0.5 * (t >= 8))]
 
     assert len(visits(shown)) == count
 

@@ -119,7 +119,7 @@ def encode(runtime):
     noise = np.random.default_rng(0).integers(0, 255, (3, 240, 400, 3), np.uint8)
     pictures = upload([*noise], runtime.device)
     box, config = torch.tensor([[0.2, 0.1, 0.6, 0.9]] * 3), EncoderConfig()
-    detector, appearance, _ = load_encoders(config, runtime, {})
+    detector, appearance = load_encoders(config, runtime, {})
     crops = crop_track(appearance, config.appearance_framing, pictures, box, 1)
     return *detector.detect(pictures)[-1][:2], appearance.embed_images(crops[None])
 

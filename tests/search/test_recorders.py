@@ -37,10 +37,10 @@ def test_a_jump_in_the_light_splits_nobody(first_pass, stills, tmp_path, light):
 
 
 def test_three_alike_side_by_side_are_three_hits_and_words_still_pick_one(
-    agreeing, stills, tmp_path
+    session, stills, tmp_path
 ):
     video = filmed(stills, tmp_path / "a.mp4", "split=3,hstack=3,trim=end=2")
-    every, left = agreeing.ground(video, ["a man in a helmet", "the man on the left"]).results
+    every, left = session.ground(video, ["a man in a helmet", "the man on the left"]).results
     assert sorted(tube.boxes[0].box[0] // 240 for tube in every.tubes) == [0, 1, 2]
     assert len({tube.subject for tube in every.tubes}) == 3
     (chosen,) = left.tubes  # and both queries agree on him

@@ -123,15 +123,14 @@ def test_every_hit_is_verified_however_many_there_are(is_live):
 
 
 @pytest.mark.parametrize(
-    ("start_s", "words", "is_found"), [(1, -4, False), (60, -4, True), (1, 0, True)]
+    ("start_s", "words", "score", "is_found"),
+    [(1, -4, 0.3, False), (60, -4, 0.3, True), (1, 0, 0.3, True), (1, -4, 0.88, True)],
 )
 def test_a_better_hit_marks_down_only_one_beside_it_that_the_words_fit_worse(
-    start_s, words, is_found
+    start_s, words, score, is_found
 ):
     best = Measured(candidate(0), Measurements(3.5, 0, 0.09, 4, 0, 0))
-    other = Measured(
-        candidate(start_s, subject=2, words=words), Measurements(0.5, 0, 0.09, 4, 0, 0)
-    )
+    other = Measured(candidate(start_s, score, 2, words=words), Measurements(0.5, 0, 0.09, 4, 0, 0))
     assert [*map(CALIBRATION.is_found, CALIBRATION.with_behind([best, other]))] == [True, is_found]
 
 
@@ -193,8 +192,9 @@ def test_the_real_verifier_tells_near_misses_and_denials(session, bikes, tmp_pat
 
 
 def test_one_subjects_returns_are_all_verified_for_the_price_of_one(agreeing, bikes, tmp_path):
-    still = tmp_path / "still.png"
-    ffmpeg("-ss", 4.7, "-i", bikes, "-frames:v", 1, "-vf", "crop=240:272:320:0", still)
+    # Those behind him are left out, since this verifier would say yes to them too.
+    still, alone = tmp_path / "still.png", "crop=180:272:320:0,drawbox=136:40:44:70:black:fill"
+    ffmpeg("-ss", 4.7, "-i", bikes, "-frames:v", 1, "-vf", alone, still)
     # A pause of the recording before each of his five appearances.
     pauses = "-vf", "setpts='PTS+floor(T)*60/TB'", "-fps_mode", "passthrough"
     ffmpeg("-loop", 1, "-r", 5, "-t", 5, "-i", still, *pauses, video := tmp_path / "a.mkv")
@@ -207,7 +207,7 @@ def test_one_subjects_returns_are_all_verified_for_the_price_of_one(agreeing, bi
 
 def test_a_stay_that_is_longer_than_a_streams_buffer_is_verified(agreeing, bikes, monkeypatch):
     monkeypatch.setattr("artstvg_cli.search.crops.frames.BUFFER_S", 0.5)
-    rgb = read_all(bikes, 10)[47].rgb[:, 320:560]
+    rgb = read_all(bikes, 10)[47].rgb[:, 320:500]
     frames = ((n / 3.2, rgb) for n in range(16))
     (hit,) = agreeing.ground(frames, "a man in a helmet").results[0].tubes
     assert hit.verified and hit.end - hit.start == pytest.approx(5, abs=0.4)

@@ -174,9 +174,10 @@ def test_place_and_size_words_choose_between_twins(first_pass, bikes, tmp_path, 
             (tube,) = answer.tubes  # so the twin is not found
         else:
             # "Who" names nothing to match, and the story is mostly about what is not shown. These
-            # score about 0.5 in the first pass, so the right man need only lead his twin clearly.
+            # score about the threshold, so the right man need only lead his twin clearly.
             tube, *others = *answer.tubes, *answer.misses
-            assert tube.score > 0.4 and all(other.score < tube.score - 0.2 for other in others)
+            assert tube.score > load_checkpoint("open").config.threshold - 0.12
+            assert all(other.score < tube.score - 0.2 for other in others)
         x1, y1, x2, y2 = tube.boxes_at(1)
         x = 820 - (x1 + x2) / 2 if mirrored else (x1 + x2) / 2
         assert abs(x - expected_x[answer.query]) < 30, answer.query

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from artstvg_cli.core.nouns import EVERYDAY_NOUNS
 from artstvg_cli.index.config import OWL_VIT
 from artstvg_cli.index.visit import Samples, Visit
 from artstvg_cli.models.owl_vit import OwlVit
@@ -52,7 +53,7 @@ def window(references, frames=48, slots=6):
         "is_relit": time < 0,
         "ids": torch.arange(slots),
         "view": torch.zeros(frames, slots).long(),
-        "by_noun": torch.zeros(frames, slots, 0),
+        "by_noun": torch.full((frames, slots, len(EVERYDAY_NOUNS)), -9.0),
         "seen": (noise(frames, slots) > -1.5) | (time == 0)[:, None],
         "is_new": (time == 0)[:, None].repeat(1, slots),
         "box": box,

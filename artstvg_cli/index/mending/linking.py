@@ -113,8 +113,8 @@ def links(table: Table, may_follow: NDArray[np.bool_], aspect: float) -> tuple[I
     is_later = (a.at.clock_s > a.at.clock_s[:, None]) & (b.at.clock_s > b.at.clock_s[:, None])
     is_possible = is_later & may_follow & (apart_s >= -_MAX_OVERLAP_S) & (hidden_s <= MAX_HIDDEN_S)
     is_possible &= ~(a.are_gone(hidden_s, aspect) & (hidden_s > 0))
-    is_possible &= ~(is_background(a.score, a.change)[:, None] & (b.change > ACTIVE_CHANGE))
-    is_possible &= ~(is_background(b.score, b.change) & (a.change > ACTIVE_CHANGE)[:, None])
+    was_background = is_background(a.family, a.score, a.change, table.lengths_s())
+    is_possible &= ~(was_background[:, None] & (b.change > ACTIVE_CHANGE))
 
     colours = _PALETTE_COST * (1 - a.palette @ b.palette.T)
     colours = np.where(a.at.light[:, None] == b.at.light, colours, colours.clip(max=_RELIT_COST))

@@ -34,19 +34,13 @@ def breaks(table: Table) -> NDArray[np.bool_]:
 
 
 def _leaves_background(table: Table) -> NDArray[np.bool_]:
-    """[N]: where a box that was on the background begins to change, or the other way round."""
-    row, before, (first, stop) = (
-        np.arange(len(table.chain)),
-        table.neighbours(-1),
-        table.near(_BACKGROUND_S),
-    )
-    sides = (first, row), (row, stop)
-    change = [means(table.change, *side) for side in sides]
-    was, will_be = (
-        is_background(means(table.score, *side), x) for side, x in zip(sides, change, strict=True)
-    )
+    """[N]: where a box that was on the background begins to change."""
+    earlier = table.near(_BACKGROUND_S)[0], np.arange(len(table.chain))
+    score, change = means(table.score, *earlier), means(table.change, *earlier)
     is_active = table.change > ACTIVE_CHANGE
-    return np.asarray(np.where(is_active, was & ~is_active[before], will_be & is_active[before]))
+    begins = is_active & ~is_active[table.neighbours(-1)]
+    length_s = table.clock_s - table.clock_s[earlier[0]]
+    return np.asarray(begins & is_background(table.families(), score, change, length_s))
 
 
 def _jumps(table: Table) -> NDArray[np.float64]:

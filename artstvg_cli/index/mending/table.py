@@ -16,6 +16,7 @@ from artstvg_cli.models.confidence import LIKELY_LOGIT, SURE_LOGIT
 _CATEGORY_OF_NOUN = np.repeat(range(4), [*map(len, NOUNS_BY_CATEGORY.values())])
 _THINGS = _CATEGORY_OF_NOUN[-1]
 _BACKGROUND_LOGIT, _BACKGROUND_CHANGE = (LIKELY_LOGIT + SURE_LOGIT) / 2, 0.08
+_MIN_BACKGROUND_S = 1.5  # nothing changes in the first frame of a file or of a shot
 ACTIVE_CHANGE = 0.2  # of the pixels of a box that walks
 
 
@@ -111,12 +112,15 @@ def means(values: NDArray[Any], first: Indices, stop: Indices) -> NDArray[Any]:
     return np.asarray((sums[stop] - sums[first]) / counts, np.float32)
 
 
-def is_background(score: Floats, change: Floats) -> NDArray[np.bool_]:
-    """Whether a stretch of boxes is unsure and never changes, as on a plant or a heap of things.
+def is_background(
+    family: Indices, score: Floats, change: Floats, length_s: Array
+) -> NDArray[np.bool_]:
+    """Whether a stretch of boxes is of a "person" who is unsure and never stirs, such as a plant.
 
-    A passer-by may take such a track along, or leave theirs behind on it.
+    A passer-by may take such a track along. Things and vehicles really do stand so still.
     """
-    return (score < _BACKGROUND_LOGIT) & (change < _BACKGROUND_CHANGE)
+    is_still = (change < _BACKGROUND_CHANGE) & (length_s >= _MIN_BACKGROUND_S)
+    return np.asarray((family == _CATEGORY_OF_NOUN[0]) & (score < _BACKGROUND_LOGIT) & is_still)
 
 
 def pairs_in_one_frame(table: Table) -> tuple[Indices, Indices]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artstvg_cli.core.arrays import sigmoid, soft_min
+from artstvg_cli.core.arrays import logit, sigmoid, soft_min
 from artstvg_cli.search.candidate import DOUBT_LOGITS, Candidate
 
 _ALIKE_LOGITS = 0.5  # two candidates that differ by less in their `words` fit them equally
@@ -20,7 +20,7 @@ class Measurements(NamedTuple):
 
     first_pass: float  # the logit of its first-pass score
     behind: float  # how much worse it fits the words than a hit: see `with_behind`
-    likeness: float  # the cosine of its best crops to the sentence
+    likeness: float  # the cosine of its best crops to the sentence; 0 if that is `bare`
     verdict: float  # the verifier's logit for the whole sentence
     denied: float  # the chance that it shows what the query denies
     wrong_travel: float  # from 0 to 1: how clearly it moves otherwise than was asked
@@ -104,10 +104,14 @@ class VerificationCalibration:
 
 
 def behind(one: Candidate, hits: Iterable[Candidate]) -> float:
-    """Return 0 or less. That a hit is larger or clearer counts for nothing."""
+    """Return 0 or less. That a hit is larger or clearer counts for nothing.
+
+    No candidate loses more by the words than it lags in the first pass as a whole.
+    """
     worst = 0.0
     for hit in hits:
-        lag = one.words - hit.words + _ALIKE_LOGITS
+        lag = float(logit(one.stay.score) - logit(hit.stay.score))
+        lag = max(lag, one.words - hit.words + _ALIKE_LOGITS)
         if lag < worst and hit.visit.subject != one.visit.subject:
             is_together = one.tube.is_together_with(hit.tube)
             worst = min(worst, lag if is_together else max(lag, -_MAX_BEHIND_APART))

@@ -199,7 +199,7 @@ def _measure(
     measurements = Measurements(
         first_pass=float(logit(one.stay.score)),
         behind=0.0,
-        likeness=float(best.mean()),
+        likeness=0.0 if is_bare else float(best.mean()),
         verdict=min(logits[phrases.sentence], _MAX_BARE_VERDICT if is_bare else np.inf),
         denied=max((chance[claim] for claim in phrases.denied_in_a_crop), default=0.0),
         wrong_travel=one.wrong_travel or 0.0,

@@ -66,11 +66,16 @@ class Match:
         self.side = sign * (2 * box_ops.centre(scene.window.box)[..., 0] - 1)  # [T, H], -1 to 1
         self.colour = self._colour(query)
 
+    @cached_property
+    def of_category(self) -> Tensor:
+        """[T, H]: the detector's best logit for an everyday noun of the query's category."""
+        return self.scene.window.by_noun[..., _NOUNS_OF[self.phrases.category]].float().amax(-1)
+
     def _match_category(self) -> None:
         """For a noun that is a whole category, such as "a person" or "a vehicle"."""
         w, logit, fit = self.scene.window, self.logits[..., NOUN], self.crop[..., NOUN, OVER_MEAN]
         # The detector may take a person for "a man", and then score "a person" low.
-        logit[:] = logit.maximum(w.by_noun[..., _NOUNS_OF[self.phrases.category]].float().amax(-1))
+        logit[:] = logit.maximum(self.of_category)
         # Both models doubt someone who is small, or is seen from above. But what travels by itself
         # is no patch of background, so there the detector's best guess stands.
         behind = (w.objectness - logit).where(w.seen, torch.nan).nanmean(0)  # [H]

@@ -41,7 +41,7 @@ class PriorConfig:
     # What a box loses to another that better fits words such as "left" or "next to the van".
     beside_logits: float = 3.0
     rank_logits: float = 4.0
-    rank_ceiling: float = 2.0  # it also loses all above this, so even a perfect fit falls short
+    rank_ceiling: float = 2.0  # it, or a part, also loses all above this: no fit is good enough
     alone_logits: float = 1.0  # "the taller" suggests a shorter one
     part_logits: float = 4.0  # what a helmet loses to its wearer, for "a cyclist in a helmet"
     owner_lead: float = 1.0  # someone who is seen past another's shoulder is behind by less
@@ -85,17 +85,19 @@ def lost_to_others(match: Match, fit: Tensor, c: PriorConfig) -> Tensor:
     """Return the logits [T, H] lost for words such as "left", "taller" and "next to the van"."""
     relations = match.scene.relations
     lost = c.beside_logits * relations.outdone(relations.config.beside_gain * match.beside, fit)
-    # A box is a part of the subject, such as a leg, if the detector sees the noun far better in a
-    # box around it. Any lead will do if it sees the whole description in the part: that is worn.
+    # A box is something that the subject wears if the detector sees the whole description in it
+    # better than the noun, and sees the noun better in a box around it.
     noun, subject = match.logits[..., NOUN], match.logits[..., SUBJECT]
     lead = relations.behind_owner(noun)
-    lost = lost + c.part_logits * lead.minimum(subject - noun).maximum(lead - c.owner_lead).clamp(
-        0, 1
-    )
+    is_worn = lead.minimum(subject - noun)
+    # It is a part, such as a leg, if the noun or its category is seen far better around it.
+    if match.phrases.category != "object":
+        lead = lead.maximum(relations.behind_owner(match.of_category))
+    surplus = torch.relu(fit - c.rank_ceiling)
+    lost = lost + (c.part_logits + surplus) * is_worn.maximum(lead - c.owner_lead).clamp(0, 1)
     for rank in match.phrases.ranks:
-        stake = c.rank_logits + torch.relu(fit - c.rank_ceiling)
         behind, ahead = (
             relations.outdone(sign * relations.rank_key(rank), fit) for sign in (1, -1)
         )
-        lost = lost + stake * behind + c.alone_logits * (1 - ahead)
+        lost = lost + (c.rank_logits + surplus) * behind + c.alone_logits * (1 - ahead)
     return lost

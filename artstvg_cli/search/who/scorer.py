@@ -61,7 +61,10 @@ class SentenceScorer:
         self._decoded, beside = decoded, torch.zeros_like(fit)
         if self.query.goal is not None:
             beside = scene.relations.beside(scene.logits(self.query.goal[None])[..., 0])
-        words = inside - prior.bare_fit(match, c.prior)
+        as_noun = prior.bare_fit(match, c.prior)
+        if not match.phrases.is_bare:  # a box that hardly fits the noun gains nothing by that
+            as_noun = as_noun.relu()
+        words = inside - as_noun
         return Scores(timing, box, beside, match.logits[..., NOUN], words)
 
     def _memory_of(self, visits: list[int]) -> StreamState | None:
