@@ -26,7 +26,7 @@ from artstvg_cli.runtime.storage import prefixed, under
 from artstvg_cli.video import Coverage, FileFootage, Footage, Frames
 
 # Raise this whenever the encoder's output changes, as when one of this package's constants does.
-_VERSION = 16
+_VERSION = 17
 _Windows = Generator[Window, None, Coverage]
 
 
