@@ -50,18 +50,18 @@ class VerificationCalibration:
     """Logistic models of who it is and of whether it happened, and two thresholds on both."""
 
     # These are fitted by benchmarks/calibrate.py.
-    first_pass: float = 0.51
-    behind: float = 0.8
-    likeness: float = 13.89
-    verdict: float = 0.71
-    only_who: float = 3.16
-    bare: float = 0.71
-    detected: float = 3.12
-    bias: float = -3.0
-    change: float = 1.05
-    state_after: float = 1.2
-    happened_bias: float = -0.79
-    threshold: float = 0.35
+    first_pass: float = 0.26
+    behind: float = 1.09
+    likeness: float = 15.89
+    verdict: float = 0.73
+    only_who: float = 3.35
+    bare: float = -0.12
+    detected: float = 4.71
+    bias: float = -2.98
+    change: float = 0.9
+    state_after: float = 1.36
+    happened_bias: float = -0.62
+    threshold: float = 0.39
     possible_from: float = 0.06
     # These are set, not fitted: a hit that shows the opposite of what was asked is no hit.
     denied: float = -5.0
