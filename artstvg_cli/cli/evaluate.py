@@ -21,6 +21,8 @@ from artstvg_cli.errors import UsageError
 _TRUST = {"answered": "Answered", "hit_f1": "Hit F1", "idf1": "IDF1", "top_five": "Top five"}
 _SHOWN_WRONG = 50
 _MEASURES = {
+    "false_alarms": "False alarms: {}",
+    "false_alarms_per_hour": "False alarms in an hour of one query: {:.1f}",
     "listed": "Present targets with a right tube, found or possible: {:.1f}%",
     "clear": "Absent targets with neither: {:.1f}%",
     "balanced_accuracy": "Found or absent: {:.1f}% balanced accuracy",

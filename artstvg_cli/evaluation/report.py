@@ -5,6 +5,7 @@ from typing import Any
 from artstvg_cli.datasets.manifest import Predictions
 from artstvg_cli.datasets.samples import Dataset
 from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.evaluation.false_alarms import false_alarm_figures
 from artstvg_cli.evaluation.metrics import HEADLINE, fault_of, score
 from artstvg_cli.evaluation.published import PUBLISHED
 
@@ -16,6 +17,7 @@ def report(dataset: Dataset, predictions: Predictions) -> dict[str, Any]:
     kinds = sorted({sample.kind for sample in dataset.samples if sample.kind})
     published = PUBLISHED.get(dataset.name, {}) if dataset.split == "val" else {}
     return score(dataset.samples, predictions) | {
+        **false_alarm_figures(dataset.samples, predictions),
         "kinds": {
             kind: score([s for s in dataset.samples if s.kind == kind], predictions)
             for kind in kinds

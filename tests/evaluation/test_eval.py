@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import assert_refused, invoke, result_for, tube
+from helpers import assert_refused, ffmpeg, invoke, result_for, tube
 
 from artstvg_cli import ArtstvgError, Result
 from artstvg_cli.core.results import TimedBox, Tube
@@ -175,3 +175,18 @@ def test_idf1_pairs_each_subject_with_one_number_and_wrong_queries_are_listed(tm
         {"id": "absent", "query": "a café", "fault": "it is absent: 0.90 from 3.0 to 4.0 s"}
     ]
     assert all(text in invoke("eval", *options).stdout for text in ("IDF1", "it is absent"))
+
+
+def test_false_alarms_are_hits_that_are_near_no_event_and_are_given_by_the_hour(tmp_path):
+    near, far = [predicted(5, 9.5), predicted(21, 22)], [predicted(21.5, 23)]
+    answers = {"id": "there", "tubes": near + far}, {"id": "absent", "tubes": near}
+    options = (
+        "--dataset",
+        write(tmp_path / "a.jsonl", labelled("there", (10, 20)), labelled("absent")),
+    )
+    options += "--predictions", write(tmp_path / "p.jsonl", *answers)
+    figures = json.loads(invoke("eval", *options, "--json").stdout)
+    assert (figures["false_alarms"], figures["false_alarms_per_hour"]) == (3, None)
+    ffmpeg("-f", "lavfi", "-i", "color=s=64x48:r=1:d=90", tmp_path / "v.mp4")
+    assert json.loads(invoke("eval", *options, "--json").stdout)["false_alarms_per_hour"] == 60
+    assert "in an hour of one query: 60.0" in invoke("eval", *options).stdout
