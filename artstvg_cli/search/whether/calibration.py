@@ -27,8 +27,8 @@ class Measurements(NamedTuple):
     wrong_kind: float = 0.0  # from 0 to 1: how clearly it is another kind of animal or vehicle
     wrong_scene: float = 0.0  # likewise, how clearly its frame shows another place
     only_who: float = 0.0  # 1 if the sentence has lost its steps, which lowers its `likeness`
-    # A bare everyday noun, such as "a car", has no words to check. There the detector knows most.
-    bare: float = 0.0  # 1 if the sentence is one
+    # "A person" and "a car" have no words to check. There the detector knows most.
+    bare: float = 0.0  # 1 if the sentence is such a bare noun
     detected: float = 0.0  # and if so, how far the detector's logit for it is above a sure one
     # Those say who it is, and these two whether its steps happened.
     change: float | None = None  # the logit of its weakest change; None if it needs none

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from artstvg_cli.core.arrays import Array, logit, sigmoid
-from artstvg_cli.core.nouns import EVERYDAY_NOUNS
+from artstvg_cli.core.nouns import VEHICLES
 from artstvg_cli.core.results import Evidence, Tube
 from artstvg_cli.index.config import Framing
 from artstvg_cli.models.confidence import SURE_LOGIT
@@ -33,6 +33,8 @@ _OTHER_CROPS = 6
 _VERDICT_FRAMING = Framing(1.4, 1.5, 96)
 _BEST_ONE_IN = 3  # the best third of a span's crops give its `likeness`
 _STATE_LOGITS = -4.0, 0.0  # a verdict on a state counts only against it, and by this much at most
+# The detector's logit is calibrated only for these. It is far lower for "a man" than for "a person".
+_DETECTED_NOUNS = "person", *VEHICLES
 _DETECTED_LOGITS = -1.5, 1.0  # the bounds of `Measurements.detected`
 # A crop shows the neighbours too, so a yes to a bare noun says no more than this of its own box.
 _MAX_BARE_VERDICT = 1.0
@@ -194,8 +196,8 @@ def _measure(
     # One picture says little of where someone is going, so a long sentence leaves that to the box.
     seen_by_box = {x.claim for x in phrases.steps if x.may_be_missed and x.kind.is_travel}
     best = np.sort(asked.cosines)[-max(1, len(asked.cosines) // _BEST_ONE_IN) :]
-    is_everyday = phrases.noun.split(maxsplit=1)[-1] in EVERYDAY_NOUNS  # without its article
-    is_bare = phrases.is_bare and is_everyday and not (phrases.has_changes or one.query.owner)
+    is_known = phrases.noun.split(maxsplit=1)[-1] in _DETECTED_NOUNS  # without its article
+    is_bare = phrases.is_bare and is_known and not (phrases.has_changes or one.query.owner)
     measurements = Measurements(
         first_pass=float(logit(one.stay.score)),
         behind=0.0,
