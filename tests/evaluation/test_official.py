@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ def labelled(key, first, last, rate=29.95, video="v.mp4", size_px=(320, 240)):
     """Frames count from 1, and the last is included."""
     boxes = np.array([BOX] * (last - first + 1), np.float32)
     labels = FrameLabels(rate, size_px, range(first - 1, last), boxes)
-    return Sample(key, video, "a thing", (labels.event,), labels)
+    return Sample(key, Path(video), "a thing", (labels.event,), labels)
 
 
 @pytest.mark.parametrize(
