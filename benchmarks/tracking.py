@@ -30,7 +30,7 @@ from artstvg_cli.index.tracker import MAX_LOST_S
 from artstvg_cli.video import open_footage
 
 DETR, FPS = "facebook/detr-resnet-50", EncoderConfig.fps
-MIN_CONFIDENCE = 0.1  # BoT-SORT itself decides what a weak box is good for
+MIN_CONFIDENCE = 0.9  # the usual one for DETR, which is sure of many duplicates
 LIBRARY_FPS = 30  # in which it counts how long a lost track is kept
 
 

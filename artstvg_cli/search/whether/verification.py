@@ -33,7 +33,7 @@ _OTHER_CROPS = 6
 _VERDICT_FRAMING = Framing(1.4, 1.5, 96)
 _BEST_ONE_IN = 3  # the best third of a span's crops give its `likeness`
 _STATE_LOGITS = -4.0, 0.0  # a verdict on a state counts only against it, and by this much at most
-# The detector's logit is calibrated only for these. It is far lower for "a man" than for "a person".
+# The detector's logit is calibrated only for these. It is far lower for "a man", say.
 _DETECTED_NOUNS = "person", *VEHICLES
 _DETECTED_LOGITS = -1.5, 1.0  # the bounds of `Measurements.detected`
 # A crop shows the neighbours too, so a yes to a bare noun says no more than this of its own box.
