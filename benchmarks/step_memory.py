@@ -32,7 +32,8 @@ from artstvg_cli.query.reader import read
 from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
 from artstvg_cli.search.when.decoder import STEP_DECODER, StepDecoder, step_features
 from artstvg_cli.search.when.finder import EventFinder
-from artstvg_cli.search.when.motion import STATE_FPS
+from artstvg_cli.steps.motion import STATE_FPS
+from artstvg_cli.steps.rule import rule_logits
 from artstvg_cli.training import run
 from artstvg_cli.training.steps.fit import fit_steps
 from artstvg_cli.training.steps.pieces import names_one_change, read_stays
@@ -65,12 +66,14 @@ def main(data: Path, folder: Path, output: Path | None = None) -> None:
     alone, joined = (cases(session, x) for x in (scored, joined_samples(clips, scored, folder)))
     past = past_features(alone)
     columns = (alone, lambda x: x), (joined, lambda x: x), (alone, lambda x: WithPast(x, past))
-    rule = [t_ious(some, StepDecoder()) for some, _ in columns]
+    rule = [t_ious(some, rule_logits) for some, _ in columns]
     rows = [["The rule", *(f"{100 * values.mean():.1f}" for values in rule)]]
     torch.manual_seed(SEEDS[0])
-    ranking = [(np.mean(rule), StepDecoder())]  # untrained, it is the rule
+    ranking = [(np.mean(rule), None)]
     for name, seeds in decoders.items():
-        by_column = [np.array([t_ious(some, wrap(x)) for x in seeds]) for some, wrap in columns]
+        by_column = [
+            np.array([t_ious(some, wrap(x).logits) for x in seeds]) for some, wrap in columns
+        ]
         ranking.append((np.mean(by_column), seeds[0]))
         rows.append([name, *(cell(*pair, scored) for pair in zip(by_column, rule, strict=True))])
     print(f"{len(scored)} queries")
@@ -90,9 +93,9 @@ def cases(session, samples):
 
 
 @torch.inference_mode()
-def t_ious(some, decoder):
+def t_ious(some, place):
     finder, values = (
-        EventFinder(SimpleNamespace(size_px=(0, 0)), STATE_FPS, None, decoder, EVERYWHERE),
+        EventFinder(SimpleNamespace(size_px=(0, 0)), STATE_FPS, None, place, EVERYWHERE),
         [],
     )
     for sample, stays in some:
@@ -159,7 +162,7 @@ def join(lengths_s, path) -> None:
 def past_features(some):
     """Return three minutes of what the decoder is shown of these stays, one after another."""
     features = [
-        step_features(states, step.kind)
+        step_features(states, step.kind.rule)
         for _, stays in some
         for query, _, reading in stays
         for step, states in zip(query.phrases.steps, reading.states, strict=True)
@@ -175,8 +178,8 @@ class WithPast:
     def __init__(self, decoder, past):
         self.decoder, self.past = decoder, past
 
-    def logits(self, states, kind):
-        features = torch.from_numpy(step_features(states, kind)).float()[None]
+    def logits(self, states, rule):
+        features = torch.from_numpy(step_features(states, rule)).float()[None]
         logits, _ = self.decoder(torch.cat([self.past, features], 1))
         return logits[0, self.past.shape[1] :].double().numpy()
 

@@ -18,11 +18,12 @@ from artstvg_cli.models.protocols import Encoders, TextEncoder
 from artstvg_cli.query.other_kinds import kinds_for
 from artstvg_cli.query.phrases import Phrases, alternatives
 from artstvg_cli.query.reader import read
-from artstvg_cli.query.steps import StepPhrases
 from artstvg_cli.query.vocabulary import NOUNS, SENTENCES
 from artstvg_cli.runtime.array_cache import ArrayCache, Vector, get_or_compute
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.steps.kind import StepPhrases
+from artstvg_cli.steps.lasting import movement_of
 
 _NEAREST_KINDS = 2  # an unlisted noun may be a word for one of these, as "labrador" is for a dog
 _ROUGH_FOIL_STEP = 5  # a rough query is compared with only every fifth of the other colours
@@ -194,12 +195,12 @@ def _owner(phrases: Phrases) -> Phrases | None:
 
 
 def _goal(phrases: Phrases) -> str:
-    toward = (x.step for x in phrases.every_step if x.step and x.kind.geometry == "toward")
-    return next((step.thing for step in toward), "")
+    moving = ((x.step, movement_of(x)) for x in phrases.every_step)
+    return next((step.thing for step, how in moving if step and how and how.has_goal), "")
 
 
 def _step_query(step: StepPhrases, embedding: dict[str, Tensor]) -> StepQuery:
-    clause, states = embedding[step.clause], (*step.before, *step.after)
+    clause, states = embedding[step.clause], (*step.wording.before, *step.wording.after)
     means = [F.normalize(torch.stack([embedding[x] for x in one]).mean(0), dim=0) for one in states]
     table = torch.stack(means) if means else clause.new_zeros(0, len(clause))
     return StepQuery(step, clause, embedding[step.baseline], table)

@@ -47,14 +47,6 @@ SMALL_ITEMS = _words(
 )
 
 # Verbs, in the form that a step's phrase begins with.
-TRAVELLING = _words(
-    "walking running jogging sprinting strolling marching rushing hurrying wandering pacing "
-    "limping crawling crossing chasing following passing riding cycling driving skating "
-    "skateboarding skiing surfing swimming flying galloping trotting racing speeding sailing"
-)
-RUNNING = _words("running jogging sprinting galloping")
-LIVELY = _words("dancing fighting climbing exercising juggling sweeping digging struggling")
-BOARDING = _words("getting climbing boarding stepping hopping jumping")
 PASSING, PAST = _words("going passing coming moving driving"), _words("by past through along")
 STAYING = _words("staying remaining lingering being spending")
 LINKS = _words("up down away back on onto in into from off out at to by with behind under and")

@@ -10,7 +10,8 @@ from artstvg_cli.query import lexicon
 from artstvg_cli.query.english import with_article
 from artstvg_cli.query.lexicon import COLOUR_OF, SHADES
 from artstvg_cli.query.reader import read
-from artstvg_cli.query.steps import StepPhrases, described, step_phrases
+from artstvg_cli.query.steps import described, step_phrases
+from artstvg_cli.steps.kind import StepPhrases, Wording
 
 MAX_ALTERNATIVES = 100  # of one query; each is a search of its own
 _MAX_CLAIMS = 8  # that are judged apart; the rest count only in the whole sentence
@@ -112,7 +113,7 @@ def _with_steps(who: Subject, steps: Sequence[Step], plan: Plan, as_one_sentence
     of_looks = (text for x, text in zip(plan.denials, whole.denied, strict=False) if not x.steps)
     baseline = next(of_looks, whole.subject)
     if each and is_one_activity:
-        only = replace(each[0], clause=whole.sentence, baseline=baseline, claim="")
+        only = replace(each[0], clause=whole.sentence, baseline=baseline, wording=Wording())
     elif whole.sentence != baseline or whole.travel or denied:
         only = described(whole.sentence, baseline, whole.travel)
     else:

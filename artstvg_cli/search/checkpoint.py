@@ -1,7 +1,7 @@
 """The default model's file: its settings, its decoders, and the reference phrases' embeddings."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ class Checkpoint:
     config: ModelConfig
     network: OpenNetwork  # for who
     references: References
-    steps: StepDecoder = field(default_factory=lambda: load_checkpoint("open").steps)  # for when
+    steps: StepDecoder | None = None  # for when; without one, the rule places each change
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
@@ -40,9 +40,11 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
         "preset": "open",
         "config": as_stored(checkpoint.config),
         "features": features.names(),
-        "steps": as_stored(checkpoint.steps.config),
     }
-    write_tensors(path, header, tensors | prefixed("steps.", checkpoint.steps.state_dict()))
+    if checkpoint.steps:
+        header["steps"] = as_stored(checkpoint.steps.config)
+        tensors |= prefixed("steps.", checkpoint.steps.state_dict())
+    write_tensors(path, header, tensors)
 
 
 def load_checkpoint(name: str | Path) -> Checkpoint:
@@ -70,10 +72,10 @@ def load_checkpoint(name: str | Path) -> Checkpoint:
             for group in _GROUPS
         )
         references = References(nouns, sentences)
-        if "steps" not in header:  # it is older than the decoder for steps, and gets ours
-            return Checkpoint(config, network, references)
-        steps = stored_decoder(header["steps"], under("steps.", tensors))
-        return Checkpoint(config, network, references, StepDecoder() if name == "prior" else steps)
+        steps = None
+        if "steps" in header and name != "prior":
+            steps = stored_decoder(header["steps"], under("steps.", tensors))
+        return Checkpoint(config, network, references, steps)
 
 
 def _migrated(header: dict[str, Any]) -> dict[str, Any]:

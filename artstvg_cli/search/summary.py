@@ -27,7 +27,7 @@ def open_summary(name: str | Path) -> tuple[dict[str, int | None], int, dict[str
         for b in model.config.backbones
     }
     reader, who, when = (
-        sum(parameter.numel() for parameter in network.parameters())
+        sum(parameter.numel() for parameter in network.parameters()) if network else 0
         for network in (load_tagger(shipped_weights("reader")).network, model.network, model.steps)
     )
     trainable = who + when

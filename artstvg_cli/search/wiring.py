@@ -38,6 +38,7 @@ from artstvg_cli.search.who.scorer import Scorer, SentenceScorer
 from artstvg_cli.search.who.screening import Screening
 from artstvg_cli.search.who.stage import Who
 from artstvg_cli.search.who.unlisted import NounProposer
+from artstvg_cli.steps.rule import rule_logits
 from artstvg_cli.video import FileFootage, Recording
 
 Queries = Sequence[Sequence[Query]]  # each query's alternatives
@@ -103,7 +104,8 @@ def stages_for(
 
     stages = [who(*pair) for pair in enumerate(chain(*queries))]
     sought, crops = [x.sought for x in stages], _crops(index, recording, request, listener)
-    finder = EventFinder(recording, pace.sampled_fps, crops, checkpoint.steps, request.zones)
+    place = checkpoint.steps.logits if checkpoint.steps else rule_logits
+    finder = EventFinder(recording, pace.sampled_fps, crops, place, request.zones)
     whether: Decider = NoVerification(threshold)
     limit_text = None
     if verification:

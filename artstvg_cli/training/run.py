@@ -13,7 +13,7 @@ from artstvg_cli.runtime.device import CPU_FP32
 from artstvg_cli.search.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from artstvg_cli.search.config import ModelConfig, VerificationConfig
 from artstvg_cli.search.loading import load_encoders
-from artstvg_cli.search.when.decoder import STEP_DECODER, StepDecoder
+from artstvg_cli.search.when.decoder import STEP_DECODER
 from artstvg_cli.search.who.network import OpenNetwork
 from artstvg_cli.search.who.screening import ScreeningConfig
 from artstvg_cli.session import Session
@@ -57,10 +57,9 @@ def train(session: Session, samples: Sequence[Sample], options: Options, output:
         before = train_decoders(data, decoder, 0, options.seed)[1]
         checkpoint = replace(trained, steps=checkpoint.steps)
     if any(sample.events for sample in changes):
-        start = checkpoint.steps if options.fine_tunes else StepDecoder()
+        start = checkpoint.steps if options.fine_tunes else None
         training, checks = prepare_steps(session.with_options(model=checkpoint), changes)
-        source = start if options.fine_tunes else STEP_DECODER
-        steps = fit_steps(training, source, options.epochs, options.seed)
+        steps = fit_steps(training, start or STEP_DECODER, options.epochs, options.seed)
         checkpoint = replace(checkpoint, steps=steps)
         report["pieces"] = len(training)
         if any(piece.inside.any() for piece in checks):

@@ -21,12 +21,12 @@ from artstvg_cli.query.reader import read
 from artstvg_cli.search.answers import AnswerBuilder
 from artstvg_cli.search.candidate import Thresholds
 from artstvg_cli.search.crops.frames import FileFrames, FrameBuffer
-from artstvg_cli.search.crops.framing import crop_times
 from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.whether.calibration import Measured, Measurements, VerificationCalibration
 from artstvg_cli.search.whether.deciders import FinalVerification, LiveVerification
 from artstvg_cli.search.whether.ranking import Ranking
 from artstvg_cli.search.whether.verification import Verification
+from artstvg_cli.steps.sampling import crop_times
 from artstvg_cli.video import Frame, Recording, open_footage
 
 CALIBRATION = VerificationCalibration()

@@ -9,32 +9,26 @@ import pytest
 import torch
 from helpers import tube
 
+from artstvg_cli.core.plan import STEP_KINDS
 from artstvg_cli.core.results import TimedStep
 from artstvg_cli.core.zones import EVERYWHERE, Zone, Zones
 from artstvg_cli.outputs.captions import step_text, weakest_part
 from artstvg_cli.query.embedding import Query, StepQuery
-from artstvg_cli.query.kinds import KINDS
 from artstvg_cli.query.phrases import alternatives
 from artstvg_cli.query.reader import read
-from artstvg_cli.search.checkpoint import load_checkpoint
 from artstvg_cli.search.faults import Faults
-from artstvg_cli.search.when.activity import activity_state
 from artstvg_cli.search.when.decoder import StepDecoder, step_features
-from artstvg_cli.search.when.finder import EventFinder
-from artstvg_cli.search.when.geometry import GEOMETRY
-from artstvg_cli.search.when.motion import STATE_FPS, motion_of
+from artstvg_cli.search.when.finder import EventFinder, wanted_crops
 from artstvg_cli.search.when.order import chains
-from artstvg_cli.search.when.rule import States, rule_logits
-from artstvg_cli.search.when.spans import Span, activity_spans, change_spans
 from artstvg_cli.search.when.stage import When
-from artstvg_cli.search.when.states import wanted_crops
+from artstvg_cli.steps.change import change_spans
+from artstvg_cli.steps.families import CHANGES
+from artstvg_cli.steps.kind import Span
+from artstvg_cli.steps.lasting import Lasting, activity_spans, activity_state
+from artstvg_cli.steps.motion import STATE_FPS
+from artstvg_cli.steps.rule import States, rule_logits
 
 SIZE_PX = 640, 480
-
-
-@pytest.fixture(scope="module")
-def decoder():
-    return load_checkpoint("open").steps
 
 
 def stay(*path, watched_s=(0, 60), pan_px=0.0, fps=STATE_FPS, is_over=True, foot_px=360):
@@ -52,16 +46,18 @@ def stay(*path, watched_s=(0, 60), pan_px=0.0, fps=STATE_FPS, is_over=True, foot
 def asking(text):
     (phrases,) = alternatives(plan := read(text))
     steps = (
-        StepQuery(step, *torch.ones(2, 1), torch.ones(len(step.before + step.after), 1))
+        StepQuery(
+            step, *torch.ones(2, 1), torch.ones(len(step.wording.before + step.wording.after), 1)
+        )
         for step in phrases.steps
     )
     return Query(text, plan, phrases, None, tuple(steps))
 
 
-def finder(decoder=None, zones=EVERYWHERE):
+def finder(zones=EVERYWHERE):
     """It gets no crops, so it sees only geometry."""
     footage, crops = SimpleNamespace(size_px=SIZE_PX), SimpleNamespace(embeddings=lambda _: {})
-    return EventFinder(footage, STATE_FPS, crops, decoder or StepDecoder(), zones)
+    return EventFinder(footage, STATE_FPS, crops, rule_logits, zones)
 
 
 def hits(text, candidate, **options):
@@ -77,58 +73,58 @@ def holds(found, *times_s):
     )
 
 
-def changes(decoder, kind, *levels):
+def changes(kind, *levels):
     """The spans of a step whose geometry and look both follow these (time, level)."""
-    time_s, kind = np.arange(0, levels[-1][0], 1 / STATE_FPS), KINDS[kind]
+    time_s, rule = np.arange(0, levels[-1][0], 1 / STATE_FPS), CHANGES[kind].rule
     state = 1.2 * np.interp(time_s, *np.transpose(levels))
     states = States(state, state, 0 * state, 0 * state + 1)
-    spans = change_spans(time_s, decoder.logits(states, kind), states, kind)
+    spans = change_spans(time_s, rule_logits(states, rule), states, rule)
     return [tube(span.start_s, span.end_s) for span in spans if span.logit > 0]
 
 
-def test_every_row_of_the_table_names_a_known_geometry():
-    assert {kind.geometry for kind in KINDS.values()} <= set(GEOMETRY)
+def test_every_kind_in_a_plan_has_a_family():
+    assert {*STEP_KINDS} == {*CHANGES, "approach", "activity"}
 
 
-def test_each_change_gets_a_span_around_it_and_its_opposite_none(decoder):
+def test_each_change_gets_a_span_around_it_and_its_opposite_none():
     levels = (0, 0), (10, 0), (11.5, 1), (20, 1), (21.5, 0), (200, 0), (201.5, 1), (210, 1)
-    first, second = changes(decoder, "sit-down", *levels)
+    first, second = changes("sit-down", *levels)
     assert 8.5 < first.start <= 10 and 11.5 <= first.end < 13
     assert 198.5 < second.start <= 200 and 201.5 <= second.end < 203
 
 
-def test_a_fall_and_lying_down_differ_in_pace(decoder):
+def test_a_fall_and_lying_down_differ_in_pace():
     sudden, slow = (((0, 0), (10, 0), (10 + s, 1), (30, 1)) for s in (0.6, 3.0))
-    assert holds(changes(decoder, "fall", *sudden), 10.3) and not changes(decoder, "fall", *slow)
-    assert changes(decoder, "lie-down", *slow)
+    assert holds(changes("fall", *sudden), 10.3) and not changes("fall", *slow)
+    assert changes("lie-down", *slow)
 
 
-@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if not kind.is_lasting])
+@pytest.mark.parametrize("name", CHANGES)
 def test_whatever_the_states_spans_are_in_order_and_apart(name):
-    rng, kind, time_s = np.random.default_rng(0), KINDS[name], np.arange(200) / STATE_FPS
+    rng, rule, time_s = np.random.default_rng(0), CHANGES[name].rule, np.arange(200) / STATE_FPS
     for _ in range(30):
         states = States(*rng.normal(0, 0.4, (3, 200)).cumsum(1), np.ones(200))
-        spans = change_spans(time_s, rule_logits(states, kind), states, kind)
+        spans = change_spans(time_s, rule_logits(states, rule), states, rule)
         times_s = np.ravel([span[:2] for span in spans])
         assert (np.diff(times_s) >= 0).all() and (np.diff(times_s)[::2] > 0.1).all()
 
 
 def test_an_untrained_decoder_is_the_rule_and_chunks_change_nothing():
-    rng, kind = np.random.default_rng(0), KINDS["sit-down"]
+    rng, rule = np.random.default_rng(0), CHANGES["sit-down"].rule
     states = States(*rng.normal(0, 0.2, (3, 600)).cumsum(1), np.ones(600))
-    assert StepDecoder().logits(states, kind) == pytest.approx(rule_logits(states, kind), abs=1e-4)
+    assert StepDecoder().logits(states, rule) == pytest.approx(rule_logits(states, rule), abs=1e-4)
     torch.manual_seed(0)
     for parameter in (other := StepDecoder()).parameters():
         torch.nn.init.normal_(parameter, std=0.2)
-    whole = other(torch.from_numpy(step_features(states, kind)).float()[None])[0][0].tolist()
-    assert other.logits(states, kind) == pytest.approx(whole, abs=1e-3)
-    assert rule_logits(states, kind) != pytest.approx(whole, abs=0.1)
+    whole = other(torch.from_numpy(step_features(states, rule)).float()[None])[0][0].tolist()
+    assert other.logits(states, rule) == pytest.approx(whole, abs=1e-3)
+    assert rule_logits(states, rule) != pytest.approx(whole, abs=0.1)
 
 
-def test_entering_and_leaving_are_of_the_picture(decoder):
+def test_entering_and_leaving_are_of_the_picture():
     crossing = stay((10, 0), (20, 580))
-    assert holds(hits("a man enters", crossing, decoder=decoder), 10.5)
-    assert holds(hits("a man leaves", crossing, decoder=decoder), 19.5)
+    assert holds(hits("a man enters", crossing), 10.5)
+    assert holds(hits("a man leaves", crossing), 19.5)
     assert not hits("a man starts walking", crossing) and not hits("a man stops", crossing)
 
 
@@ -142,8 +138,8 @@ def test_entering_and_leaving_are_of_the_picture(decoder):
     ],
     ids=["with the video", "at a cut", "after an occlusion", "as the camera turns"],
 )
-def test_a_track_that_only_begins_has_not_entered(decoder, candidate):
-    assert not hits("a man enters", candidate, decoder=decoder)
+def test_a_track_that_only_begins_has_not_entered(candidate):
+    assert not hits("a man enters", candidate)
 
 
 def test_who_comes_in_under_the_camera_enters_though_their_feet_stay_out():
@@ -153,17 +149,17 @@ def test_who_comes_in_under_the_camera_enters_though_their_feet_stay_out():
     assert not hits("a man enters", rising)
 
 
-def test_entering_and_leaving_are_of_a_zone(decoder):
-    options = {"decoder": decoder, "zones": Zones((Zone.parse("230,0,430,480"),))}
+def test_entering_and_leaving_are_of_a_zone():
+    options = {"zones": Zones((Zone.parse("230,0,430,480"),))}
     crossing = stay((0, 100), (20, 500), watched_s=(0, 19.7))
     assert holds(hits("a man enters", crossing, **options), 5)
     assert holds(hits("a man leaves", crossing, **options), 15)
 
 
-def test_starts_and_stops_are_each_found(decoder):
+def test_starts_and_stops_are_each_found():
     path = stay((0, 50), (5, 50), (10, 250), (20, 250), (25, 450), (30, 450))
-    assert holds(hits("a man starts walking", path, decoder=decoder), 4.8, 19.8)
-    assert holds(hits("a man stops", path, decoder=decoder), 10.2, 25.2)
+    assert holds(hits("a man starts walking", path), 4.8, 19.8)
+    assert holds(hits("a man stops", path), 10.2, 25.2)
 
 
 @pytest.mark.parametrize("pan_px", [0, 14, -9])
@@ -199,9 +195,9 @@ def test_who_walks_and_then_runs_is_running_only_in_the_faster_part():
 
 
 @pytest.mark.parametrize(("pan_px", "times_s"), [(0, [5]), (20, [])])
-def test_a_heading_counts_only_under_a_steady_camera(decoder, pan_px, times_s):
+def test_a_heading_counts_only_under_a_steady_camera(pan_px, times_s):
     path = stay((0, 100), (5, 400), (10, 100), pan_px=pan_px)
-    assert holds(hits("a man turns around", path, decoder=decoder), *times_s)
+    assert holds(hits("a man turns around", path), *times_s)
 
 
 def test_steps_are_found_only_in_their_order_and_each_has_its_time():
@@ -238,7 +234,7 @@ def test_a_step_that_is_not_seen_is_named_and_the_subject_is_not_blamed(text, mi
 
 
 def test_a_chain_that_lacks_a_step_does_not_displace_one_that_has_them_all():
-    kinds = [KINDS[name] for name in ("enter", "put-down", "leave")]
+    kinds = [CHANGES[name] for name in ("enter", "put-down", "leave")]
     ((chain, logit),) = chains(
         [[Span(0, 2, 1, 5)], [Span(4, 6, 5, 1)], [Span(8, 9, 8, 5)]], kinds, [1]
     )
@@ -246,7 +242,7 @@ def test_a_chain_that_lacks_a_step_does_not_displace_one_that_has_them_all():
 
 
 def test_an_activity_gives_way_to_the_change_before_it():
-    kinds, sitting = [KINDS["sit-down"], KINDS["activity"]], Span(4, 6, 5, 3)
+    kinds, sitting = [CHANGES["sit-down"], Lasting()], Span(4, 6, 5, 3)
     ((chain, _),) = chains([[sitting], [Span(0, 20, 10, 4)]], kinds)
     assert [span[:2] for span in chain] == [(4, 6), (6, 20)]
     assert not chains([[sitting], [Span(0, 3, 1.5, 4)]], kinds)
@@ -275,8 +271,8 @@ def test_a_subject_that_is_hidden_for_a_while_has_not_stopped():
 @pytest.mark.parametrize("text", ["a man sits down", "a man picks up a bag", "a man drinks"])
 def test_crops_are_taken_only_where_the_track_changes(text):
     long = stay((0, 100), (1800, 100), (1802, 130, 260), (3600, 130, 260), watched_s=(0, 3600))
-    motion = motion_of(long, SIZE_PX)
-    times_s = [x.time_s for x in wanted_crops(asking(text).steps[0], long.tube, motion, STATE_FPS)]
+    motion = finder().motion(long)
+    times_s = [x.time_s for x in wanted_crops(asking(text).phrases.steps[0], motion)]
     assert len(times_s) < 30 and sum(1795 < time_s < 1807 for time_s in times_s) >= 2
 
 

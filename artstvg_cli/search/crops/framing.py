@@ -1,4 +1,4 @@
-"""Which frames of a tube are cropped, and which part of each."""
+"""Which part of a frame is cropped."""
 
 import math
 from typing import NamedTuple
@@ -13,7 +13,6 @@ from artstvg_cli.models.images import resize
 # Crops snap to a grid of sizes and places, so that queries about one object share them.
 _SIZES_PER_OCTAVE = 4
 _STEPS_PER_SIDE = 8
-BODY = Framing(1.3, 1.5, 16)  # the subject, and little else
 
 
 class Crop(NamedTuple):
@@ -24,17 +23,6 @@ class Crop(NamedTuple):
         x1, y1, x2, y2 = np.array(self.region) * (rgb.shape[1::-1] * 2)
         part = rgb[math.floor(y1) : math.ceil(y2), math.floor(x1) : math.ceil(x2)]
         return resize(part, side_px, side_px)
-
-
-def crop_times(tube: Tube, limit: int, fps: float) -> list[float]:
-    """Choose at most `limit` of a tube's samples: all, every second one, every fourth, and so on.
-
-    They are counted from the video's start, so that overlapping tubes choose the same ones.
-    """
-    slots, stride = {math.floor(b.time * fps + 0.01): b.time for b in tube.boxes}, 1
-    while sum(slot % stride == 0 for slot in slots) > limit:
-        stride *= 2
-    return [t for slot, t in slots.items() if slot % stride == 0] or [tube.boxes[0].time]
 
 
 def crop_around(tube: Tube, time_s: float, size_px: tuple[int, int], framing: Framing) -> Crop:

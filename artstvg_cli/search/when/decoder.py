@@ -1,7 +1,7 @@
 """The temporal decoder for steps. It reads a step's states, and corrects the rule's logits.
 
 It is ART-STVG's temporal decoder. Its inputs are only named numbers, and do not say which kind of
-step it is, so one network serves every row of the table. A frame shows the states now and just
+step it is, so one network serves them all. A frame shows the states now and just
 ahead; what they were long before is in its memory.
 """
 
@@ -18,9 +18,8 @@ from artstvg_cli.cascade.heads import mlp
 from artstvg_cli.core.arrays import Array
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.settings import override
-from artstvg_cli.query.kinds import Kind
-from artstvg_cli.search.when.motion import STATE_FPS
-from artstvg_cli.search.when.rule import NOTHING_LOGIT, States, quickest, rises, rule_logits
+from artstvg_cli.steps.motion import STATE_FPS
+from artstvg_cli.steps.rule import NOTHING_LOGIT, Rule, States, quickest, rises, rule_logits
 
 STEP_DECODER = DecoderConfig(width=32, blocks=2, ffn_width=64, gated_memory=True, known_ages=32)
 _FEATURES = 21
@@ -28,30 +27,30 @@ _MAX_CORRECTION_LOGITS = 3.0
 _CHUNK_S = 80.0  # decoded at a time, so that the time for a stay is linear in its length
 
 
-def step_features(states: States, kind: Kind) -> Array:
+def step_features(states: States, rule: Rule) -> Array:
     """Return [T, features]. The first is the rule's logit, scaled."""
-    frames, frame = frames_in(kind.duration_s, STATE_FPS), np.arange(len(states.look))
-    prior = rule_logits(states, kind) / -NOTHING_LOGIT
+    frames, frame = rule.frames, np.arange(len(states.look))
+    prior = rule_logits(states, rule) / -NOTHING_LOGIT
     nearby = [(frame + n).clip(0, frame[-1]) for n in (-1, 1, frames // 2, frames)]
     # Geometry has no zero, nor has the look of a thing, so only their changes are shown.
-    level = states.look if kind.crops_show == "posture" else 0 * states.look
+    level = states.look if rule.weights[0] else 0 * states.look
     changes = [np.tanh(x[at] - x) for x in (states.geometry, states.look) for at in nearby]
-    of_kind = (
-        *kind.weights[:2],
-        kind.duration_s / 2,
-        kind.pace == "sudden",
-        kind.pace == "gradual",
+    of_rule = (
+        *rule.weights[:2],
+        rule.duration_s / 2,
+        rule.pace == "sudden",
+        rule.pace == "gradual",
     )
     columns = (
         prior,
         prior[nearby[2]],
         level,
         states.possible,
-        np.tanh(quickest(states, kind) / 2),
-        *rises(states, kind),
+        np.tanh(quickest(states, rule) / 2),
+        *rises(states, rule),
         *changes,
     )
-    return np.column_stack([*columns, np.tile(of_kind, (len(frame), 1))])
+    return np.column_stack([*columns, np.tile(of_rule, (len(frame), 1))])
 
 
 class StepDecoder(nn.Module):
@@ -76,16 +75,17 @@ class StepDecoder(nn.Module):
         prior = features[..., 0]
         return -NOTHING_LOGIT * prior + correction * (2 * (prior + 1)).clamp(0, 1), banks
 
-    def logits(self, states: States, kind: Kind) -> Array:
+    def logits(self, states: States, rule: Rule) -> Array:
         """[T]: whether the step is under way."""
-        features, banks, parts = torch.from_numpy(step_features(states, kind)).float(), None, []
+        features, banks, parts = torch.from_numpy(step_features(states, rule)).float(), None, []
         for chunk in features[None].split(frames_in(_CHUNK_S, STATE_FPS), 1):
             part, banks = self(chunk, banks)
             parts.append(part[0].detach())
         return torch.cat(parts).double().numpy()
 
 
-def stored_decoder(config: dict[str, Any], weights: Mapping[str, Tensor]) -> StepDecoder:
+def stored_decoder(config: dict[str, Any], weights: Mapping[str, Tensor]) -> StepDecoder | None:
+    """One that was never trained answers as the rule does, and so need not run."""
     decoder = StepDecoder(override(STEP_DECODER, config))
     decoder.load_state_dict(weights)
-    return decoder.eval()
+    return decoder.eval() if any(x.any() for x in decoder.head[-1].parameters()) else None

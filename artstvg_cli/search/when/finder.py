@@ -1,6 +1,6 @@
 """Finds the events in some stays: their states, then each step's spans, and then their order."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
@@ -8,35 +8,24 @@ from typing import NamedTuple
 import numpy as np
 
 from artstvg_cli.core.arrays import sigmoid
-from artstvg_cli.core.results import Evidence, TimedStep, Tube
+from artstvg_cli.core.results import Evidence, TimedStep
 from artstvg_cli.core.tubes import parts_in_zones
 from artstvg_cli.core.zones import Zones
 from artstvg_cli.query.embedding import Query, StepQuery
-from artstvg_cli.query.steps import StepPhrases
+from artstvg_cli.runtime.array_cache import Vector
 from artstvg_cli.search.candidate import MIN_CLAIMED_LOGIT, Candidate, best_first
 from artstvg_cli.search.crops.cache import CropCache
-from artstvg_cli.search.when.decoder import StepDecoder
-from artstvg_cli.search.when.motion import Motion, motion_of
+from artstvg_cli.search.crops.framing import Crop, crop_around
 from artstvg_cli.search.when.order import Chain, chains, first_unseen
-from artstvg_cli.search.when.rule import NOTHING_LOGIT, States, rule_logits
-from artstvg_cli.search.when.spans import Span, activity_spans, change_spans
-from artstvg_cli.search.when.states import MOVEMENT_QUANTILE, read_states, wanted_crops
+from artstvg_cli.steps.kind import Looks, Placer, Span, StepPhrases
+from artstvg_cli.steps.motion import Motion, motion_of
+from artstvg_cli.steps.rule import NOTHING_LOGIT, States
 from artstvg_cli.video import Recording
 
 UNSEEN_LOGIT = 1.5 * NOTHING_LOGIT  # of a stay in which the steps were not found at all
 ZONE_GAP_S = 1.0  # a target that is out of its zone for less has not left it
 _MAX_WRONG_TRAVEL = 0.5  # with more, the subject does not move as a denied activity needs
 _MAX_SIGNS = 3  # of one denied step in one stay; the verifier is asked about each
-_SETTLING_S = 0.5  # the state after a change is asked about this long after its span
-_MOVEMENT_STATE = 0.1, 0.45  # it clearly does not move as was asked, and it may well
-_MOVEMENT_TEXTS = {
-    "still": "staying still",
-    "left": "moving left",
-    "right": "moving right",
-    "toward": "moving toward it",
-    "nearer": "coming closer",
-    "away": "moving away",
-}
 
 
 class Reading(NamedTuple):
@@ -51,7 +40,7 @@ class EventFinder:
     recording: Recording
     fps: float  # at which the video is sampled
     crops: CropCache
-    decoder: StepDecoder
+    place: Placer
     zones: Zones
 
     def find(self, asked: Sequence[tuple[Query, Candidate]]) -> list[list[Candidate]]:
@@ -68,17 +57,22 @@ class EventFinder:
 
     def read(self, asked: Sequence[tuple[Query, Candidate]]) -> Iterator[Reading]:
         """The video is decoded once for all of the crops."""
-        motions, wanted = [motion_of(one, self.recording.size_px) for _, one in asked], []
-        for (query, one), motion in zip(asked, motions, strict=True):
-            wanted.append([wanted_crops(step, one.stay, motion, self.fps) for step in query.steps])
+        motions = [self.motion(one) for _, one in asked]
+        wanted = [
+            [wanted_crops(step.phrases, motion) for step in query.steps]
+            for (query, _), motion in zip(asked, motions, strict=True)
+        ]
         known = self.crops.embeddings(chain.from_iterable(chain.from_iterable(wanted)))
         for (query, _), motion, by_step in zip(asked, motions, wanted, strict=True):
-            embeddings = ({x.time_s: known[x] for x in some if x in known} for some in by_step)
-            pairs = zip(query.steps, embeddings, strict=True)
-            yield Reading(motion, [read_states(s, motion, self.zones, x) for s, x in pairs])
+            pairs = zip(query.steps, by_step, strict=True)
+            yield Reading(motion, [_states(step, motion, crops, known) for step, crops in pairs])
+
+    def motion(self, one: Candidate) -> Motion:
+        size_px = self.recording.size_px
+        return motion_of(one.stay, one.visit, one.beside, size_px, self.fps, self.zones)
 
     def events(self, query: Query, stay: Candidate, reading: Reading) -> Iterator[Candidate]:
-        spans, steps = self._spans_by_step(query, stay.stay, reading), query.phrases.steps
+        spans, steps = self._spans_by_step(query, reading), query.phrases.steps
         optional = [n for n, step in enumerate(steps) if step.may_be_missed]
         for found, logit in chains(spans, [step.kind for step in steps], optional):
             event = _event(stay, steps, found, reading)
@@ -93,7 +87,7 @@ class EventFinder:
 
     def _unseen(self, query: Query, stay: Candidate, reading: Reading) -> Candidate:
         """Name the steps that the stay lacks, or else the first that is out of order."""
-        spans, steps = self._spans_by_step(query, stay.stay, reading), query.phrases.steps
+        spans, steps = self._spans_by_step(query, reading), query.phrases.steps
         lacking = [
             n for n, its_spans in enumerate(spans) if not any(x.logit > 0 for x in its_spans)
         ]
@@ -101,15 +95,26 @@ class EventFinder:
             lacking = [first]
         return unseen_event(query, stay, [steps[n] for n in lacking] or steps)
 
-    def _spans_by_step(self, query: Query, stay: Tube, reading: Reading) -> list[list[Span]]:
-        pairs = zip(query.steps, reading.states, strict=True)
-        return [self._spans(step, states, reading.motion, stay) for step, states in pairs]
+    def _spans_by_step(self, query: Query, reading: Reading) -> list[list[Span]]:
+        pairs = zip(query.phrases.steps, reading.states, strict=True)
+        return [step.kind.spans(states, reading.motion, self.place) for step, states in pairs]
 
-    def _spans(self, step: StepQuery, states: States, motion: Motion, stay: Tube) -> list[Span]:
-        kind = step.phrases.kind
-        if kind.is_lasting:
-            return activity_spans(motion.time_s, rule_logits(states, kind), stay)
-        return change_spans(motion.time_s, self.decoder.logits(states, kind), states, kind)
+
+def wanted_crops(step: StepPhrases, motion: Motion) -> list[Crop]:
+    return [
+        crop_around(motion.stay, time_s, motion.picture_px, step.kind.framing)
+        for time_s in step.kind.crop_times(step, motion)
+    ]
+
+
+def _states(
+    step: StepQuery, motion: Motion, crops: Sequence[Crop], embeddings: Mapping[Crop, Vector]
+) -> States:
+    crops = [crop for crop in crops if crop in embeddings]
+    table = np.array([embeddings[x] for x in crops], float).reshape(-1, len(step.clause))  # [N, D]
+    cosines = (table @ x.numpy().T for x in (step.clause, step.baseline, step.states))
+    looks = Looks(np.array([crop.time_s for crop in crops]), *cosines)
+    return step.phrases.kind.states(step.phrases, motion, looks)
 
 
 def unseen_event(query: Query, stay: Candidate, lacking: Sequence[StepPhrases]) -> Candidate:
@@ -137,7 +142,7 @@ def _signs(of_denied_step: Iterable[Candidate]) -> list[Candidate]:
 def _event(
     one: Candidate, steps: Sequence[StepPhrases], found: Chain, reading: Reading
 ) -> Candidate:
-    stay = one.stay
+    stay, motion = one.stay, reading.motion
     timed, evidence, claims, wrong_travels = [], [], [], list[float | None]()
     for step, span, states in zip(steps, found, reading.states, strict=True):
         if step.step and not (span and step.kind.is_lasting):
@@ -148,12 +153,14 @@ def _event(
         if step.step:
             times_s = round(float(span.start_s), 3), round(float(span.end_s), 3)
             timed.append(TimedStep(step.step.kind, step.step.text, *times_s))
-        if step.claim:
-            claims.append((_claim_time_s(step, span, states, reading.motion, stay), step.claim))
-        if step.kind.is_lasting and step.kind.geometry:
-            wrong_travels.append(wrong := _wrong_travel(span, states, reading.motion))
-            text = _MOVEMENT_TEXTS.get(step.kind.geometry, "moving")
-            evidence += [] if wrong is None else [Evidence(text, round(1 - wrong, 4))]
+        if step.wording.claim:
+            time_s = step.kind.claim_time_s(span, states, motion)
+            sampled_s = motion.sampled_s[np.abs(motion.sampled_s - time_s).argmin()]
+            claims.append((float(sampled_s), step.wording.claim))
+        if travel := step.kind.travel(span, states, motion):
+            wrong_travels.append(travel.wrong)
+            if travel.wrong is not None:
+                evidence.append(Evidence(travel.text, round(1 - travel.wrong, 4)))
     seen = [*filter(None, found)]
     tube = stay.between(float(seen[0].start_s), float(seen[-1].end_s))
     missing = [x.step.text for x, span in zip(steps, found, strict=True) if x.step and not span]
@@ -164,31 +171,3 @@ def _event(
         wrong_travel=max(known, default=None if wrong_travels else 0.0),
         claims=tuple(claims),
     )
-
-
-def _within(span: Span, motion: Motion) -> slice:
-    first, stop = motion.time_s.searchsorted([span.start_s, span.end_s]).tolist()
-    first = min(first, len(motion.time_s) - 1)
-    return slice(first, max(stop, first + 1))
-
-
-def _claim_time_s(
-    step: StepPhrases, span: Span, states: States, motion: Motion, stay: Tube
-) -> float:
-    """Return the time of the sample that should show a step's claim best."""
-    if step.kind.is_lasting:
-        at = _within(span, motion)
-        time_s = motion.time_s[at][states.match[at].argmax()]
-    elif step.kind.claim_at == "start":
-        time_s = span.start_s - _SETTLING_S
-    else:
-        time_s = span.end_s + _SETTLING_S
-    return min((timed.time for timed in stay.boxes), key=lambda t: abs(t - time_s))
-
-
-def _wrong_travel(span: Span, states: States, motion: Motion) -> float | None:
-    at = _within(span, motion)
-    if not (is_known := motion.is_known[at] & motion.is_there[at]).any():
-        return None
-    state = np.quantile(states.geometry[at][is_known], MOVEMENT_QUANTILE)
-    return float(np.interp(state, _MOVEMENT_STATE, (1, 0)))

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from artstvg_cli.query.kinds import Kind
-from artstvg_cli.search.when.spans import Span
+from artstvg_cli.steps.kind import Kind, Span
 
 MAX_PAUSE_S = 60.0  # between one step and the next
 _LOGITS_PER_S = 0.03  # for that pause, so that the nearest of two like steps is taken

@@ -22,9 +22,11 @@ from artstvg_cli.query.embedding import SENTENCE, OtherKinds
 from artstvg_cli.runtime.array_cache import Vector
 from artstvg_cli.search.candidate import MIN_CLAIMED_LOGIT, Candidate
 from artstvg_cli.search.crops.cache import CropCache, Question
-from artstvg_cli.search.crops.framing import BODY, Crop, crop_around, crop_times
+from artstvg_cli.search.crops.framing import Crop, crop_around
 from artstvg_cli.search.whether.calibration import Measured, Measurements
 from artstvg_cli.search.whether.parts import PartFinder
+from artstvg_cli.steps.lasting import movement_of
+from artstvg_cli.steps.sampling import BODY, crop_times
 from artstvg_cli.video import Recording
 
 _ACTION_CROPS = 20  # at most, of a candidate whose query says what it does
@@ -194,7 +196,8 @@ def _measure(
         not_so = float(sigmoid(-(sign.change or 0) - verdict))
         scores[sign.denial_text] = min(not_so, scores.get(sign.denial_text, 1))
     # One picture says little of where someone is going, so a long sentence leaves that to the box.
-    seen_by_box = {x.claim for x in phrases.steps if x.may_be_missed and x.kind.is_travel}
+    moving = ((x, movement_of(x)) for x in phrases.steps if x.may_be_missed)
+    seen_by_box = {x.wording.claim for x, how in moving if how and how.is_travel}
     best = np.sort(asked.cosines)[-max(1, len(asked.cosines) // _BEST_ONE_IN) :]
     is_known = phrases.noun.split(maxsplit=1)[-1] in _DETECTED_NOUNS  # without its article
     is_bare = phrases.is_bare and is_known and not (phrases.has_changes or one.query.owner)

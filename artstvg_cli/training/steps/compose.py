@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from artstvg_cli.core.pace import frames_in
-from artstvg_cli.query.kinds import KINDS, Kind
-from artstvg_cli.search.when.motion import STATE_FPS
-from artstvg_cli.search.when.rule import States
+from artstvg_cli.steps.families import CHANGES
+from artstvg_cli.steps.motion import STATE_FPS
+from artstvg_cli.steps.rule import Rule, States
 from artstvg_cli.training.steps.pieces import Piece, replays
 from artstvg_cli.training.steps.simulate import simulated
 
@@ -24,25 +24,25 @@ _NEGLIGIBLE_RISE = 0.2
 class Composer:
     def __init__(self, pieces: Sequence[Piece], seed: int) -> None:
         self._rng = np.random.default_rng(seed)
-        self._real = defaultdict[object, list[Piece]](list)
+        self._real = defaultdict[Rule, list[Piece]](list)
         for replay in (replay for piece in pieces for replay in replays(piece)):
-            self._real[_family(replay.kind)].append(replay)
-        self._kinds = [kind for kind in KINDS.values() if not kind.is_lasting]
+            self._real[replay.rule].append(replay)
+        self._rules = [kind.rule for kind in CHANGES.values()]
 
     def track(self, frames: int) -> Piece:
-        kind = self._kinds[self._rng.integers(len(self._kinds))]
-        parts = [self._piece(kind)]
+        rule = self._rules[self._rng.integers(len(self._rules))]
+        parts = [self._piece(rule)]
         while sum(len(part.inside) for part in parts) < frames:
-            parts += self._continuing(parts[-1], self._piece(kind))
+            parts += self._continuing(parts[-1], self._piece(rule))
         states = zip(*(part.states for part in parts), strict=True)
         inside = np.concatenate([part.inside for part in parts])[:frames]
-        return Piece(kind, States._make(np.concatenate(x)[:frames] for x in states), inside)
+        return Piece(rule, States._make(np.concatenate(x)[:frames] for x in states), inside)
 
-    def _piece(self, kind: Kind) -> Piece:
-        real, rng = self._real[_family(kind)], self._rng
+    def _piece(self, rule: Rule) -> Piece:
+        real, rng = self._real[rule], self._rng
         if rng.random() < _REAL_SHARE * min(1, len(real) / _ENOUGH_PIECES):
             return real[rng.integers(len(real))].stretched(1 / rng.uniform(*_SPEED))
-        return simulated(kind, rng)
+        return simulated(rule, rng)
 
     def _continuing(self, last: Piece, following: Piece) -> list[Piece]:
         """Return a rest, and then the following piece, moved so that its geometry goes on."""
@@ -57,14 +57,9 @@ class Composer:
         noisy = rest.geometry + self._rng.normal(0, _REST_NOISE, frames)
         # If the crops have to change on the way, that may look like the step, or be it.
         rise = rest.look[-1] - rest.look[0]
-        is_unknown = (abs(rise) if last.kind.is_either_way else rise) > _NEGLIGIBLE_RISE
+        is_unknown = (abs(rise) if last.rule.is_either_way else rise) > _NEGLIGIBLE_RISE
         inside = np.full(frames, np.nan if is_unknown else 0)
         return [
-            Piece(last.kind, rest._replace(geometry=noisy), inside),
+            Piece(last.rule, rest._replace(geometry=noisy), inside),
             following._replace(states=states),
         ]
-
-
-def _family(kind: Kind) -> object:
-    """The decoder cannot tell these kinds apart, so they share their pieces."""
-    return kind.weights, kind.geometry, kind.pace, kind.duration_s

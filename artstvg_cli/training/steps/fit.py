@@ -11,8 +11,9 @@ from artstvg_cli.cascade.config import DecoderConfig
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.progress import progress
 from artstvg_cli.search.when.decoder import StepDecoder, step_features
-from artstvg_cli.search.when.motion import STATE_FPS
-from artstvg_cli.search.when.spans import change_spans
+from artstvg_cli.steps.change import change_spans
+from artstvg_cli.steps.motion import STATE_FPS
+from artstvg_cli.steps.rule import rule_logits
 from artstvg_cli.training.steps.compose import TRACK_S, Composer
 from artstvg_cli.training.steps.pieces import Piece
 
@@ -35,7 +36,7 @@ def fit_steps(
         done, frames = (step + 1) / batches, frames_in(rng.uniform(*TRACK_S), STATE_FPS)
         optimiser.param_groups[0]["lr"] = rate * min(done / 0.05, 1.02 - done)
         tracks = [composer.track(frames) for _ in range(_FRAMES_PER_BATCH // frames)]
-        features = torch.tensor(np.stack([step_features(x.states, x.kind) for x in tracks]))
+        features = torch.tensor(np.stack([step_features(x.states, x.rule) for x in tracks]))
         inside = torch.tensor(np.stack([track.inside for track in tracks])).float()  # [B, T]
         logits, is_known = decoder(features.float())[0], ~inside.isnan()
         loss = binary_cross_entropy_with_logits(logits[is_known], inside[is_known])
@@ -46,12 +47,12 @@ def fit_steps(
     return decoder.eval()
 
 
-def mean_t_iou(decoder: StepDecoder, pieces: Sequence[Piece]) -> float:
+def mean_t_iou(decoder: StepDecoder | None, pieces: Sequence[Piece]) -> float:
     """In percent, between the best span of each piece that has its step and the labelled frames."""
-    t_ious = []
-    for kind, states, inside in (piece for piece in pieces if piece.inside.any()):
+    place, t_ious = decoder.logits if decoder else rule_logits, []
+    for rule, states, inside in (piece for piece in pieces if piece.inside.any()):
         time_s = np.arange(len(inside)) / STATE_FPS
-        spans = change_spans(time_s, decoder.logits(states, kind), states, kind)
+        spans = change_spans(time_s, place(states, rule), states, rule)
         is_found = np.zeros(len(inside), bool)
         if best := max(spans, key=lambda span: span.logit, default=None):
             is_found = (time_s >= best.start_s) & (time_s < best.end_s)

@@ -17,15 +17,16 @@ from artstvg_cli.core.results import Tube
 from artstvg_cli.datasets.samples import Sample, by_video
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.query.embedding import Query
-from artstvg_cli.query.kinds import KINDS, Kind
 from artstvg_cli.query.phrases import alternatives
 from artstvg_cli.query.reader import read
 from artstvg_cli.search.candidate import Candidate
 from artstvg_cli.search.grounder import OpenGrounder
 from artstvg_cli.search.pipeline import search
 from artstvg_cli.search.when.finder import EventFinder, Reading
-from artstvg_cli.search.when.rule import States, rule_logits
 from artstvg_cli.search.wiring import stages_for
+from artstvg_cli.steps.change import Change
+from artstvg_cli.steps.families import posture
+from artstvg_cli.steps.rule import Rule, States, rule_logits
 from artstvg_cli.video import FileFootage, Recording, probe
 
 _MIN_SUBJECT_SCORE = 0.25
@@ -43,7 +44,7 @@ class Stay(NamedTuple):
 class Piece(NamedTuple):
     """One step's states over T frames, and where the step happens."""
 
-    kind: Kind
+    rule: Rule
     states: States
     inside: Array  # [T] 1 or 0; NaN where it is not known
 
@@ -51,7 +52,7 @@ class Piece(NamedTuple):
         frames = len(self.inside)
         at = np.linspace(0, frames - 1, max(2, round(frames * factor)))
         states = States._make(np.interp(at, np.arange(frames), x) for x in self.states)
-        return Piece(self.kind, states, self.inside[at.round().astype(int)])
+        return Piece(self.rule, states, self.inside[at.round().astype(int)])
 
 
 def names_one_change(query: str) -> bool:
@@ -84,20 +85,21 @@ def read_stays(grounder: OpenGrounder, path: Path, texts: list[str]) -> dict[str
 def replays(piece: Piece) -> Iterator[Piece]:
     """Yield a piece, and what it shows when it is played backwards or slowly."""
     yield piece
-    kind, (geometry, look, match, possible), inside = piece
+    rule, (geometry, look, match, possible), inside = piece
     if not inside.any():
         return
-    if kind.pace == "sudden":
-        slow, lying = piece.stretched(_SLOWER), KINDS["lie-down"]
+    if rule.pace == "sudden":
+        slow = piece.stretched(_SLOWER)
+        fall, lying = posture.KINDS["fall"], posture.KINDS["lie-down"]
         yield slow._replace(inside=0 * slow.inside)
-        scaled = slow.states._replace(geometry=slow.states.geometry * kind.rise / lying.rise)
-        yield Piece(lying, scaled, slow.inside)
-    if not (kind.is_held or kind.is_either_way):
+        scaled = slow.states._replace(geometry=slow.states.geometry * fall.drop / lying.drop)
+        yield Piece(lying.rule, scaled, slow.inside)
+    if not (rule.is_held or rule.is_either_way):
         backwards = States._make(x[::-1] for x in piece.states)
-        yield Piece(kind, backwards, 0 * inside)  # standing up is not sitting down,
-        if kind.pace == "any":  # but it is standing up
+        yield Piece(rule, backwards, 0 * inside)  # standing up is not sitting down,
+        if rule.pace == "any":  # but it is standing up
             opposite = -geometry, look.max() + look.min() - look, match, possible
-            yield Piece(kind.reversed(), States._make(x[::-1] for x in opposite), inside[::-1])
+            yield Piece(rule, States._make(x[::-1] for x in opposite), inside[::-1])
 
 
 @dataclass
@@ -126,16 +128,18 @@ def _piece(stay: Stay, events: Sequence[Tube]) -> Piece:
     inside = np.zeros(len(time_s))
     for event in events:
         inside[(time_s >= event.start) & (time_s < event.end)] = 1
-    return Piece(stay.query.phrases.steps[0].kind, stay.reading.states[0], inside)
+    kind = stay.query.phrases.steps[0].kind
+    assert isinstance(kind, Change)
+    return Piece(kind.rule, stay.reading.states[0], inside)
 
 
 def _clearest_change(stay: Stay, event: Tube) -> float:
     """A label without boxes does not say whose event it is, so it goes to who changes most."""
-    kind, states, inside = _piece(stay, [event])
+    rule, states, inside = _piece(stay, [event])
     if not len(times_s := stay.reading.motion.time_s[inside > 0]):
         return -np.inf
     if event.boxes:
         overlap = box_iou(event.boxes_at(times_s), stay.candidate.stay.boxes_at(times_s))
         if overlap.mean() < _MIN_BOX_IOU:
             return -np.inf
-    return float(rule_logits(states, kind)[inside > 0].max())
+    return float(rule_logits(states, rule)[inside > 0].max())

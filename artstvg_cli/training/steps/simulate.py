@@ -4,9 +4,8 @@ import numpy as np
 
 from artstvg_cli.core.arrays import Array, moving_mean
 from artstvg_cli.core.pace import frames_in
-from artstvg_cli.query.kinds import Kind
-from artstvg_cli.search.when.motion import STATE_FPS
-from artstvg_cli.search.when.rule import States
+from artstvg_cli.steps.motion import STATE_FPS
+from artstvg_cli.steps.rule import Rule, States
 from artstvg_cli.training.steps.pieces import Piece
 
 # Each pair is a range to draw from. A rise is in whole steps.
@@ -24,17 +23,17 @@ _CASES = {
 }  # fmt: skip
 
 
-def simulated(kind: Kind, rng: np.random.Generator) -> Piece:
+def simulated(rule: Rule, rng: np.random.Generator) -> Piece:
     case = rng.choice([*_CASES], p=[*_CASES.values()])
-    if case == "other pace" and kind.pace == "any":
+    if case == "other pace" and rule.pace == "any":
         case = "glitch"
-    change_s = kind.duration_s * rng.uniform(*_LENGTH)
+    change_s = rule.duration_s * rng.uniform(*_LENGTH)
     if case == "other pace":
-        change_s *= _OTHER_PACE[kind.pace]
+        change_s *= _OTHER_PACE[rule.pace]
     start_s = rng.uniform(*_REST_S)
     time_s = np.arange(frames_in(start_s + change_s + rng.uniform(*_REST_S), STATE_FPS)) / STATE_FPS
     shape = np.interp(time_s, [start_s, start_s + change_s], [0, 1])
-    rises, cues = rng.uniform(*_RISE, 3), np.flatnonzero(kind.weights)
+    rises, cues = rng.uniform(*_RISE, 3), np.flatnonzero(rule.weights)
     if case == "glitch":
         shape = ((time_s >= start_s) & (time_s < start_s + rng.uniform(*_GLITCH_S))).astype(float)
         rises *= rng.random(3) < 0.7
@@ -49,14 +48,14 @@ def simulated(kind: Kind, rng: np.random.Generator) -> Piece:
         rises[rng.choice(cues)] = rng.uniform(_WEAK_RISE[1] / 2, _RISE[0])
 
     def noise() -> Array:
-        deviation = rng.uniform(*(_THING_NOISE if kind.crops_show == "thing" else _NOISE))
+        deviation = rng.uniform(*(_THING_NOISE if rule.weights[2] else _NOISE))
         return moving_mean(rng.normal(0, deviation, len(time_s)), rng.integers(2).item())
 
     under_way = 4 * shape * (1 - shape)
-    exists = bool(kind.geometry), kind.weights[1] > 0, kind.weights[2] > 0
+    exists = np.greater(rule.weights, 0)
     signals = zip((shape, shape, under_way), rises, exists, strict=True)
     geometry, look, match = ((x * rise + noise()) * does for x, rise, does in signals)
     before_s, after_s = rng.uniform(*_MARGIN_S, 2)
-    is_step = case == "step" or (case == "opposite" and kind.is_either_way)
+    is_step = case == "step" or (case == "opposite" and rule.is_either_way)
     inside = is_step & (time_s >= start_s - before_s) & (time_s < start_s + change_s + after_s)
-    return Piece(kind, States(geometry, look, match, np.ones(len(time_s))), inside.astype(float))
+    return Piece(rule, States(geometry, look, match, np.ones(len(time_s))), inside.astype(float))

@@ -1,10 +1,11 @@
-"""Whether a subject is in view, for entering and leaving.
+"""Presence: entering and leaving.
 
 A visit also begins with the video, at a cut, or when its subject comes out from behind something.
 So before a stay its subject is taken to have been there, unless it is seen to come in.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +13,15 @@ from numpy.typing import NDArray
 from artstvg_cli.core.arrays import Array, moving_mean, ramp
 from artstvg_cli.core.boxes import box_centre, box_size
 from artstvg_cli.core.pace import frames_in
-from artstvg_cli.core.zones import Zones
-from artstvg_cli.search.when.motion import BORDER, STATE_FPS, Motion
+from artstvg_cli.core.plan import Plan, Step, Subject
+from artstvg_cli.index.config import Framing
+from artstvg_cli.steps.change import Change, chance_of_after
+from artstvg_cli.steps.kind import Kind, Looks, StepPhrases, Wording
+from artstvg_cli.steps.motion import BORDER, STATE_FPS, Motion
+from artstvg_cli.steps.rule import Rule, States
+from artstvg_cli.steps.sampling import WITH_SURROUNDINGS
 
-COMING_IN_S = 1.5  # how long it takes to come wholly into view
+_COMING_IN_S = 1.5  # how long it takes to come wholly into view
 _FOLLOWED_S = 2.0  # and for how long its first movement is measured
 # Each pair is where a sign begins to count, and where it is clear.
 _NEAR_BORDER_SIZES = 0.7, 0.15  # from the box to the border, at the first sight of it
@@ -29,8 +35,49 @@ _SLIVER_SHARES = 1.2, 0.5  # of the usual width and height; someone who lies is 
 _UNSEEN_SIZES_PER_S, _UNSEEN_INWARD_SIZES_PER_S = 0.7, 0.3
 _ZONE_SMOOTHING_S = 0.6
 
+# The crops say whether a stay that begins or ends in the picture has gone through a doorway.
+_DOORWAY = Wording(
+    before=(
+        ("{who} in a room",), ("{who} in a street",), ("{who} outdoors",),
+        ("{who} next to a wall",), ("{who} behind a pillar",), ("{who} behind a car",),
+    ),
+    after=(("{who} in a doorway",), ("{who} walking through a door",), ("{who} at an open door",)),
+)  # fmt: skip
+_BOARDING = {"getting", "climbing", "boarding", "stepping", "hopping", "jumping"}
 
-def in_view(motion: Motion, zones: Zones, doorway: Array) -> Array:
+
+@dataclass(frozen=True)
+class Presence(Change):
+    framing: ClassVar[Framing] = WITH_SURROUNDINGS
+
+    def crop_times(self, step: StepPhrases, motion: Motion) -> list[float]:
+        sampled_s, end = motion.sampled_s, -1 if self.is_backwards else 0
+        is_early = np.abs(sampled_s - sampled_s[end]) < _COMING_IN_S * 2 / 3
+        has_end = abs(sampled_s[end] - motion.time_s[end]) > 0.5 / STATE_FPS
+        return [*sampled_s[is_early & has_end].tolist()[:: frames_in(1 / STATE_FPS, motion.fps)]]
+
+    def states(self, step: StepPhrases, motion: Motion, looks: Looks) -> States:
+        state = in_view(motion, chance_of_after(step, motion, looks))
+        return States(-state if self.is_backwards else state, 0 * state, 0 * state, 0 * state + 1)
+
+
+KINDS = {
+    "enter": Presence(Rule(duration_s=2.0), _DOORWAY),
+    "leave": Presence(Rule(duration_s=2.0), _DOORWAY, is_backwards=True),
+}
+
+
+def kind_of(step: Step, who: Subject, plan: Plan) -> Kind | None:
+    """To walk away is travel, and to get into a car is an activity."""
+    goes_away = step.kind == "leave" and {"away", "off"} & {*step.phrase.split()}
+    return None if goes_away or is_boarding(step) else KINDS.get(step.kind)
+
+
+def is_boarding(step: Step) -> bool:
+    return bool(step.thing) and step.phrase.split()[0] in _BOARDING
+
+
+def in_view(motion: Motion, doorway: Array) -> Array:
     """Return [T], from 0 to 1. With zones, only what is within them is in view."""
     there = np.flatnonzero(motion.is_there)
     state, frame = np.ones(len(doorway)), np.arange(len(doorway))
@@ -39,17 +86,16 @@ def in_view(motion: Motion, zones: Zones, doorway: Array) -> Array:
     for frames in there, there[::-1]:  # leaving is entering, played backwards
         if frames[0] not in (0, frame[-1]):
             inside = ((frame - frames[0]) * np.sign(frames[1] - frames[0]) + 1) / STATE_FPS
-            outside = 1 - (inside / COMING_IN_S).clip(0, 1)
+            outside = 1 - (inside / _COMING_IN_S).clip(0, 1)
             state *= 1 - outside * _has_come_in(motion, doorway, frames)
-    if zones.wanted:
-        is_in = replace(zones, ignored=()).follow(motion.box.tolist(), motion.picture_px)
+    if motion.zones.wanted:
+        is_in = replace(motion.zones, ignored=()).follow(motion.box.tolist(), motion.picture_px)
         state *= moving_mean(np.array(is_in, float), frames_in(_ZONE_SMOOTHING_S, STATE_FPS))
     return state
 
 
 def _has_come_in(motion: Motion, doorway: Array, frames: NDArray[np.int64]) -> float:
     """Return from 0 to 1 how clearly the subject comes in, at the start of these frames."""
-
     first = frames[: frames_in(_FOLLOWED_S, STATE_FPS) + 1]
     box, picture_px = motion.box[first], np.array(motion.picture_px)
     extent_px = box_size(box) + 1

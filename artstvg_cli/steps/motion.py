@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.core.arrays import Array, moving_max
+from artstvg_cli.core.arrays import Array, moving_max, moving_mean, ramp
 from artstvg_cli.core.boxes import box_size
 from artstvg_cli.core.pace import frames_in
-from artstvg_cli.search.candidate import Candidate
+from artstvg_cli.core.results import Tube
+from artstvg_cli.core.zones import Zones
+from artstvg_cli.index.visit import Visit
 
 STATE_FPS = 3.2  # the rate of all states, at whatever rate the video was sampled
 _AROUND_S = 4.0  # states reach this far from a sample, so an idle hour takes only seconds of them
@@ -18,6 +20,11 @@ _GROWTH_SIZES = 2.0  # to grow by a factor of e is as much as to travel this man
 _STEADY_SIZES_PER_S, _STEADY_S = 0.25, 2.0  # a camera is steady if it moves less, this near in time
 _FLATNESS = 0.2  # what the logarithm of width over height adds to lowness
 _WITH_FEET = 0.6  # this share of a drop is left out if the feet drop too
+SMOOTHING_S = 2.0  # of a state that lasts
+# Each pair is where a state begins to hold, and where it clearly does.
+_MOVING_SIZES_PER_S = 0.04, 0.4  # on a logarithmic scale
+_ACTIVE_CHANGE = 0.004, 0.03  # the share of the box whose pixels change
+_MIN_ACTIVE = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,9 @@ class Motion:
     A size is the square root of the box's area.
     """
 
+    stay: Tube
+    fps: float  # at which the video was sampled
+    zones: Zones
     time_s: Array  # [T] rising
     box: Array  # [T, 4] in pixels; held beyond the stay
     picture_px: tuple[int, int]
@@ -37,7 +47,7 @@ class Motion:
     growth: Array  # [T] of the logarithm of its size, in a second
     low: Array  # [T] how far it has sunk since the stay began, in its own lengths
     change: Array  # [T] the share of the box whose pixels changed
-    beside: Array  # [T] see `Candidate`
+    beside: Array  # [T] from 0 to 1: how near it is to the thing that it approaches
     gap_s: float  # the usual time between two of its samples
 
     @property
@@ -46,9 +56,39 @@ class Motion:
         across = np.linalg.norm(self.velocity, axis=1)
         return np.asarray(np.hypot(across, _GROWTH_SIZES * self.growth))
 
+    @property
+    def moving(self) -> Array:
+        """[T] from 0 to 1."""
+        slowest, fastest = np.log(_MOVING_SIZES_PER_S)
+        return ramp(np.log(self.speed + 1e-6), (slowest, fastest))
 
-def motion_of(candidate: Candidate, picture_px: tuple[int, int]) -> Motion:
-    stay, visit = candidate.stay, candidate.visit
+    @property
+    def active(self) -> Array:
+        """[T] from 0 to 1: whether it moves at all, if only on the spot."""
+        return np.maximum(self.moving, ramp(smooth(self.change), _ACTIVE_CHANGE))
+
+    @property
+    def is_active(self) -> NDArray[np.bool_]:
+        return self.active > _MIN_ACTIVE
+
+    @property
+    def sampled_s(self) -> Array:
+        return np.array([timed.time for timed in self.stay.boxes])
+
+    def frames_of(self, start_s: float, end_s: float) -> slice:
+        """Return the frames in a span: at least one."""
+        first, stop = self.time_s.searchsorted([start_s, end_s]).tolist()
+        first = min(first, len(self.time_s) - 1)
+        return slice(first, max(stop, first + 1))
+
+
+def smooth(values: Array) -> Array:
+    return moving_mean(values, frames_in(SMOOTHING_S / 2, STATE_FPS))
+
+
+def motion_of(
+    stay: Tube, visit: Visit, beside: Array, picture_px: tuple[int, int], fps: float, zones: Zones
+) -> Motion:
     sampled_s = np.array([timed.time for timed in stay.boxes])
     time_s = _steady_times(sampled_s, visit.watched_s)
 
@@ -81,6 +121,9 @@ def motion_of(candidate: Candidate, picture_px: tuple[int, int]) -> Motion:
     panning = np.linalg.norm(shift_px[after] - shift_px[before], axis=1) / size_by_time
     panning = moving_max(np.where(is_known, panning, np.inf), frames_in(_STEADY_S, STATE_FPS))
     return Motion(
+        stay,
+        fps,
+        zones,
         time_s,
         box,
         picture_px,
@@ -91,7 +134,7 @@ def motion_of(candidate: Candidate, picture_px: tuple[int, int]) -> Motion:
         growth=_agreed(log_extent[after] - log_extent[before]) / apart_s,
         low=_lowness(edges_px, extent_px),
         change=resampled(visit.sightings.change.astype(float)) * is_there,
-        beside=resampled(candidate.beside),
+        beside=resampled(beside),
         gap_s=float(np.median(np.diff(visit.samples.span_s))),
     )
 

@@ -1,0 +1,121 @@
+"""What the kinds that are changes share: where to take crops, and the spans around their peaks.
+
+No picture shows "falls": one shows standing, and a later one lying. So such a kind names the states
+before and after, in words for the appearance model, and a state of the box that changes with them.
+"""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from artstvg_cli.core.arrays import Array, moving_max, moving_mean, softmax
+from artstvg_cli.core.pace import frames_in
+from artstvg_cli.index.config import Framing
+from artstvg_cli.steps.kind import LOGITS_PER_COSINE, Looks, Placer, Span, StepPhrases, Wording
+from artstvg_cli.steps.motion import STATE_FPS, Motion
+from artstvg_cli.steps.rule import NOTHING_LOGIT, Rule, States, rule_logits
+from artstvg_cli.steps.sampling import BODY
+
+POSTURE_RISE = 0.55  # what one whole step does to the chance of a posture
+_CROPS_PER_DURATION = 3
+_SETTLING_S = 0.5  # a state is asked about this long before or after its change
+_MIN_PEAK_LOGIT = -3.0  # a lower peak is not even a near miss
+_EDGE_SHARE = 0.6  # a span ends where its logit has fallen to this share of its peak's height
+_HELD_SHARE = 0.5  # a posture is held until it is this far back toward what it was
+_RELEASE_S = 0.5
+
+
+@dataclass(frozen=True)
+class Change:
+    """A family's kinds of change add `crop_times` and `states` to this."""
+
+    rule: Rule
+    wording: Wording = field(default_factory=Wording)
+    is_backwards: bool = False  # it is its family's usual change, played backwards
+
+    framing: ClassVar[Framing] = BODY
+    is_lasting: ClassVar[bool] = False
+    is_subtle: ClassVar[bool] = False
+
+    def spans(self, states: States, motion: Motion, place: Placer) -> list[Span]:
+        return change_spans(motion.time_s, place(states, self.rule), states, self.rule)
+
+    def claim_time_s(self, span: Span, states: States, motion: Motion) -> float:
+        return span.start_s - _SETTLING_S if self.is_backwards else span.end_s + _SETTLING_S
+
+    def travel(self, span: Span, states: States, motion: Motion) -> None:
+        return None
+
+    def times_around(self, could_be: NDArray[np.bool_], motion: Motion) -> list[float]:
+        """Choose samples in the frames [T] where it could be happening, and just beside them."""
+        sampled_s, is_near = motion.sampled_s, moving_max(could_be.astype(float), self.rule.frames)
+        stride = frames_in(self.rule.duration_s / _CROPS_PER_DURATION, motion.fps)
+        is_due = np.floor(sampled_s * motion.fps + 0.01) % stride == 0
+        return [*sampled_s[is_due & (np.interp(sampled_s, motion.time_s, is_near) > 0)].tolist()]
+
+
+def chance_of_after(step: StepPhrases, motion: Motion, looks: Looks) -> Array:
+    """[T]: the chance that the crops show one of the states after, and none of those before."""
+    chances = softmax(LOGITS_PER_COSINE * looks.states)  # [N, S]
+    return looks.along(motion, chances[:, len(step.wording.before) :].sum(1))
+
+
+def change_spans(time_s: Array, logits: Array, states: States, rule: Rule) -> list[Span]:
+    """Return a span around each peak that is not the shoulder of a higher one, in order of time.
+
+    `logits` place the spans. How sure each is comes from the rule, which has fewer false alarms.
+    """
+    by_rule = rule_logits(states, rule)
+    spans, is_taken, frame = [], np.zeros(len(logits), bool), np.arange(len(logits))
+    padded = np.pad(logits, 1, constant_values=-np.inf)
+    peaks = frame[(logits > _MIN_PEAK_LOGIT) & (logits >= padded[2:]) & (logits > padded[:-2])]
+    for peak in peaks[np.argsort(-logits[peaks], kind="stable")].tolist():
+        level = NOTHING_LOGIT + _EDGE_SHARE * (logits[peak] - NOTHING_LOGIT)
+        first, last = (_edge(logits, peak, level, step, is_taken) for step in (-1, 1))
+        if first is None or last is None:
+            continue
+        logit = by_rule[int(first) : int(last) + 2].max()
+        if rule.is_held:
+            next_taken = int(last) + int(np.append(is_taken[int(last) :], True).argmax())
+            last = min(_released(states, rule, first, last), max(last, next_taken - 1))
+        is_taken[int(first) : int(last) + 2] = True
+        start_s, end_s = np.interp([first, last], frame, time_s)
+        spans.append(Span(start_s, end_s, time_s[peak], logit))
+    return _widened(sorted(spans), rule, time_s[0], time_s[-1] + 1 / STATE_FPS)
+
+
+def _widened(spans: list[Span], rule: Rule, first_s: float, last_s: float) -> list[Span]:
+    """Give each span its rule's duration and margins, as far as its neighbours leave room."""
+    limits_s = [first_s, *((a.end_s + b.start_s) / 2 for a, b in pairwise(spans)), last_s]
+    widened = []
+    for span, (earliest_s, latest_s) in zip(spans, pairwise(limits_s), strict=False):
+        pad_s = max(0, rule.duration_s - (span.end_s - span.start_s)) / 2
+        start_s = max(earliest_s, span.start_s - pad_s - rule.margin_s[0])
+        end_s = min(latest_s, span.end_s + pad_s + rule.margin_s[1])
+        widened.append(span._replace(start_s=start_s, end_s=end_s))
+    return widened
+
+
+def _edge(logits: Array, peak: int, level: float, step: int, is_taken: Array) -> float | None:
+    """Return where the logits cross this level, or None if they reach another span first."""
+    at = peak
+    while not is_taken[at]:
+        if not 0 <= at + step < len(logits):
+            return at
+        if logits[at + step] < level:
+            return float(at + step * (logits[at] - level) / (logits[at] - logits[at + step]))
+        at += step
+    return None
+
+
+def _released(states: States, rule: Rule, first: float, last: float) -> float:
+    """Return the frame at which the state after is given up."""
+    posture = moving_mean(rule.weights[0] * states.geometry + rule.weights[1] * states.look, 1)
+    before, after = posture[int(first)], posture[int(first) : int(last) + 2].max()
+    at, level = int(last), after - _HELD_SHARE * (after - before)
+    while at + 1 < len(posture) and posture[at + 1] > level and states.possible[at + 1]:
+        at += 1
+    return min(at + frames_in(_RELEASE_S, STATE_FPS), len(posture) - 1)

@@ -1,0 +1,109 @@
+"""The protocol that every kind of step follows, and the values that pass through it.
+
+A kind says how a step is worded for the frozen models, which crops of a stay it needs, and how
+those and the stay's motion give a logit for each moment. The kinds are in `families/`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from artstvg_cli.core.arrays import Array
+from artstvg_cli.core.plan import Step
+from artstvg_cli.index.config import Framing
+from artstvg_cli.steps.motion import Motion
+from artstvg_cli.steps.rule import Rule, States
+
+State = tuple[str, ...]  # several wordings of one state
+Placer = Callable[[States, Rule], Array]  # gives the logits [T] that place a change in time
+LOGITS_PER_COSINE = 100.0  # about what the appearance model was trained with
+
+
+class Wording(NamedTuple):
+    """In a kind's own, `{who}` is "a person", `{thing}` "a door", `{noun}` "door", and `{doing}`
+    the step's clause. In a query's step they are filled in.
+    """
+
+    before: tuple[State, ...] = ()  # for the appearance model: any of these may hold before,
+    after: tuple[State, ...] = ()  # and any of these after
+    claim: str = ""  # for the verifier
+
+
+class Looks(NamedTuple):
+    """The cosines of N crops of a stay to a step's phrases."""
+
+    time_s: Array  # [N] rising
+    clause: Array  # [N]
+    baseline: Array  # [N]
+    states: Array  # [N, S] those before, and then those after
+
+    def along(self, motion: Motion, values: Array) -> Array:
+        """From a value for each crop to one for each of the motion's frames."""
+        if not len(values):
+            return np.zeros(len(motion.time_s))
+        return np.interp(motion.time_s, self.time_s, values)
+
+
+class Span(NamedTuple):
+    start_s: float
+    end_s: float
+    peak_s: float  # when the change is at its height; the middle of an activity
+    logit: float
+
+
+class Travel(NamedTuple):
+    """How a subject moves in a step that needs some movement, or none."""
+
+    text: str  # what was needed: "moving left"
+    wrong: float | None  # from 0 to 1: how clearly it moves otherwise; None if that is not known
+
+
+class Kind(Protocol):
+    @property
+    def wording(self) -> Wording: ...
+
+    @property
+    def framing(self) -> Framing:
+        """How its crops are cut."""
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether it is no change, but lasts while its clause and its movement fit."""
+
+    @property
+    def is_subtle(self) -> bool:
+        """Whether it is often too small to see, so that a long sentence may do without it."""
+
+    def crop_times(self, step: "StepPhrases", motion: Motion) -> list[float]:
+        """Choose the samples whose crops it needs."""
+
+    def states(self, step: "StepPhrases", motion: Motion, looks: Looks) -> States: ...
+
+    def spans(self, states: States, motion: Motion, place: Placer) -> list[Span]:
+        """Return where it may happen, in order of time, each with its logit."""
+
+    def claim_time_s(self, span: Span, states: States, motion: Motion) -> float:
+        """Return the time that should show its claim best."""
+
+    def travel(self, span: Span, states: States, motion: Motion) -> Travel | None: ...
+
+
+@dataclass(frozen=True)
+class StepPhrases:
+    """One step of a query, in our own words."""
+
+    # As it was typed; None for what holds of a subject with no step: "parked", "holding a box".
+    step: Step | None = field(compare=False)
+    kind: Kind
+    clause: str  # "a man opening a door"
+    baseline: str = ""  # "a man": the clause's match is measured against this
+    wording: Wording = field(default_factory=Wording)
+    may_be_missed: bool = False  # it is hard to see, and its long sentence can do without it
+
+    @property
+    def prompts(self) -> tuple[str, ...]:
+        """All that the appearance model has to embed."""
+        states = (x for state in (*self.wording.before, *self.wording.after) for x in state)
+        return self.clause, self.baseline, *states
