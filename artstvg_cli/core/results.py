@@ -53,6 +53,14 @@ class Bystander:
 
 
 @dataclass(frozen=True)
+class Other:
+    """A further participant that the sentence names, such as the bag that is put down."""
+
+    text: str
+    boxes: tuple[TimedBox, ...]
+
+
+@dataclass(frozen=True)
 class Evidence:
     text: str  # one part of the plan, as the models were asked it
     score: Number  # from 0 to 1
@@ -64,6 +72,7 @@ class TimedStep:
     text: str  # as typed
     start: Number
     end: Number
+    is_whole_stay: bool = False  # it is an activity that could not be narrowed to a part of that
 
 
 @dataclass(frozen=True)
@@ -86,6 +95,9 @@ class Tube:
     missing: Items[str] = ()  # the steps that were not seen, as typed; a hit has none
     kind: str | None = None  # what the detector takes it for, such as "person" or "truck"
     bystanders: Items[Bystander] = ()
+    others: Items[Other] = ()
+    # What verification made its score from. See `Measurements`.
+    measured: dict[str, Number] = field(default_factory=dict, hash=False)
     # In a recording of several files:
     continued: bool = False  # it goes on from a tube of the file before
     counted_earlier: bool = False  # so does what it adds to a count: the event, or its subject
@@ -111,9 +123,12 @@ class Tube:
             for step in self.steps
             if step.start < end_s and start_s < step.end
         )
-        others = tuple(x for x in self.bystanders if x.start < end_s and start_s < x.end)
+        bystanders = tuple(x for x in self.bystanders if x.start < end_s and start_s < x.end)
         part = replace(self, start=start_s, end=end_s, boxes=boxes)
-        return replace(part, gaps=gaps, steps=steps, bystanders=others)
+        return replace(part, gaps=gaps, steps=steps, bystanders=bystanders)
+
+    def of_other(self, other: Other) -> "Tube":
+        return Tube(self.start, self.end, self.score, other.boxes)
 
     def shifted(self, by_s: float) -> "Tube":
         """Return it on another clock."""
@@ -121,9 +136,13 @@ class Tube:
         def moved(span: Any) -> Any:
             return replace(span, start=round(span.start + by_s, 3), end=round(span.end + by_s, 3))
 
+        def later_boxes(boxes: Iterable[TimedBox]) -> tuple[TimedBox, ...]:
+            return tuple(TimedBox(round(x.time + by_s, 3), x.box) for x in boxes)
+
         tube: Tube = replace(
             moved(self),
-            boxes=tuple(TimedBox(round(x.time + by_s, 3), x.box) for x in self.boxes),
+            boxes=later_boxes(self.boxes),
+            others=tuple(Other(x.text, later_boxes(x.boxes)) for x in self.others),
             gaps=tuple((round(a + by_s, 3), round(b + by_s, 3)) for a, b in self.gaps),
             steps=tuple(map(moved, self.steps)),
             bystanders=tuple(map(moved, self.bystanders)),

@@ -60,17 +60,15 @@ def marks_of(hits: Sequence[Hit], info: VideoInfo) -> Callable[[Picture, float],
         while waiting and waiting[-1].tube.start - 1e-3 <= time_s:
             current.append(waiting.pop())
         current[:] = (hit for hit in current if time_s < hit.tube.end)
-        return [
-            Mark(
-                number,
-                query,
-                score_text(tube),
-                box_in(rgb, tube, time_s, info.width),
-                tube.number,
-                step_text(tube, time_s),
+        marks = []
+        for number, query, tube in (hit for hit in current if hit.tube.is_seen_at(time_s)):
+            box, step = box_in(rgb, tube, time_s, info.width), step_text(tube, time_s)
+            marks.append(Mark(number, query, score_text(tube), box, tube.number, step))
+            marks += (
+                Mark(number, other.text, "", box_in(rgb, tube.of_other(other), time_s, info.width))
+                for other in tube.others
+                if other.boxes
             )
-            for number, query, tube in current
-            if tube.is_seen_at(time_s)
-        ]
+        return marks
 
     return marks_at

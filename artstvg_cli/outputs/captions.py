@@ -30,7 +30,9 @@ def step_text(tube: Tube, time_s: float) -> str:
 
 
 def steps_text(tube: Tube) -> str:
-    """Such as "sits down at 0:03.1, drinks at 0:07.5"; empty unless there are several steps."""
+    """Such as "sits down at 0:03.1, drinks at 0:07.5". One step with its own time needs none."""
+    if whole := next((step for step in tube.steps if step.is_whole_stay), None):
+        return f'this is the whole stay; "{whole.text}" may be only a part of it'
     timed = [f"{step.text} at {clock(step.start)}" for step in tube.steps]
     return ", ".join(timed) if len(timed) > 1 else ""
 

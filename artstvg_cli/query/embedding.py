@@ -23,7 +23,6 @@ from artstvg_cli.runtime.array_cache import ArrayCache, Vector, get_or_compute
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.steps.kind import StepPhrases
-from artstvg_cli.steps.lasting import movement_of
 
 _NEAREST_KINDS = 2  # an unlisted noun may be a word for one of these, as "labrador" is for a dog
 _ROUGH_FOIL_STEP = 5  # a rough query is compared with only every fifth of the other colours
@@ -54,6 +53,7 @@ class StepQuery(NamedTuple):
     clause: Tensor  # [D]
     baseline: Tensor  # [D]
     states: Tensor  # [S, D] those before, and then those after
+    thing: Tensor | None = None  # [D] the detector's embedding of what is carried
 
 
 class Query(NamedTuple):
@@ -64,7 +64,9 @@ class Query(NamedTuple):
     phrases: Phrases
     embeddings: Embeddings  # of the noun, the subject, the sentence, the other object, and foils
     steps: tuple[StepQuery, ...] = ()
-    goal: Tensor | None = None  # [D] the detector's embedding of the thing that is approached
+    goal: Tensor | None = (
+        None  # [D] the detector's embedding of what it approaches, or comes out of
+    )
     other_kinds: OtherKinds | None = None
     owner: "Query | None" = None  # if the subject is a part, which is sought inside this
     denied_steps: "tuple[Query, ...]" = ()  # for each denial of a step, a query that asks for it
@@ -72,6 +74,13 @@ class Query(NamedTuple):
     def with_steps_of(self, other: "Query") -> "Query":
         return self._replace(
             phrases=replace(self.phrases, steps=other.phrases.steps), steps=other.steps
+        )
+
+    def thing_named(self, text: str) -> Tensor:
+        """[D]: the detector's embedding of what one of its steps carries, or a denied one."""
+        steps = (step for query in (self, *self.denied_steps) for step in query.steps)
+        return next(
+            x.thing for x in steps if x.thing is not None and x.phrases.wording.thing == text
         )
 
     @classmethod
@@ -124,6 +133,7 @@ class TextEmbedder:
         more = [x for p in every for x in (p.kind, *kinds_for(p.kind, p.category))]
         more = [*dict.fromkeys(more + [x for p in every for s in p.every_step for x in s.prompts])]
         goals = [_goal(p) or p.noun for p in every]
+        goals += [x.wording.thing for p in every for x in p.every_step if x.wording.thing]
         *detector, of_goals = self.embed(self.models.detector, [*groups, goals])
         by_goal = dict(zip(goals, of_goals, strict=True))
         if is_rough:
@@ -139,7 +149,7 @@ class TextEmbedder:
             return _other_kinds(kind, kinds_for(kind, category), by_phrase)
 
         def steps_of(steps: Sequence[StepPhrases]) -> tuple[StepQuery, ...]:
-            return tuple(_step_query(step, by_phrase) for step in steps)
+            return tuple(_step_query(step, by_phrase, by_goal) for step in steps)
 
         def query(plan: Plan, p: Phrases) -> Query:
             steps = steps_of(p.steps)
@@ -195,15 +205,18 @@ def _owner(phrases: Phrases) -> Phrases | None:
 
 
 def _goal(phrases: Phrases) -> str:
-    moving = ((x.step, movement_of(x)) for x in phrases.every_step)
-    return next((step.thing for step, how in moving if step and how and how.has_goal), "")
+    return next((x.step.thing for x in phrases.every_step if x.step and x.kind.has_goal), "")
 
 
-def _step_query(step: StepPhrases, embedding: dict[str, Tensor]) -> StepQuery:
+def _step_query(
+    step: StepPhrases, embedding: dict[str, Tensor], by_thing: dict[str, Tensor]
+) -> StepQuery:
     clause, states = embedding[step.clause], (*step.wording.before, *step.wording.after)
     means = [F.normalize(torch.stack([embedding[x] for x in one]).mean(0), dim=0) for one in states]
     table = torch.stack(means) if means else clause.new_zeros(0, len(clause))
-    return StepQuery(step, clause, embedding[step.baseline], table)
+    return StepQuery(
+        step, clause, embedding[step.baseline], table, by_thing.get(step.wording.thing)
+    )
 
 
 def _other_kinds(

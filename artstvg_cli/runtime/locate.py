@@ -33,7 +33,6 @@ def locate_checkpoint(name: str | Path) -> Path:
 
 def model_identity(name: str | Path) -> str:
     """Return a text that differs whenever the model's answers might."""
-    # An older checkpoint has no decoder for steps, and uses the shipped one.
-    files = locate_checkpoint(name), shipped_weights("open"), shipped_weights("reader")
+    files = locate_checkpoint(name), shipped_weights("reader")
     digests = [*map(sha256, files)]
     return f"{digests} {name == 'prior'} {version('artstvg')}"

@@ -25,8 +25,12 @@ class AnswerBuilder:
         self.alternatives, self.query = alternatives, alternatives[0]
         self._thresholds, self._limit = thresholds, limit
         self._has_part = any(query.owner for query in alternatives)
+        self._is_count = bool(self.query.plan and self.query.plan.asks == "count")
         self._hits: list[Tube] = []
         self._misses: list[Tube] = []  # the possible ones, or else the best few; best first
+        self._of_subjects: set[Tube] = (
+            set()
+        )  # those of the right subject, whose change was not seen
         self._unexamined, self._is_travel_unknown = 0, False
 
     def add(self, decided: Sequence[Candidate]) -> list[Tube]:
@@ -36,12 +40,15 @@ class AnswerBuilder:
         if self._has_part:  # an owner that is seen briefly must not cut its part's tube short
             hits.sort(key=lambda tube: tube.start - tube.end)
         self._hits += self._new(hits, self._hits)
-        misses = [*self._misses, *(self._capped(one.tube) for one in decided if not one.is_hit)]
-        misses = self._new(sorted(misses, key=lambda tube: (-tube.score, tube.start)), self._hits)
+        missed = {self._capped(one.tube): one for one in decided if not one.is_hit}
+        self._of_subjects |= {
+            tube for tube, one in missed.items() if one.is_subject and one.query.phrases.has_changes
+        }
+        misses = self._new(sorted([*self._misses, *missed], key=self._order), self._hits)
         # A count says how many more there may be, so it lists them all.
-        is_count = bool(self.query.plan and self.query.plan.asks == "count")
-        possible = is_count * sum(tube.score >= possible_from for tube in misses)
+        possible = self._is_count * sum(tube.score >= possible_from for tube in misses)
         self._misses = misses[: max(possible, MAX_POSSIBLE)]
+        self._of_subjects &= {*self._misses}
         self._unexamined += sum(one.is_unexamined for one in decided)
         unknown = (one.tube for one in decided if one.wrong_travel is None and one.tube.verified)
         self._is_travel_unknown |= any(tube.score >= possible_from for tube in unknown)
@@ -53,11 +60,15 @@ class AnswerBuilder:
         """With an `error`, the search failed. A live one may have reported some hits by then."""
         found = tuple(sorted(self._hits, key=lambda tube: (-tube.score, tube.start)))
         misses, query = [] if error else self._misses, self.query
+        # With nothing else to show, people can at least check what the right subject did.
+        unsure = () if found or self._is_count else self._of_subjects
         whole = QueryResult(
             query.text,
             found,
             best_rejected=misses[0] if misses and not found else None,
-            possible=tuple(tube for tube in misses if tube.score >= self._thresholds.possible),
+            possible=tuple(
+                x for x in misses if x.score >= self._thresholds.possible or x in unsure
+            ),
             warnings=() if error else (*query.warnings, *self._warnings(found)),
             unexamined=self._unexamined,
             plan=query.plan,
@@ -77,6 +88,10 @@ class AnswerBuilder:
             timelines.append(timeline.finish())
         self._hits, self._misses, self._unexamined = [], [miss] if miss else [], 0
         return [replace(x, warnings=self.query.warnings) for x in self.finish(recording, timelines)]
+
+    def _order(self, miss: Tube) -> tuple[bool, float, float]:
+        is_listed = miss.score >= self._thresholds.possible or miss in self._of_subjects
+        return not is_listed, -miss.score, miss.start
 
     def _new(self, tubes: Sequence[Tube], known: Sequence[Tube]) -> list[Tube]:
         """Two alternatives can find one vehicle, and two owners can both be given one hat."""

@@ -8,6 +8,7 @@ from artstvg_cli.core.arrays import Array, logit, sigmoid, soft_min
 from artstvg_cli.core.results import MAX_POSSIBLE, Evidence, Tube
 from artstvg_cli.index.visit import Visit
 from artstvg_cli.query.embedding import Query
+from artstvg_cli.steps.kind import Carried, Claim
 
 _WRONG_TRAVEL_LOGITS = -5.0
 DOUBT_LOGITS = 1.0  # a change that is nearly clear enough to be found already refutes its denial
@@ -32,15 +33,18 @@ class Candidate:
     beside: Array  # [sightings] from 0 to 1: how near it is to the thing that it approaches
     detected: float  # the detector's logit for the query's noun
     words: float  # in logits, what the query's words add to its bare noun
+    is_whole_visit: bool = True  # for an activity, the stay may be only a part of its visit
     # From "when".
     change: float | None = (
         None  # how clearly its changes were seen, as a logit; None if it needs none
     )
     wrong_travel: float | None = 0.0  # from 0 to 1: how clearly it moves otherwise; None if unknown
-    claims: tuple[tuple[float, str], ...] = ()  # what the verifier should see, and at what time
+    claims: tuple[Claim, ...] = ()
+    carried: tuple[Carried, ...] = ()
     denied: "tuple[Candidate, ...]" = ()  # the signs that its subject did what the query denies
     # From "whether".
     is_hit: bool = False
+    is_subject: bool = False  # whether it is who was asked for, whatever it does
     is_unexamined: bool = False  # whether it should have been verified, and was not
 
     @property

@@ -11,17 +11,27 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.core.arrays import Array, moving_max, moving_mean, softmax
+from artstvg_cli.core.arrays import Array, moving_max, moving_mean, ramp, softmax
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.index.config import Framing
-from artstvg_cli.steps.kind import LOGITS_PER_COSINE, Looks, Placer, Span, StepPhrases, Wording
+from artstvg_cli.steps.kind import (
+    LOGITS_PER_COSINE,
+    Carried,
+    Claim,
+    Looks,
+    Placer,
+    Span,
+    StepPhrases,
+    Wording,
+)
 from artstvg_cli.steps.motion import STATE_FPS, Motion
 from artstvg_cli.steps.rule import NOTHING_LOGIT, Rule, States, rule_logits
-from artstvg_cli.steps.sampling import BODY
+from artstvg_cli.steps.sampling import BODY, nearest
 
 POSTURE_RISE = 0.55  # what one whole step does to the chance of a posture
 _CROPS_PER_DURATION = 3
 _SETTLING_S = 0.5  # a state is asked about this long before or after its change
+_SIDE_S, _MIN_SEEN_S = 2.0, 0.3  # within the first of a change, each state is seen for the second
 _MIN_PEAK_LOGIT = -3.0  # a lower peak is not even a near miss
 _EDGE_SHARE = 0.6  # a span ends where its logit has fallen to this share of its peak's height
 _HELD_SHARE = 0.5  # a posture is held until it is this far back toward what it was
@@ -34,27 +44,58 @@ class Change:
 
     rule: Rule
     wording: Wording = field(default_factory=Wording)
-    is_backwards: bool = False  # it is its family's usual change, played backwards
+    is_backwards: bool = False  # it is its family's usual change played backwards, as leaving is
 
     framing: ClassVar[Framing] = BODY
     is_lasting: ClassVar[bool] = False
     is_subtle: ClassVar[bool] = False
+    has_goal: ClassVar[bool] = False
 
     def spans(self, states: States, motion: Motion, place: Placer) -> list[Span]:
         return change_spans(motion.time_s, place(states, self.rule), states, self.rule)
 
-    def claim_time_s(self, span: Span, states: States, motion: Motion) -> float:
-        return span.start_s - _SETTLING_S if self.is_backwards else span.end_s + _SETTLING_S
+    def check(
+        self, step: StepPhrases, span: Span, states: States, motion: Motion
+    ) -> Claim | Carried | None:
+        claim = step.wording.claim
+        return Claim(claim, *self.settled_times_s(span, motion)) if claim else None
+
+    def usable_s(self, motion: Motion) -> Array:
+        """Return the times of the samples that can show its states."""
+        return motion.clear_s
+
+    def settled_times_s(self, span: Span, motion: Motion) -> tuple[float, float]:
+        """Return a clear sample just after the change, and one just before it; or the reverse."""
+        clear_s = self.usable_s(motion)
+
+        def settled_s(its_side_s: Array, time_s: float) -> float:
+            return nearest(its_side_s if len(its_side_s) else motion.sampled_s, time_s)
+
+        before_s = settled_s(clear_s[clear_s < span.peak_s], span.start_s - _SETTLING_S)
+        after_s = settled_s(clear_s[clear_s > span.peak_s], span.end_s + _SETTLING_S)
+        return (before_s, after_s) if self.is_backwards else (after_s, before_s)
 
     def travel(self, span: Span, states: States, motion: Motion) -> None:
         return None
 
     def times_around(self, could_be: NDArray[np.bool_], motion: Motion) -> list[float]:
-        """Choose samples in the frames [T] where it could be happening, and just beside them."""
-        sampled_s, is_near = motion.sampled_s, moving_max(could_be.astype(float), self.rule.frames)
+        """Choose samples in the frames [T] where it could be happening, and beside them."""
+        sampled_s, is_near = (
+            self.usable_s(motion),
+            moving_max(could_be.astype(float), self.rule.frames),
+        )
         stride = frames_in(self.rule.duration_s / _CROPS_PER_DURATION, motion.fps)
         is_due = np.floor(sampled_s * motion.fps + 0.01) % stride == 0
         return [*sampled_s[is_due & (np.interp(sampled_s, motion.time_s, is_near) > 0)].tolist()]
+
+
+def seen_either_side(motion: Motion) -> Array:
+    """[T] from 0 to 1: whether the subject is there, and is clear just before and just after."""
+    frames = frames_in(_SIDE_S, STATE_FPS)
+    so_far_s = np.cumsum(np.pad(motion.is_clear, (frames + 1, frames))) / STATE_FPS
+    seen_s = so_far_s[frames:] - so_far_s[:-frames]
+    least_s = np.minimum(seen_s[: -frames - 1], seen_s[frames + 1 :])
+    return ramp(least_s, (0, _MIN_SEEN_S)) * motion.is_there
 
 
 def chance_of_after(step: StepPhrases, motion: Motion, looks: Looks) -> Array:

@@ -28,7 +28,8 @@ class Wording(NamedTuple):
 
     before: tuple[State, ...] = ()  # for the appearance model: any of these may hold before,
     after: tuple[State, ...] = ()  # and any of these after
-    claim: str = ""  # for the verifier
+    claim: str = ""  # for the verifier: what holds on one side of a change, and not on the other
+    thing: str = ""  # for the detector: what is picked up or put down
 
 
 class Looks(NamedTuple):
@@ -51,6 +52,27 @@ class Span(NamedTuple):
     end_s: float
     peak_s: float  # when the change is at its height; the middle of an activity
     logit: float
+
+
+class Claim(NamedTuple):
+    """What the verifier should see. It leans to yes, so it is also asked where it should not."""
+
+    text: str
+    time_s: float
+    contrast_s: float | None = None  # when it should not hold
+
+
+class Carried(NamedTuple):
+    """A thing that the detector should see at rest on one side of a step, and held on the other."""
+
+    text: str
+    time_s: float  # when it is taken, or let go
+    held_s: tuple[float, ...]  # these two have the nearest first
+    rest_s: tuple[float, ...]  # it is empty under a moving camera
+
+    @property
+    def times_s(self) -> tuple[float, ...]:
+        return self.time_s, *self.held_s, *self.rest_s
 
 
 class Travel(NamedTuple):
@@ -76,6 +98,10 @@ class Kind(Protocol):
     def is_subtle(self) -> bool:
         """Whether it is often too small to see, so that a long sentence may do without it."""
 
+    @property
+    def has_goal(self) -> bool:
+        """Whether it needs `Motion.beside`, for the thing that its step names."""
+
     def crop_times(self, step: "StepPhrases", motion: Motion) -> list[float]:
         """Choose the samples whose crops it needs."""
 
@@ -84,8 +110,10 @@ class Kind(Protocol):
     def spans(self, states: States, motion: Motion, place: Placer) -> list[Span]:
         """Return where it may happen, in order of time, each with its logit."""
 
-    def claim_time_s(self, span: Span, states: States, motion: Motion) -> float:
-        """Return the time that should show its claim best."""
+    def check(
+        self, step: "StepPhrases", span: Span, states: States, motion: Motion
+    ) -> Claim | Carried | None:
+        """Say what verification should see of it, and in which samples."""
 
     def travel(self, span: Span, states: States, motion: Motion) -> Travel | None: ...
 

@@ -15,10 +15,10 @@ import numpy as np
 from artstvg_cli.core.arrays import Array, moving_mean, true_runs
 from artstvg_cli.core.results import Tube
 from artstvg_cli.index.config import Framing
-from artstvg_cli.steps.kind import Looks, Placer, Span, StepPhrases, Travel, Wording
+from artstvg_cli.steps.kind import Claim, Looks, Placer, Span, StepPhrases, Travel, Wording
 from artstvg_cli.steps.motion import STATE_FPS, Motion
 from artstvg_cli.steps.rule import LOGITS_PER_STEP, NOTHING_LOGIT, States
-from artstvg_cli.steps.sampling import BODY, crop_times
+from artstvg_cli.steps.sampling import BODY, crop_times, nearest
 
 _MIN_STAY_S = 5.5  # a shorter stay is taken whole
 _CROPS, _CROPS_S = 20, 40.0  # at most this many, in each stretch of this long
@@ -37,12 +37,12 @@ class Movement(NamedTuple):
     text: str  # for a hit's evidence
     state: Callable[[Motion], Array]  # [T] from 0 to 1
     is_travel: bool = True  # whether it says where the subject goes, which no one picture shows
-    has_goal: bool = False  # whether it needs `Motion.beside`
 
 
 @dataclass(frozen=True)
 class Lasting:
     movement: Movement | None = None  # what the box must do meanwhile
+    has_goal: bool = False
 
     wording: ClassVar[Wording] = Wording(claim="{who} {doing}")
     framing: ClassVar[Framing] = BODY
@@ -80,9 +80,12 @@ class Lasting:
         logits = NOTHING_LOGIT + LOGITS_PER_STEP * evidence
         return activity_spans(motion.time_s, logits, motion.stay)
 
-    def claim_time_s(self, span: Span, states: States, motion: Motion) -> float:
+    def check(self, step: StepPhrases, span: Span, states: States, motion: Motion) -> Claim | None:
+        if not step.wording.claim:
+            return None
         at = motion.frames_of(span.start_s, span.end_s)
-        return float(motion.time_s[at][states.match[at].argmax()])
+        best_s = motion.time_s[at][states.match[at].argmax()]
+        return Claim(step.wording.claim, nearest(motion.sampled_s, best_s))
 
     def travel(self, span: Span, states: States, motion: Motion) -> Travel | None:
         if not self.movement:

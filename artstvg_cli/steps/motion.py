@@ -11,6 +11,7 @@ from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.results import Tube
 from artstvg_cli.core.zones import Zones
 from artstvg_cli.index.visit import Visit
+from artstvg_cli.steps.visibility import clear_sightings
 
 STATE_FPS = 3.2  # the rate of all states, at whatever rate the video was sampled
 _AROUND_S = 4.0  # states reach this far from a sample, so an idle hour takes only seconds of them
@@ -18,6 +19,7 @@ _VELOCITY_S = 0.625  # velocity is measured from this long before to this long a
 BORDER = 0.02  # of the picture: a box's edge this near the border may be cut off by it
 _GROWTH_SIZES = 2.0  # to grow by a factor of e is as much as to travel this many sizes
 _STEADY_SIZES_PER_S, _STEADY_S = 0.25, 2.0  # a camera is steady if it moves less, this near in time
+_PAN_ERROR = 0.1  # this share of the camera's speed may be left in a still thing's
 _FLATNESS = 0.2  # what the logarithm of width over height adds to lowness
 _WITH_FEET = 0.6  # this share of a drop is left out if the feet drop too
 SMOOTHING_S = 2.0  # of a state that lasts
@@ -41,13 +43,15 @@ class Motion:
     box: Array  # [T, 4] in pixels; held beyond the stay
     picture_px: tuple[int, int]
     is_there: NDArray[np.bool_]  # [T] within the stay
+    is_clear: NDArray[np.bool_]  # [T] and seen well enough to show a state
     is_known: NDArray[np.bool_]  # [T] whether the camera's movement was measured
     is_steady: NDArray[np.bool_]  # [T] whether the camera is nearly still, so speeds are exact
+    pan: Array  # [T] the camera's fastest move nearby, in sizes a second; 0 if it is not known
     velocity: Array  # [T, 2] in sizes a second
     growth: Array  # [T] of the logarithm of its size, in a second
     low: Array  # [T] how far it has sunk since the stay began, in its own lengths
     change: Array  # [T] the share of the box whose pixels changed
-    beside: Array  # [T] from 0 to 1: how near it is to the thing that it approaches
+    beside: Array  # [T] from 0 to 1: how near it is to what it approaches, or comes out of
     gap_s: float  # the usual time between two of its samples
 
     @property
@@ -60,7 +64,8 @@ class Motion:
     def moving(self) -> Array:
         """[T] from 0 to 1."""
         slowest, fastest = np.log(_MOVING_SIZES_PER_S)
-        return ramp(np.log(self.speed + 1e-6), (slowest, fastest))
+        own_speed = (self.speed - _PAN_ERROR * self.pan).clip(min=1e-6)
+        return ramp(np.log(own_speed), (slowest, fastest))
 
     @property
     def active(self) -> Array:
@@ -74,6 +79,17 @@ class Motion:
     @property
     def sampled_s(self) -> Array:
         return np.array([timed.time for timed in self.stay.boxes])
+
+    @property
+    def clear_s(self) -> Array:
+        """The times of the samples in which it is clear."""
+        return self.sampled_s[np.interp(self.sampled_s, self.time_s, self.is_clear) > 0.5]
+
+    def speed_is_clear(self) -> NDArray[np.bool_]:
+        """[T]: whether its speed was measured between boxes that are all clear."""
+        is_unclear = (self.is_there & ~self.is_clear).astype(float)
+        is_near_unclear = moving_max(is_unclear, frames_in(_VELOCITY_S, STATE_FPS)) > 0
+        return self.is_there & ~is_near_unclear
 
     def frames_of(self, start_s: float, end_s: float) -> slice:
         """Return the frames in a span: at least one."""
@@ -103,6 +119,10 @@ def motion_of(
     edges_px, extent_px = box - np.tile(shift_px, 2), box_size(box) + 1
     is_there = (time_s >= stay.start) & (time_s < stay.end)
 
+    is_clear = is_there & (resampled(clear_sightings(visit).astype(float)) > 0.5)
+    for start_s, end_s in stay.gaps:
+        is_clear &= (time_s <= start_s) | (time_s >= end_s)
+
     reach, frame = frames_in(_VELOCITY_S, STATE_FPS), np.arange(len(time_s))
     ends = time_s.searchsorted(sampled_s[[0, -1]]).clip(max=len(time_s) - 1)
     frame = frame.clip(*ends)  # out of sight it goes on as it was, and has not stopped
@@ -119,7 +139,10 @@ def motion_of(
     size_by_time = np.sqrt(extent_px.prod(1)) * apart_s
     is_known = resampled(np.isnan(camera_zoom).astype(float)) < 0.5
     panning = np.linalg.norm(shift_px[after] - shift_px[before], axis=1) / size_by_time
-    panning = moving_max(np.where(is_known, panning, np.inf), frames_in(_STEADY_S, STATE_FPS))
+    nearby = frames_in(_STEADY_S, STATE_FPS)
+    is_steady = moving_max(np.where(is_known, panning, np.inf), nearby) < _STEADY_SIZES_PER_S
+    # What a turning camera brings in at the side grows, without coming any nearer.
+    is_swept = ~is_steady & (is_cut_off[before] | is_cut_off[after]).any(1)
     return Motion(
         stay,
         fps,
@@ -128,11 +151,13 @@ def motion_of(
         box,
         picture_px,
         is_there,
+        is_clear,
         is_known,
-        is_steady=panning < _STEADY_SIZES_PER_S,
+        is_steady,
+        pan=moving_max(panning * is_known, nearby),
         velocity=travel_px / size_by_time[:, None],
-        growth=_agreed(log_extent[after] - log_extent[before]) / apart_s,
-        low=_lowness(edges_px, extent_px),
+        growth=_agreed(log_extent[after] - log_extent[before]) / apart_s * ~is_swept,
+        low=_lowness(np.column_stack([carried_over(x, is_clear) for x in edges_px.T])),
         change=resampled(visit.sightings.change.astype(float)) * is_there,
         beside=resampled(beside),
         gap_s=float(np.median(np.diff(visit.samples.span_s))),
@@ -154,11 +179,18 @@ def _agreed(pairs: Array) -> Array:
     return np.asarray(pairs.min(1).clip(min=0) + pairs.max(1).clip(max=0))
 
 
-def _lowness(edges_px: Array, extent_px: Array) -> Array:
+def carried_over(state: Array, is_measured: NDArray[np.bool_]) -> Array:
+    """Carry a state [T] evenly over the frames in which it was not measured."""
+    frames = np.flatnonzero(is_measured)
+    return np.interp(np.arange(len(state)), frames, state[frames]) if len(frames) else state
+
+
+def _lowness(edges_px: Array) -> Array:
     """Someone who sits or falls has a box whose top drops, and which gets flatter.
 
     In walking toward a raised camera the top drops too, but the feet drop further.
     """
+    extent_px = box_size(edges_px) + 1
     top_px, foot_px = np.diff(edges_px[:, [1, 3]], axis=0, prepend=edges_px[:1, [1, 3]]).T
     together_px = _agreed(np.column_stack([top_px, foot_px]))
     dropped = np.cumsum((top_px - _WITH_FEET * together_px) / extent_px.max(1))

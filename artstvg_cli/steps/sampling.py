@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from artstvg_cli.core.arrays import Array
 from artstvg_cli.core.results import Tube
 from artstvg_cli.index.config import Framing
 
@@ -18,3 +21,7 @@ def crop_times(tube: Tube, limit: int, fps: float) -> list[float]:
     while sum(slot % stride == 0 for slot in slots) > limit:
         stride *= 2
     return [t for slot, t in slots.items() if slot % stride == 0] or [tube.boxes[0].time]
+
+
+def nearest(times_s: Array, time_s: float) -> float:
+    return float(times_s[np.abs(times_s - time_s).argmin()])

@@ -29,6 +29,12 @@ def test_a_fall_has_one_box_that_follows_him_down(session, tmp_path):
     assert not any(result.tubes for result in absent)
 
 
+def test_a_fall_may_begin_lying_on_a_bed(session, tmp_path):
+    script = (0, LYING | {"x": 290, "hip": 108}), (3, {}), (3.5, {"hip": 0}), (7, {})
+    (fall,) = session.ground(film(tmp_path, *script, has_bed=True), "a person falls").results
+    assert_found_at(fall, 3.3)
+
+
 def test_who_lies_down_on_purpose_has_not_fallen(session, tmp_path):
     on_floor = SITTING | {"hip": 18, "shin": 90}
     video = film(tmp_path, (0, {"x": 300}), (1.5, {}), (4, on_floor), (6, LYING), (8.5, {}))
@@ -63,8 +69,16 @@ def test_picking_up_a_thing(session, tmp_path):
     queries = "a man picks up a box", "a man bends over", "a man picks up a dog"
     picking, bending, absent = session.ground(video, queries).results
     assert_found_at(picking, 5.4)
+    (box,) = picking.top.others
+    assert box.text == "a box" and box.boxes[0].box == pytest.approx((320, 294, 380, 342), abs=15)
     assert_found_at(bending, 5)
     assert not absent.tubes
+
+
+def test_who_only_bends_beside_a_thing_has_not_picked_it_up(session, tmp_path):
+    script = (0, {"x": 270, "box": 0}), (4, {}), (5, BENT), (6.2, STANDING | {"arm": 50}), (10, {})
+    (picking,) = session.ground(film(tmp_path, *script), "a man picks up a box").results
+    assert not picking.tubes and picking.possible
 
 
 def test_a_live_search_tells_a_fall_while_he_still_lies_there(session):
@@ -110,3 +124,4 @@ def test_a_sentence_with_a_step_that_never_happens_is_at_most_possible(session, 
     assert not lacking.tubes and lacking.possible[0].missing == ("opens a suitcase",)
     scores = {part.text: part.score for part in absent.top.evidence}
     assert scores["a man"] > 0.4 and min(scores, key=scores.get) == "falls"
+    assert absent.possible == (absent.top,)

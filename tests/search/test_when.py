@@ -12,7 +12,8 @@ from helpers import tube
 from artstvg_cli.core.plan import STEP_KINDS
 from artstvg_cli.core.results import TimedStep
 from artstvg_cli.core.zones import EVERYWHERE, Zone, Zones
-from artstvg_cli.outputs.captions import step_text, weakest_part
+from artstvg_cli.index.window import View
+from artstvg_cli.outputs.captions import step_text, steps_text, weakest_part
 from artstvg_cli.query.embedding import Query, StepQuery
 from artstvg_cli.query.phrases import alternatives
 from artstvg_cli.query.reader import read
@@ -26,7 +27,7 @@ from artstvg_cli.steps.families import CHANGES
 from artstvg_cli.steps.kind import Span
 from artstvg_cli.steps.lasting import Lasting, activity_spans, activity_state
 from artstvg_cli.steps.motion import STATE_FPS
-from artstvg_cli.steps.rule import States, rule_logits
+from artstvg_cli.steps.rule import States, rise, rule_logits
 
 SIZE_PX = 640, 480
 
@@ -156,6 +157,42 @@ def test_entering_and_leaving_are_of_a_zone():
     assert holds(hits("a man leaves", crossing, **options), 15)
 
 
+@pytest.mark.parametrize("text", ["a car comes out of the garage", "a woman gets out of the taxi"])
+def test_to_come_out_of_a_thing_is_to_appear_at_it(text):
+    away = stay((10, 250), (20, 580))
+    beside = np.exp(-np.arange(len(away.beside)) / 8)
+    assert holds(hits(text, replace(away, beside=beside)), 10.5)
+    assert not hits(text, away) and not hits(text, replace(away, beside=beside[::-1]))
+    assert not hits(text, replace(stay((0, 250), (10, 580)), beside=beside))
+
+
+def seen_as(candidate, view, start_s, end_s):
+    samples = candidate.visit.samples
+    views = np.where((start_s <= samples.time_s) & (samples.time_s < end_s), view, samples.view)
+    return replace(candidate, visit=replace(candidate.visit, samples=samples._replace(view=views)))
+
+
+def sinking(candidate):
+    """How far it sinks at most, in whole falls, as far as a fall could be seen."""
+    (states,) = next(finder().read([(asking("a man falls"), candidate)])).states
+    return (rise(states.geometry, 3) * states.possible).max()
+
+
+def test_a_box_that_is_hidden_for_a_moment_has_not_sunk():
+    dipping = stay((0, 99), (10, 99), (10.3, 99, 290), (11.3, 99, 290), (11.6, 99), (20, 99))
+    assert sinking(dipping) > 0.5 and sinking(seen_as(dipping, View.HIDDEN, 10, 11.6)) < 0.05
+
+
+def test_who_goes_out_under_the_camera_has_not_sunk():
+    going = stay((0, 99), (10, 99), (11.3, 99, 440), foot_px=SIZE_PX[1])
+    assert sinking(going) > 0.5 and sinking(seen_as(going, View.CUT_OFF, 10, 12)) < 0.05
+
+
+def test_what_is_always_behind_a_desk_can_still_change():
+    sitting = stay((0, 99), (10, 99), (10.6, 99, 290), (20, 99, 290))
+    assert sinking(seen_as(sitting, View.HIDDEN, 0, 20)) == sinking(sitting) > 0.5
+
+
 def test_starts_and_stops_are_each_found():
     path = stay((0, 50), (5, 50), (10, 250), (20, 250), (25, 450), (30, 450))
     assert holds(hits("a man starts walking", path), 4.8, 19.8)
@@ -261,6 +298,13 @@ def test_each_occurrence_of_an_activity_gets_a_span():
     assert activity(twice + noise) == [(3, 6), (12, 16)]
     assert activity(noise) == activity(0.0) == activity(twice, is_brief=False) == [(0, 20)]
     assert activity(2 * twice, is_brief=False) == [(3, 6), (12, 16)]
+
+
+def test_an_activity_whose_time_cannot_be_told_says_that_it_is_the_whole_stay():
+    (reading,) = hits("a man reads", stay((0, 99), (20, 99)))
+    assert reading.steps[0].is_whole_stay and "the whole stay" in steps_text(reading)
+    (running,) = hits("a girl runs", stay((0, -900), (10, -100), (15, 1200), (25, 2000)))
+    assert not running.steps[0].is_whole_stay and not steps_text(running)
 
 
 def test_a_subject_that_is_hidden_for_a_while_has_not_stopped():

@@ -24,7 +24,7 @@ def film(folder, *script, **room):
     return path
 
 
-def act(*script, chair_x=None):
+def act(*script, chair_x=None, has_bed=False):
     """Yield (time, picture). The script has (time, changes), between which he moves evenly.
 
     Besides a pose, the changes may give his `x`, how far the `door` is open, from 0 to 1, and
@@ -43,10 +43,13 @@ def act(*script, chair_x=None):
         now = at(time_s)
         speed = at(time_s + 0.05)["x"] - now["x"]
         facing = np.sign(speed) or facing
-        yield float(time_s), _draw(now, facing, 24 * np.sin(6 * time_s) * bool(speed), chair_x)
+        yield (
+            float(time_s),
+            _draw(now, facing, 24 * np.sin(6 * time_s) * bool(speed), chair_x, has_bed),
+        )
 
 
-def _draw(now, facing, stride, chair_x):
+def _draw(now, facing, stride, chair_x, has_bed):
     rgb = np.full((_SIZE_PX[1] * _FINE, _SIZE_PX[0] * _FINE, 3), (222, 216, 200), np.uint8)
 
     def fine(*points):
@@ -78,6 +81,11 @@ def _draw(now, facing, stride, chair_x):
     if chair_x:
         for part in (-34, 205, -26, 340), (-34, 288, 34, 297), (26, 290, 34, 340):
             block((90, 55, 30), chair_x + part[0], part[1], chair_x + part[2], part[3])
+    if has_bed:
+        for part in (150, 190, 162, 322), (410, 235, 422, 322), (150, 280, 422, 296):
+            block((90, 55, 30), *part)
+        block((245, 245, 250), 162, 250, 410, 282)
+        block((150, 190, 230), 164, 234, 215, 252)
 
     hip, upward = np.array([now["x"], _FLOOR_PX - now["hip"]]), 180 - now["torso"]
     for swing in -stride - 4, stride + 4:

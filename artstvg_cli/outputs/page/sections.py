@@ -58,6 +58,7 @@ def hit_json(result: Result, query: str, tube: Tube, kind: Kind) -> Json:
         "missing": tube.missing,
         "evidence": [*map(asdict, tube.evidence)],
         "boxes": [[timed.time, *timed.box] for timed in tube.boxes],
+        "others": [[[x.time, *x.box] for x in other.boxes] for other in tube.others if other.boxes],
     }
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artstvg_cli.core.arrays import Picture
+from artstvg_cli.core.arrays import Array, Picture
 from artstvg_cli.core.results import Tube
 from artstvg_cli.index.config import Framing
 from artstvg_cli.models.images import resize
@@ -13,6 +13,8 @@ from artstvg_cli.models.images import resize
 # Crops snap to a grid of sizes and places, so that queries about one object share them.
 _SIZES_PER_OCTAVE = 4
 _STEPS_PER_SIDE = 8
+# Enlarged alone, a small target is only a blur, so the verifier is shown what is around it too.
+FOR_A_VERDICT = Framing(1.4, 1.5, 96)
 
 
 class Crop(NamedTuple):
@@ -23,6 +25,11 @@ class Crop(NamedTuple):
         x1, y1, x2, y2 = np.array(self.region) * (rgb.shape[1::-1] * 2)
         part = rgb[math.floor(y1) : math.ceil(y2), math.floor(x1) : math.ceil(x2)]
         return resize(part, side_px, side_px)
+
+    def in_picture(self, box: Array, size_px: tuple[int, int]) -> Array:
+        """From boxes [N, 4] in shares of the crop to pixels of the picture."""
+        low, high = np.reshape(self.region, (2, 2)) * size_px
+        return np.asarray(np.tile(low, 2) + box * np.tile(high - low, 2))
 
 
 def crop_around(tube: Tube, time_s: float, size_px: tuple[int, int], framing: Framing) -> Crop:

@@ -17,7 +17,7 @@ from artstvg_cli.search.candidate import MIN_CLAIMED_LOGIT, Candidate, best_firs
 from artstvg_cli.search.crops.cache import CropCache
 from artstvg_cli.search.crops.framing import Crop, crop_around
 from artstvg_cli.search.when.order import Chain, chains, first_unseen
-from artstvg_cli.steps.kind import Looks, Placer, Span, StepPhrases
+from artstvg_cli.steps.kind import Carried, Claim, Looks, Placer, Span, StepPhrases
 from artstvg_cli.steps.motion import Motion, motion_of
 from artstvg_cli.steps.rule import NOTHING_LOGIT, States
 from artstvg_cli.video import Recording
@@ -143,7 +143,7 @@ def _event(
     one: Candidate, steps: Sequence[StepPhrases], found: Chain, reading: Reading
 ) -> Candidate:
     stay, motion = one.stay, reading.motion
-    timed, evidence, claims, wrong_travels = [], [], [], list[float | None]()
+    timed, evidence, checks, wrong_travels = [], [], [], list[float | None]()
     for step, span, states in zip(steps, found, reading.states, strict=True):
         if step.step and not (span and step.kind.is_lasting):
             chance = float(sigmoid(np.array(span.logit))) if span else 0.0
@@ -152,11 +152,11 @@ def _event(
             continue
         if step.step:
             times_s = round(float(span.start_s), 3), round(float(span.end_s), 3)
-            timed.append(TimedStep(step.step.kind, step.step.text, *times_s))
-        if step.wording.claim:
-            time_s = step.kind.claim_time_s(span, states, motion)
-            sampled_s = motion.sampled_s[np.abs(motion.sampled_s - time_s).argmin()]
-            claims.append((float(sampled_s), step.wording.claim))
+            is_whole = step.kind.is_lasting and one.is_whole_visit
+            is_whole &= times_s == (stay.start, stay.end)
+            timed.append(TimedStep(step.step.kind, step.step.text, *times_s, is_whole))
+        if check := step.kind.check(step, span, states, motion):
+            checks.append(check)
         if travel := step.kind.travel(span, states, motion):
             wrong_travels.append(travel.wrong)
             if travel.wrong is not None:
@@ -169,5 +169,6 @@ def _event(
         one,
         tube=replace(tube, steps=tuple(timed), evidence=tuple(evidence), missing=tuple(missing)),
         wrong_travel=max(known, default=None if wrong_travels else 0.0),
-        claims=tuple(claims),
+        claims=tuple(x for x in checks if isinstance(x, Claim)),
+        carried=tuple(x for x in checks if isinstance(x, Carried)),
     )

@@ -15,6 +15,20 @@ _ALIKE_LOGITS = 0.5  # two candidates that differ by less in their `words` fit t
 _MAX_BEHIND_APART = 0.5
 
 
+class Happening(NamedTuple):
+    """The evidence that some steps happened. It is weighted as `Measurements` are."""
+
+    change: float  # the logit of its weakest change
+    state_after: float = 0.0  # the verifier's least logit for what a step should show, up to 0
+    # If the verifier was asked about a change: 1, and how much surer it is on the right side of it.
+    contrasted: float = 0.0
+    contrast: float = 0.0
+    weak_yes: float = 0.0  # and in logits, how far its yes falls short of a clear one
+    # If a thing is picked up or put down: 1, and from 0 to 1 how clearly it was seen to move.
+    carries: float = 0.0
+    thing_moved: float = 0.0
+
+
 class Measurements(NamedTuple):
     """Each is weighted by the field of `VerificationCalibration` that has its name."""
 
@@ -30,14 +44,18 @@ class Measurements(NamedTuple):
     # "A person" and "a car" have no words to check. There the detector knows most.
     bare: float = 0.0  # 1 if the sentence is such a bare noun
     detected: float = 0.0  # and if so, how far the detector's logit for it is above a sure one
-    # Those say who it is, and these two whether its steps happened.
-    change: float | None = None  # the logit of its weakest change; None if it needs none
-    state_after: float = 0.0  # the verifier's least logit for what a step should show, up to 0
-    # The same two for each sign of a step that the query denies. An activity has only its verdict.
-    denied_steps: tuple[tuple[float | None, float], ...] = ()
+    # Those say who it is, and this whether its changes happened. It is None if it needs none.
+    happening: Happening | None = None
+    # For each sign of a step that the query denies: the same, or for an activity only a verdict.
+    denied_steps: tuple[Happening | float, ...] = ()
+
+    def by_name(self) -> dict[str, float]:
+        named = {name: getattr(self, name) for name in _OF_WHO}
+        named |= self.happening._asdict() if self.happening else {}
+        return {name: round(float(value), 4) for name, value in named.items()}
 
 
-_OF_WHO = Measurements._fields[: Measurements._fields.index("change")]
+_OF_WHO = Measurements._fields[: Measurements._fields.index("happening")]
 
 
 class Measured(NamedTuple):
@@ -49,7 +67,7 @@ class Measured(NamedTuple):
 class VerificationCalibration:
     """Logistic models of who it is and of whether it happened, and two thresholds on both."""
 
-    # These are fitted by benchmarks/calibrate.py.
+    # These are fitted by `training/calibration`.
     first_pass: float = 0.26
     behind: float = 1.09
     likeness: float = 15.89
@@ -58,9 +76,14 @@ class VerificationCalibration:
     bare: float = -0.12
     detected: float = 4.71
     bias: float = -2.98
-    change: float = 0.9
-    state_after: float = 1.36
-    happened_bias: float = -0.62
+    change: float = 0.89
+    state_after: float = 1.44
+    contrasted: float = -1.58
+    contrast: float = 0.72
+    weak_yes: float = -0.65
+    carries: float = -4.91
+    thing_moved: float = 4.25
+    happened_bias: float = 0.44
     threshold: float = 0.39
     possible_from: float = 0.06
     # These are set, not fitted: a hit that shows the opposite of what was asked is no hit.
@@ -70,17 +93,21 @@ class VerificationCalibration:
     wrong_scene: float = -3.0
 
     def logit(self, measurements: Measurements) -> float:
-        who = self.bias + sum(getattr(self, name) * getattr(measurements, name) for name in _OF_WHO)
-        needed = [-self._denied_logit(*sign) for sign in measurements.denied_steps]
-        if measurements.change is not None:
-            needed.append(self._happened(measurements.change, measurements.state_after))
-        return float(reduce(soft_min, needed, np.array(who)))
+        needed = [-self.denied_logit(sign) for sign in measurements.denied_steps]
+        if measurements.happening:
+            needed.append(self.happened(measurements.happening))
+        return float(reduce(soft_min, needed, np.array(self.who(measurements))))
 
-    def _denied_logit(self, change: float | None, verdict: float) -> float:
-        return verdict if change is None else self._happened(change, verdict) + DOUBT_LOGITS
+    def who(self, measurements: Measurements) -> float:
+        terms = (getattr(self, name) * getattr(measurements, name) for name in _OF_WHO)
+        return self.bias + float(sum(terms))
 
-    def _happened(self, change: float, state_after: float) -> float:
-        return self.change * change + self.state_after * state_after + self.happened_bias
+    def denied_logit(self, sign: Happening | float) -> float:
+        return self.happened(sign) + DOUBT_LOGITS if isinstance(sign, Happening) else sign
+
+    def happened(self, happening: Happening) -> float:
+        terms = (getattr(self, name) * value for name, value in happening._asdict().items())
+        return self.happened_bias + float(sum(terms))
 
     def score(self, measurements: Measurements) -> float:
         return round(float(sigmoid(np.array(self.logit(measurements)))), 4)

@@ -32,7 +32,14 @@ class NoVerification:
 
     def add(self, candidates: Sequence[Candidate], is_last: bool) -> Iterator[list[Candidate]]:
         scored = map(Candidate.unverified, candidates)
-        yield [replace(one, is_hit=one.tube.is_hit(self.threshold)) for one in scored]
+        yield [
+            replace(
+                one,
+                is_hit=one.tube.is_hit(self.threshold),
+                is_subject=one.stay.score >= self.threshold,
+            )
+            for one in scored
+        ]
 
 
 @dataclass

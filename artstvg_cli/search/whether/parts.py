@@ -1,31 +1,30 @@
 """Finds a part, such as a hat or a wheel, inside the box of its owner."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
-import torch
 
 from artstvg_cli.core.arrays import Array, sigmoid
+from artstvg_cli.core.boxes import box_area, box_centre
 from artstvg_cli.core.results import TimedBox, Tube
 from artstvg_cli.index.config import Framing
-from artstvg_cli.models.confidence import PLAUSIBLE_LOGIT, match_logits
-from artstvg_cli.models.images import as_tensor
+from artstvg_cli.models.confidence import PLAUSIBLE_LOGIT
 from artstvg_cli.models.protocols import Detector
 from artstvg_cli.query.embedding import NOUN, SUBJECT, Query
-from artstvg_cli.runtime import box_ops
-from artstvg_cli.runtime.array_cache import Vector
 from artstvg_cli.search.crops.cache import CropCache
 from artstvg_cli.search.crops.framing import Crop, crop_around
+from artstvg_cli.search.whether.proposals import Sought, best_proposals
 
 _FRAMING = Framing(1.3, 1.0, 32)
-_SIDE_PX = 384
 _MAX_AREA_SHARE = 0.6  # of the owner's box; a larger proposal is the owner itself
 _REACH = 0.15  # a part's centre may lie this far outside the owner's box, as a share of its size
-_KEPT = 4  # proposals in each crop
+_PROPOSALS, _KEPT = (
+    64,
+    4,
+)  # of each crop: those that are looked through, and the best within the owner
 _DRIFT_LOGITS = 4.0  # for moving across all of the owner, so that it stays the same wheel
-
-_Key = tuple[Crop, tuple[float, ...], str]  # a crop, the owner's box in it, and the part's phrase
 
 
 @dataclass
@@ -37,43 +36,39 @@ class PartFinder:
     def find(self, asked: Sequence[tuple[Query, Tube, Sequence[float]]]) -> list[Tube | None]:
         """Each query comes with its owner's tube, and the times at which to look."""
         text = {q.phrases.subject: q.embeddings.detector[[NOUN, SUBJECT]] for q, _, _ in asked}
-        keys = [[self._key(query, tube, t) for t in times_s] for query, tube, times_s in asked]
-
-        def compute(new: list[_Key]) -> Iterator[tuple[_Key, Vector]]:
-            for crop, rgb in self.crops.cut({key[0] for key in new}, _SIDE_PX):
-                (found,) = self.detector.detect(as_tensor(rgb)[None])
-                for key in (key for key in new if key[0] == crop):
-                    logit = match_logits(self.detector, found.embedding, found.extras, text[key[2]])
-                    yield key, _best_within(found.box, logit.amax(1), torch.tensor(key[1]))
-
-        known = self.crops.cached(self.detector.name, (x for some in keys for x in some), compute)
-        return [
-            _tube_of_part(tube, {key[0].time_s: known[key] for key in some if key in known})
-            for (_, tube, _), some in zip(asked, keys, strict=True)
+        keys = [
+            [
+                Sought(crop_around(tube, t, self.size_px, _FRAMING), q.phrases.subject)
+                for t in times_s
+            ]
+            for q, tube, times_s in asked
         ]
+        known = best_proposals(
+            self.detector, self.crops, chain.from_iterable(keys), text, _PROPOSALS
+        )
 
-    def _key(self, query: Query, tube: Tube, time_s: float) -> _Key:
-        crop = crop_around(tube, time_s, self.size_px, _FRAMING)
-        low, high = np.reshape(crop.region, (2, 2))
-        owner = (tube.boxes_at(time_s).reshape(2, 2) / self.size_px - low) / (high - low)
-        return crop, tuple(owner.ravel().round(3).tolist()), query.phrases.subject
+        def within(owner: Tube, some: Sequence[Sought]) -> dict[float, Array]:
+            seen = (key for key in some if key in known)
+            return {x.crop.time_s: self._best_within(known[x], x.crop, owner) for x in seen}
+
+        pairs = zip(asked, keys, strict=True)
+        return [_tube_of_part(tube, within(tube, some)) for (_, tube, _), some in pairs]
+
+    def _best_within(self, proposals: Array, crop: Crop, owner: Tube) -> Array:
+        """Return the best proposals [kept, 5], with their corners as shares of the owner's box."""
+        box_px = crop.in_picture(proposals[:, :4], self.size_px)
+        low, high = owner.boxes_at(crop.time_s).reshape(2, 2)
+        box = (box_px - np.tile(low, 2)) / np.tile(high - low, 2).clip(min=1e-3)
+        is_inside = (np.abs(box_centre(box) - 0.5) < 0.5 + _REACH).all(1)
+        logit = proposals[:, 4] - 100 * ~(is_inside & (box_area(box) < _MAX_AREA_SHARE))
+        return np.column_stack([box, logit])[np.argsort(-logit, kind="stable")[:_KEPT]]
 
 
-def _best_within(box: torch.Tensor, logit: torch.Tensor, owner: torch.Tensor) -> Vector:
-    """Return the best proposals, flat: each is its corners as shares of the owner, and a logit."""
-    box = (box - owner[:2].tile(2)) / box_ops.size(owner).clamp(min=1e-3).tile(2)
-    is_inside = ((box_ops.centre(box) - 0.5).abs() < 0.5 + _REACH).all(1)
-    is_part = is_inside & (box_ops.area(box) < _MAX_AREA_SHARE)
-    logit, rows = logit.where(is_part, logit - 100).topk(min(_KEPT, len(logit)))
-    best = torch.cat([box[rows], logit[:, None]], 1).float().numpy()
-    return np.resize(best, (_KEPT, 5)).ravel()  # if there are too few, they are repeated
-
-
-def _tube_of_part(owner: Tube, found: Mapping[float, Vector]) -> Tube | None:
+def _tube_of_part(owner: Tube, found: Mapping[float, Array]) -> Tube | None:
     """Between the times that were looked at, the part moves with its owner."""
     if not found:
         return None
-    table: Array = np.stack([*found.values()], dtype=np.float64).reshape(len(found), -1, 5)
+    table = np.stack([*found.values()])
     box, logit = table[..., :4], table[..., 4]  # [N, kept, 4] and [N, kept]
     surest = box.reshape(-1, 4)[logit.argmax()]
     choice = (logit - _DRIFT_LOGITS * np.abs(box - surest).mean(-1)).argmax(1)

@@ -35,7 +35,7 @@ class Ranking:
 
     def due(self) -> list[int]:
         """Return the ranks that matter, given the hits so far, and have not been verified."""
-        hits = [x.candidate for x in self._measured().values() if self.calibration.is_found(x)]
+        hits = [x.candidate for x in self.measured().values() if self.calibration.is_found(x)]
         best = max((one.tube.score for one in self.candidates[:1]), default=0)
         needed_first = max(MIN_FIRST_ROUND_SCORE, _MIN_SHARE_OF_BEST * best)
 
@@ -50,7 +50,7 @@ class Ranking:
 
     def decide(self, trusts_first_pass: bool = False) -> list[Candidate]:
         """A candidate that was not verified is a miss, unless the first pass is trusted."""
-        measured, due, decided = self._measured(), set(self.due()), []
+        measured, due, decided = self.measured(), set(self.due()), []
         for rank, one in enumerate(self.candidates):
             one = self._scored(measured[rank]) if rank in measured else self._unverified(one)
             is_hit = one.tube.is_hit(self.threshold) and (rank in measured or trusts_first_pass)
@@ -66,13 +66,15 @@ class Ranking:
             replace(one, is_hit=one.tube.is_hit(self.threshold)) for one in map(self._scored, its)
         ]
 
-    def _measured(self) -> dict[int, Measured]:
+    def measured(self) -> dict[int, Measured]:
         known = {rank: x for rank, x in sorted(self.verified.items()) if x}
         return dict(zip(known, self.calibration.with_behind(known.values()), strict=True))
 
     def _scored(self, measured: Measured) -> Candidate:
         one = measured.candidate.with_score(self.calibration.score(measured.measurements))
-        return replace(one, tube=replace(one.tube, verified=True))
+        tube = replace(one.tube, verified=True, measured=measured.measurements.by_name())
+        is_subject = self.calibration.who(measured.measurements) >= logit(self.threshold)
+        return replace(one, tube=tube, is_subject=bool(is_subject))
 
     def _unverified(self, one: Candidate) -> Candidate:
         """Its score is shifted from the first pass's threshold to verification's."""
@@ -80,6 +82,7 @@ class Ranking:
             logit(self.calibration.threshold) - logit(self.first_pass_threshold),
             one.unverified(),
         )
+        one = replace(one, is_subject=one.stay.score >= self.first_pass_threshold)
         return one.with_score(float(sigmoid(logit(one.tube.score) + shift)))
 
     def _passes_given_threshold(self, rank: int, one: Candidate) -> bool:

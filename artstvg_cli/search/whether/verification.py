@@ -1,13 +1,13 @@
 """Verification goes back to the frames of some candidates, with the query in hand.
 
-A verifier says whether a candidate's best crop shows each thing that was asked, and whether each of
-its steps leaves the state that it should.
+A verifier says whether a candidate's best crop shows each thing that was asked. `happening.py`
+checks its steps.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,26 +15,23 @@ import numpy as np
 from artstvg_cli.core.arrays import Array, logit, sigmoid
 from artstvg_cli.core.nouns import VEHICLES
 from artstvg_cli.core.results import Evidence, Tube
-from artstvg_cli.index.config import Framing
 from artstvg_cli.models.confidence import SURE_LOGIT
 from artstvg_cli.models.protocols import Detector, Verifier
 from artstvg_cli.query.embedding import SENTENCE, OtherKinds
 from artstvg_cli.runtime.array_cache import Vector
-from artstvg_cli.search.candidate import MIN_CLAIMED_LOGIT, Candidate
+from artstvg_cli.search.candidate import Candidate
 from artstvg_cli.search.crops.cache import CropCache, Question
-from artstvg_cli.search.crops.framing import Crop, crop_around
-from artstvg_cli.search.whether.calibration import Measured, Measurements
+from artstvg_cli.search.crops.framing import FOR_A_VERDICT, Crop, crop_around
+from artstvg_cli.search.whether.calibration import Happening, Measured, Measurements
+from artstvg_cli.search.whether.happening import Checked, StepChecker, checked_times_s
 from artstvg_cli.search.whether.parts import PartFinder
-from artstvg_cli.steps.lasting import movement_of
+from artstvg_cli.search.whether.things import ThingFinder
 from artstvg_cli.steps.sampling import BODY, crop_times
 from artstvg_cli.video import Recording
 
 _ACTION_CROPS = 20  # at most, of a candidate whose query says what it does
 _OTHER_CROPS = 6
-# Enlarged alone, a small target is only a blur, so the verifier is shown what is around it too.
-_VERDICT_FRAMING = Framing(1.4, 1.5, 96)
 _BEST_ONE_IN = 3  # the best third of a span's crops give its `likeness`
-_STATE_LOGITS = -4.0, 0.0  # a verdict on a state counts only against it, and by this much at most
 # The detector's logit is calibrated only for these. It is far lower for "a man", say.
 _DETECTED_NOUNS = "person", *VEHICLES
 _DETECTED_LOGITS = -1.5, 1.0  # the bounds of `Measurements.detected`
@@ -54,7 +51,6 @@ class _Asked(NamedTuple):
     cosines: Array  # of its crops to the sentence
     other_kind: tuple[str, float] | None  # see `best_other_kind`
     of_subject: list[Question]  # on the crop that best matches the sentence
-    of_states: list[list[Question]]  # on its own steps, and then on each denied sign
 
 
 @dataclass
@@ -74,8 +70,8 @@ class Verification:
 
     def hold_frames(self, one: Candidate) -> None:
         """Have a stream keep the frames that verifying this candidate would read."""
-        claimed_s = [time_s for event in (one, *one.denied) for time_s, _ in event.claims]
-        self.crops.frames.hold(self._crop_times(one) + claimed_s)
+        checked_s = [t for event in (one, *one.denied) for t in checked_times_s(event)]
+        self.crops.frames.hold(self._crop_times(one) + checked_s)
 
     def verify(self, candidates: Sequence[Candidate]) -> list[Measured | None]:
         """A candidate whose frames can no longer be had gives None."""
@@ -89,18 +85,20 @@ class Verification:
         asked = [
             self._choose(one, x) if x else None for one, x in zip(candidates, known, strict=True)
         ]
-        questions = (chain(x.of_subject, *x.of_states) for x in asked if x)
-        verdicts = self.crops.verdicts(self.verifier, chain.from_iterable(questions))
-
-        def answers(some: Sequence[Question]) -> dict[str, float]:
-            return {x[1]: float(verdicts[x][0]) for x in some if x in verdicts}
-
-        return [
-            _measure(one, x, answers(x.of_subject), [*map(answers, x.of_states)])
-            if x and verdicts.keys() >= set(x.of_subject)
-            else None
-            for one, x in zip(candidates, asked, strict=True)
-        ]
+        checker = StepChecker(ThingFinder(self.detector, self.crops, size_px))
+        seen = (one for one, x in zip(candidates, asked, strict=True) if x)
+        events = [event for one in seen for event in (one, *one.denied)]
+        questions = chain(*(x.of_subject for x in asked if x), *map(checker.questions, events))
+        verdicts = self.crops.verdicts(self.verifier, questions)
+        checked, measured = iter(checker.check(events, verdicts)), list[Measured | None]()
+        for one, x in zip(candidates, asked, strict=True):
+            its = [*islice(checked, 1 + len(one.denied) if x else 0)]
+            if x and verdicts.keys() >= set(x.of_subject):
+                logits = {question[1]: float(verdicts[question][0]) for question in x.of_subject}
+                measured.append(_measure(one, x, logits, its))
+            else:
+                measured.append(None)
+        return measured
 
     def _with_parts(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Where a query is for a part, move its candidate's boxes from the owner to the part."""
@@ -117,23 +115,18 @@ class Verification:
             outside_s = np.maximum(one.tube.start - times_s, times_s - one.tube.end).clip(min=0)
             times_s, cosines = (x[outside_s == outside_s.min()] for x in (times_s, cosines))
         best_s = float(times_s[cosines.argmax()])
-
-        def about(claims: Iterable[tuple[float, str]]) -> list[Question]:
-            return [(crop_around(one.stay, t, size_px, _VERDICT_FRAMING), x) for t, x in claims]
-
+        crop = crop_around(one.stay, best_s, size_px, FOR_A_VERDICT)
         claims = dict.fromkeys([phrases.sentence, *phrases.claims, *phrases.denied_in_a_crop])
-        questions = about((best_s, claim) for claim in claims)
+        questions = [(crop, claim) for claim in claims]
         questions += [(Crop(best_s, _WHOLE_PICTURE), phrases.scene)] * bool(phrases.scene)
         is_large = (
             np.ptp(one.stay.boxes_at(best_s).reshape(2, 2), axis=0).min() >= _MIN_KIND_SIDE_PX
         )
         kinds = query.other_kinds
-        is_likely = one.change is not None and one.change >= MIN_CLAIMED_LOGIT
         return _Asked(
             cosines,
             best_other_kind(kinds, table) if kinds and is_large else None,
             self._shared(one, embeddings[best_s], questions),
-            [about(one.claims if is_likely else ()), *(about(sign.claims) for sign in one.denied)],
         )
 
     def _shared(self, one: Candidate, crop: Vector, questions: list[Question]) -> list[Question]:
@@ -174,11 +167,11 @@ def _measure(
     one: Candidate,
     asked: _Asked,
     logits: Mapping[str, float],
-    of_states: Sequence[Mapping[str, float]],
+    checked: Sequence[Checked],
 ) -> Measured:
-    """The last two hold the verifier's logits, by claim."""
-    phrases, (states, *of_signs) = one.query.phrases, of_states
-    chance = {claim: float(sigmoid(x)) for claim, x in {**logits, **states}.items()}
+    """`logits` are the verifier's, by claim. `checked` are its steps, and then each denied sign."""
+    phrases, (steps, *signs) = one.query.phrases, checked
+    chance = {claim: float(sigmoid(x)) for claim, x in logits.items()}
     scores = {claim: chance[claim] for claim in phrases.claims}
     scores |= {f"not {claim}": 1 - chance[claim] for claim in phrases.denied_in_a_crop}
     wrong_kind = wrong_scene = 0.0
@@ -188,16 +181,11 @@ def _measure(
     if phrases.scene:
         wrong_scene = float(np.clip(-logits[phrases.scene] / _CLEAR_NO_LOGITS, 0, 1))
         scores[phrases.scene] = chance[phrases.scene]
-    scores |= {claim: chance[claim] for claim in states}
-    signs = []
-    for sign, its in zip(one.denied, of_signs, strict=True):
-        verdict = min(its.values(), default=0) if sign.change is None else _against(its.values())
-        signs.append((sign.change, verdict))
-        not_so = float(sigmoid(-(sign.change or 0) - verdict))
+    scores |= steps.scores
+    for sign, its in zip(one.denied, signs, strict=True):
+        x = its.happening
+        not_so = float(sigmoid(-(x.change + x.state_after if isinstance(x, Happening) else x)))
         scores[sign.denial_text] = min(not_so, scores.get(sign.denial_text, 1))
-    # One picture says little of where someone is going, so a long sentence leaves that to the box.
-    moving = ((x, movement_of(x)) for x in phrases.steps if x.may_be_missed)
-    seen_by_box = {x.wording.claim for x, how in moving if how and how.is_travel}
     best = np.sort(asked.cosines)[-max(1, len(asked.cosines) // _BEST_ONE_IN) :]
     is_known = phrases.noun.split(maxsplit=1)[-1] in _DETECTED_NOUNS  # without its article
     is_bare = phrases.is_bare and is_known and not (phrases.has_changes or one.query.owner)
@@ -213,14 +201,9 @@ def _measure(
         only_who=float(phrases.has_changes),
         bare=float(is_bare),
         detected=is_bare * float(np.clip(one.detected - SURE_LOGIT, *_DETECTED_LOGITS)),
-        change=one.change,
-        state_after=_against(x for claim, x in states.items() if claim not in seen_by_box),
-        denied_steps=tuple(signs),
+        happening=steps.happening if isinstance(steps.happening, Happening) else None,
+        denied_steps=tuple(sign.happening for sign in signs),
     )
     evidence = (Evidence(text, round(score, 4)) for text, score in scores.items())
-    tube = replace(one.tube, evidence=(*evidence, *one.tube.evidence))
+    tube = replace(one.tube, evidence=(*evidence, *one.tube.evidence), others=steps.others)
     return Measured(replace(one, tube=tube), measurements)
-
-
-def _against(verdicts: Iterable[float]) -> float:
-    return float(np.clip(min(verdicts, default=0), *_STATE_LOGITS))

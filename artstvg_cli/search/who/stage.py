@@ -23,6 +23,7 @@ from artstvg_cli.search.who.unlisted import NounProposer
 from artstvg_cli.video import Recording
 
 _FLOOR_SHARE = 0.25  # of the score that is kept, or of the best so far: a weaker box cannot matter
+_WHOLE_SHARE = 0.9  # of a visit's sightings
 _RATING = Rating()
 
 
@@ -136,6 +137,15 @@ class Who:
             detected, words = (
                 float(np.average(x, weights=weight)) for x in (its.detected, its.words)
             )
+            is_whole = len(its.timing) >= _WHOLE_SHARE * len(scores.timing)
             yield Candidate(
-                self.alternative, self.query, part, stay, stay, its.beside, detected, words
+                self.alternative,
+                self.query,
+                part,
+                stay,
+                stay,
+                its.beside,
+                detected,
+                words,
+                is_whole,
             )

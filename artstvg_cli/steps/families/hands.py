@@ -5,18 +5,30 @@ from typing import ClassVar
 
 import numpy as np
 
-from artstvg_cli.core.arrays import moving_max
+from artstvg_cli.core.arrays import Array, moving_max, ramp
+from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.plan import Plan, Step, Subject
 from artstvg_cli.index.config import Framing
-from artstvg_cli.steps.change import Change
-from artstvg_cli.steps.kind import LOGITS_PER_COSINE, Kind, Looks, StepPhrases, Wording
-from artstvg_cli.steps.motion import Motion
+from artstvg_cli.steps.change import Change, seen_either_side
+from artstvg_cli.steps.kind import (
+    LOGITS_PER_COSINE,
+    Carried,
+    Kind,
+    Looks,
+    Span,
+    StepPhrases,
+    Wording,
+)
+from artstvg_cli.steps.motion import STATE_FPS, Motion
 from artstvg_cli.steps.rule import Rule, States
-from artstvg_cli.steps.sampling import WITH_SURROUNDINGS
+from artstvg_cli.steps.sampling import WITH_SURROUNDINGS, nearest
 
 # In logits, what one whole step does: to the state of its thing, and to its clause.
 _THING_RISE, _CLAUSE_RISE = 2.2, 3.0
 _MIN_CLAUSE_LOGITS = 0.0, 3.0  # above its baseline: the thing is not there, and it clearly is
+_PAUSE_SIZES_PER_S = 0.1, 0.3  # it has clearly paused, and it clearly goes on
+_PAUSE_S = 1.0  # this long before or after
+_ONWARD_S = 0.0, 1.0, 3.0  # a thing is looked for this far from its step, on each side
 
 _HOLDING = "{who} holding {thing}", "{who} carrying {thing}"
 _EMPTY_HANDED = "{who}", "{who} with empty hands"
@@ -40,18 +52,55 @@ class Handling(Change):
         lead = looks.along(motion, LOGITS_PER_COSINE * (looks.clause - looks.baseline))
         match = (lead - np.median(lead[motion.is_there])) / _CLAUSE_RISE
         shows_thing = np.interp(moving_max(lead, self.rule.frames), _MIN_CLAUSE_LOGITS, (0, 1))
-        return States(0 * look, look, match, shows_thing * motion.active * motion.is_there)
+        return States(0 * look, look, match, shows_thing * motion.active * self.could_be(motion))
+
+    def could_be(self, motion: Motion) -> Array:
+        """[T] from 0 to 1."""
+        return motion.is_there.astype(float)
+
+
+@dataclass(frozen=True)
+class Opening(Handling):
+    def usable_s(self, motion: Motion) -> Array:
+        """A door is often opened by someone who is not yet in plain view."""
+        return motion.sampled_s
+
+
+@dataclass(frozen=True)
+class Carrying(Handling):
+    def could_be(self, motion: Motion) -> Array:
+        """Whoever picks a thing up, or puts it down, pauses to do so."""
+        is_hurrying = ramp(motion.speed, _PAUSE_SIZES_PER_S) * motion.is_steady
+        pauses = moving_max((1 - is_hurrying) * motion.is_there, frames_in(_PAUSE_S, STATE_FPS))
+        return pauses * seen_either_side(motion)
+
+    def check(
+        self, step: StepPhrases, span: Span, states: States, motion: Motion
+    ) -> Carried | None:
+        """The verifier cannot tell who holds a thing from who stands near it."""
+        if not step.wording.thing:
+            return None
+        held_s, rest_s = self.settled_times_s(span, motion)
+        sampled_s, middle_s = motion.sampled_s, (span.start_s + span.end_s) / 2
+
+        def onward_from(time_s: float) -> tuple[float, ...]:
+            times_s = time_s + np.sign(time_s - middle_s) * np.array(_ONWARD_S)
+            return tuple(dict.fromkeys(nearest(sampled_s, x) for x in times_s))
+
+        is_steady = motion.is_steady[motion.frames_of(span.start_s, span.end_s)].all()
+        sides_s = onward_from(held_s), onward_from(rest_s) if is_steady else ()
+        return Carried(step.wording.thing, nearest(sampled_s, middle_s), *sides_s)
 
 
 # The crops change as soon as a hand is on the thing, which is well before it is done with it.
 _RULE = Rule((0, 0.4, 0.6), margin_s=(0.5, 1.5))
 KINDS = {
-    "pick-up": Handling(_RULE, Wording((_EMPTY_HANDED,), (_HOLDING,), "{who} with {thing}")),
-    "put-down": Handling(
-        _RULE, Wording((_HOLDING,), (_EMPTY_HANDED,), "{who} with {thing}"), is_backwards=True
+    "pick-up": Carrying(_RULE, Wording((_EMPTY_HANDED,), (_HOLDING,), thing="{thing}")),
+    "put-down": Carrying(
+        _RULE, Wording((_HOLDING,), (_EMPTY_HANDED,), thing="{thing}"), is_backwards=True
     ),
-    "open": Handling(_RULE, Wording((_SHUT,), (_OPEN,), "an open {noun}")),
-    "close": Handling(_RULE, Wording((_OPEN,), (_SHUT,), "an open {noun}"), is_backwards=True),
+    "open": Opening(_RULE, Wording((_SHUT,), (_OPEN,), "an open {noun}")),
+    "close": Opening(_RULE, Wording((_OPEN,), (_SHUT,), "an open {noun}"), is_backwards=True),
 }
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from artstvg_cli.core.arrays import Array, moving_mean, ramp
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.plan import Plan, Step, Subject
-from artstvg_cli.steps.change import POSTURE_RISE, Change, chance_of_after
-from artstvg_cli.steps.families.presence import in_view, is_boarding
+from artstvg_cli.steps.change import POSTURE_RISE, Change, chance_of_after, seen_either_side
+from artstvg_cli.steps.families import presence
 from artstvg_cli.steps.kind import Kind, Looks, StepPhrases, Wording
 from artstvg_cli.steps.lasting import Lasting, Movement
-from artstvg_cli.steps.motion import SMOOTHING_S, STATE_FPS, Motion, smooth
+from artstvg_cli.steps.motion import SMOOTHING_S, STATE_FPS, Motion, carried_over, smooth
 from artstvg_cli.steps.rule import Rule, States
 
 _MOVING_RISE = 0.6  # what a start does to `Motion.moving`
@@ -43,8 +43,10 @@ class Start(Change):
         return []
 
     def states(self, step: StepPhrases, motion: Motion, looks: Looks) -> States:
-        state = motion.moving / (-_MOVING_RISE if self.is_backwards else _MOVING_RISE)
-        return States(state, 0 * state, 0 * state, 1.0 * motion.is_there * motion.is_known)
+        is_measured = motion.speed_is_clear()
+        state = carried_over(motion.moving, is_measured) / _MOVING_RISE
+        possible = seen_either_side(motion) * motion.is_known * is_measured.any()
+        return States(-state if self.is_backwards else state, 0 * state, 0 * state, possible)
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Turn(Change):
 
     def states(self, step: StepPhrases, motion: Motion, looks: Looks) -> States:
         look = chance_of_after(step, motion, looks) / POSTURE_RISE
-        return States(_heading(motion), look, 0 * look, motion.is_there.astype(float))
+        return States(_heading(motion), look, 0 * look, seen_either_side(motion))
 
 
 def _heading(motion: Motion) -> Array:
@@ -99,7 +101,7 @@ def _growing(motion: Motion, sign: int) -> Array:
 
 
 def _away(motion: Motion) -> Array:
-    present = in_view(motion, doorway=np.zeros(len(motion.time_s)))
+    present = presence.in_view(motion, doorway=np.zeros(len(motion.time_s)))
     later = np.arange(len(present)) + frames_in(SMOOTHING_S, STATE_FPS)
     leaving = present - present[later.clip(max=len(present) - 1)]
     return np.asarray(np.maximum(_growing(motion, -1), leaving))
@@ -117,7 +119,7 @@ MOVEMENTS = {
     "right": Movement("moving right", partial(_sideways, sign=1)),
 }
 _TRAVELLING, _RUNNING = Movement("moving", _travelling), Movement("moving", _running)
-_TOWARD = Movement("moving toward it", _toward, has_goal=True)
+_TOWARD = Movement("moving toward it", _toward)
 _NEARER = Movement("coming closer", partial(_growing, sign=1))
 _AWAY = Movement("moving away", _away)
 
@@ -131,10 +133,12 @@ KINDS: dict[str, Start | Turn] = {
 
 
 def kind_of(step: Step, who: Subject, plan: Plan) -> Kind | None:
+    if presence.kind_of(step, who, plan):
+        return None
     if step.kind in KINDS:
         return KINDS[step.kind]
     movement = _movement(step, who, plan)
-    return Lasting(movement) if movement else None
+    return Lasting(movement, has_goal=movement is _TOWARD) if movement else None
 
 
 def _movement(step: Step, who: Subject, plan: Plan) -> Movement | None:
@@ -143,9 +147,9 @@ def _movement(step: Step, who: Subject, plan: Plan) -> Movement | None:
     own = None
     if step.kind == "approach":
         own = _TOWARD if step.thing else _NEARER
-    elif step.kind == "leave" and {"away", "off"} & {*rest} and not is_boarding(step):
+    elif step.kind == "leave" and {"away", "off"} & {*rest}:
         own = _AWAY
-    elif step.kind != "activity" and not (step.kind in ("enter", "leave") and is_boarding(step)):
+    elif step.kind not in ("activity", "enter", "leave"):
         return None
     is_sideways = plan.travel in ("left", "right")
     if own and not is_sideways:

@@ -57,7 +57,7 @@ function showSelected() {
 function factsOf({ parts }) {
   const chips = parts.flatMap(({ hit, offset }) => hit.steps.map(step =>
     element("button", { className: "chip", dir: "auto", onclick: () => seek(step.start + offset, true) },
-      element("small", {}, clock(step.start + offset)), step.text)));
+      element("small", {}, clock(step.start + offset)), step.is_whole_stay ? `${step.text} (the whole stay)` : step.text)));
   const evidence = parts[0].hit.evidence.map(({ text, score }) =>
     element("small", { dir: "auto" }, element("meter", { value: score, low: 0.3, high: 0.6, optimum: 1, ariaLabel: text }), text));
   return [...chips, ...evidence];

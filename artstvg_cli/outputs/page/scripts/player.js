@@ -114,6 +114,7 @@ function drawPlayer() {
   if (!player.event) {
     setText($("#clock"), "");
     $("#span").style.width = 0;
+    $("#others").removeAttribute("d");
     return $("#box").setAttribute("visibility", "hidden");
   }
   const time = now(), [first, last] = playable(), [start, end] = spanOf(player.event);
@@ -126,6 +127,8 @@ function drawPlayer() {
   const hasBox = hit?.boxes.length > 0 && !isHidden && hit.start <= own + INTO_FRAME_S && own < hit.end;  // not where it was lengthened
   const isShown = player.sought == null && hasBox && start <= time && time < end;
   $("#box").setAttribute("visibility", isShown ? "visible" : "hidden");
+  const outline = ([x, y, right, bottom]) => `M${x},${y}H${right}V${bottom}H${x}Z`;
+  $("#others").setAttribute("d", isShown ? hit.others.map(boxes => outline(boxAt(boxes, own))).join("") : "");
   if (!isShown) return;
   const [x, y, right, bottom] = boxAt(hit.boxes, own);
   const place = { x, y, width: right - x, height: bottom - y, class: hit.kind };

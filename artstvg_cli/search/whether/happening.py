@@ -1,0 +1,100 @@
+"""Whether an event's steps happened: each state must be seen, and so must what is carried."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from artstvg_cli.core.arrays import sigmoid
+from artstvg_cli.core.results import Other
+from artstvg_cli.runtime.array_cache import Vector
+from artstvg_cli.search.candidate import MIN_CLAIMED_LOGIT, Candidate
+from artstvg_cli.search.crops.cache import Question
+from artstvg_cli.search.crops.framing import FOR_A_VERDICT, crop_around
+from artstvg_cli.search.whether.calibration import Happening
+from artstvg_cli.search.whether.things import SeenThing, ThingFinder
+from artstvg_cli.steps.kind import Claim
+from artstvg_cli.steps.lasting import movement_of
+
+_STATE_LOGITS = -4.0, 0.0  # a verdict by itself counts only against a state, and by this at most
+_CLEAR_YES_LOGIT = 2.0
+_CONTRAST_LOGITS = -1.0, 4.0
+_MIN_SEEN_SURENESS = 0.5  # of a thing that gets a box
+
+
+class Checked(NamedTuple):
+    happening: Happening | float  # for an activity alone, only the verifier's logit
+    scores: dict[str, float]  # for the evidence
+    others: tuple[Other, ...]
+
+
+def checked_times_s(event: Candidate) -> list[float]:
+    claimed_s = (t for x in event.claims for t in (x.time_s, x.contrast_s) if t is not None)
+    return [*claimed_s, *(time_s for thing in event.carried for time_s in thing.times_s)]
+
+
+@dataclass
+class StepChecker:
+    things: ThingFinder
+
+    def questions(self, event: Candidate) -> list[Question]:
+        claims = event.claims if _is_worth_checking(event) else ()
+        return [question for claim in claims for question in self._about(event, claim)]
+
+    def check(
+        self, events: Sequence[Candidate], verdicts: Mapping[Question, Vector]
+    ) -> list[Checked]:
+        """`verdicts` hold the answers to their `questions`, wherever the frame could be had."""
+        carried = [event.carried if _is_worth_checking(event) else () for event in events]
+        asked = [
+            (event.stay, thing, event.query.thing_named(thing.text))
+            for event, some in zip(events, carried, strict=True)
+            for thing in some
+        ]
+        seen = iter(self.things.find(asked))
+        return [
+            self._checked(event, verdicts, [*filter(None, [next(seen) for _ in some])])
+            for event, some in zip(events, carried, strict=True)
+        ]
+
+    def _about(self, event: Candidate, claim: Claim) -> list[Question]:
+        times_s = (x for x in (claim.time_s, claim.contrast_s) if x is not None)
+        size_px = self.things.size_px
+        return [(crop_around(event.stay, x, size_px, FOR_A_VERDICT), claim.text) for x in times_s]
+
+    def _checked(
+        self, event: Candidate, verdicts: Mapping[Question, Vector], things: Sequence[SeenThing]
+    ) -> Checked:
+        # No picture shows where someone is going, so a long sentence leaves that to the box.
+        moving = ((x, movement_of(x)) for x in event.query.phrases.steps if x.may_be_missed)
+        seen_by_box = {x.wording.claim for x, how in moving if how and how.is_travel}
+        scores, states, yeses, contrasts = {}, [], [], []
+        for claim in event.claims if _is_worth_checking(event) else ():
+            questions = self._about(event, claim)
+            if all(question in verdicts for question in questions):
+                verdict, *otherwise = (float(verdicts[question][0]) for question in questions)
+                scores[claim.text] = float(sigmoid(verdict))
+                states += [verdict] * (claim.text not in seen_by_box)
+                yeses += [verdict for _ in otherwise]
+                contrasts += [verdict - x for x in otherwise]
+        scores |= {f"{thing.other.text} is moved": thing.sureness for thing in things}
+        others = tuple(thing.other for thing in things if thing.sureness >= _MIN_SEEN_SURENESS)
+        if event.change is None:
+            return Checked(min(states, default=0.0), scores, others)
+        happening = Happening(
+            event.change,
+            state_after=float(np.clip(min(states, default=0), *_STATE_LOGITS)),
+            contrasted=float(bool(contrasts)),
+            contrast=float(np.clip(min(contrasts, default=0), *_CONTRAST_LOGITS)),
+            weak_yes=float(
+                np.clip(_CLEAR_YES_LOGIT - min(yeses, default=np.inf), 0, _CLEAR_YES_LOGIT)
+            ),
+            carries=float(bool(things)),
+            thing_moved=min((thing.sureness for thing in things), default=0.0),
+        )
+        return Checked(happening, scores, others)
+
+
+def _is_worth_checking(event: Candidate) -> bool:
+    return event.change is None or event.change >= MIN_CLAIMED_LOGIT

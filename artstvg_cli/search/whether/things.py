@@ -1,0 +1,151 @@
+"""Finds the thing that is picked up or put down. If it is not seen to move, it was not.
+
+It must be in the subject's hands on one side of the step. Under a still camera, it must also lie
+at rest on the other side, at a place that it has left on the first.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, combinations
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from torch import Tensor
+
+from artstvg_cli.core.arrays import Array, ramp
+from artstvg_cli.core.boxes import box_area, box_centre, box_intersection, box_size
+from artstvg_cli.core.results import Other, TimedBox, Tube
+from artstvg_cli.index.config import Framing
+from artstvg_cli.models.confidence import FAINT_LOGIT
+from artstvg_cli.models.protocols import Detector
+from artstvg_cli.runtime.array_cache import Vector
+from artstvg_cli.search.crops.cache import CropCache
+from artstvg_cli.search.crops.framing import Crop, crop_around
+from artstvg_cli.search.whether.proposals import Sought, best_proposals
+from artstvg_cli.steps.kind import Carried
+
+_FRAMING = Framing(1.7, 1.0, 32)
+_KEPT = 8  # proposals in each crop
+_MAX_AREA_SHARE = 0.6  # of the subject's box; a larger proposal is the subject itself
+_IN_HAND_SHARE = 0.2  # of the thing's box lies within the subject's
+_REACH = 0.15  # it rests at most this far outside the subject's box, as a share of its length
+_MIN_REST_LOGIT = FAINT_LOGIT + 0.2
+_GREY_SIDE_PX, _CHANGED_LEVELS = 128, 20  # of the pictures whose pixels are compared
+_UNSTEADY_SURENESS = 0.7  # at most, where a moving camera hides whether it rests
+# Each pair is where a sign begins to count, and where it is clear.
+_HELD_LOGITS = FAINT_LOGIT + 0.4, FAINT_LOGIT + 1.4
+_STILL_CHANGE, _GONE_CHANGE = (0.25, 0.1), (0.15, 0.35)  # the share of its pixels that differ
+
+
+class SeenThing(NamedTuple):
+    sureness: float  # from 0 to 1
+    other: Other
+
+
+@dataclass
+class ThingFinder:
+    detector: Detector
+    crops: CropCache
+    size_px: tuple[int, int]
+
+    def find(self, asked: Sequence[tuple[Tube, Carried, Tensor]]) -> list[SeenThing | None]:
+        """Each comes with its subject's stay, and the detector's embedding [D] of its name.
+
+        One whose frames can no longer be had gives None.
+        """
+        views = [self._views(stay, thing) for stay, thing, _ in asked]
+        text = {thing.text: embedding[None] for _, thing, embedding in asked}
+        sought = [
+            [Sought(crop, thing.text) for crop in (held, *resting)]
+            for (_, thing, _), (held, resting, _) in zip(asked, views, strict=True)
+        ]
+        found = best_proposals(self.detector, self.crops, chain.from_iterable(sought), text, _KEPT)
+        compared = (crop for _, resting, vacated in views for crop in (*resting, *vacated))
+        greys = self.crops.cached(f"grey {_GREY_SIDE_PX}", compared, self._greys)
+        seen = list[SeenThing | None]()
+        for (stay, thing, _), keys, (_, resting, vacated) in zip(asked, sought, views, strict=True):
+            if not (found.keys() >= {*keys} and greys.keys() >= {*resting, *vacated}):
+                seen.append(None)
+                continue
+            held, *places = (self._in_picture(found[key], key.crop, stay) for key in keys)
+            pictures = ([greys[crop] for crop in some] for some in (resting, vacated))
+            rest = self._rest(stay, thing, np.vstack(places), *pictures) if resting else None
+            seen.append(_seen(stay, thing, held, rest))
+        return seen
+
+    def _place(self, stay: Tube, thing: Carried) -> Crop:
+        return crop_around(stay, thing.time_s, self.size_px, _FRAMING)
+
+    def _views(self, stay: Tube, thing: Carried) -> tuple[Crop, list[Crop], list[Crop]]:
+        """Return a crop of the subject holding it, and of its place with it and without it."""
+        place = self._place(stay, thing)
+        resting = [place._replace(time_s=time_s) for time_s in thing.rest_s]
+        vacated = [place._replace(time_s=time_s) for time_s in thing.held_s if resting]
+        return crop_around(stay, thing.held_s[0], self.size_px, _FRAMING), resting, vacated
+
+    def _greys(self, crops: list[Crop]) -> Iterator[tuple[Crop, Vector]]:
+        for crop, rgb in self.crops.cut(crops, _GREY_SIDE_PX):
+            yield crop, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32).ravel()
+
+    def _in_picture(self, proposals: Array, crop: Crop, stay: Tube) -> Array:
+        """Return the proposals [N, 5] that are small enough, in pixels of the whole picture."""
+        box = crop.in_picture(proposals[:, :4], self.size_px)
+        is_small = box_area(box) < _MAX_AREA_SHARE * box_area(stay.boxes_at(crop.time_s))
+        return np.column_stack([box, proposals[:, 4]])[is_small]
+
+    def _rest(
+        self,
+        stay: Tube,
+        thing: Carried,
+        places: Array,
+        resting: Sequence[Vector],
+        vacated: Sequence[Vector],
+    ) -> tuple[float, Array | None]:
+        """Return how clearly it lay still at one of the places [N, 5] and left it, and that box."""
+        subject = stay.boxes_at(thing.time_s)
+        reach = subject + _REACH * box_size(subject).max() * np.array([-1, -1, 1, 1])
+        is_near = (box_intersection(places[:, :4], reach) > 0) & (places[:, 4] > _MIN_REST_LOGIT)
+        low, high = np.reshape(self._place(stay, thing).region, (2, 2)) * self.size_px
+        best: tuple[float, Array | None] = 0.0, None
+        for box in places[is_near, :4]:
+            corners = (box.reshape(2, 2) - low) / (high - low) * _GREY_SIDE_PX
+            # The subject may hide it in one of the pictures, so any two of them will do.
+            for first, second in combinations(resting, 2):
+                is_still = ramp(_changed(first, second, corners), _STILL_CHANGE)
+                is_gone = ramp(min(_changed(first, x, corners) for x in vacated), _GONE_CHANGE)
+                best = max(best, (float(is_still * is_gone), box), key=lambda pair: pair[0])
+        return best
+
+
+def _changed(one: Vector, other: Vector, corners: Array) -> float:
+    """Return the share of the pixels within a box [2, 2] that differ between two grey pictures."""
+    (x1, y1), (x2, y2) = corners.round().clip(0, _GREY_SIDE_PX - 1).astype(int)
+    differs = np.abs(one - other).reshape(_GREY_SIDE_PX, _GREY_SIDE_PX) > _CHANGED_LEVELS
+    return float(differs[y1 : max(y2, y1 + 1), x1 : max(x2, x1 + 1)].mean())
+
+
+def _seen(
+    stay: Tube, thing: Carried, held: Array, rest: tuple[float, Array | None] | None
+) -> SeenThing:
+    """`held` [N, 5] are the proposals from when it should be in the subject's hands."""
+    subject, box = stay.boxes_at(thing.held_s[0]), held[:, :4]
+    held = held[box_intersection(box, subject) > _IN_HAND_SHARE * box_area(box)]
+    if not len(held):
+        return SeenThing(0.0, Other(thing.text, ()))
+    best = held[held[:, 4].argmax()]
+    has_moved, place = rest or (_UNSTEADY_SURENESS, None)
+    # It lies at its place until it is taken, and goes with the subject from there.
+    boxes = {thing.held_s[0]: best[:4]}
+    if place is None:
+        moved = box_centre(stay.boxes_at(thing.time_s)) - box_centre(subject)
+        boxes[thing.time_s] = best[:4] + np.tile(moved, 2)
+    else:
+        boxes |= {thing.time_s: place, thing.rest_s[0]: place}
+    timed = (TimedBox(t, _rounded(boxes[t])) for t in sorted(boxes))
+    sureness = min(float(ramp(best[4], _HELD_LOGITS)), has_moved)
+    return SeenThing(sureness, Other(thing.text, tuple(timed)))
+
+
+def _rounded(box: Array) -> tuple[float, ...]:
+    return tuple(box.clip(0).round(1).tolist())

@@ -1,0 +1,1 @@
+"""Fits the numbers that turn what verification measured into a score."""

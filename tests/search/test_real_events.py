@@ -1,0 +1,50 @@
+"""Known answers on real clips, for each family of steps and for a crowd.
+
+The clips belong to other people: docs/contributing.md says how to name their folder.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+FOLDER = os.environ.get("ARTSTVG_TEST_CLIPS")
+pytestmark = pytest.mark.skipif(not FOLDER, reason="ARTSTVG_TEST_CLIPS names no real clips")
+
+
+def ground(session, clip, *queries, **options):
+    return session.ground(Path(FOLDER) / f"{clip}.mp4", queries, **options).results
+
+
+def is_at(tube, time_s):
+    return tube.start < time_s < tube.end < tube.start + 6
+
+
+def test_a_fall_a_turn_and_no_standing_up(session):
+    fall, turn, absent = ground(
+        session, "ev-ur-fall-03", "a man falls", "a man turns around", "a man stands up"
+    )
+    assert [is_at(tube, 5.4) for tube in fall.tubes] == [True] and fall.top.score > 0.8
+    assert fall.top.measured["contrast"] > 2
+    assert is_at(turn.tubes[0], 4.3) and not absent.tubes
+
+
+def test_coming_in_and_no_going_out(session):
+    entering, leaving = ground(session, "ev-ur-adl-01", "a man walks in", "a man leaves")
+    assert [is_at(tube, 1.3) for tube in entering.tubes] == [True] and not leaving.tubes
+
+
+def test_a_book_is_put_down_and_gets_its_box(session):
+    queries = "a woman puts a book down", "a woman picks up a book", "a woman reads a book"
+    putting, picking, reading = ground(session, "ev-0BNML", *queries, start=10, end=27)
+    assert is_at(putting.tubes[0], 21.5) and not any(is_at(x, 21.5) for x in picking.tubes)
+    (book,) = putting.top.others
+    held, lying = book.boxes[0].box, book.boxes[-1].box
+    assert book.text == "a book" and lying[0] > held[2]
+    assert reading.tubes[0].start < 15 < reading.tubes[0].end
+
+
+def test_nothing_happens_in_a_crowd_that_walks_by(session):
+    does = "falls", "sits down", "stands up", "picks up a bag", "puts a box down"
+    answers = ground(session, "wild-campus", *(f"a person {x}" for x in does))
+    assert not any(answer.tubes for answer in answers)
