@@ -1,7 +1,7 @@
 """The settings that a checkpoint stores: what its weights depend on, and what was fitted with them.
 
 Every other number is a named constant beside its code. A checkpoint from before a field was added
-gets the field's default, so that default must leave its answers as they were. Where a field has an
+gets the field's default, so that default must suit the older weights too. Where a field has an
 alias, that is its name in the file.
 """
 

@@ -104,7 +104,8 @@ def stages_for(
 
     stages = [who(*pair) for pair in enumerate(chain(*queries))]
     sought, crops = [x.sought for x in stages], _crops(index, recording, request, listener)
-    place = checkpoint.steps.logits if checkpoint.steps else rule_logits
+    steps = checkpoint.steps
+    place = steps.logits if steps and steps.is_trained else rule_logits
     finder = EventFinder(recording, pace.sampled_fps, crops, place, request.zones)
     whether: Decider = NoVerification(threshold)
     limit_text = None

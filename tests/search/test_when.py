@@ -117,6 +117,7 @@ def test_an_untrained_decoder_is_the_rule_and_chunks_change_nothing():
     torch.manual_seed(0)
     for parameter in (other := StepDecoder()).parameters():
         torch.nn.init.normal_(parameter, std=0.2)
+    assert other.is_trained and not StepDecoder().is_trained
     whole = other(torch.from_numpy(step_features(states, rule)).float()[None])[0][0].tolist()
     assert other.logits(states, rule) == pytest.approx(whole, abs=1e-3)
     assert rule_logits(states, rule) != pytest.approx(whole, abs=0.1)

@@ -63,6 +63,10 @@ class StepDecoder(nn.Module):
         self.decoder = Decoder(config, "temporal")
         self.head = mlp(width, width, 1, zero_init=True)
 
+    @property
+    def is_trained(self) -> bool:
+        return any(parameter.any() for parameter in self.head[-1].parameters())
+
     def forward(self, features: Tensor, banks: Banks | None = None) -> tuple[Tensor, Banks]:
         """Features [B, T, F] to logits [B, T], and the memory after the last frame."""
         tokens = self.norm(self.embed(features))  # [B, T, C]
@@ -84,8 +88,7 @@ class StepDecoder(nn.Module):
         return torch.cat(parts).double().numpy()
 
 
-def stored_decoder(config: dict[str, Any], weights: Mapping[str, Tensor]) -> StepDecoder | None:
-    """One that was never trained answers as the rule does, and so need not run."""
+def stored_decoder(config: dict[str, Any], weights: Mapping[str, Tensor]) -> StepDecoder:
     decoder = StepDecoder(override(STEP_DECODER, config))
     decoder.load_state_dict(weights)
-    return decoder.eval() if any(x.any() for x in decoder.head[-1].parameters()) else None
+    return decoder.eval()
