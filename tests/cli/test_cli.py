@@ -107,8 +107,8 @@ def test_info_needs_no_download(tmp_path):
     done = run("info", "--json", HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1")
     facts = json.loads(done.stdout)
     model = load_checkpoint("open")
-    trained = sum(p.numel() for part in (model.network, model.steps) for p in part.parameters())
-    assert facts["trainable"] == trained
+    assert model.steps is None
+    assert facts["trainable"] == sum(p.numel() for p in model.network.parameters())
     assert facts["parameters"] == sum(facts["parts"].values()) > 500e6
     assert locate_checkpoint("open").stat().st_size < 20e6
     assert facts["threshold"] == facts["config"]["second_look"]["judge"]["threshold"] == 0.39

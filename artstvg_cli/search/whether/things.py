@@ -14,10 +14,10 @@ import numpy as np
 from torch import Tensor
 
 from artstvg_cli.core.arrays import Array, ramp
-from artstvg_cli.core.boxes import box_area, box_centre, box_intersection, box_size
+from artstvg_cli.core.boxes import box_area, box_centre, box_intersection, box_iou, box_size
 from artstvg_cli.core.results import Other, TimedBox, Tube
 from artstvg_cli.index.config import Framing
-from artstvg_cli.models.confidence import FAINT_LOGIT
+from artstvg_cli.models.confidence import FAINT_LOGIT, SURE_LOGIT
 from artstvg_cli.models.protocols import Detector
 from artstvg_cli.runtime.array_cache import Vector
 from artstvg_cli.search.crops.cache import CropCache
@@ -28,8 +28,9 @@ from artstvg_cli.steps.kind import Carried
 _FRAMING = Framing(1.7, 1.0, 32)
 _KEPT = 8  # proposals in each crop
 _MAX_AREA_SHARE = 0.6  # of the subject's box; a larger proposal is the subject itself
-_IN_HAND_SHARE = 0.2  # of the thing's box lies within the subject's
-_REACH = 0.15  # it rests at most this far outside the subject's box, as a share of its length
+_IN_HAND_SHARE = 0.2  # of the thing's box lies within the subject's reach
+_REACH = 0.15  # outside the subject's box, as a share of its length
+_SAME_PLACE_IOU, _PART_SHARE = 0.3, 0.7
 _MIN_REST_LOGIT = FAINT_LOGIT + 0.2
 _GREY_SIDE_PX, _CHANGED_LEVELS = 128, 20  # of the pictures whose pixels are compared
 _UNSTEADY_SURENESS = 0.7  # at most, where a moving camera hides whether it rests
@@ -68,10 +69,11 @@ class ThingFinder:
             if not (found.keys() >= {*keys} and greys.keys() >= {*resting, *vacated}):
                 seen.append(None)
                 continue
-            held, *places = (self._in_picture(found[key], key.crop, stay) for key in keys)
+            held, *by_picture = (self._in_picture(found[key], key.crop, stay) for key in keys)
+            places = np.vstack([held[:0], *by_picture])
             pictures = ([greys[crop] for crop in some] for some in (resting, vacated))
-            rest = self._rest(stay, thing, np.vstack(places), *pictures) if resting else None
-            seen.append(_seen(stay, thing, held, rest))
+            rest = self._rest(stay, thing, places, *pictures) if resting else None
+            seen.append(_seen(stay, thing, held, places, rest))
         return seen
 
     def _place(self, stay: Tube, thing: Carried) -> Crop:
@@ -103,8 +105,7 @@ class ThingFinder:
         vacated: Sequence[Vector],
     ) -> tuple[float, Array | None]:
         """Return how clearly it lay still at one of the places [N, 5] and left it, and that box."""
-        subject = stay.boxes_at(thing.time_s)
-        reach = subject + _REACH * box_size(subject).max() * np.array([-1, -1, 1, 1])
+        reach = _reach_of(stay.boxes_at(thing.time_s))
         is_near = (box_intersection(places[:, :4], reach) > 0) & (places[:, 4] > _MIN_REST_LOGIT)
         low, high = np.reshape(self._place(stay, thing).region, (2, 2)) * self.size_px
         best: tuple[float, Array | None] = 0.0, None
@@ -118,6 +119,11 @@ class ThingFinder:
         return best
 
 
+def _reach_of(subject: Array) -> Array:
+    """A person's box often leaves out an outstretched hand."""
+    return np.asarray(subject + _REACH * box_size(subject).max() * np.array([-1, -1, 1, 1]))
+
+
 def _changed(one: Vector, other: Vector, corners: Array) -> float:
     """Return the share of the pixels within a box [2, 2] that differ between two grey pictures."""
     (x1, y1), (x2, y2) = corners.round().clip(0, _GREY_SIDE_PX - 1).astype(int)
@@ -126,11 +132,17 @@ def _changed(one: Vector, other: Vector, corners: Array) -> float:
 
 
 def _seen(
-    stay: Tube, thing: Carried, held: Array, rest: tuple[float, Array | None] | None
+    stay: Tube, thing: Carried, held: Array, places: Array, rest: tuple[float, Array | None] | None
 ) -> SeenThing:
-    """`held` [N, 5] are the proposals from when it should be in the subject's hands."""
+    """`held` [N, 5] are the proposals from when it should be in hand, and `places` at rest."""
     subject, box = stay.boxes_at(thing.held_s[0]), held[:, :4]
-    held = held[box_intersection(box, subject) > _IN_HAND_SHARE * box_area(box)]
+    is_on_subject, is_in_reach = (
+        box_intersection(box, x) > _IN_HAND_SHARE * box_area(box)
+        for x in (subject, _reach_of(subject))
+    )
+    # At arm's length it counts only if it is sure, and is not something that lay there anyway.
+    lay_there = (box_iou(box[:, None], places[None, :, :4]) > _SAME_PLACE_IOU).any(1)
+    held = held[is_on_subject | (is_in_reach & ~lay_there & (held[:, 4] > SURE_LOGIT))]
     if not len(held):
         return SeenThing(0.0, Other(thing.text, ()))
     best = held[held[:, 4].argmax()]
@@ -141,6 +153,9 @@ def _seen(
         moved = box_centre(stay.boxes_at(thing.time_s)) - box_centre(subject)
         boxes[thing.time_s] = best[:4] + np.tile(moved, 2)
     else:
+        # A detail may show the change best. The likeliest box around it is the whole thing.
+        around = places[box_intersection(places[:, :4], place) >= _PART_SHARE * box_area(place)]
+        place = around[around[:, 4].argmax(), :4]
         boxes |= {thing.time_s: place, thing.rest_s[0]: place}
     timed = (TimedBox(t, _rounded(boxes[t])) for t in sorted(boxes))
     sureness = min(float(ramp(best[4], _HELD_LOGITS)), has_moved)
