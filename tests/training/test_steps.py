@@ -30,6 +30,8 @@ def test_played_backwards_a_step_is_its_opposite_and_no_longer_itself():
     _, backwards, opposite = replays(piece("sit-down", 4))
     assert not backwards.inside.any() and rule_logits(backwards.states, backwards.rule).max() < 0
     assert opposite.rule == CHANGES["stand-up"].rule
+    assert np.array_equal(opposite.states.geometry, -backwards.states.geometry)
+    assert rule_logits(opposite.states, opposite.rule).max() > 0
     assert opposite.inside[rule_logits(opposite.states, opposite.rule).argmax()]
 
 
@@ -72,4 +74,4 @@ def test_labels_with_only_times_tune_when_and_leave_who(artstvg, tmp_path, monke
     torch.testing.assert_close(
         mine.network.state_dict(), shipped.network.state_dict(), rtol=0, atol=0
     )
-    assert mine.steps and not shipped.steps and mine.config == shipped.config
+    assert mine.steps.is_trained and not shipped.steps and mine.config == shipped.config
