@@ -72,7 +72,7 @@ class TimedStep:
     text: str  # as typed
     start: Number
     end: Number
-    is_whole_stay: bool = False  # it is an activity that could not be narrowed to a part of that
+    is_whole_stay: bool = False  # for an activity: its own time could not be told
 
 
 @dataclass(frozen=True)

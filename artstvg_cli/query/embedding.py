@@ -64,9 +64,8 @@ class Query(NamedTuple):
     phrases: Phrases
     embeddings: Embeddings  # of the noun, the subject, the sentence, the other object, and foils
     steps: tuple[StepQuery, ...] = ()
-    goal: Tensor | None = (
-        None  # [D] the detector's embedding of what it approaches, or comes out of
-    )
+    # [D] the detector's embedding of what it approaches, or comes out of.
+    goal: Tensor | None = None
     other_kinds: OtherKinds | None = None
     owner: "Query | None" = None  # if the subject is a part, which is sought inside this
     denied_steps: "tuple[Query, ...]" = ()  # for each denial of a step, a query that asks for it

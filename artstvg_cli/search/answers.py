@@ -28,9 +28,8 @@ class AnswerBuilder:
         self._is_count = bool(self.query.plan and self.query.plan.asks == "count")
         self._hits: list[Tube] = []
         self._misses: list[Tube] = []  # the possible ones, or else the best few; best first
-        self._of_subjects: set[Tube] = (
-            set()
-        )  # those of the right subject, whose change was not seen
+        # The misses that show the right subject, whose change was not seen.
+        self._of_subjects: set[Tube] = set()
         self._unexamined, self._is_travel_unknown = 0, False
 
     def add(self, decided: Sequence[Candidate]) -> list[Tube]:

@@ -25,13 +25,14 @@ from artstvg_cli.steps.kind import (
     Wording,
 )
 from artstvg_cli.steps.motion import STATE_FPS, Motion
-from artstvg_cli.steps.rule import NOTHING_LOGIT, Rule, States, rule_logits
+from artstvg_cli.steps.rule import NOTHING_LOGIT, Rule, States, rule_logits, side_means
 from artstvg_cli.steps.sampling import BODY, nearest
 
 POSTURE_RISE = 0.55  # what one whole step does to the chance of a posture
 _CROPS_PER_DURATION = 3
 _SETTLING_S = 0.5  # a state is asked about this long before or after its change
-_SIDE_S, _MIN_SEEN_S = 2.0, 0.3  # within the first of a change, each state is seen for the second
+_SIDE_S = 2.0  # on each side of a change, the subject must be clear within this long,
+_MIN_SEEN_S = 0.3  # and for this long
 _MIN_PEAK_LOGIT = -3.0  # a lower peak is not even a near miss
 _EDGE_SHARE = 0.6  # a span ends where its logit has fallen to this share of its peak's height
 _HELD_SHARE = 0.5  # a posture is held until it is this far back toward what it was
@@ -44,7 +45,7 @@ class Change:
 
     rule: Rule
     wording: Wording = field(default_factory=Wording)
-    is_backwards: bool = False  # it is its family's usual change played backwards, as leaving is
+    is_backwards: bool = False  # it undoes another kind, as leaving undoes entering
 
     framing: ClassVar[Framing] = BODY
     is_lasting: ClassVar[bool] = False
@@ -65,7 +66,10 @@ class Change:
         return motion.clear_s
 
     def settled_times_s(self, span: Span, motion: Motion) -> tuple[float, float]:
-        """Return a clear sample just after the change, and one just before it; or the reverse."""
+        """Return the times of two usable samples: just after the change, and just before it.
+
+        They are swapped if it `is_backwards`, so the first always shows the state that is claimed.
+        """
         clear_s = self.usable_s(motion)
 
         def settled_s(its_side_s: Array, time_s: float) -> float:
@@ -80,10 +84,8 @@ class Change:
 
     def times_around(self, could_be: NDArray[np.bool_], motion: Motion) -> list[float]:
         """Choose samples in the frames [T] where it could be happening, and beside them."""
-        sampled_s, is_near = (
-            self.usable_s(motion),
-            moving_max(could_be.astype(float), self.rule.frames),
-        )
+        sampled_s = self.usable_s(motion)
+        is_near = moving_max(could_be.astype(float), self.rule.frames)
         stride = frames_in(self.rule.duration_s / _CROPS_PER_DURATION, motion.fps)
         is_due = np.floor(sampled_s * motion.fps + 0.01) % stride == 0
         return [*sampled_s[is_due & (np.interp(sampled_s, motion.time_s, is_near) > 0)].tolist()]
@@ -92,9 +94,8 @@ class Change:
 def seen_either_side(motion: Motion) -> Array:
     """[T] from 0 to 1: whether the subject is there, and is clear just before and just after."""
     frames = frames_in(_SIDE_S, STATE_FPS)
-    so_far_s = np.cumsum(np.pad(motion.is_clear, (frames + 1, frames))) / STATE_FPS
-    seen_s = so_far_s[frames:] - so_far_s[:-frames]
-    least_s = np.minimum(seen_s[: -frames - 1], seen_s[frames + 1 :])
+    before, after = side_means(motion.is_clear.astype(float), frames, "constant")
+    least_s = np.minimum(before, after) * frames / STATE_FPS
     return ramp(least_s, (0, _MIN_SEEN_S)) * motion.is_there
 
 

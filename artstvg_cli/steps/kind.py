@@ -67,12 +67,13 @@ class Carried(NamedTuple):
 
     text: str
     time_s: float  # when it is taken, or let go
-    held_s: tuple[float, ...]  # these two have the nearest first
-    rest_s: tuple[float, ...]  # it is empty under a moving camera
+    held_s: tuple[float, ...]  # when it should be in hand, the nearest to `time_s` first
+    rest_s: tuple[float, ...]  # likewise, at rest; empty under a moving camera
 
     @property
     def times_s(self) -> tuple[float, ...]:
-        return self.time_s, *self.held_s, *self.rest_s
+        """The times of the frames in which it is looked for."""
+        return *self.held_s, *self.rest_s
 
 
 class Travel(NamedTuple):

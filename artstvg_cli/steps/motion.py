@@ -1,6 +1,7 @@
 """How a stay's box moves and changes shape, at a steady rate and with the camera taken out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,11 +77,11 @@ class Motion:
     def is_active(self) -> NDArray[np.bool_]:
         return self.active > _MIN_ACTIVE
 
-    @property
+    @cached_property
     def sampled_s(self) -> Array:
         return np.array([timed.time for timed in self.stay.boxes])
 
-    @property
+    @cached_property
     def clear_s(self) -> Array:
         """The times of the samples in which it is clear."""
         return self.sampled_s[np.interp(self.sampled_s, self.time_s, self.is_clear) > 0.5]

@@ -46,11 +46,22 @@ class Rule:
         return frames_in(self.duration_s, STATE_FPS)
 
 
+def side_means(
+    state: Array, frames: int, beyond: Literal["edge", "constant"] = "edge"
+) -> tuple[Array, Array]:
+    """Return the means [T] of this many frames before each frame, and of as many after it.
+
+    Beyond its ends the state stays as it was, or with "constant" is 0.
+    """
+    sums = np.cumsum(np.pad(state, (frames + 1, frames), beyond))
+    means = (sums[frames:] - sums[:-frames]) / frames
+    return means[: -frames - 1], means[frames + 1 :]
+
+
 def rise(state: Array, frames: int) -> Array:
     """[T]: the mean of this many frames after each, less the mean of as many before it."""
-    sums = np.cumsum(np.pad(state, (frames + 1, frames), "edge"))
-    means = (sums[frames:] - sums[:-frames]) / frames
-    return np.asarray(means[frames + 1 :] - means[: -frames - 1])
+    before, after = side_means(state, frames)
+    return after - before
 
 
 def rises(states: States, rule: Rule) -> Array:

@@ -20,13 +20,11 @@ class Happening(NamedTuple):
 
     change: float  # the logit of its weakest change
     state_after: float = 0.0  # the verifier's least logit for what a step should show, up to 0
-    # If the verifier was asked about a change: 1, and how much surer it is on the right side of it.
-    contrasted: float = 0.0
-    contrast: float = 0.0
-    weak_yes: float = 0.0  # and in logits, how far its yes falls short of a clear one
-    # If a thing is picked up or put down: 1, and from 0 to 1 how clearly it was seen to move.
-    carries: float = 0.0
-    thing_moved: float = 0.0
+    contrasted: float = 0.0  # 1 if the verifier was asked on both sides of a change. If so:
+    contrast: float = 0.0  # how much higher its logit is where the state should hold,
+    weak_yes: float = 0.0  # and how far that logit falls short of a clear yes
+    carries: float = 0.0  # 1 if a named thing is picked up or put down. If so:
+    thing_moved: float = 0.0  # from 0 to 1, how clearly that thing was seen to move
 
 
 class Measurements(NamedTuple):
@@ -93,7 +91,7 @@ class VerificationCalibration:
     wrong_scene: float = -3.0
 
     def logit(self, measurements: Measurements) -> float:
-        needed = [-self.denied_logit(sign) for sign in measurements.denied_steps]
+        needed = [-self._denied_logit(sign) for sign in measurements.denied_steps]
         if measurements.happening:
             needed.append(self.happened(measurements.happening))
         return float(reduce(soft_min, needed, np.array(self.who(measurements))))
@@ -102,7 +100,7 @@ class VerificationCalibration:
         terms = (getattr(self, name) * getattr(measurements, name) for name in _OF_WHO)
         return self.bias + float(sum(terms))
 
-    def denied_logit(self, sign: Happening | float) -> float:
+    def _denied_logit(self, sign: Happening | float) -> float:
         return self.happened(sign) + DOUBT_LOGITS if isinstance(sign, Happening) else sign
 
     def happened(self, happening: Happening) -> float:

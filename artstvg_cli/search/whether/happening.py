@@ -75,7 +75,8 @@ class StepChecker:
             if all(question in verdicts for question in questions):
                 verdict, *otherwise = (float(verdicts[question][0]) for question in questions)
                 scores[claim.text] = float(sigmoid(verdict))
-                states += [verdict] * (claim.text not in seen_by_box)
+                if claim.text not in seen_by_box:
+                    states.append(verdict)
                 yeses += [verdict for _ in otherwise]
                 contrasts += [verdict - x for x in otherwise]
         scores |= {f"{thing.other.text} is moved": thing.sureness for thing in things}

@@ -20,10 +20,8 @@ from artstvg_cli.search.whether.proposals import Sought, best_proposals
 _FRAMING = Framing(1.3, 1.0, 32)
 _MAX_AREA_SHARE = 0.6  # of the owner's box; a larger proposal is the owner itself
 _REACH = 0.15  # a part's centre may lie this far outside the owner's box, as a share of its size
-_PROPOSALS, _KEPT = (
-    64,
-    4,
-)  # of each crop: those that are looked through, and the best within the owner
+_PROPOSALS = 64  # of each crop are looked through,
+_KEPT = 4  # and the best few that lie within the owner are kept
 _DRIFT_LOGITS = 4.0  # for moving across all of the owner, so that it stays the same wheel
 
 

@@ -28,9 +28,10 @@ from artstvg_cli.steps.kind import Carried
 _FRAMING = Framing(1.7, 1.0, 32)
 _KEPT = 8  # proposals in each crop
 _MAX_AREA_SHARE = 0.6  # of the subject's box; a larger proposal is the subject itself
-_IN_HAND_SHARE = 0.2  # of the thing's box lies within the subject's reach
+_IN_HAND_SHARE = 0.2  # of the thing's box lies within the subject's box, or their reach
 _REACH = 0.15  # outside the subject's box, as a share of its length
-_SAME_PLACE_IOU, _PART_SHARE = 0.3, 0.7
+_SAME_PLACE_IOU = 0.3
+_PART_SHARE = 0.7  # of a box lies within another, if it is a detail of that
 _MIN_REST_LOGIT = FAINT_LOGIT + 0.2
 _GREY_SIDE_PX, _CHANGED_LEVELS = 128, 20  # of the pictures whose pixels are compared
 _UNSTEADY_SURENESS = 0.7  # at most, where a moving camera hides whether it rests

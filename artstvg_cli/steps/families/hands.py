@@ -55,7 +55,7 @@ class Handling(Change):
         return States(0 * look, look, match, shows_thing * motion.active * self.could_be(motion))
 
     def could_be(self, motion: Motion) -> Array:
-        """[T] from 0 to 1."""
+        """[T] from 0 to 1: whether the subject's movement and visibility allow the step."""
         return motion.is_there.astype(float)
 
 
