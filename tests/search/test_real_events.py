@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from artstvg_cli.datasets.manifest import read_manifest
+from artstvg_cli.evaluation.metrics import score
+
 FOLDER = os.environ.get("ARTSTVG_TEST_CLIPS")
 pytestmark = pytest.mark.skipif(not FOLDER, reason="ARTSTVG_TEST_CLIPS names no real clips")
 
@@ -48,3 +51,14 @@ def test_nothing_happens_in_a_crowd_that_walks_by(session):
     does = "falls", "sits down", "stands up", "picks up a bag", "puts a box down"
     answers = ground(session, "wild-campus", *(f"a person {x}" for x in does))
     assert not any(answer.tubes for answer in answers)
+
+
+def test_the_trained_decoders_follow_a_crowd_better_than_the_prior(first_pass):
+    labelled = read_manifest(Path(FOLDER).parent / "tracks.jsonl")
+    (street,) = (sample for sample in labelled if sample.video.stem == "wild-sunny")
+
+    def idf1(model):
+        (answer,) = ground(first_pass.with_options(model=model), "wild-sunny", street.query)
+        return score([street], {street.id: answer})["idf1"]
+
+    assert idf1("open") > idf1("prior") + 2

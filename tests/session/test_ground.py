@@ -11,10 +11,12 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import ARTSTVG, FIRST_PASS, ffmpeg, read_all, run
 
 from artstvg_cli import Result, ground
+from artstvg_cli.core.boxes import box_iou
 from artstvg_cli.models.vlm import SMOL_VLM
 from artstvg_cli.runtime.device import CPU_FP32
 from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
@@ -145,6 +147,9 @@ def test_the_trained_decoders_decide_the_output(first_pass, bikes, unverified, t
     trained = unverified
     moved_px = abs(trained.boxes_at(4.7) - prior.boxes_at(4.7)).max()
     assert 1 < moved_px < 40 and abs(trained.score - prior.score) > 0.01
+    cyclist = np.array([360, 10, 490, 250])  # model-labelled
+    before, after = (box_iou(tube.boxes_at(4.7), cyclist) for tube in (prior, trained))
+    assert after > before + 0.01
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
