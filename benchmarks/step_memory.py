@@ -99,7 +99,11 @@ def t_ious(some, place):
         [],
     )
     for sample, stays in some:
-        events = (event for stay in stays for event in finder.events(*stay))
+        events = (
+            event
+            for query, stay, reading in stays
+            for event in finder.events(query, stay, finder.placed(query, *reading[:2]))
+        )
         best = max(events, key=lambda event: event.tube.score, default=None)
         values.append(max(overlap(best.tube, x)[1] for x in sample.events) if best else 0)
     return np.array(values)

@@ -60,6 +60,13 @@ def verifier():
 
 
 @pytest.fixture(scope="session")
+def video_model():
+    from artstvg_cli.search.when.actions import V_JEPA
+
+    return downloaded(V_JEPA)
+
+
+@pytest.fixture(scope="session")
 def first_pass(backbones):
     """The one session that holds the real models. It does not verify."""
     with Session(verifier="none") as session:

@@ -37,6 +37,7 @@ class Step:
     thing: str = ""  # "a bag"
     is_brief: bool = False  # it is over in seconds, however long its subject stays
     is_alternative: bool = False  # it may happen in place of the step before it
+    partner: Subject | None = None  # to whom it is done. `thing` is then something else, if any
 
 
 @dataclass(frozen=True)
@@ -76,3 +77,4 @@ class Plan:
     counts_times: bool = False  # whether it asks "how many times"
     warnings: tuple[str, ...] = ()
     duration: Duration | None = None
+    companions: tuple[Subject, ...] = ()  # who takes every step with the subject; one for each

@@ -128,7 +128,7 @@ class Tube:
         return replace(part, gaps=gaps, steps=steps, bystanders=bystanders)
 
     def of_other(self, other: Other) -> "Tube":
-        return Tube(self.start, self.end, self.score, other.boxes)
+        return Tube(self.start, self.end, self.score, other.boxes, bystanders=self.bystanders)
 
     def shifted(self, by_s: float) -> "Tube":
         """Return it on another clock."""

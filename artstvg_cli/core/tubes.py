@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Array
-from artstvg_cli.core.boxes import box_iou
+from artstvg_cli.core.boxes import box_hull, box_iou
 from artstvg_cli.core.pace import Pace, frames_in
 from artstvg_cli.core.results import TimedBox, Timeline, Tube
 from artstvg_cli.core.zones import Zones
@@ -90,6 +91,13 @@ def are_same(a: Tube, b: Tube) -> bool:
         return False
     times_s = np.linspace(max(a.start, b.start), min(a.end, b.end))
     return bool(box_iou(a.boxes_at(times_s), b.boxes_at(times_s)).mean() >= _SAME_IOU)
+
+
+def hull_of(tube: Tube) -> Tube:
+    """Return a tube whose boxes hold all of this one's participants."""
+    times_s = [timed.time for timed in tube.boxes]
+    each = (x.boxes_at(times_s) for x in (tube, *map(tube.of_other, tube.others)))
+    return boxed_tube((tube.start, tube.end), tube.score, times_s, reduce(box_hull, each))
 
 
 class TimelineBuilder:

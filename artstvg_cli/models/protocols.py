@@ -92,6 +92,25 @@ class ImageText(TextEncoder, Protocol):
         """Embed uint8 RGB crops [N, frames, side, side, 3]. Returns [N, D] of unit length."""
 
 
+class VideoModel(Protocol):
+    """A model that embeds the movement in a short clip. It needs no text."""
+
+    @property
+    def name(self) -> str:
+        """Names the model in cache keys, so it must change whenever the weights do."""
+
+    @property
+    def side_px(self) -> int:
+        """The side of the square frames that it takes."""
+
+    @property
+    def frames(self) -> int:
+        """How many frames a clip has."""
+
+    def embed_clips(self, clips: Tensor) -> Tensor:
+        """Embed uint8 RGB clips [N, frames, side, side, 3]. Returns [N, D]."""
+
+
 class Verifier(Protocol):
     """A model that says whether a picture shows what a phrase describes."""
 

@@ -1,4 +1,4 @@
-"""The pre-norm transformer block that OWL-ViT and SigLIP are made of."""
+"""The pre-norm transformer block that OWL-ViT, SigLIP and V-JEPA 2 are made of."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,8 +12,9 @@ from torch import Tensor
 from artstvg_cli.models.weights import Layer, Weights, dense
 from artstvg_cli.runtime.prepared import Affine
 
-Family = Literal["clip", "siglip"]
+Family = Literal["clip", "siglip", "vjepa"]
 SIGLIP_EPS = 1e-6
+_EPS = {"clip": 1e-5, "siglip": SIGLIP_EPS, "vjepa": 1e-6}
 _QUICK_GELU = 1.702  # x * sigmoid(1.702 x) is SiLU, once the factor is in the weights around it
 _SIGLIP_HEADS = 12  # its configuration leaves out what has the default value
 
@@ -54,7 +55,8 @@ class Mlp:
             self.down = _large_linear(weights, lambda: (down / _QUICK_GELU, down_bias))
             return
         # The exact GELU is several times faster, and differs by less than int8 can show.
-        self.activation = partial(F.gelu, approximate="none" if weights.int8 else "tanh")
+        is_exact = family == "vjepa" or weights.int8
+        self.activation = partial(F.gelu, approximate="none" if is_exact else "tanh")
         self.up = _large_linear(weights, lambda: (up, up_bias))
         self.down = _large_linear(weights, lambda: (down, down_bias))
 
@@ -66,7 +68,7 @@ class Block:
     """Tokens [B, N, C] stay fp32 from block to block, whatever the layers compute in."""
 
     def __init__(self, weights: Weights, family: Family, heads: int) -> None:
-        eps = SIGLIP_EPS if family == "siglip" else 1e-5
+        eps = _EPS[family]
         self.norm1, self.norm2 = weights.norm("layer_norm1", eps), weights.norm("layer_norm2", eps)
         self.attention = Attention(weights / "self_attn", heads)
         self.mlp = Mlp(weights / "mlp", family)

@@ -1,8 +1,8 @@
 """A model's weights, as tensors and layers that are ready to run on the device."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -27,12 +27,20 @@ class Weights:
     runtime: Runtime
     int8: Int8Layers | None  # makes the large layers, if they are to run in int8
     prefix: str = ""
+    names: Mapping[str, str] = field(default_factory=dict)  # see `renamed`
 
     def __truediv__(self, name: str) -> "Weights":
         return replace(self, prefix=f"{self.prefix}{name}.")
 
     def __contains__(self, name: str) -> bool:
-        return self.prefix + name in self.files
+        return self._key(name) in self.files
+
+    def renamed(self, names: Mapping[str, str]) -> "Weights":
+        """`names` maps the parts of a name that we use to those in this model's file."""
+        return replace(self, names=names)
+
+    def _key(self, name: str) -> str:
+        return ".".join(self.names.get(part, part) for part in (self.prefix + name).split("."))
 
     def calibrate(self, run: Callable[[], object]) -> None:
         """See `Int8Layers.calibrate`."""
@@ -45,7 +53,7 @@ class Weights:
 
     def mapped(self, name: str) -> Tensor:
         """Return a tensor that is memory-mapped from its file, and read only when it is used."""
-        tensor: Tensor = self.files.get_tensor(self.prefix + name)
+        tensor: Tensor = self.files.get_tensor(self._key(name))
         return tensor.float()
 
     def tensor(self, name: str) -> Tensor:

@@ -69,11 +69,12 @@ class Query(NamedTuple):
     other_kinds: OtherKinds | None = None
     owner: "Query | None" = None  # if the subject is a part, which is sought inside this
     denied_steps: "tuple[Query, ...]" = ()  # for each denial of a step, a query that asks for it
+    companions: "tuple[Query, ...]" = ()  # see `Phrases`, for this and the next
+    alone: "Query | None" = None
 
     def with_steps_of(self, other: "Query") -> "Query":
-        return self._replace(
-            phrases=replace(self.phrases, steps=other.phrases.steps), steps=other.steps
-        )
+        phrases = replace(self.phrases, steps=other.phrases.steps)
+        return self._replace(phrases=phrases, steps=other.steps, companions=other.companions)
 
     def thing_named(self, text: str) -> Tensor:
         """[D]: the detector's embedding of what one of its steps carries, or a denied one."""
@@ -121,9 +122,8 @@ class TextEmbedder:
         """
         plans = [*map(read, texts)]
         by_plan = [alternatives(plan, as_one_sentence) for plan in plans]
-        every = dict.fromkeys(
-            x for some in by_plan for one in some for x in (one, _owner(one)) if x
-        )
+        related = ((x, _owner(x), x.alone, *x.companions) for x in chain(*by_plan))
+        every = dict.fromkeys(filter(None, chain(*related)))
         foils = slice(None, None, _ROUGH_FOIL_STEP if is_rough else 1)
         groups = [
             (p.noun, p.subject, p.sentence, p.other or p.noun, *p.foils[foils]) for p in every
@@ -159,7 +159,11 @@ class TextEmbedder:
                 whole._replace(phrases=replace(p, steps=some), steps=steps_of(some))
                 for _, some in p.denied_steps
             )
-            return whole._replace(denied_steps=tuple(denied))
+            return whole._replace(
+                denied_steps=tuple(denied),
+                companions=tuple(query(plan, x) for x in p.companions),
+                alone=query(plan, p.alone)._replace(goal=goal) if p.alone else None,
+            )
 
         return [[query(plan, p) for p in some] for plan, some in zip(plans, by_plan, strict=True)]
 

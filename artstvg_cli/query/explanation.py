@@ -12,6 +12,7 @@ def explanation(plan: Plan) -> Iterator[tuple[str, str]]:
     for number, phrases in enumerate({x.subject: x for x in every}.values()):
         ranks = f" ({', '.join(phrases.ranks)})" if phrases.ranks else ""
         yield "Or" if number else "Subject", phrases.subject + ranks
+    yield from (("With", x.subject) for x in every[0].companions)
     if owner := every[0].owner:
         yield "Owner", owner.subject
     yield from (("Scene", scene.phrase) for scene in plan.scene)

@@ -38,6 +38,13 @@ KIND_OF_PRONOUN = _meaning(
     object="what something anything it",
 )
 
+# A step's thing that has one of these nouns is a participant. A "guide" or a "mouse" may not be.
+PARTNERS = _words(
+    "person man woman lady guy gentleman boy girl child kid toddler teenager adult friend customer "
+    "worker officer policeman guard player pedestrian cyclist stranger "
+    "dog puppy cat horse cow sheep goat"
+)
+
 UPPER_BODY = _words(
     "shirt tshirt t-shirt top jacket hoodie sweater jumper vest jersey blouse coat cardigan"
 )

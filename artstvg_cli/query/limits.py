@@ -24,7 +24,7 @@ def warnings_for(plan: Plan, words: Sequence[Word], fillers: Collection[str]) ->
         return word.role == "aside" or (word.role == "none" and word.meant not in fillers)
 
     has_rank = any(subject.ranks for subject in plan.subjects)  # "the taller of the two"
-    if not (has_rank or plan.asks) and (number := with_flag("number")):
+    if not (has_rank or plan.asks or plan.companions) and (number := with_flag("number")):
         yield f'"{number}": this number is not checked, and each hit is one subject'
 
     text = f" {' '.join(word.meant for word in words)} "

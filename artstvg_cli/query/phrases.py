@@ -7,10 +7,11 @@ from artstvg_cli.core.plan import Denial, Plan, Relation, Step, Subject
 from artstvg_cli.errors import UsageError
 from artstvg_cli.index.colours import COLOURS
 from artstvg_cli.query import lexicon
+from artstvg_cli.query.companions import group_phrase
 from artstvg_cli.query.english import with_article
 from artstvg_cli.query.lexicon import COLOUR_OF, SHADES
 from artstvg_cli.query.reader import read
-from artstvg_cli.query.steps import described, step_phrases
+from artstvg_cli.query.steps import companions_in, described, step_phrases
 from artstvg_cli.steps.kind import StepPhrases, Wording
 
 MAX_ALTERNATIVES = 100  # of one query; each is a search of its own
@@ -40,6 +41,8 @@ class Phrases:
     steps: tuple[StepPhrases, ...] = ()  # what "when" looks for; none if the whole stay will do
     # And what it must not see. Each is under its phrase in `denied`.
     denied_steps: tuple[tuple[str, tuple[StepPhrases, ...]], ...] = ()
+    companions: "tuple[Phrases, ...]" = ()  # one for each further participant
+    alone: "Phrases | None" = None  # if there are any: the subject, with no word of the others
 
     @property
     def has_changes(self) -> bool:
@@ -83,7 +86,7 @@ def alternatives(plan: Plan, as_one_sentence: bool = False) -> list[Phrases]:
     if len(sequences) * len(plan.subjects) > MAX_ALTERNATIVES:
         raise UsageError(f"a query has over {MAX_ALTERNATIVES} alternatives; split it into several")
     every = (
-        _with_steps(subject, steps, plan, as_one_sentence)
+        _with_companions(_with_steps(subject, steps, plan, as_one_sentence), subject, plan)
         for subject in plan.subjects
         for steps in sequences
     )
@@ -92,6 +95,14 @@ def alternatives(plan: Plan, as_one_sentence: bool = False) -> list[Phrases]:
 
 def _has_changes(steps: Sequence[StepPhrases]) -> bool:
     return len(steps) > 1 or not all(step.kind.is_lasting for step in steps)
+
+
+def _with_companions(phrases: Phrases, who: Subject, plan: Plan) -> Phrases:
+    if not (others := companions_in(phrases.steps, plan)):
+        return phrases
+    companions = tuple(_phrases(x, (), Plan(plan.query, (), ())) for x in others)
+    alone = _phrases(who, (), replace(plan, relations=(), companions=()))
+    return replace(phrases, companions=companions, alone=alone)
 
 
 def _with_steps(who: Subject, steps: Sequence[Step], plan: Plan, as_one_sentence: bool) -> Phrases:
@@ -107,7 +118,8 @@ def _with_steps(who: Subject, steps: Sequence[Step], plan: Plan, as_one_sentence
     )
     denied = denied if is_on_track and not as_one_sentence else ()
     if is_on_track and not (is_one_activity or as_one_sentence):
-        return replace(_phrases(who, (), plan), steps=each, denied_steps=denied, travel="")
+        only_who = _phrases(who, (), replace(plan, companions=()))
+        return replace(only_who, steps=each, denied_steps=denied, travel="")
     whole = _phrases(who, steps if each else (), plan)
     # What is denied of a subject's looks holds while the sentence fits better than the opposite.
     of_looks = (text for x, text in zip(plan.denials, whole.denied, strict=False) if not x.steps)
@@ -115,7 +127,7 @@ def _with_steps(who: Subject, steps: Sequence[Step], plan: Plan, as_one_sentence
     if each and is_one_activity:
         only = replace(each[0], clause=whole.sentence, baseline=baseline, wording=Wording())
     elif whole.sentence != baseline or whole.travel or denied:
-        only = described(whole.sentence, baseline, whole.travel)
+        only = described(whole.sentence, baseline, whole.travel, bool(plan.companions))
     else:
         return whole
     return replace(whole, steps=(only,), denied_steps=denied)
@@ -131,11 +143,14 @@ def _phrases(who: Subject, steps: Sequence[Step], plan: Plan) -> Phrases:
     subject = " ".join([with_adjectives, *_listed(who.attributes)])
     doings: list[Step | Relation] = [*steps, *plan.relations]
     actions = " and ".join(step.phrase for step in steps)
-    sentence = " ".join(filter(None, [subject, actions, *(x.phrase for x in plan.relations)]))
+    group = group_phrase((who, *plan.companions)) if plan.companions else ""
+    sentence = " ".join(
+        filter(None, [group or subject, actions, *(x.phrase for x in plan.relations)])
+    )
     words = subject.split()
     coloured = _colours(words)
-    said = *who.attributes, *(doing.phrase for doing in doings)
-    claims = [with_adjectives, *(f"{kind} {x}" for x in said)]
+    claims = [with_adjectives, *(f"{kind} {x}" for x in who.attributes)]
+    claims += [f"{group or kind} {doing.phrase}" for doing in doings] or [*filter(None, [group])]
     owner = _phrases(who.owner, (), Plan(plan.query, (), ())) if who.owner else None
     # A place that only ranks the subject, such as "in the left lane", is settled by geometry.
     scenes = [x for x in plan.scene if not set(x.phrase.split()) & {*who.ranks}]

@@ -7,19 +7,24 @@ from typing import Literal
 
 from artstvg_cli.core.plan import Denial, Plan, Relation, Step, Subject
 from artstvg_cli.query.english import ALWAYS_PLURAL, gerund, may_be_verb, singular, with_article
-from artstvg_cli.query.lexicon import KIND_OF_PRONOUN, RANK_OF
+from artstvg_cli.query.lexicon import KIND_OF_PRONOUN, LINKS, RANK_OF
 from artstvg_cli.query.tags import ARTICLES, NOUNS, POSSESSIVES, STEPS, TRAVELS, Word
 
 Words = Sequence[Word]
 StepsOf = Callable[[str], tuple[Step, ...]]  # reads a phrase such as "sitting down"
+PartnerOf = Callable[[str], Subject | None]  # reads a thing, which may be a person or an animal
 _JOINERS = "and", "or", ","
 _BEFORE_PASSIVE = "is", "are", "was", "were", "being", "gets", "get", "got"
 _LASTING_STEPS = "enter", "leave", "start", "stop", "approach", "activity"  # the others are brief
+# Who is carried or ridden often shares one box with the subject, and so has no visit of their own.
+_BEARING = "carrying", "holding", "lifting", "riding", "cradling", "wearing"
 
 
-def make_plan(query: str, words: Words, owner: Subject | None, steps_of: StepsOf) -> Plan:
+def make_plan(
+    query: str, words: Words, owner: Subject | None, steps_of: StepsOf, partner_of: PartnerOf
+) -> Plan:
     nouns = [word.text for word in words if word.role in NOUNS]
-    steps, denials = _steps(words), tuple(_denials(words, steps_of))
+    steps, denials = _steps(words, partner_of), tuple(_denials(words, steps_of))
     subjects = [replace(subject, owner=owner) for subject in _subjects(words)]
     if not subjects:
         subjects = [_unnamed_subject(words, bool(steps))]
@@ -129,7 +134,7 @@ def _relation(run: Words) -> Relation:
     return Relation(" ".join(parts or [word.meant for word in run]).replace(" 's", "'s"), thing)
 
 
-def _steps(words: Words) -> tuple[Step, ...]:
+def _steps(words: Words, partner_of: PartnerOf) -> tuple[Step, ...]:
     begins = [at for at, word in enumerate(words) if word.role in STEPS]
     steps: list[Step] = []
     for start, end in pairwise([*begins, len(words)]):
@@ -138,17 +143,31 @@ def _steps(words: Words) -> tuple[Step, ...]:
         is_passive = before in _BEFORE_PASSIVE and not verb.meant.endswith(("ing", "s"))
         form = f"being {verb.meant}" if is_passive else gerund(verb.meant)
         relation = _relation([replace(verb, mended=form, thing="none"), *rest])
-        kind = verb.role
+        kind, thing, partner = verb.role, relation.thing, None
+        if kind == "activity" and form not in _BEARING:
+            named = {phrase: partner_of(phrase) for phrase in _objects(rest)}
+            if partner := next(filter(None, named.values()), None):
+                thing = next((x for x, who in named.items() if not who), "")
         step = Step(
             kind,
             " ".join(word.text for word in (verb, *rest)).replace(" 's", "'s"),
             relation.phrase,
-            relation.thing,
+            thing,
             is_brief=kind not in _LASTING_STEPS or "brief" in verb.flags,
             is_alternative=before == "or" and bool(steps),
+            partner=partner,
         )
         steps.insert(max(0, len(steps) - ("earlier" in verb.flags)), step)
     return tuple(_with_activities_joined(steps))
+
+
+def _objects(words: Words) -> Iterator[str]:
+    """Yield "a bag" and "a woman" for "the bag to a woman". Only the first is tagged as a thing."""
+    yield from (_noun_phrase(thing) for _, thing, _ in _things(words))
+    untagged = [word.meant for word in words if word.thing == "none"]
+    for at in (at for at, word in enumerate(untagged) if word in (*ARTICLES, *POSSESSIVES)):
+        if named := [*takewhile(lambda x: x not in LINKS | {*ARTICLES}, untagged[at + 1 :])]:
+            yield with_article(" ".join(named))
 
 
 def _with_activities_joined(steps: Sequence[Step]) -> list[Step]:
@@ -157,8 +176,10 @@ def _with_activities_joined(steps: Sequence[Step]) -> list[Step]:
         if joined and joined[-1].kind == step.kind == "activity" and not step.is_alternative:
             last = joined.pop()
             text, phrase = f"{last.text} and {step.text}", f"{last.phrase} and {step.phrase}"
-            thing = last.thing or step.thing
-            joined.append(replace(last, text=text, phrase=phrase, thing=thing, is_brief=False))
+            last = replace(
+                last, thing=last.thing or step.thing, partner=last.partner or step.partner
+            )
+            joined.append(replace(last, text=text, phrase=phrase, is_brief=False))
         else:
             joined.append(step)
     return joined

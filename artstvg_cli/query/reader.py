@@ -1,9 +1,10 @@
 """The reader turns a sentence into its plan. Nothing after it parses text."""
 
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from artstvg_cli.core.plan import Plan, Step, Subject
+from artstvg_cli.query.companions import partner_of, with_companions
 from artstvg_cli.query.durations import without_duration
 from artstvg_cli.query.limits import warnings_for
 from artstvg_cli.query.mending import with_tags_mended
@@ -40,7 +41,8 @@ def _read(query: str) -> Plan:
         for word, text in zip(tagged, typed, strict=True)
     ]
     words = with_tags_mended(words)
-    plan = make_plan(query, words, _owner(words), _steps_of)
+    plan = make_plan(query, words, _owner(words), _steps_of, partial(partner_of, read=read))
+    plan = with_companions(plan, words)
     return replace(plan, warnings=(*warnings, *warnings_for(plan, words, tagger.fillers)))
 
 
@@ -55,7 +57,7 @@ def _owner(words: list[Word]) -> Subject | None:
 def _steps_of(phrase: str) -> tuple[Step, ...]:
     """A denied verb's tag does not give its kind, so it is read again without the denial."""
     words = with_tags_mended(_tagger().tag(split_words(f"someone is {phrase}")))
-    steps = make_plan(phrase, words, None, lambda _: ()).steps
+    steps = make_plan(phrase, words, None, lambda _: (), lambda _: None).steps
     return steps or (Step("activity", phrase, phrase),)
 
 

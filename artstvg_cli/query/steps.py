@@ -5,21 +5,24 @@ from dataclasses import replace
 
 from artstvg_cli.core.plan import Plan, Step, Subject
 from artstvg_cli.query import lexicon
+from artstvg_cli.query.companions import group_phrase
 from artstvg_cli.query.english import with_article
 from artstvg_cli.query.tags import ARTICLES, POSSESSIVES
+from artstvg_cli.steps.company import GROUP_LENGTHS, NEARBY_LENGTHS, Reach
 from artstvg_cli.steps.families import kind_of
-from artstvg_cli.steps.families.travel import MOVEMENTS
+from artstvg_cli.steps.families.travel import MOVEMENTS, STAYING_PUT
 from artstvg_cli.steps.kind import Kind, StepPhrases, Wording
-from artstvg_cli.steps.lasting import Lasting
+from artstvg_cli.steps.lasting import Lasting, movement_of
 
 _LONG_STEPS, _LONG_WORDS = 3, 16  # a sentence is long from this many of either
+_INANIMATE = "vehicle", "object"  # in "a door opens", the subject is the step's thing too
 
 
 def step_phrases(steps: Sequence[Step], who: Subject, plan: Plan) -> tuple[StepPhrases, ...]:
     """A person is only "a person" here, since the rest of the subject is the same in each state."""
     noun = "a person" if who.category == "person" else with_article(who.kind)
     each = [
-        _filled(step, kind_of(step, who, plan), noun, who)
+        _in_company(_filled(step, kind_of(step, who, plan), noun, who), who, plan)
         for step in steps
         if not (_only_stays(step, plan) or (len(steps) == 1 and _only_passes(step, plan)))
     ]
@@ -31,9 +34,33 @@ def is_wordy(plan: Plan) -> bool:
     return len(plan.query.split()) >= _LONG_WORDS
 
 
-def described(sentence: str, baseline: str, travel: str) -> StepPhrases:
+def described(sentence: str, baseline: str, travel: str, is_group: bool) -> StepPhrases:
     """Return the step that stands for a query which says what holds, and not what happens."""
-    return StepPhrases(None, Lasting(MOVEMENTS.get(travel)), sentence, baseline)
+    kind, reach = Lasting(MOVEMENTS.get(travel)), Reach(GROUP_LENGTHS) if is_group else None
+    return StepPhrases(None, kind, sentence, baseline, reach=reach)
+
+
+def companions_in(steps: Sequence[StepPhrases], plan: Plan) -> tuple[Subject, ...]:
+    """Return the plan's companions and a step's partner, who may be only implied by its verb."""
+    named = next(((x.step.partner,) for x in steps if x.step and x.step.partner), ())
+    implied = (Subject("person", "person"),) * any(step.reach for step in steps)
+    return (*plan.companions, *named) or implied
+
+
+def _in_company(one: StepPhrases, who: Subject, plan: Plan) -> StepPhrases:
+    """Where the crop holds a whole group, the verifier is asked about the group."""
+    assert one.step
+    reach = one.kind.reach
+    if one.step.partner:
+        return replace(one, reach=reach or Reach(NEARBY_LENGTHS))
+    if not (plan.companions or reach):
+        return one
+    if one.kind.is_lasting or (reach and not reach.is_optional):
+        group = group_phrase((who, *plan.companions)) if plan.companions else "two people"
+        one = replace(one, wording=one.wording._replace(claim=f"{group} {one.step.phrase}"))
+    movement = movement_of(one)
+    keeps_pace = bool(movement and (movement.is_travel or movement is STAYING_PUT))
+    return replace(one, reach=reach or Reach(GROUP_LENGTHS, keeps_pace=keeps_pace))
 
 
 def _only_stays(step: Step, plan: Plan) -> bool:
@@ -50,7 +77,7 @@ def _only_passes(step: Step, plan: Plan) -> bool:
 
 
 def _filled(step: Step, kind: Kind, noun: str, who: Subject) -> StepPhrases:
-    thing = step.thing or _own_thing(step) or ("something" if who.category == "person" else noun)
+    thing = step.thing or _own_thing(step) or (noun if who.category in _INANIMATE else "something")
     first, _, rest = thing.partition(" ")
     bare = rest if first in ARTICLES else thing.replace("something", "object")
 

@@ -18,7 +18,7 @@ from artstvg_cli.errors import ArtstvgError, cause_of
 from artstvg_cli.runtime.integrity import damaged_files, discard
 
 FOLDER_VARIABLE = "ARTSTVG_BACKBONES"
-_WITH_CLIP_TOKENIZER = ("owlvit",)
+_TOKENIZER_FILES = {"owlvit": ("vocab.json", "merges.txt"), "vjepa2": ()}  # by a model's type
 _SINGLE_FILE, _SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
 
 
@@ -155,8 +155,8 @@ def _is_complete(folder: Path) -> bool:
     """Whether the folder has every file that we read."""
     if not all(path.is_file() for path in (folder / "config.json", *weight_paths(folder))):
         return False
-    is_clip = read_json(folder / "config.json").get("model_type") in _WITH_CLIP_TOKENIZER
-    tokenizer = ("vocab.json", "merges.txt") if is_clip else ("tokenizer.json",)
+    model_type = read_json(folder / "config.json").get("model_type")
+    tokenizer = _TOKENIZER_FILES.get(model_type, ("tokenizer.json",))
     return all((folder / name).is_file() for name in tokenizer)
 
 

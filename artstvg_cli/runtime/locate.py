@@ -33,6 +33,6 @@ def locate_checkpoint(name: str | Path) -> Path:
 
 def model_identity(name: str | Path) -> str:
     """Return a text that differs whenever the model's answers might."""
-    files = locate_checkpoint(name), shipped_weights("reader")
+    files = locate_checkpoint(name), shipped_weights("reader"), shipped_weights("actions")
     digests = [*map(sha256, files)]
     return f"{digests} {name == 'prior'} {version('artstvg')}"

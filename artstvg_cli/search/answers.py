@@ -25,6 +25,7 @@ class AnswerBuilder:
         self.alternatives, self.query = alternatives, alternatives[0]
         self._thresholds, self._limit = thresholds, limit
         self._has_part = any(query.owner for query in alternatives)
+        self._has_group = any(query.companions for query in alternatives)
         self._is_count = bool(self.query.plan and self.query.plan.asks == "count")
         self._hits: list[Tube] = []
         self._misses: list[Tube] = []  # the possible ones, or else the best few; best first
@@ -93,12 +94,16 @@ class AnswerBuilder:
         return not is_listed, -miss.score, miss.start
 
     def _new(self, tubes: Sequence[Tube], known: Sequence[Tube]) -> list[Tube]:
-        """Two alternatives can find one vehicle, and two owners can both be given one hat."""
-        if len(self.alternatives) == 1 and not self._has_part:
+        """Two alternatives can find one vehicle, and two owners can both be given one hat.
+
+        A group is found from each of its members.
+        """
+        if len(self.alternatives) == 1 and not (self._has_part or self._has_group):
             return [*tubes]
         new: list[Tube] = []
         for tube in tubes:
-            if not any(are_same(tube, other) for other in (*known, *new)):
+            taken = (x for one in (*known, *new) for x in (one, *map(one.of_other, one.others)))
+            if not any(are_same(tube, other) for other in taken):
                 new.append(tube)
         return new
 
@@ -116,6 +121,9 @@ class AnswerBuilder:
         which = "hits that are not verified" if has_verifier else "without a verifier, hits"
         if is_unchecked:
             yield from (f'{which} may also show "{denied}"' for denied in phrases.denied)
+        if not has_verifier:
+            meetings = (x.step for x in phrases.steps if x.step and x.kind.reach and x.kind.action)
+            yield from (f'without a verifier, "{x.text}" is only possible' for x in meetings)
         if phrases.scene and is_unchecked:
             yield f'{which} may be anywhere, and not only in "{phrases.scene}"'
         if self.query.owner and is_unchecked and has_verifier:

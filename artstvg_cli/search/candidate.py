@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from artstvg_cli.core.arrays import Array, logit, sigmoid, soft_min
-from artstvg_cli.core.results import MAX_POSSIBLE, Evidence, Tube
+from artstvg_cli.core.results import MAX_POSSIBLE, Evidence, Other, Tube
+from artstvg_cli.core.tubes import hull_of
 from artstvg_cli.index.visit import Visit
 from artstvg_cli.query.embedding import Query
+from artstvg_cli.steps.company import Company
 from artstvg_cli.steps.kind import Carried, Claim
 
 _WRONG_TRAVEL_LOGITS = -5.0
@@ -34,11 +37,16 @@ class Candidate:
     detected: float  # the detector's logit for the query's noun
     words: float  # in logits, what the query's words add to its bare noun
     is_whole_visit: bool = True  # for an activity, the stay may be only a part of its visit
+    company: Company | None = None  # if the query has further participants, or carries a thing
     # From "when".
     change: float | None = (
         None  # how clearly its changes were seen, as a logit; None if it needs none
     )
     wrong_travel: float | None = 0.0  # from 0 to 1: how clearly it moves otherwise; None if unknown
+    action: float | None = None  # the action head's least logit for its steps, if any was watched
+    members: tuple[
+        int, ...
+    ] = ()  # the visits that take part with it; `tube.others` has their boxes
     claims: tuple[Claim, ...] = ()
     carried: tuple[Carried, ...] = ()
     denied: "tuple[Candidate, ...]" = ()  # the signs that its subject did what the query denies
@@ -57,9 +65,21 @@ class Candidate:
         """Whether it is only a stay, in which the steps were not found."""
         return bool(self.tube.missing and not self.tube.steps)
 
+    @cached_property
+    def shown(self) -> Tube:
+        """What the query's sentence describes. That is the subject, or a group in its activity."""
+        return hull_of(self.tube) if self.members and self.change is None else self.stay
+
     @property
     def denial_text(self) -> str:
         return "not " + " and ".join(step.text for step in self.tube.steps)
+
+    def with_others(self, others: Iterable[Other]) -> "Candidate":
+        """Add participants to its tube. Its bystanders are then those of the whole group."""
+        tube = replace(self.tube, others=(*self.tube.others, *others))
+        if self.company and tube.others:
+            tube = replace(tube, bystanders=self.company.bystanders(hull_of(tube), self.members))
+        return replace(self, tube=tube)
 
     def with_score(self, score: float) -> "Candidate":
         return replace(self, tube=replace(self.tube, score=round(float(score), 4)))

@@ -9,16 +9,20 @@ from artstvg_cli.index.config import EncoderConfig
 from artstvg_cli.index.store import Index
 from artstvg_cli.index.tracker import BoxTracker, Tracker
 from artstvg_cli.models.owl_vit import OwlVit
-from artstvg_cli.models.protocols import Detector, Encoders, ImageText, Verifier
+from artstvg_cli.models.protocols import Detector, Encoders, ImageText, Verifier, VideoModel
 from artstvg_cli.models.siglip import Siglip
+from artstvg_cli.models.vjepa import VJepa
 from artstvg_cli.models.vlm import VlmVerifier
 from artstvg_cli.query.embedding import TextEmbedder
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.hub import announce_downloads
+from artstvg_cli.runtime.locate import shipped_weights
 from artstvg_cli.search.checkpoint import Checkpoint
 from artstvg_cli.search.config import VerificationConfig
 from artstvg_cli.search.grounder import OpenGrounder
+from artstvg_cli.search.when.actions import ActionConfig, load_head
+from artstvg_cli.search.when.watcher import ActionModel
 from artstvg_cli.search.wiring import Models
 
 T = TypeVar("T")
@@ -48,6 +52,13 @@ def load_encoders(
     )
 
 
+def load_video_model(
+    config: ActionConfig, runtime: Runtime, loaded: dict[Hashable, Any]
+) -> VideoModel:
+    announce_downloads([config.model])
+    return _once(loaded, VJepa, config.model, runtime, config.side_px, config.frames)
+
+
 def load_open_grounder(
     checkpoint: Checkpoint,
     choice: ModelChoice,
@@ -70,6 +81,10 @@ def load_open_grounder(
             return verifier
         return _once(loaded, VlmVerifier, verification.verifier, runtime, verifier)
 
+    def load_actions() -> ActionModel:
+        head = _once(loaded, load_head, shipped_weights("actions"))
+        return ActionModel(load_video_model(head.config, runtime, loaded), head)
+
     given = choice.detector, choice.appearance
     needed = [b for b, model in zip(config.encoder.backbones, given, strict=True) if not model]
     if verification and not verifier:
@@ -88,7 +103,9 @@ def load_open_grounder(
     tracker = choice.tracker or BoxTracker()
     index = Index(config.encoder, encoders, tracker, references.nouns.detector, runtime, cache)
     checkpoint = replace(checkpoint, config=config, references=references)
-    return OpenGrounder(Models(checkpoint, index, load_verifier, quality == "best"), embedder)
+    return OpenGrounder(
+        Models(checkpoint, index, load_verifier, load_actions, quality == "best"), embedder
+    )
 
 
 def _once(loaded: dict[Hashable, Any], make: Callable[..., T], *arguments: Any) -> T:

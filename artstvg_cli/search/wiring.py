@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
 
+from artstvg_cli.core.arrays import Array
 from artstvg_cli.core.listener import NO_LISTENER, Listener
 from artstvg_cli.core.pace import Pace
 from artstvg_cli.core.platt import PlattScaling
@@ -24,6 +25,7 @@ from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.pipeline import Stages
 from artstvg_cli.search.when.finder import EventFinder
 from artstvg_cli.search.when.stage import When
+from artstvg_cli.search.when.watcher import ActionModel, Watcher
 from artstvg_cli.search.whether.deciders import (
     Decider,
     FinalVerification,
@@ -33,6 +35,7 @@ from artstvg_cli.search.whether.deciders import (
 from artstvg_cli.search.whether.ranking import MAX_CANDIDATES, MIN_CANDIDATE_SCORE, Ranking
 from artstvg_cli.search.whether.verification import Verification
 from artstvg_cli.search.who.example import ExampleScorer
+from artstvg_cli.search.who.neighbours import Companion, neighbours_in
 from artstvg_cli.search.who.scene import Scene
 from artstvg_cli.search.who.scorer import Scorer, SentenceScorer
 from artstvg_cli.search.who.screening import Screening
@@ -50,6 +53,7 @@ class Models:
     checkpoint: Checkpoint
     index: Index
     load_verifier: Callable[[], Verifier]  # called only if the checkpoint has `verification`
+    load_actions: Callable[[], ActionModel]  # likewise, and only for a query that needs clips
     is_thorough: bool = False  # verify every candidate itself, with no limit
 
 
@@ -78,12 +82,12 @@ def stages_for(
         sought, proposer = query, None
         if query.owner and verification:  # which then finds the part in its owner
             sought = query.owner.with_steps_of(query)._replace(text=query.text)
-        sentence = SentenceScorer(checkpoint.network, sought, config.scoring)
+        sentence = SentenceScorer(checkpoint.network, sought.alone or sought, config.scoring)
         scorer: Scorer = sentence
         if examples:  # an example matches a subject's whole stay, whatever the words say
             enough = PlattScaling(*config.calibration).raw(config.possible_from)
             scorer = ExampleScorer(examples, sentence if query.plan else None, enough)
-            sought = query._replace(steps=(), denied_steps=())
+            sought = query._replace(steps=(), denied_steps=(), companions=())
         elif sought.is_unlisted:
             text, noun = sought.embeddings.detector[[NOUN, SUBJECT]], sought.phrases.kind
             proposer = NounProposer(
@@ -100,13 +104,19 @@ def stages_for(
             keep_from,
             pace.fps,
             is_live,
+            _neighbours(sought, checkpoint, calibration),
         )
 
     stages = [who(*pair) for pair in enumerate(chain(*queries))]
-    sought, crops = [x.sought for x in stages], _crops(index, recording, request, listener)
+    sought = [x.sought for x in stages]
+    crops = crop_cache(index, recording, NO_LISTENER if request.is_live else listener)
     steps = checkpoint.steps
     place = steps.logits if steps and steps.is_trained else rule_logits
-    finder = EventFinder(recording, pace.sampled_fps, crops, place, request.zones)
+    has_actions = any(step.kind.action for x in sought for step in x.phrases.every_step)
+    watcher = Watcher(models.load_actions(), crops) if verification and has_actions else None
+    if watcher and is_live:
+        watcher.warm_up()
+    finder = EventFinder(recording, pace.sampled_fps, crops, place, request.zones, watcher)
     whether: Decider = NoVerification(threshold)
     limit_text = None
     if verification:
@@ -151,7 +161,22 @@ def stages_for(
     )
 
 
-def _crops(index: Index, recording: Recording, request: Request, listener: Listener) -> CropCache:
+def _neighbours(
+    query: Query, checkpoint: Checkpoint, calibration: PlattScaling
+) -> Callable[[Scene], Array] | None:
+    """Only a query with further participants, or a thing that is carried, needs them."""
+    if not (query.companions or any(step.thing is not None for step in query.steps)):
+        return None
+    distinct = {x.phrases: x for x in query.companions}
+    scorers = (
+        SentenceScorer(checkpoint.network, x, checkpoint.config.scoring) for x in distinct.values()
+    )
+    companions = [Companion(scorer, calibration) for scorer in scorers]
+    which = [[*distinct].index(x.phrases) for x in query.companions]
+    return partial(neighbours_in, companions=companions, which=which)
+
+
+def crop_cache(index: Index, recording: Recording, listener: Listener = NO_LISTENER) -> CropCache:
     @cache
     def cache_for(file: int, model_name: str | None) -> ArrayCache:
         footage = recording.files[file]
@@ -162,7 +187,7 @@ def _crops(index: Index, recording: Recording, request: Request, listener: Liste
         scope = f"crops {_CROPS_VERSION} {picture} {crop} {model_name}"
         return ArrayCache(index.cache, scope, footage.sha256)
 
-    on_progress = NO_LISTENER.on_verifying if request.is_live else listener.on_verifying
+    on_progress = listener.on_verifying
     frames = frame_source(recording, recording.files[0].sampling(index.config.fps))
     is_batched = index.runtime.gpu is not None
     return CropCache(index.models.appearance, frames, recording, cache_for, on_progress, is_batched)

@@ -4,6 +4,7 @@ No picture shows "falls": one shows standing, and a later one lying. So such a k
 before and after, in words for the appearance model, and a state of the box that changes with them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import ClassVar
@@ -14,14 +15,17 @@ from numpy.typing import NDArray
 from artstvg_cli.core.arrays import Array, moving_max, moving_mean, ramp, softmax
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.index.config import Framing
+from artstvg_cli.steps.company import Reach
 from artstvg_cli.steps.kind import (
     LOGITS_PER_COSINE,
+    Action,
     Carried,
     Claim,
     Looks,
     Placer,
     Span,
     StepPhrases,
+    Travel,
     Wording,
 )
 from artstvg_cli.steps.motion import STATE_FPS, Motion
@@ -46,6 +50,8 @@ class Change:
     rule: Rule
     wording: Wording = field(default_factory=Wording)
     is_backwards: bool = False  # it undoes another kind, as leaving undoes entering
+    action: Action | None = None
+    reach: Reach | None = None
 
     framing: ClassVar[Framing] = BODY
     is_lasting: ClassVar[bool] = False
@@ -55,11 +61,17 @@ class Change:
     def spans(self, states: States, motion: Motion, place: Placer) -> list[Span]:
         return change_spans(motion.time_s, place(states, self.rule), states, self.rule)
 
-    def check(
+    def clip_times(self, span: Span, motion: Motion) -> list[float]:
+        return [span.peak_s]
+
+    def watched(self, span: Span, motion: Motion, times_s: Array, logits: Array) -> list[Span]:
+        return [span._replace(action=float(logits.max()))]
+
+    def checks(
         self, step: StepPhrases, span: Span, states: States, motion: Motion
-    ) -> Claim | Carried | None:
+    ) -> Sequence[Claim | Carried]:
         claim = step.wording.claim
-        return Claim(claim, *self.settled_times_s(span, motion)) if claim else None
+        return [Claim(claim, *self.settled_times_s(span, motion))] if claim else []
 
     def usable_s(self, motion: Motion) -> Array:
         """Return the times of the samples that can show its states."""
@@ -79,7 +91,7 @@ class Change:
         after_s = settled_s(clear_s[clear_s > span.peak_s], span.end_s + _SETTLING_S)
         return (before_s, after_s) if self.is_backwards else (after_s, before_s)
 
-    def travel(self, span: Span, states: States, motion: Motion) -> None:
+    def travel(self, span: Span, states: States, motion: Motion) -> Travel | None:
         return None
 
     def times_around(self, could_be: NDArray[np.bool_], motion: Motion) -> list[float]:

@@ -4,21 +4,31 @@ A kind says how a step is worded for the frozen models, which crops of a stay it
 those and the stay's motion give a logit for each moment. The kinds are in `families/`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from artstvg_cli.core.arrays import Array
 from artstvg_cli.core.plan import Step
 from artstvg_cli.index.config import Framing
+from artstvg_cli.steps.company import Reach
 from artstvg_cli.steps.motion import Motion
 from artstvg_cli.steps.rule import Rule, States
 
 State = tuple[str, ...]  # several wordings of one state
 Placer = Callable[[States, Rule], Array]  # gives the logits [T] that place a change in time
 LOGITS_PER_COSINE = 100.0  # about what the appearance model was trained with
+CLIP_S = 2.5  # the length of a clip that the video model sees
+ClipView = Literal["body", "upper body", "group"]
+
+
+class Action(NamedTuple):
+    """What the video model should see of a step."""
+
+    names: tuple[str, ...]  # any of these classes of the action head will do
+    view: ClipView = "body"
 
 
 class Wording(NamedTuple):
@@ -52,6 +62,8 @@ class Span(NamedTuple):
     end_s: float
     peak_s: float  # when the change is at its height; the middle of an activity
     logit: float
+    action: float | None = None  # the action head's logit, if a clip of it was watched
+    members: tuple[int, ...] = ()  # the visits that take part in it, besides the subject
 
 
 class Claim(NamedTuple):
@@ -69,6 +81,7 @@ class Carried(NamedTuple):
     time_s: float  # when it is taken, or let go
     held_s: tuple[float, ...]  # when it should be in hand, the nearest to `time_s` first
     rest_s: tuple[float, ...]  # likewise, at rest; empty under a moving camera
+    is_by_partner: bool = False  # whether the hands are the partner's, and not the subject's
 
     @property
     def times_s(self) -> tuple[float, ...]:
@@ -103,6 +116,14 @@ class Kind(Protocol):
     def has_goal(self) -> bool:
         """Whether it needs `Motion.beside`, for the thing that its step names."""
 
+    @property
+    def action(self) -> Action | None:
+        """It is None if clips of it would tell nothing."""
+
+    @property
+    def reach(self) -> Reach | None:
+        """It is None unless the step itself needs a partner."""
+
     def crop_times(self, step: "StepPhrases", motion: Motion) -> list[float]:
         """Choose the samples whose crops it needs."""
 
@@ -111,9 +132,15 @@ class Kind(Protocol):
     def spans(self, states: States, motion: Motion, place: Placer) -> list[Span]:
         """Return where it may happen, in order of time, each with its logit."""
 
-    def check(
+    def clip_times(self, span: Span, motion: Motion) -> list[float]:
+        """Choose the middles of the clips that would show its `action`."""
+
+    def watched(self, span: Span, motion: Motion, times_s: Array, logits: Array) -> list[Span]:
+        """Return what becomes of a span, given the action head's logit for each of its clips."""
+
+    def checks(
         self, step: "StepPhrases", span: Span, states: States, motion: Motion
-    ) -> Claim | Carried | None:
+    ) -> Sequence[Claim | Carried]:
         """Say what verification should see of it, and in which samples."""
 
     def travel(self, span: Span, states: States, motion: Motion) -> Travel | None: ...
@@ -130,6 +157,7 @@ class StepPhrases:
     baseline: str = ""  # "a man": the clause's match is measured against this
     wording: Wording = field(default_factory=Wording)
     may_be_missed: bool = False  # it is hard to see, and its long sentence can do without it
+    reach: Reach | None = None  # if the query's further participants take part in it
 
     @property
     def prompts(self) -> tuple[str, ...]:

@@ -15,7 +15,8 @@ import numpy as np
 from artstvg_cli.core.arrays import Array, moving_mean, true_runs
 from artstvg_cli.core.results import Tube
 from artstvg_cli.index.config import Framing
-from artstvg_cli.steps.kind import Claim, Looks, Placer, Span, StepPhrases, Travel, Wording
+from artstvg_cli.steps.company import Reach
+from artstvg_cli.steps.kind import Action, Claim, Looks, Placer, Span, StepPhrases, Travel, Wording
 from artstvg_cli.steps.motion import STATE_FPS, Motion
 from artstvg_cli.steps.rule import LOGITS_PER_STEP, NOTHING_LOGIT, States
 from artstvg_cli.steps.sampling import BODY, crop_times, nearest
@@ -43,6 +44,8 @@ class Movement(NamedTuple):
 class Lasting:
     movement: Movement | None = None  # what the box must do meanwhile
     has_goal: bool = False
+    action: Action | None = None
+    reach: Reach | None = None
 
     wording: ClassVar[Wording] = Wording(claim="{who} {doing}")
     framing: ClassVar[Framing] = BODY
@@ -80,12 +83,18 @@ class Lasting:
         logits = NOTHING_LOGIT + LOGITS_PER_STEP * evidence
         return activity_spans(motion.time_s, logits, motion.stay)
 
-    def check(self, step: StepPhrases, span: Span, states: States, motion: Motion) -> Claim | None:
+    def clip_times(self, span: Span, motion: Motion) -> list[float]:
+        return []
+
+    def watched(self, span: Span, motion: Motion, times_s: Array, logits: Array) -> list[Span]:
+        return [span]
+
+    def checks(self, step: StepPhrases, span: Span, states: States, motion: Motion) -> list[Claim]:
         if not step.wording.claim:
-            return None
+            return []
         at = motion.frames_of(span.start_s, span.end_s)
         best_s = motion.time_s[at][states.match[at].argmax()]
-        return Claim(step.wording.claim, nearest(motion.sampled_s, best_s))
+        return [Claim(step.wording.claim, nearest(motion.sampled_s, best_s))]
 
     def travel(self, span: Span, states: States, motion: Motion) -> Travel | None:
         if not self.movement:

@@ -1,7 +1,7 @@
 """How a stay's box moves and changes shape, at a steady rate and with the camera taken out."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.results import Tube
 from artstvg_cli.core.zones import Zones
 from artstvg_cli.index.visit import Visit
+from artstvg_cli.steps.company import Company, Reach
 from artstvg_cli.steps.visibility import clear_sightings
 
 STATE_FPS = 3.2  # the rate of all states, at whatever rate the video was sampled
@@ -38,6 +39,8 @@ class Motion:
     """
 
     stay: Tube
+    visit: Visit
+    company: Company | None  # if the query has further participants
     fps: float  # at which the video was sampled
     zones: Zones
     time_s: Array  # [T] rising
@@ -92,6 +95,14 @@ class Motion:
         is_near_unclear = moving_max(is_unclear, frames_in(_VELOCITY_S, STATE_FPS)) > 0
         return self.is_there & ~is_near_unclear
 
+    def of_sightings(self, values: Array) -> Array:
+        """From a value for each sighting [N, ...] to one for each frame [T, ...]."""
+        return _resampled(values, self.sampled_s, self.time_s)
+
+    def members(self, start_s: float, end_s: float, reach: Reach | None) -> tuple[int, ...]:
+        """See `Company.members`."""
+        return self.company.members(start_s, end_s, reach) if self.company and reach else ()
+
     def frames_of(self, start_s: float, end_s: float) -> slice:
         """Return the frames in a span: at least one."""
         first, stop = self.time_s.searchsorted([start_s, end_s]).tolist()
@@ -104,15 +115,17 @@ def smooth(values: Array) -> Array:
 
 
 def motion_of(
-    stay: Tube, visit: Visit, beside: Array, picture_px: tuple[int, int], fps: float, zones: Zones
+    stay: Tube,
+    visit: Visit,
+    company: Company | None,
+    beside: Array,
+    picture_px: tuple[int, int],
+    fps: float,
+    zones: Zones,
 ) -> Motion:
     sampled_s = np.array([timed.time for timed in stay.boxes])
     time_s = _steady_times(sampled_s, visit.watched_s)
-
-    def resampled(values: Array) -> Array:
-        columns = [np.interp(time_s, sampled_s, x) for x in values.reshape(len(values), -1).T]
-        return np.stack(columns, 1).reshape(-1, *values.shape[1:])
-
+    resampled = partial(_resampled, from_s=sampled_s, to_s=time_s)
     box = stay.boxes_at(time_s)
     camera_shift, camera_zoom = visit.camera_moves()
     shift_px = resampled(np.nan_to_num(camera_shift).cumsum(0) * picture_px)
@@ -146,6 +159,8 @@ def motion_of(
     is_swept = ~is_steady & (is_cut_off[before] | is_cut_off[after]).any(1)
     return Motion(
         stay,
+        visit,
+        company,
         fps,
         zones,
         time_s,
@@ -163,6 +178,11 @@ def motion_of(
         beside=resampled(beside),
         gap_s=float(np.median(np.diff(visit.samples.span_s))),
     )
+
+
+def _resampled(values: Array, from_s: Array, to_s: Array) -> Array:
+    columns = [np.interp(to_s, from_s, x) for x in values.reshape(len(values), -1).T]
+    return np.stack(columns, 1).reshape(-1, *values.shape[1:])
 
 
 def _steady_times(sampled_s: Array, watched_s: tuple[float, float]) -> Array:

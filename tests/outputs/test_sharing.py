@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import assert_refused, ffmpeg, invoke, read_all, result_for, tube
 
-from artstvg_cli.core.results import Bystander, TimedBox, TimedStep, Tube
+from artstvg_cli.core.results import Bystander, Other, TimedBox, TimedStep, Tube
 from artstvg_cli.outputs.review.identity import hit_ids
 from artstvg_cli.video import probe
 from artstvg_cli.video.process import ffmpeg_path
@@ -66,6 +66,15 @@ def test_a_spotlight_hides_whoever_passes_through_the_box(chequered, tmp_path):
     right_edges = {25 + n: sharp_box(frame.rgb)[2] for n, frame in enumerate(frames)}
     assert all(right_edges[n] < 160 for n in range(63, 85))
     assert all(right_edges[n] == 195 for n in (*range(25, 62), *range(86, 125)))
+
+
+def test_a_spotlight_keeps_every_participant_sharp_but_no_passer_by(chequered, tmp_path):
+    partner = Other("a woman", tuple(TimedBox(t, (210, 100, 290, 200)) for t in (1, 5)))
+    passer = Bystander(2.8, 3.1, (250, 90, 310, 210))
+    pair = replace(tube(1, 5), others=(partner,), bystanders=(passer,))
+    frames = read_all(clip_of(chequered, tmp_path, pair, "--spotlight"))
+    assert sharp_box(frames[0].rgb) == pytest.approx([100, 100, 290, 200], abs=6)
+    assert 210 < sharp_box(frames[50].rgb)[2] < 250
 
 
 def test_a_spotlight_ends_with_the_last_box_as_someone_else_may_then_be_there(chequered, tmp_path):

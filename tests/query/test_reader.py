@@ -131,7 +131,7 @@ def test_a_part_has_an_owner(query):
 @pytest.mark.parametrize(
     ("query", "words"),
     [
-        ("three boys", "three"),
+        ("twelve boys", "twelve"),
         ("How many vans stop?", None),
         ("a man sits down after he eats", None),
         ("nobody at the desk", "nobody"),

@@ -68,7 +68,8 @@ class ClipStyle:
                 there = (t for t in seen if t.start - 1e-3 <= time_s < t.end and t.boxes)
                 sharp = np.zeros(rgb.shape[:2], bool)
                 for tube in (tube for tube in there if tube.is_seen_at(time_s)):
-                    sharp |= _only_subject(rgb, tube, time_s, info.width)
+                    for one in tube, *map(tube.of_other, tube.others):
+                        sharp |= _only_subject(rgb, one, time_s, info.width)
                 rgb = _blurred_but(rgb, sharp)
             if follower:
                 left, top, width, height = follower.crop(rgb, time_s)

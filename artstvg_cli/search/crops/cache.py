@@ -1,4 +1,4 @@
-"""Runs the appearance model and the verifier on a recording's crops, and caches the outputs."""
+"""Runs the frozen models on a recording's crops and clips, and caches the outputs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,16 +10,17 @@ import numpy as np
 import torch
 
 from artstvg_cli.core.arrays import Picture
-from artstvg_cli.models.protocols import BatchingVerifier, ImageText, Verifier
+from artstvg_cli.models.protocols import BatchingVerifier, ImageText, Verifier, VideoModel
 from artstvg_cli.runtime.array_cache import ArrayCache, Vector, get_or_compute
 from artstvg_cli.runtime.batches import AdaptiveBatcher
+from artstvg_cli.search.crops.clips import Clip
 from artstvg_cli.search.crops.frames import FrameSource
 from artstvg_cli.search.crops.framing import Crop
 from artstvg_cli.video import Recording
 
 T = TypeVar("T")
 Key = TypeVar("Key", bound=tuple[Any, ...])
-_CROPS_IN_A_BATCH, _QUESTIONS_IN_A_BATCH = 32, 8
+_CROPS_IN_A_BATCH, _CLIPS_IN_A_BATCH, _QUESTIONS_IN_A_BATCH = 32, 8, 8
 _RECENT_CROPS = 4096  # whose embeddings are also kept in memory, since a stream has no cache
 Question = tuple[Crop, str]  # does this crop show this claim?
 
@@ -38,7 +39,7 @@ class CropCache:
     on_progress: Callable[[str, int, int], None]  # see `Listener.on_verifying`
     is_batched: bool = False
     shows_progress: bool = False  # not while the video is being read, which has its own
-    _recent: dict[Crop, Vector] = field(default_factory=dict)  # the last used come last
+    _recent: dict[Any, Vector] = field(default_factory=dict)  # the last used come last
 
     def embeddings(self, crops: Iterable[Crop]) -> dict[Crop, Vector]:
         model = self.appearance
@@ -54,10 +55,45 @@ class CropCache:
             embedded = batcher.stream(embed, self.cut(new, model.side_px))
             return self._counted(embedded, "crops", len(new))
 
-        wanted = dict.fromkeys(crops)
-        known = {crop: self._recent.pop(crop) for crop in wanted if crop in self._recent}
-        missing = [crop for crop in wanted if crop not in known]
-        known |= self.cached(model.name, missing, compute)
+        return self._remembered(model.name, crops, compute)
+
+    def clip_embeddings(self, model: VideoModel, clips: Iterable[Clip]) -> dict[Clip, Vector]:
+        def embed(batch: Sequence[tuple[Clip, Picture]]) -> Iterator[tuple[Clip, Vector]]:
+            clips, pictures = zip(*batch, strict=True)
+            embedded = model.embed_clips(torch.from_numpy(np.stack(pictures)))
+            return zip(clips, embedded.float().numpy(), strict=True)
+
+        def compute(new: list[Clip]) -> Iterator[tuple[Clip, Vector]]:
+            batcher = AdaptiveBatcher(_CLIPS_IN_A_BATCH if self.is_batched else 1)
+            embedded = batcher.stream(embed, self._cut_clips(new, model.side_px))
+            return self._counted(embedded, "clips", len(new))
+
+        return self._remembered(model.name, clips, compute)
+
+    def _cut_clips(self, clips: Iterable[Clip], side_px: int) -> Iterator[tuple[Clip, Picture]]:
+        """Yield each clip's frames [frames, side, side, 3] as soon as the last has been read."""
+        needed_by, partly = (
+            defaultdict[Crop, list[Clip]](list),
+            defaultdict[Clip, dict[Crop, Picture]](dict),
+        )
+        for clip in clips:
+            for crop in set(clip.crops):
+                needed_by[crop].append(clip)
+        for crop, rgb in self.cut(needed_by, side_px):
+            for clip in needed_by[crop]:
+                partly[clip][crop] = rgb
+                if partly[clip].keys() >= set(clip.crops):
+                    yield clip, np.stack([*map(partly.pop(clip).__getitem__, clip.crops)])
+
+    def _remembered(
+        self,
+        model_name: str,
+        keys: Iterable[Key],
+        compute: Callable[[list[Key]], Iterable[tuple[Key, Vector]]],
+    ) -> dict[Key, Vector]:
+        wanted = dict.fromkeys(keys)
+        known = {key: self._recent.pop(key) for key in wanted if key in self._recent}
+        known |= self.cached(model_name, [key for key in wanted if key not in known], compute)
         self._recent = dict([*self._recent.items(), *known.items()][-_RECENT_CROPS:])
         return known
 

@@ -33,7 +33,11 @@ class Crop(NamedTuple):
 
 
 def crop_around(tube: Tube, time_s: float, size_px: tuple[int, int], framing: Framing) -> Crop:
-    low, high = tube.boxes_at(time_s).reshape(2, 2)
+    return crop_of(tube.boxes_at(time_s), time_s, size_px, framing)
+
+
+def crop_of(box_px: Array, time_s: float, size_px: tuple[int, int], framing: Framing) -> Crop:
+    low, high = box_px.reshape(2, 2)
     extent = (high - low) * framing.margin
     extent = np.maximum(extent, extent.max() / framing.max_aspect).clip(framing.min_side_px)
     extent = 2 ** (np.round(np.log2(extent) * _SIZES_PER_OCTAVE) / _SIZES_PER_OCTAVE)

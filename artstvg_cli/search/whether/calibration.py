@@ -25,6 +25,8 @@ class Happening(NamedTuple):
     weak_yes: float = 0.0  # and how far that logit falls short of a clear yes
     carries: float = 0.0  # 1 if a named thing is picked up or put down. If so:
     thing_moved: float = 0.0  # from 0 to 1, how clearly that thing was seen to move
+    watched: float = 0.0  # 1 if the video model saw a clip of it. If so:
+    action: float = 0.0  # the action head's logit
 
 
 class Measurements(NamedTuple):
@@ -81,6 +83,8 @@ class VerificationCalibration:
     weak_yes: float = -0.66
     carries: float = -4.93
     thing_moved: float = 4.08
+    watched: float = 0.0
+    action: float = 0.3
     happened_bias: float = 0.44
     threshold: float = 0.39
     possible_from: float = 0.06

@@ -1,25 +1,29 @@
 """Whether an event's steps happened: each state must be seen, and so must what is carried."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from artstvg_cli.core.arrays import sigmoid
-from artstvg_cli.core.results import Other
+from artstvg_cli.core.results import Other, TimedBox, Tube
+from artstvg_cli.core.tubes import hull_of
 from artstvg_cli.runtime.array_cache import Vector
 from artstvg_cli.search.candidate import MIN_CLAIMED_LOGIT, Candidate
 from artstvg_cli.search.crops.cache import Question
 from artstvg_cli.search.crops.framing import FOR_A_VERDICT, crop_around
 from artstvg_cli.search.whether.calibration import Happening
 from artstvg_cli.search.whether.things import SeenThing, ThingFinder
-from artstvg_cli.steps.kind import Claim
+from artstvg_cli.steps.kind import Carried, Claim
 from artstvg_cli.steps.lasting import movement_of
 
 _STATE_LOGITS = -4.0, 0.0  # a verdict by itself counts only against a state, and by this at most
 _CLEAR_YES_LOGIT = 2.0
 _CONTRAST_LOGITS = -1.0, 4.0
+_ACTION_LOGITS = -8.0, 4.0
 _MIN_SEEN_SURENESS = 0.5  # of a thing that gets a box
 
 
@@ -48,7 +52,7 @@ class StepChecker:
         """`verdicts` hold the answers to their `questions`, wherever the frame could be had."""
         carried = [event.carried if _is_worth_checking(event) else () for event in events]
         asked = [
-            (event.stay, thing, event.query.thing_named(thing.text))
+            (_holder(event, thing), thing, event.query.thing_named(thing.text))
             for event, some in zip(events, carried, strict=True)
             for thing in some
         ]
@@ -60,8 +64,9 @@ class StepChecker:
 
     def _about(self, event: Candidate, claim: Claim) -> list[Question]:
         times_s = (x for x in (claim.time_s, claim.contrast_s) if x is not None)
-        size_px = self.things.size_px
-        return [(crop_around(event.stay, x, size_px, FOR_A_VERDICT), claim.text) for x in times_s]
+        is_of_all = event.members and claim.contrast_s is None
+        shown, size_px = hull_of(event.tube) if is_of_all else event.stay, self.things.size_px
+        return [(crop_around(shown, x, size_px, FOR_A_VERDICT), claim.text) for x in times_s]
 
     def _checked(
         self, event: Candidate, verdicts: Mapping[Question, Vector], things: Sequence[SeenThing]
@@ -79,8 +84,18 @@ class StepChecker:
                     states.append(verdict)
                 yeses += [verdict for _ in otherwise]
                 contrasts += [verdict - x for x in otherwise]
-        scores |= {f"{thing.other.text} is moved": thing.sureness for thing in things}
-        others = tuple(thing.other for thing in things if thing.sureness >= _MIN_SEEN_SURENESS)
+        boxes = defaultdict[str, list[TimedBox]](list)  # a thing that changes hands is seen twice
+        for thing in things:
+            name = f"{thing.other.text} is moved"
+            scores[name] = min(thing.sureness, scores.get(name, 1))
+            if thing.sureness >= _MIN_SEEN_SURENESS:
+                boxes[thing.other.text] += thing.other.boxes
+        others = tuple(
+            Other(text, tuple(sorted({x.time: x for x in some}.values(), key=attrgetter("time"))))
+            for text, some in boxes.items()
+        )
+        if event.action is not None:
+            scores["the movement"] = float(sigmoid(event.action))
         if event.change is None:
             return Checked(min(states, default=0.0), scores, others)
         happening = Happening(
@@ -93,8 +108,14 @@ class StepChecker:
             ),
             carries=float(bool(things)),
             thing_moved=min((thing.sureness for thing in things), default=0.0),
+            watched=float(event.action is not None),
+            action=float(np.clip(event.action or 0.0, *_ACTION_LOGITS)),
         )
         return Checked(happening, scores, others)
+
+
+def _holder(event: Candidate, thing: Carried) -> Tube:
+    return event.tube.of_other(event.tube.others[0]) if thing.is_by_partner else event.stay
 
 
 def _is_worth_checking(event: Candidate) -> bool:

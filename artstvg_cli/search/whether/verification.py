@@ -77,7 +77,7 @@ class Verification:
         """A candidate whose frames can no longer be had gives None."""
         size_px, candidates = self.recording.size_px, self._with_parts(candidates)
         crops = [
-            [crop_around(one.stay, time_s, size_px, BODY) for time_s in self._crop_times(one)]
+            [crop_around(one.shown, time_s, size_px, BODY) for time_s in self._crop_times(one)]
             for one in candidates
         ]
         embeddings = self.crops.embeddings(chain.from_iterable(crops))
@@ -115,7 +115,7 @@ class Verification:
             outside_s = np.maximum(one.tube.start - times_s, times_s - one.tube.end).clip(min=0)
             times_s, cosines = (x[outside_s == outside_s.min()] for x in (times_s, cosines))
         best_s = float(times_s[cosines.argmax()])
-        crop = crop_around(one.stay, best_s, size_px, FOR_A_VERDICT)
+        crop = crop_around(one.shown, best_s, size_px, FOR_A_VERDICT)
         claims = dict.fromkeys([phrases.sentence, *phrases.claims, *phrases.denied_in_a_crop])
         questions = [(crop, claim) for claim in claims]
         questions += [(Crop(best_s, _WHOLE_PICTURE), phrases.scene)] * bool(phrases.scene)
@@ -144,7 +144,7 @@ class Verification:
         has_action = not phrases.is_description or phrases.denied_in_a_crop
         limit = _ACTION_CROPS if has_action else _OTHER_CROPS
         # A stream keeps only the end of a long stay.
-        kept = tuple(timed for timed in one.stay.boxes if has(timed.time))
+        kept = tuple(timed for timed in one.shown.boxes if has(timed.time))
         return crop_times(replace(one.stay, boxes=kept), limit, self.fps) if kept else []
 
 
@@ -205,5 +205,5 @@ def _measure(
         denied_steps=tuple(sign.happening for sign in signs),
     )
     evidence = (Evidence(text, round(score, 4)) for text, score in scores.items())
-    tube = replace(one.tube, evidence=(*evidence, *one.tube.evidence), others=steps.others)
-    return Measured(replace(one, tube=tube), measurements)
+    tube = replace(one.tube, evidence=(*evidence, *one.tube.evidence))
+    return Measured(replace(one, tube=tube).with_others(steps.others), measurements)

@@ -25,6 +25,7 @@ class Scores(NamedTuple):
     beside: Any  # see `Candidate`, for this and the rest
     detected: Any
     words: Any
+    neighbours: Any = None  # see `neighbours_in`; the stage fills this in
 
     def rows(self, which: slice) -> "Scores":
         return Scores._make(x[which] for x in self)

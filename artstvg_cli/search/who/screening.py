@@ -135,7 +135,7 @@ class Screening:
             self.by_category[category] = max(self.by_category[category], float(margins.max()))
         self.by_category["object"] = math.inf
         for number, query in enumerate(self._queries):
-            text, phrases = query.embeddings, slice(len(PHRASES))
+            text, phrases = (query.alone or query).embeddings, slice(len(PHRASES))
             logit = match_logits(self._detector, detected, sightings.extras, text.detector[phrases])
             cosine = (crops @ text.appearance[phrases].T).amax(1)
             cosine = cosine.where(has_crop, config.cosine_without_crop)

@@ -2,7 +2,7 @@
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,9 +17,11 @@ from artstvg_cli.index.visit import Visit
 from artstvg_cli.query.embedding import Query
 from artstvg_cli.search.candidate import Candidate
 from artstvg_cli.search.who.cutting import best_spans
+from artstvg_cli.search.who.neighbours import unpacked
 from artstvg_cli.search.who.scene import Scene
 from artstvg_cli.search.who.scorer import Scorer, Scores
 from artstvg_cli.search.who.unlisted import NounProposer
+from artstvg_cli.steps.company import Company
 from artstvg_cli.video import Recording
 
 _FLOOR_SHARE = 0.25  # of the score that is kept, or of the best so far: a weaker box cannot matter
@@ -41,6 +43,7 @@ class Who:
     keep_from: float
     fps: float  # of the model, which counts a sparse sample as several frames
     is_live: bool = False
+    neighbours_in: Callable[[Scene], Array] | None = None  # if others may take part
     _scores: dict[int, list[Scores]] = field(default_factory=lambda: defaultdict(list))  # by visit
     _earlier: dict[int, Visit] = field(default_factory=dict)  # the parts so far of long visits
     _weak: list[float] = field(default_factory=list)  # the best few scores under `keep_from`
@@ -74,7 +77,9 @@ class Who:
             np.zeros(len(scene.window.seen)),
         )
         if len(w.ids):
-            seen, scores = w.seen.numpy(), Scores._make(map(np.asarray, self.scorer(scene, floor)))
+            seen, scores = w.seen.numpy(), self.scorer(scene, floor)
+            near = self.neighbours_in(scene) if self.neighbours_in else np.zeros((*seen.shape, 0))
+            scores = Scores._make(map(np.asarray, scores._replace(neighbours=near)))
             for column, visit in enumerate(w.ids.tolist()):
                 self._scores[visit].append(Scores._make(x[seen[:, column], column] for x in scores))
             best = (sigmoid(scores.timing[..., 2]) * seen).max(1)
@@ -126,7 +131,8 @@ class Who:
     def _stays(self, visit: Visit, scores: Scores) -> Iterator[Candidate]:
         """A visit is one stay, unless the query names an activity, which may be a part of it."""
         phrases, spans = self.sought.phrases, [(0, len(scores.timing) - 1)]
-        if self.sought.steps and not (phrases.is_description or phrases.has_changes):
+        is_whole = phrases.is_description or phrases.has_changes or phrases.companions
+        if self.sought.steps and not is_whole:
             start, end, inside = scores.timing.T.astype(float)
             spans = [*best_spans(start, end, inside, self.fps)]
         for first, last in spans:
@@ -137,7 +143,12 @@ class Who:
             detected, words = (
                 float(np.average(x, weights=weight)) for x in (its.detected, its.words)
             )
-            is_whole = len(its.timing) >= _WHOLE_SHARE * len(scores.timing)
+            company, seen, size_px = None, part.sightings, self.recording.size_px
+            if self.neighbours_in:
+                neighbours = unpacked(its.neighbours, size_px)
+                company = Company(
+                    seen.time_s.round(3), seen.box * np.array(size_px * 2), neighbours
+                )
             yield Candidate(
                 self.alternative,
                 self.query,
@@ -147,5 +158,6 @@ class Who:
                 its.beside,
                 detected,
                 words,
-                is_whole,
+                len(its.timing) >= _WHOLE_SHARE * len(scores.timing),
+                company,
             )

@@ -74,12 +74,12 @@ class Carrying(Handling):
         pauses = moving_max((1 - is_hurrying) * motion.is_there, frames_in(_PAUSE_S, STATE_FPS))
         return pauses * seen_either_side(motion)
 
-    def check(
+    def checks(
         self, step: StepPhrases, span: Span, states: States, motion: Motion
-    ) -> Carried | None:
+    ) -> list[Carried]:
         """The verifier cannot tell who holds a thing from who stands near it."""
         if not step.wording.thing:
-            return None
+            return []
         held_s, rest_s = self.settled_times_s(span, motion)
         sampled_s, middle_s = motion.sampled_s, (span.start_s + span.end_s) / 2
 
@@ -89,7 +89,7 @@ class Carrying(Handling):
 
         is_steady = motion.is_steady[motion.frames_of(span.start_s, span.end_s)].all()
         sides_s = onward_from(held_s), onward_from(rest_s) if is_steady else ()
-        return Carried(step.wording.thing, nearest(sampled_s, middle_s), *sides_s)
+        return [Carried(step.wording.thing, nearest(sampled_s, middle_s), *sides_s)]
 
 
 # The crops change as soon as a hand is on the thing, which is well before it is done with it.

@@ -11,7 +11,7 @@ from artstvg_cli.core.plan import Plan, Step, Subject
 from artstvg_cli.steps.change import POSTURE_RISE, Change, chance_of_after, seen_either_side
 from artstvg_cli.steps.kind import (
     LOGITS_PER_COSINE,
-    Carried,
+    Action,
     Claim,
     Kind,
     Looks,
@@ -63,13 +63,11 @@ class Fall(Posture):
         on_floor = looks.along(motion, softmax(LOGITS_PER_COSINE * looks.states[:, -2:])[:, 1])
         return states._replace(look=states.look + _while_flat(on_floor, motion) / POSTURE_RISE)
 
-    def check(
-        self, step: StepPhrases, span: Span, states: States, motion: Motion
-    ) -> Claim | Carried | None:
+    def checks(self, step: StepPhrases, span: Span, states: States, motion: Motion) -> list[Claim]:
         """The verifier cannot tell the floor from a bed just beside it."""
         after_s, before_s = self.settled_times_s(span, motion)
         was_lying = _is_flat(motion.stay.boxes_at(before_s))
-        return Claim(step.wording.claim, after_s, None if was_lying else before_s)
+        return [Claim(step.wording.claim, after_s, None if was_lying else before_s)]
 
     def _sunk(self, motion: Motion) -> Array:
         dropped_px = np.diff(motion.box[:, 3], prepend=motion.box[0, 3])
@@ -93,23 +91,32 @@ KINDS = {
     "fall": Fall(
         Rule((0.55, 0.45, 0), duration_s=1.0, pace="sudden"),
         _TO_LYING._replace(after=(_LYING, _ON_A_BED, _ON_THE_FLOOR)),
+        action=Action(("fall",)),
         drop=0.6,
     ),
-    "lie-down": Posture(Rule((0.35, 0.65, 0), duration_s=2.5, pace="gradual"), _TO_LYING, drop=0.4),
+    "lie-down": Posture(
+        Rule((0.35, 0.65, 0), duration_s=2.5, pace="gradual"),
+        _TO_LYING,
+        action=Action(("lie-down", "fall")),
+        drop=0.4,
+    ),
     "sit-down": Posture(
         Rule((0.4, 0.6, 0)),
         Wording((_STANDING, _BENT, _LYING), (_SITTING,), "{who} sitting"),
+        action=Action(("sit-down",)),
         drop=0.25,
     ),
     "stand-up": Posture(
         Rule((0.4, 0.6, 0)),
         Wording((_SITTING, _LYING), (_STANDING, _BENT), "{who} sitting or lying down"),
         is_backwards=True,
+        action=Action(("stand-up",)),
         drop=-0.25,
     ),
     "bend": Posture(
         Rule((0.4, 0.6, 0), duration_s=1.2, is_held=True),
         Wording((_STANDING, _SITTING, _LYING), (_BENT,)),
+        action=Action(("bend",)),
         drop=0.2,
     ),
 }

@@ -10,7 +10,7 @@ from artstvg_cli.core.arrays import Array, moving_mean, ramp
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.plan import Plan, Step, Subject
 from artstvg_cli.steps.change import POSTURE_RISE, Change, chance_of_after, seen_either_side
-from artstvg_cli.steps.families import presence
+from artstvg_cli.steps.families import presence, together
 from artstvg_cli.steps.kind import Kind, Looks, StepPhrases, Wording
 from artstvg_cli.steps.lasting import Lasting, Movement
 from artstvg_cli.steps.motion import SMOOTHING_S, STATE_FPS, Motion, carried_over, smooth
@@ -23,11 +23,13 @@ _GROWING_PER_S = 0.0, 0.06
 _LEAVING_PER_S = -0.02, -0.1  # of nearness to the thing that it should approach
 _TURNING_SIZES_PER_S = 0.1, 0.3  # a slower box has no heading
 _RUNNING_SIZES_PER_S = 1.0, 3.0
+_STAYING_SIZES_PER_S = 0.6, 0.2  # someone who stands may sway, or take a step
 _SHARE_OF_FASTEST = 0.4, 0.8
 _UNSURE = 0.45  # just too little for a span of its own, and too much to rule the subject out
 
 _FRONT = "{who} facing the camera", "{who} seen from the front"
 _BACK = "{who} facing away from the camera", "{who} seen from behind"
+_STAYING_VERBS = {"standing", "waiting", "queuing"}
 _RUNNING_VERBS = {"running", "jogging", "sprinting", "galloping"}
 _TRAVELLING_VERBS = _RUNNING_VERBS | {
     "walking", "strolling", "marching", "rushing", "hurrying", "wandering", "pacing", "limping",
@@ -88,6 +90,10 @@ def _running(motion: Motion) -> Array:
     return _travelling(motion) * np.maximum(is_fast, _UNSURE)
 
 
+def _staying_put(motion: Motion) -> Array:
+    return ramp(smooth(np.linalg.norm(motion.velocity, axis=1)), _STAYING_SIZES_PER_S)
+
+
 def _toward(motion: Motion) -> Array:
     nearing_per_s = np.diff(smooth(motion.beside), prepend=motion.beside[0]) * STATE_FPS
     return _travelling(motion) * (1 - ramp(smooth(nearing_per_s), _LEAVING_PER_S))
@@ -119,6 +125,7 @@ MOVEMENTS = {
     "right": Movement("moving right", partial(_sideways, sign=1)),
 }
 _TRAVELLING, _RUNNING = Movement("moving", _travelling), Movement("moving", _running)
+STAYING_PUT = Movement("staying in one place", _staying_put, is_travel=False)
 _TOWARD = Movement("moving toward it", _toward)
 _NEARER = Movement("coming closer", partial(_growing, sign=1))
 _AWAY = Movement("moving away", _away)
@@ -133,7 +140,7 @@ KINDS: dict[str, Start | Turn] = {
 
 
 def kind_of(step: Step, who: Subject, plan: Plan) -> Kind | None:
-    if presence.kind_of(step, who, plan):
+    if presence.kind_of(step, who, plan) or together.kind_of(step, who, plan):
         return None
     if step.kind in KINDS:
         return KINDS[step.kind]
@@ -160,4 +167,5 @@ def _movement(step: Step, who: Subject, plan: Plan) -> Movement | None:
         return MOVEMENTS[plan.travel]
     if verb in _TRAVELLING_VERBS:
         return MOVEMENTS["moving"] if who.category == "vehicle" else _TRAVELLING
-    return own
+    is_only_verb = not any(word in _TRAVELLING_VERBS for word in rest)
+    return STAYING_PUT if verb in _STAYING_VERBS and is_only_verb and not own else own

@@ -1,13 +1,15 @@
 """Fit verification's numbers, and give their figures by cross-validation over scenes.
 
 usage: python -m artstvg_cli.training.calibration who|steps MANIFEST... [-o CHECKPOINT]
+           [--actions EVENTS.jsonl CROWDS.jsonl...]
 
 Each scene is scored with numbers that were fitted on all the others. Videos whose names differ only
 in a final "-N" are one scene. CHECKPOINT is the shipped model with the numbers fitted on them all.
+`--actions` names what the action head was trained on. A scene that is among its videos is then
+searched with a head that was trained without it.
 """
 
 import argparse
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +22,8 @@ from artstvg_cli.evaluation.metrics import fault_of, score
 from artstvg_cli.search.checkpoint import load_checkpoint, save_checkpoint
 from artstvg_cli.search.whether.calibration import VerificationCalibration
 from artstvg_cli.session import Session
-from artstvg_cli.training.calibration.cases import Case, cases_of
+from artstvg_cli.training.actions.examples import examples_from
+from artstvg_cli.training.calibration.cases import Case, cases_of, held_out_cases, scene_of
 from artstvg_cli.training.calibration.fit import Fit, fit_steps, fit_who
 
 _FITS = {"who": fit_who, "steps": fit_steps}
@@ -34,14 +37,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("part", choices=_FITS)
     parser.add_argument("manifests", nargs="+", type=Path)
+    parser.add_argument("--actions", nargs="+", type=Path)
     parser.add_argument("-o", "--output", type=Path)
     options, checkpoint = parser.parse_args(), load_checkpoint("open")
     verification = checkpoint.config.verification
     assert verification
     fit, shipped = _FITS[options.part], verification.calibration
     sets = {path.stem: read_manifest(path) for path in options.manifests}
+    every = [sample for some in sets.values() for sample in some]
+    examples = examples_from(options.actions[0], options.actions[1:]) if options.actions else None
     with Session() as session:
-        cases = cases_of(session.open_grounder, [x for some in sets.values() for x in some])
+        grounder = session.open_grounder
+        cases = held_out_cases(grounder, every, examples) if examples else cases_of(grounder, every)
 
     held_out = cross_validated(fit, shipped, cases)
     fitted = fit(shipped, cases)
@@ -58,12 +65,11 @@ def main() -> None:
 
 
 def cross_validated(fit: Fit, start: VerificationCalibration, cases: Sequence[Case]) -> Predictions:
-    def scene_of(case: Case) -> str:
-        return re.sub(r"-\d+$", "", case.sample.video.stem)
-
-    scenes = {*map(scene_of, cases)}
-    without = {x: fit(start, [case for case in cases if scene_of(case) != x]) for x in scenes}
-    return {case.sample.id: case.answer(without[scene_of(case)]) for case in cases}
+    scene = {case.sample.id: scene_of(case.sample.video) for case in cases}
+    without = {
+        x: fit(start, [y for y in cases if scene[y.sample.id] != x]) for x in {*scene.values()}
+    }
+    return {case.sample.id: case.answer(without[scene[case.sample.id]]) for case in cases}
 
 
 def _figures(samples: Sequence[Sample], answers: Predictions) -> str:

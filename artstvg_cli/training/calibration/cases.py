@@ -1,8 +1,12 @@
 """Labelled queries are searched once. Their candidates can then be decided with any calibration."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
+from pathlib import Path
 
 from artstvg_cli.core.listener import NO_LISTENER
 from artstvg_cli.core.progress import progress
@@ -15,10 +19,14 @@ from artstvg_cli.search.answers import AnswerBuilder
 from artstvg_cli.search.candidate import Candidate, Thresholds
 from artstvg_cli.search.grounder import OpenGrounder
 from artstvg_cli.search.pipeline import search
+from artstvg_cli.search.when.actions import ActionConfig, ActionHead
+from artstvg_cli.search.when.watcher import ActionModel
 from artstvg_cli.search.whether.calibration import Measured, VerificationCalibration
 from artstvg_cli.search.whether.deciders import FinalVerification
 from artstvg_cli.search.whether.ranking import Ranking
 from artstvg_cli.search.wiring import stages_for
+from artstvg_cli.training.actions.examples import Example
+from artstvg_cli.training.actions.fit import fit_head
 from artstvg_cli.video import FileFootage, Recording, probe
 
 
@@ -46,6 +54,31 @@ class Case:
 def cases_of(grounder: OpenGrounder, samples: Sequence[Sample]) -> list[Case]:
     groups = progress(by_input(samples), "Verifying", "videos")
     return [case for group in groups for case in _searched(grounder, group)]
+
+
+def held_out_cases(
+    grounder: OpenGrounder,
+    samples: Sequence[Sample],
+    examples: Sequence[Example],
+    fit: Callable[[ActionConfig, Sequence[Example]], ActionHead] = fit_head,
+) -> list[Case]:
+    """Search each scene with an action head that was trained on none of that scene's clips."""
+    video_model, shipped = grounder.models.load_actions()
+    trained_on, cases = {scene_of(example.video) for example in examples}, []
+    by_scene = defaultdict[str | None, list[Sample]](list)
+    for sample in samples:
+        scene = scene_of(sample.video)
+        by_scene[scene if scene in trained_on else None].append(sample)
+    for left_out, some in by_scene.items():
+        head = fit(shipped.config, [x for x in examples if scene_of(x.video) != left_out])
+        models = replace(grounder.models, load_actions=partial(ActionModel, video_model, head))
+        cases += cases_of(replace(grounder, models=models), some)
+    return cases
+
+
+def scene_of(video: Path) -> str:
+    """Videos whose names differ only in a final "-N" show one scene."""
+    return re.sub(r"-\d+$", "", video.stem)
 
 
 def _searched(grounder: OpenGrounder, group: Sequence[Sample]) -> Iterator[Case]:

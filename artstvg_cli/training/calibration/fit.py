@@ -13,11 +13,11 @@ from scipy.optimize import minimize
 
 from artstvg_cli.core.arrays import Array, logit, sigmoid, soft_min
 from artstvg_cli.evaluation.overlap import right_for
-from artstvg_cli.search.whether.calibration import Measurements, VerificationCalibration
+from artstvg_cli.search.whether.calibration import Happening, Measurements, VerificationCalibration
 from artstvg_cli.training.calibration.cases import Case
 
 _OF_WHO = "first_pass", "behind", "likeness", "verdict", "only_who", "bare", "detected"
-_OF_STEPS = "change", "state_after", "contrasted", "contrast", "weak_yes", "carries", "thing_moved"
+_OF_STEPS = Happening._fields
 _RIDGE = 1.0
 _ROUNDS = 3  # which candidates are found depends on the numbers, so they are fitted again
 _SURE_LOGIT = 30.0
