@@ -69,7 +69,17 @@ def video_model():
 @pytest.fixture(scope="session")
 def first_pass(backbones):
     """The one session that holds the real models. It does not verify."""
-    with Session(verifier="none") as session:
+    from artstvg_cli.search import loading
+
+    load = loading.load_video_model
+
+    def load_or_skip(config, *others):
+        """Only some queries need the video model, so only their tests skip without it."""
+        downloaded(config.model)
+        return load(config, *others)
+
+    with pytest.MonkeyPatch.context() as patch, Session(verifier="none") as session:
+        patch.setattr(loading, "load_video_model", load_or_skip)
         yield session
 
 

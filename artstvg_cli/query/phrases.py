@@ -12,7 +12,7 @@ from artstvg_cli.query.english import with_article
 from artstvg_cli.query.lexicon import COLOUR_OF, SHADES
 from artstvg_cli.query.reader import read
 from artstvg_cli.query.steps import companions_in, described, step_phrases
-from artstvg_cli.steps.kind import StepPhrases, Wording
+from artstvg_cli.steps.kind import StepPhrases
 
 MAX_ALTERNATIVES = 100  # of one query; each is a search of its own
 _MAX_CLAIMS = 8  # that are judged apart; the rest count only in the whole sentence
@@ -125,7 +125,8 @@ def _with_steps(who: Subject, steps: Sequence[Step], plan: Plan, as_one_sentence
     of_looks = (text for x, text in zip(plan.denials, whole.denied, strict=False) if not x.steps)
     baseline = next(of_looks, whole.subject)
     if each and is_one_activity:
-        only = replace(each[0], clause=whole.sentence, baseline=baseline, wording=Wording())
+        wording = each[0].wording._replace(claim="")  # the sentence itself is verified
+        only = replace(each[0], clause=whole.sentence, baseline=baseline, wording=wording)
     elif whole.sentence != baseline or whole.travel or denied:
         only = described(whole.sentence, baseline, whole.travel, bool(plan.companions))
     else:

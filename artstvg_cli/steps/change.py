@@ -58,6 +58,9 @@ class Change:
     is_subtle: ClassVar[bool] = False
     has_goal: ClassVar[bool] = False
 
+    def part_shown(self, box: Array) -> Array:
+        return box
+
     def spans(self, states: States, motion: Motion, place: Placer) -> list[Span]:
         return change_spans(motion.time_s, place(states, self.rule), states, self.rule)
 

@@ -21,7 +21,7 @@ State = tuple[str, ...]  # several wordings of one state
 Placer = Callable[[States, Rule], Array]  # gives the logits [T] that place a change in time
 LOGITS_PER_COSINE = 100.0  # about what the appearance model was trained with
 CLIP_S = 2.5  # the length of a clip that the video model sees
-ClipView = Literal["body", "upper body", "group"]
+ClipView = Literal["body", "group"]
 
 
 class Action(NamedTuple):
@@ -40,6 +40,9 @@ class Wording(NamedTuple):
     after: tuple[State, ...] = ()  # and any of these after
     claim: str = ""  # for the verifier: what holds on one side of a change, and not on the other
     thing: str = ""  # for the detector: what is picked up or put down
+
+
+CLAUSE_AS_CLAIM = Wording(claim="{who} {doing}")
 
 
 class Looks(NamedTuple):
@@ -126,6 +129,9 @@ class Kind(Protocol):
 
     def crop_times(self, step: "StepPhrases", motion: Motion) -> list[float]:
         """Choose the samples whose crops it needs."""
+
+    def part_shown(self, box: Array) -> Array:
+        """From the subject's box [4] to the part of it that those crops are cut around."""
 
     def states(self, step: "StepPhrases", motion: Motion, looks: Looks) -> States: ...
 

@@ -16,13 +16,23 @@ from artstvg_cli.core.arrays import Array, moving_mean, true_runs
 from artstvg_cli.core.results import Tube
 from artstvg_cli.index.config import Framing
 from artstvg_cli.steps.company import Reach
-from artstvg_cli.steps.kind import Action, Claim, Looks, Placer, Span, StepPhrases, Travel, Wording
+from artstvg_cli.steps.kind import (
+    CLAUSE_AS_CLAIM,
+    Action,
+    Claim,
+    Looks,
+    Placer,
+    Span,
+    StepPhrases,
+    Travel,
+    Wording,
+)
 from artstvg_cli.steps.motion import STATE_FPS, Motion
 from artstvg_cli.steps.rule import LOGITS_PER_STEP, NOTHING_LOGIT, States
 from artstvg_cli.steps.sampling import BODY, crop_times, nearest
 
 _MIN_STAY_S = 5.5  # a shorter stay is taken whole
-_CROPS, _CROPS_S = 20, 40.0  # at most this many, in each stretch of this long
+_STRETCH_S = 40.0  # a shorter stay gets as many crops as one of this long
 _USUAL_QUANTILE = 0.25
 _LEVEL = 0.5  # of the way from the usual up to the peak
 # In cosine: a smaller rise is noise. A query that names a brief action is sure to have one.
@@ -44,10 +54,11 @@ class Movement(NamedTuple):
 class Lasting:
     movement: Movement | None = None  # what the box must do meanwhile
     has_goal: bool = False
-    action: Action | None = None
     reach: Reach | None = None
+    wording: Wording = CLAUSE_AS_CLAIM
 
-    wording: ClassVar[Wording] = Wording(claim="{who} {doing}")
+    action: ClassVar[Action | None] = None
+    crops_per_s: ClassVar[float] = 0.5  # at most
     framing: ClassVar[Framing] = BODY
     is_lasting: ClassVar[bool] = True
     is_subtle: ClassVar[bool] = True
@@ -58,17 +69,24 @@ class Lasting:
         if step.clause == step.baseline or (is_short and not step.wording.claim):
             return []
         busy_s = motion.is_there.sum() / STATE_FPS
-        times_s = crop_times(stay, _CROPS * math.ceil(busy_s / _CROPS_S or 1), motion.fps)
+        limit = round(self.crops_per_s * _STRETCH_S) * math.ceil(busy_s / _STRETCH_S or 1)
+        times_s = crop_times(stay, limit, motion.fps)
         # A crop is like the last one if nothing has moved since.
         moved = np.interp(times_s, motion.time_s, np.cumsum(motion.is_active))
         is_new = np.diff(moved, prepend=-1) > 0
         return [*compress(times_s, is_new | np.append(is_new[1:], True))]
 
+    def part_shown(self, box: Array) -> Array:
+        return box
+
+    def doing(self, step: StepPhrases, looks: Looks) -> Array:
+        """[N] from 0 to 1: whether each crop shows it."""
+        return activity_state(looks.clause, looks.baseline, bool(step.step and step.step.is_brief))
+
     def states(self, step: StepPhrases, motion: Motion, looks: Looks) -> States:
         look, geometry = np.ones((2, len(motion.time_s)))
         if len(looks.time_s):
-            is_brief = bool(step.step and step.step.is_brief)
-            look = looks.along(motion, activity_state(looks.clause, looks.baseline, is_brief))
+            look = looks.along(motion, self.doing(step, looks))
         if self.movement:
             geometry = self.movement.state(motion)
         if (is_rough := motion.is_there & motion.is_known & ~motion.is_steady).any():
@@ -110,13 +128,18 @@ def movement_of(step: StepPhrases) -> Movement | None:
     return step.kind.movement if isinstance(step.kind, Lasting) else None
 
 
+def with_neighbours(values: Array) -> Array:
+    """Smooth a value for each crop [N], so that one odd crop makes no activity."""
+    return np.convolve(np.pad(values, 1, "edge"), np.array([1, 2, 1]) / 4, "valid")
+
+
 def activity_state(clause: Array, baseline: Array, is_brief: bool) -> Array:
     """From the cosines [N] of a stay's crops to a state [N], which is 1 in the activity.
 
     If the match never rises clearly, the subject does it all along, or else not at all.
     """
     lead, all_along = clause - baseline, np.ones(len(clause))
-    smooth = np.convolve(np.pad(lead, 1, "edge"), np.array([1, 2, 1]) / 4, "valid")
+    smooth = with_neighbours(lead)
     usual = np.quantile(smooth, _USUAL_QUANTILE)
     state = (smooth - usual) / max(smooth.max() - usual, 1e-6)
     is_in = state > _LEVEL

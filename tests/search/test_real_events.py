@@ -62,3 +62,30 @@ def test_the_trained_decoders_follow_a_crowd_better_than_the_prior(first_pass):
         return score([street], {street.id: answer})["idf1"]
 
     assert idf1("open") > idf1("prior") + 2
+
+
+def test_drinking_gets_its_own_time(session):
+    (drinking,) = ground(session, "ev-0EJAG", "man drinking from a glass")
+    (tube,) = drinking.tubes
+    assert 11.5 < tube.start < 14 and tube.end > 20 and not tube.steps[0].is_whole_stay
+
+
+def test_who_chases_whom(session):
+    right, wrong = ground(
+        session, "asked-dog", "the dog chases the woman", "the woman chases the dog"
+    )
+    assert [other.text for other in right.tubes[0].others] == ["a woman"] and not wrong.tubes
+
+
+def test_a_handshake_is_no_hug_and_both_get_a_box(session):
+    """The action head was trained on this clip, so this tests the stages around it."""
+    queries = "two people shake hands", "a man and a man hug"
+    shaking, hugging = ground(session, "../train-events/ut-02-08", *queries)
+    (tube,) = shaking.tubes
+    assert len(tube.others) == 1 and tube.measured["action"] > 0 and not hugging.tubes
+
+
+def test_three_men_are_a_group_and_not_five(session):
+    queries = "three men stand talking", "five men stand talking"
+    three, five = ground(session, "long-campus-2", *queries, start=33, end=40)
+    assert len(three.tubes[0].others) == 2 and not five.tubes

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from artstvg_cli.core.arrays import Array
-from artstvg_cli.core.boxes import box_hull, box_size
+from artstvg_cli.core.boxes import box_hull
 from artstvg_cli.index.config import Framing
 from artstvg_cli.search.crops.framing import Crop, crop_of
 from artstvg_cli.steps.kind import CLIP_S, ClipView
@@ -16,8 +16,6 @@ from artstvg_cli.steps.sampling import nearest
 
 _FRAMING = Framing(1.2, 1.0, 32)
 _GRID_S = CLIP_S / 4  # a clip's middle snaps to this, so that queries about one visit share clips
-_UPPER_BODY_WIDTHS = 1.1  # the head and hands are within this many widths of a box's top,
-_MIN_UPPER_SHARE = 0.5  # and within at least this share of its height
 
 
 class Clip(NamedTuple):
@@ -48,11 +46,7 @@ def clip_of(
     seen, span_s = motion.visit.sightings, (min(times_s), max(times_s) + 1e-3)
     box = np.column_stack([np.interp(times_s, seen.time_s, edge) for edge in seen.box.T])
     boxes: list[Array] = [*(box * (motion.picture_px * 2))]
-    if view == "upper body":
-        for one in boxes:
-            width, height = box_size(one)
-            one[3] = one[1] + np.clip(_UPPER_BODY_WIDTHS * width, _MIN_UPPER_SHARE * height, height)
-    elif view == "group" and motion.company:
+    if view == "group" and motion.company:
         tubes = (motion.company.tube_of(member, *span_s) for member in members)
         boxes += [np.array(timed.box) for tube in tubes for timed in tube.boxes]
     first = crop_of(reduce(box_hull, boxes), times_s[0], motion.picture_px, _FRAMING)

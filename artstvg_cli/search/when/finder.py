@@ -16,7 +16,7 @@ from artstvg_cli.query.embedding import Query, StepQuery
 from artstvg_cli.runtime.array_cache import Vector
 from artstvg_cli.search.candidate import MIN_CLAIMED_LOGIT, Candidate, best_first
 from artstvg_cli.search.crops.cache import CropCache
-from artstvg_cli.search.crops.framing import Crop, crop_around
+from artstvg_cli.search.crops.framing import Crop, crop_of
 from artstvg_cli.search.when.order import Chain, chains, first_unseen
 from artstvg_cli.search.when.watcher import Proposed, Watcher
 from artstvg_cli.steps.kind import Carried, Claim, Looks, Placer, Span, StepPhrases
@@ -27,9 +27,7 @@ from artstvg_cli.video import Recording
 UNSEEN_LOGIT = 1.5 * NOTHING_LOGIT  # of a stay in which the steps were not found at all
 ZONE_GAP_S = 1.0  # a target that is out of its zone for less has not left it
 _MAX_WRONG_TRAVEL = 0.5  # with more, the subject does not move as a denied activity needs
-_APART_S = (
-    0.6  # a companion who is lost from sight for a moment still counts, this long either side
-)
+_APART_S = 0.6  # a companion who is lost from sight still counts for this long, on either side
 _MAX_SIGNS = 3  # of one denied step in one stay; the verifier is asked about each
 
 
@@ -134,9 +132,10 @@ def _with_members(proposed: Proposed) -> list[Span]:
 
 
 def wanted_crops(step: StepPhrases, motion: Motion) -> list[Crop]:
+    kind, stay = step.kind, motion.stay
     return [
-        crop_around(motion.stay, time_s, motion.picture_px, step.kind.framing)
-        for time_s in step.kind.crop_times(step, motion)
+        crop_of(kind.part_shown(stay.boxes_at(time_s)), time_s, motion.picture_px, kind.framing)
+        for time_s in kind.crop_times(step, motion)
     ]
 
 

@@ -15,7 +15,11 @@ KINDS: dict[str, Change] = {}
 
 
 def kind_of(step: Step, who: Subject, plan: Plan) -> Kind:
+    return Lasting(movement_for(step, who))
+
+
+def movement_for(step: Step, who: Subject) -> Movement | None:
     """No photograph does what is brief or lively."""
     is_alive = who.category in ("person", "animal")
     is_lively = step.is_brief or step.phrase.split()[0] in _LIVELY_VERBS
-    return Lasting(_ON_THE_SPOT if is_alive and is_lively else None)
+    return _ON_THE_SPOT if is_alive and is_lively else None

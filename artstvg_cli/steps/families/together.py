@@ -14,6 +14,7 @@ from artstvg_cli.core.plan import Plan, Step, Subject
 from artstvg_cli.steps.change import Change
 from artstvg_cli.steps.company import IN_SIGHT_LENGTHS, TOUCHING_LENGTHS, Reach
 from artstvg_cli.steps.kind import (
+    CLAUSE_AS_CLAIM,
     CLIP_S,
     Action,
     Carried,
@@ -24,7 +25,6 @@ from artstvg_cli.steps.kind import (
     Span,
     StepPhrases,
     Travel,
-    Wording,
 )
 from artstvg_cli.steps.lasting import Lasting, Movement
 from artstvg_cli.steps.motion import STATE_FPS, Motion, smooth
@@ -140,7 +140,6 @@ def _pursuing(motion: Motion, sign: int) -> Array:
 
 
 KINDS: dict[str, Change] = {}
-_CLAIM = Wording(claim="{who} {doing}")
 
 
 def kind_of(step: Step, who: Subject, plan: Plan) -> Kind | None:
@@ -158,7 +157,9 @@ def kind_of(step: Step, who: Subject, plan: Plan) -> Kind | None:
     if any(one.category != "person" for one in everyone):
         return None
     if step.partner and step.thing and says(_HANDING):
-        return Meeting(Rule(), _CLAIM._replace(thing="{thing}"), reach=Reach(TOUCHING_LENGTHS))
+        return Meeting(
+            Rule(), CLAUSE_AS_CLAIM._replace(thing="{thing}"), reach=Reach(TOUCHING_LENGTHS)
+        )
     # "Pushing a pram" and "hugging a pillow" are done to a thing. "Fighting in a car park" is not.
     has_thing = step.thing not in _NO_THINGS and f"ing {step.thing}" in step.phrase
     is_named = bool(step.partner or plan.companions or sign < 0)
@@ -167,7 +168,7 @@ def kind_of(step: Step, who: Subject, plan: Plan) -> Kind | None:
         if says(pattern) and (pattern in _MUTUAL or may_be_blow):
             return Meeting(
                 Rule(),
-                _CLAIM,
+                CLAUSE_AS_CLAIM,
                 action=Action(names, "group"),
                 reach=Reach(TOUCHING_LENGTHS, pattern in _BLOWS and not is_named),
                 recoil=sign * (pattern in _BLOWS and not plan.companions),

@@ -40,14 +40,10 @@ _DENSE_FPS = 10.0  # a labelled video may last only a second, so more of its fra
 _BACKWARDS = {"sit-down": "stand-up", "stand-up": "sit-down", "fall": "stand-up"}
 _SHIFT_S = 0.6  # a proposal may be this far from the middle of its event
 _SLOW_FALL_S = 1.0  # a fall of this long that fills a whole clip is lying down on purpose
-_AT_REST_S = (
-    0.3  # the first or last moment of a video, stretched to a clip, shows a pose and no act
-)
+_AT_REST_S = 0.3  # this much of a video's start or end, stretched to a clip, shows only a pose
 _SPARSE_FPS = 1.0  # as many recorders keep it
-_FROM_A_CROWD: dict[ClipView, int] = {"body": 40, "group": 28, "upper body": 6}
-_CHANGING_SHARE = (
-    0.6  # of a crowd's bodies are those whose boxes change most, as in a tracker's slip
-)
+_FROM_A_CROWD: dict[ClipView, int] = {"body": 40, "group": 28}
+_CHANGING_SHARE = 0.6  # of a crowd's bodies are those that change most, as in a tracker's slip
 
 
 class Example(NamedTuple):
@@ -89,7 +85,7 @@ class ExampleMaker:
         with closing(FrameReader(probe(video), _DENSE_FPS, 16).frames()) as frames:
             cutter = _Cutter(np.array([round(x.time_s, 3) for x in frames]), self.model.frames, rng)
         labelled = {(event, _action_of(x)) for x in samples for event in x.events}
-        # An event with two labels, such as "walks" and "drinks", is an example of the second.
+        # An event with two labels, such as "walks in" and "falls", is an example of the second.
         known = [pair for pair in labelled if pair[1].names != (NOTHING,)] or [*labelled]
         in_order = sorted(known, key=lambda pair: (pair[0].start, pair[1]))[:2]
         windows = [x for event, action in in_order for x in cutter.windows(stays, event, action)]
@@ -106,7 +102,6 @@ class ExampleMaker:
         by_view: dict[ClipView, list[tuple[Motion, float]]] = {
             "body": [(motion, time_s) for _, motion, time_s in changing[:count]] + anywhere,
             "group": meeting + [(x, t) for x, t in anywhere if _partner(x, [t, t + CLIP_S / 2])],
-            "upper body": anywhere[::-1],
         }
         windows = [
             _Window(motion, clip_times_s(motion, time_s, self.model.frames), view, NOTHING)
@@ -155,15 +150,14 @@ class _Cutter:
             return
         if label in _BACKWARDS:
             yield _Window(motion, whole[::-1], view, _BACKWARDS[label])
-        if view != "upper body":
-            shifted = self._evenly(motion, middle_s + self.rng.choice([-1, 1]) * _SHIFT_S, clip_s)
-            if view == "body" and self.rng.random() < 0.5:
-                sparse_s = self.sampled_s[:: round(_DENSE_FPS / _SPARSE_FPS)]
-                shifted = [nearest(sparse_s, time_s) for time_s in whole]
-            if label in _BACKWARDS and self.rng.random() < 0.5:
-                yield _Window(motion, shifted[::-1], view, _BACKWARDS[label])
-            elif len({*shifted}) > 1:
-                yield _Window(motion, shifted, view, label)
+        shifted = self._evenly(motion, middle_s + self.rng.choice([-1, 1]) * _SHIFT_S, clip_s)
+        if view == "body" and self.rng.random() < 0.5:
+            sparse_s = self.sampled_s[:: round(_DENSE_FPS / _SPARSE_FPS)]
+            shifted = [nearest(sparse_s, time_s) for time_s in whole]
+        if label in _BACKWARDS and self.rng.random() < 0.5:
+            yield _Window(motion, shifted[::-1], view, _BACKWARDS[label])
+        elif len({*shifted}) > 1:
+            yield _Window(motion, shifted, view, label)
         if label == "fall":
             slowly = self._evenly(motion, middle_s, _SLOW_FALL_S)
             yield _Window(motion, slowly, view, "lie-down")
