@@ -12,7 +12,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from artstvg_cli.core.arrays import Array, moving_mean, true_runs
+from artstvg_cli.core.arrays import Array, moving_max, moving_mean, true_runs
+from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.results import Tube
 from artstvg_cli.index.config import Framing
 from artstvg_cli.steps.company import Reach
@@ -48,6 +49,7 @@ class Movement(NamedTuple):
     text: str  # for a hit's evidence
     state: Callable[[Motion], Array]  # [T] from 0 to 1
     is_travel: bool = True  # whether it says where the subject goes, which no one picture shows
+    least_s: float = 0.0  # a shorter stretch of it does not count
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,9 @@ class Lasting:
 
     def spans(self, states: States, motion: Motion, place: Placer) -> list[Span]:
         evidence = np.minimum(states.look, moving_mean(states.geometry, 2)) * states.possible
+        if self.movement and self.movement.least_s:
+            radius = frames_in(self.movement.least_s / 2, STATE_FPS)
+            evidence = moving_max(-moving_max(-evidence, radius), radius)  # drops narrow peaks
         logits = NOTHING_LOGIT + LOGITS_PER_STEP * evidence
         return activity_spans(motion.time_s, logits, motion.stay)
 

@@ -76,6 +76,16 @@ def test_too_few_are_no_group(options):
     assert miss.tube.missing == ("talk",)
 
 
+@pytest.mark.parametrize(("pause_s", "count"), [(2, 0), (6, 1)])
+def test_a_pause_in_a_walk_is_not_standing(pause_s, count):
+    def walk(left_px):
+        times_s = 0, 3, 3 + pause_s, 6 + pause_s
+        return [*zip(times_s, np.add([0, 250, 250, 500], left_px), strict=True)]
+
+    found = events(with_others("two men stand talking", walk(0), walk(70)))
+    assert len([x for x in found if not x.wrong_travel]) == count
+
+
 def test_a_passer_by_is_a_bystander_and_a_member_is_not():
     one = with_others(
         "two men talk", STANDS, ((0, 340), (20, 340)), ((0, 0), (20, 600)), fits=[1, 0]

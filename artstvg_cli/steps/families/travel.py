@@ -24,6 +24,7 @@ _LEAVING_PER_S = -0.02, -0.1  # of nearness to the thing that it should approach
 _TURNING_SIZES_PER_S = 0.1, 0.3  # a slower box has no heading
 _RUNNING_SIZES_PER_S = 1.0, 3.0
 _STAYING_SIZES_PER_S = 0.6, 0.2  # someone who stands may sway, or take a step
+_MIN_STANDING_S = 3.0  # less is a pause in a walk
 _SHARE_OF_FASTEST = 0.4, 0.8
 _UNSURE = 0.45  # just too little for a span of its own, and too much to rule the subject out
 
@@ -125,7 +126,9 @@ MOVEMENTS = {
     "right": Movement("moving right", partial(_sideways, sign=1)),
 }
 _TRAVELLING, _RUNNING = Movement("moving", _travelling), Movement("moving", _running)
-STAYING_PUT = Movement("staying in one place", _staying_put, is_travel=False)
+STAYING_PUT = Movement(
+    "staying in one place", _staying_put, is_travel=False, least_s=_MIN_STANDING_S
+)
 _TOWARD = Movement("moving toward it", _toward)
 _NEARER = Movement("coming closer", partial(_growing, sign=1))
 _AWAY = Movement("moving away", _away)
