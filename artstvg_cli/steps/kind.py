@@ -83,7 +83,8 @@ class Carried(NamedTuple):
     text: str
     time_s: float  # when it is taken, or let go
     held_s: tuple[float, ...]  # when it should be in hand, the nearest to `time_s` first
-    rest_s: tuple[float, ...]  # likewise, at rest; empty under a moving camera
+    rest_s: tuple[float, ...] = ()  # likewise, at rest
+    is_steady: bool = False  # whether the camera is still meanwhile
     is_by_partner: bool = False  # whether the hands are the partner's, and not the subject's
 
     @property

@@ -1,7 +1,8 @@
 """Finds the thing that is picked up or put down. If it is not seen to move, it was not.
 
 It must be in the subject's hands on one side of the step. Under a still camera, it must also lie
-at rest on the other side, at a place that it has left on the first.
+at rest on the other side, at a place that it has left on the first. Under a moving one, it must
+only be out of their hands there.
 """
 
 from collections.abc import Iterator, Sequence
@@ -63,17 +64,22 @@ class ThingFinder:
             for (_, thing, _), (held, resting, _) in zip(asked, views, strict=True)
         ]
         found = best_proposals(self.detector, self.crops, chain.from_iterable(sought), text, _KEPT)
-        compared = (crop for _, resting, vacated in views for crop in (*resting, *vacated))
-        greys = self.crops.cached(f"grey {_GREY_SIDE_PX}", compared, self._greys)
+        compared = [(*resting, *vacated) if vacated else () for _, resting, vacated in views]
+        greys = self.crops.cached(f"grey {_GREY_SIDE_PX}", chain(*compared), self._greys)
         seen = list[SeenThing | None]()
-        for (stay, thing, _), keys, (_, resting, vacated) in zip(asked, sought, views, strict=True):
-            if not (found.keys() >= {*keys} and greys.keys() >= {*resting, *vacated}):
+        for (stay, thing, _), keys, crops in zip(asked, sought, compared, strict=True):
+            if not (found.keys() >= {*keys} and greys.keys() >= {*crops}):
                 seen.append(None)
                 continue
             held, *by_picture = (self._in_picture(found[key], key.crop, stay) for key in keys)
             places = np.vstack([held[:0], *by_picture])
-            pictures = ([greys[crop] for crop in some] for some in (resting, vacated))
-            rest = self._rest(stay, thing, places, *pictures) if resting else None
+            if thing.is_steady:
+                pictures = [greys[crop] for crop in crops]
+                resting, vacated = pictures[: len(thing.rest_s)], pictures[len(thing.rest_s) :]
+                held = held[[not self._stays_behind(stay, thing, x[:4], vacated) for x in held]]
+                rest = self._rest(stay, thing, places, resting, vacated)
+            else:
+                rest, places = (_let_go(stay, thing, places), None), places[:0]
             seen.append(_seen(stay, thing, held, places, rest))
         return seen
 
@@ -82,10 +88,13 @@ class ThingFinder:
 
     def _views(self, stay: Tube, thing: Carried) -> tuple[Crop, list[Crop], list[Crop]]:
         """Return a crop of the subject holding it, and of its place with it and without it."""
+        times_s = thing.held_s[0], *thing.rest_s[:1]
+        held, *empty_handed = (crop_around(stay, x, self.size_px, _FRAMING) for x in times_s)
+        if not thing.is_steady:
+            return held, empty_handed, []
         place = self._place(stay, thing)
         resting = [place._replace(time_s=time_s) for time_s in thing.rest_s]
-        vacated = [place._replace(time_s=time_s) for time_s in thing.held_s if resting]
-        return crop_around(stay, thing.held_s[0], self.size_px, _FRAMING), resting, vacated
+        return held, resting, [place._replace(time_s=time_s) for time_s in thing.held_s]
 
     def _greys(self, crops: list[Crop]) -> Iterator[tuple[Crop, Vector]]:
         for crop, rgb in self.crops.cut(crops, _GREY_SIDE_PX):
@@ -96,6 +105,23 @@ class ThingFinder:
         box = crop.in_picture(proposals[:, :4], self.size_px)
         is_small = box_area(box) < _MAX_AREA_SHARE * box_area(stay.boxes_at(crop.time_s))
         return np.column_stack([box, proposals[:, 4]])[is_small]
+
+    def _corners(self, stay: Tube, thing: Carried, box: Array) -> Array:
+        """From a box [4] in the whole picture to its corners [2, 2] in the grey ones."""
+        low, high = np.reshape(self._place(stay, thing).region, (2, 2)) * self.size_px
+        return np.asarray((box.reshape(2, 2) - low) / (high - low) * _GREY_SIDE_PX)
+
+    def _stays_behind(
+        self, stay: Tube, thing: Carried, box: Array, vacated: Sequence[Vector]
+    ) -> bool:
+        """What is still there when the subject has moved on was not in their hands."""
+        corners = self._corners(stay, thing, box)
+        is_shown = ((corners >= 0) & (corners <= _GREY_SIDE_PX)).all()
+        return bool(is_shown) and any(
+            not box_intersection(box, _reach_of(stay.boxes_at(time_s)))
+            and _changed(vacated[0], picture, corners) < _STILL_CHANGE[0]
+            for time_s, picture in zip(thing.held_s[1:], vacated[1:], strict=True)
+        )
 
     def _rest(
         self,
@@ -108,10 +134,9 @@ class ThingFinder:
         """Return how clearly it lay still at one of the places [N, 5] and left it, and that box."""
         reach = _reach_of(stay.boxes_at(thing.time_s))
         is_near = (box_intersection(places[:, :4], reach) > 0) & (places[:, 4] > _MIN_REST_LOGIT)
-        low, high = np.reshape(self._place(stay, thing).region, (2, 2)) * self.size_px
         best: tuple[float, Array | None] = 0.0, None
         for box in places[is_near, :4]:
-            corners = (box.reshape(2, 2) - low) / (high - low) * _GREY_SIDE_PX
+            corners = self._corners(stay, thing, box)
             # The subject may hide it in one of the pictures, so any two of them will do.
             for first, second in combinations(resting, 2):
                 is_still = ramp(_changed(first, second, corners), _STILL_CHANGE)
@@ -132,22 +157,35 @@ def _changed(one: Vector, other: Vector, corners: Array) -> float:
     return float(differs[y1 : max(y2, y1 + 1), x1 : max(x2, x1 + 1)].mean())
 
 
-def _seen(
-    stay: Tube, thing: Carried, held: Array, places: Array, rest: tuple[float, Array | None] | None
-) -> SeenThing:
-    """`held` [N, 5] are the proposals from when it should be in hand, and `places` at rest."""
-    subject, box = stay.boxes_at(thing.held_s[0]), held[:, :4]
+def _in_hand(subject: Array, proposals: Array, places: Array) -> Array:
+    """Keep the proposals [N, 5] that the subject may hold. Things lay at rest at the `places`."""
+    box = proposals[:, :4]
     is_on_subject, is_in_reach = (
         box_intersection(box, x) > _IN_HAND_SHARE * box_area(box)
         for x in (subject, _reach_of(subject))
     )
     # At arm's length it counts only if it is sure, and is not something that lay there anyway.
     lay_there = (box_iou(box[:, None], places[None, :, :4]) > _SAME_PLACE_IOU).any(1)
-    held = held[is_on_subject | (is_in_reach & ~lay_there & (held[:, 4] > SURE_LOGIT))]
-    if not len(held):
+    return proposals[is_on_subject | (is_in_reach & ~lay_there & (proposals[:, 4] > SURE_LOGIT))]
+
+
+def _let_go(stay: Tube, thing: Carried, proposals: Array) -> float:
+    """Say how clearly the hands are empty, from the proposals [N, 5] of when it should rest."""
+    if not thing.rest_s:
+        return _UNSTEADY_SURENESS
+    held = _in_hand(stay.boxes_at(thing.rest_s[0]), proposals, proposals[:0])
+    return _UNSTEADY_SURENESS * (1 - float(ramp(held[:, 4], _HELD_LOGITS).max(initial=0)))
+
+
+def _seen(
+    stay: Tube, thing: Carried, held: Array, places: Array, rest: tuple[float, Array | None]
+) -> SeenThing:
+    """`held` [N, 5] are the proposals from when it should be in hand, and `places` at rest."""
+    subject = stay.boxes_at(thing.held_s[0])
+    if not len(held := _in_hand(subject, held, places)):
         return SeenThing(0.0, Other(thing.text, ()))
     best = held[held[:, 4].argmax()]
-    has_moved, place = rest or (_UNSTEADY_SURENESS, None)
+    has_moved, place = rest
     # It lies at its place until it is taken, and goes with the subject from there.
     boxes = {thing.held_s[0]: best[:4]}
     if place is None:

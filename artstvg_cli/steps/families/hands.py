@@ -83,13 +83,13 @@ class Carrying(Handling):
         held_s, rest_s = self.settled_times_s(span, motion)
         sampled_s, middle_s = motion.sampled_s, (span.start_s + span.end_s) / 2
 
-        def onward_from(time_s: float) -> tuple[float, ...]:
-            times_s = time_s + np.sign(time_s - middle_s) * np.array(_ONWARD_S)
+        def onward_from(time_s: float, other_s: float) -> tuple[float, ...]:
+            times_s = time_s + np.sign(time_s - other_s) * np.array(_ONWARD_S)
             return tuple(dict.fromkeys(nearest(sampled_s, x) for x in times_s))
 
-        is_steady = motion.is_steady[motion.frames_of(span.start_s, span.end_s)].all()
-        sides_s = onward_from(held_s), onward_from(rest_s) if is_steady else ()
-        return [Carried(step.wording.thing, nearest(sampled_s, middle_s), *sides_s)]
+        is_steady = bool(motion.is_steady[motion.frames_of(span.start_s, span.end_s)].all())
+        sides_s = onward_from(held_s, rest_s), onward_from(rest_s, held_s)
+        return [Carried(step.wording.thing, nearest(sampled_s, middle_s), *sides_s, is_steady)]
 
 
 # The crops change as soon as a hand is on the thing, which is well before it is done with it.

@@ -113,10 +113,10 @@ KINDS = {
         action=Action(("stand-up",)),
         drop=-0.25,
     ),
+    # The action head says no to most bends, since those that it learnt from all reach the ground.
     "bend": Posture(
         Rule((0.4, 0.6, 0), duration_s=1.2, is_held=True),
         Wording((_STANDING, _SITTING, _LYING), (_BENT,)),
-        action=Action(("bend",)),
         drop=0.2,
     ),
 }

@@ -104,8 +104,8 @@ class Meeting(Change):
         peak_s, thing = nearest(sampled_s, span.peak_s), step.wording.thing
         before_s, after_s = nearest(sampled_s, span.start_s), nearest(sampled_s, span.end_s)
         handed = (
-            Carried(thing, before_s, (before_s,), ()),
-            Carried(thing, after_s, (after_s,), (), True),
+            Carried(thing, before_s, (before_s,)),
+            Carried(thing, after_s, (after_s,), is_by_partner=True),
         )
         return [Claim(step.wording.claim, peak_s), *(handed if thing else ())]
 

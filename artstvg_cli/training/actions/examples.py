@@ -178,7 +178,7 @@ class _Cutter:
 
 
 def _action_of(sample: Sample) -> Action:
-    """Whoever picks a thing up in these labels bends to do so."""
+    """Whoever picks a thing up in these labels bends to do so. That is a rival of the rest."""
     if sample.kind in ("pick-up", "bend"):
         return Action(("bend",))
     if sample.kind in _BACKWARDS:
