@@ -27,6 +27,11 @@ from artstvg_cli.steps.kind import StepPhrases
 _NEAREST_KINDS = 2  # an unlisted noun may be a word for one of these, as "labrador" is for a dog
 _ROUGH_FOIL_STEP = 5  # a rough query is compared with only every fifth of the other colours
 _VERSION = 2  # raise this whenever a phrase's embedding changes
+# The detector finds nothing for "something", so it looks for any of these.
+_OFTEN_CARRIED = (
+    "a bag", "a backpack", "a suitcase", "a box", "a book", "a phone", "a laptop", "a bottle",
+    "a cup", "a plate", "a tool", "a ball", "a toy", "a towel", "a shoe",
+)  # fmt: skip
 PHRASES = ("noun", "subject", "sentence")
 NOUN, SUBJECT, SENTENCE, OTHER, FOILS = range(len(PHRASES) + 2)  # rows of a query's embeddings
 
@@ -53,7 +58,7 @@ class StepQuery(NamedTuple):
     clause: Tensor  # [D]
     baseline: Tensor  # [D]
     states: Tensor  # [S, D] those before, and then those after
-    thing: Tensor | None = None  # [D] the detector's embedding of what is carried
+    thing: Tensor | None = None  # [N, D] the detector's embeddings of what may be carried
 
 
 class Query(NamedTuple):
@@ -77,7 +82,7 @@ class Query(NamedTuple):
         return self._replace(phrases=phrases, steps=other.steps, companions=other.companions)
 
     def thing_named(self, text: str) -> Tensor:
-        """[D]: the detector's embedding of what one of its steps carries, or a denied one."""
+        """[N, D]: the detector's embeddings of what one of its steps carries, or a denied one."""
         steps = (step for query in (self, *self.denied_steps) for step in query.steps)
         return next(
             x.thing for x in steps if x.thing is not None and x.phrases.wording.thing == text
@@ -132,7 +137,7 @@ class TextEmbedder:
         more = [x for p in every for x in (p.kind, *kinds_for(p.kind, p.category))]
         more = [*dict.fromkeys(more + [x for p in every for s in p.every_step for x in s.prompts])]
         goals = [_goal(p) or p.noun for p in every]
-        goals += [x.wording.thing for p in every for x in p.every_step if x.wording.thing]
+        goals += [name for p in every for x in p.every_step for name in _carried(x)]
         *detector, of_goals = self.embed(self.models.detector, [*groups, goals])
         by_goal = dict(zip(goals, of_goals, strict=True))
         if is_rough:
@@ -217,9 +222,13 @@ def _step_query(
     clause, states = embedding[step.clause], (*step.wording.before, *step.wording.after)
     means = [F.normalize(torch.stack([embedding[x] for x in one]).mean(0), dim=0) for one in states]
     table = torch.stack(means) if means else clause.new_zeros(0, len(clause))
-    return StepQuery(
-        step, clause, embedding[step.baseline], table, by_thing.get(step.wording.thing)
-    )
+    thing = torch.stack([by_thing[x] for x in names]) if (names := _carried(step)) else None
+    return StepQuery(step, clause, embedding[step.baseline], table, thing)
+
+
+def _carried(step: StepPhrases) -> tuple[str, ...]:
+    thing = step.wording.thing
+    return _OFTEN_CARRIED if thing.startswith("something") else (thing,) * bool(thing)
 
 
 def _other_kinds(

@@ -88,8 +88,7 @@ def _filled(step: Step, kind: Kind, noun: str, who: Subject) -> StepPhrases:
         tuple(tuple(map(fill, state)) for state in states)
         for states in (kind.wording.before, kind.wording.after)
     )
-    sought = "" if thing.startswith("something") else fill(kind.wording.thing)
-    wording = Wording(before, after, fill(kind.wording.claim), sought)
+    wording = Wording(before, after, fill(kind.wording.claim), fill(kind.wording.thing))
     return StepPhrases(step, kind, fill("{who} {doing}"), noun, wording)
 
 

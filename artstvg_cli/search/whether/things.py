@@ -2,7 +2,7 @@
 
 It must be in the subject's hands on one side of the step. Under a still camera, it must also lie
 at rest on the other side, at a place that it has left on the first. Under a moving one, it must
-only be out of their hands there.
+only not be carried in the same way there.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,6 +31,7 @@ _KEPT = 8  # proposals in each crop
 _MAX_AREA_SHARE = 0.6  # of the subject's box; a larger proposal is the subject itself
 _IN_HAND_SHARE = 0.2  # of the thing's box lies within the subject's box, or their reach
 _REACH = 0.15  # outside the subject's box, as a share of its length
+_LIFT = 0.2  # a thing that is picked up rises by this share of the subject's height, or more
 _SAME_PLACE_IOU = 0.3
 _PART_SHARE = 0.7  # of a box lies within another, if it is a detail of that
 _MIN_REST_LOGIT = FAINT_LOGIT + 0.2
@@ -53,12 +54,12 @@ class ThingFinder:
     size_px: tuple[int, int]
 
     def find(self, asked: Sequence[tuple[Tube, Carried, Tensor]]) -> list[SeenThing | None]:
-        """Each comes with its subject's stay, and the detector's embedding [D] of its name.
+        """Each comes with its subject's stay, and the detector's embeddings [N, D] of its names.
 
         One whose frames can no longer be had gives None.
         """
         views = [self._views(stay, thing) for stay, thing, _ in asked]
-        text = {thing.text: embedding[None] for _, thing, embedding in asked}
+        text = {thing.text: embeddings for _, thing, embeddings in asked}
         sought = [
             [Sought(crop, thing.text) for crop in (held, *resting)]
             for (_, thing, _), (held, resting, _) in zip(asked, views, strict=True)
@@ -72,14 +73,12 @@ class ThingFinder:
                 seen.append(None)
                 continue
             held, *by_picture = (self._in_picture(found[key], key.crop, stay) for key in keys)
-            places = np.vstack([held[:0], *by_picture])
+            places, rest = np.vstack([held[:0], *by_picture]), None
             if thing.is_steady:
                 pictures = [greys[crop] for crop in crops]
                 resting, vacated = pictures[: len(thing.rest_s)], pictures[len(thing.rest_s) :]
                 held = held[[not self._stays_behind(stay, thing, x[:4], vacated) for x in held]]
                 rest = self._rest(stay, thing, places, resting, vacated)
-            else:
-                rest, places = (_let_go(stay, thing, places), None), places[:0]
             seen.append(_seen(stay, thing, held, places, rest))
         return seen
 
@@ -169,23 +168,32 @@ def _in_hand(subject: Array, proposals: Array, places: Array) -> Array:
     return proposals[is_on_subject | (is_in_reach & ~lay_there & (proposals[:, 4] > SURE_LOGIT))]
 
 
-def _let_go(stay: Tube, thing: Carried, proposals: Array) -> float:
-    """Say how clearly the hands are empty, from the proposals [N, 5] of when it should rest."""
+def _held_all_along(stay: Tube, thing: Carried, held: Array, places: Array) -> float:
+    """Say how clearly one of the `places` [N, 5] is on the subject, as high as the box `held`."""
     if not thing.rest_s:
-        return _UNSTEADY_SURENESS
-    held = _in_hand(stay.boxes_at(thing.rest_s[0]), proposals, proposals[:0])
-    return _UNSTEADY_SURENESS * (1 - float(ramp(held[:, 4], _HELD_LOGITS).max(initial=0)))
+        return 0.0
+
+    def height(box: Array, subject: Array) -> Array:
+        return np.asarray((subject[3] - box_centre(box)[..., 1]) / (box_size(subject)[1] + 1))
+
+    holding, resting = stay.boxes_at([thing.held_s[0], thing.rest_s[0]])
+    places = _in_hand(resting, places, places[:0])
+    is_level = np.abs(height(places[:, :4], resting) - height(held, holding)) < _LIFT
+    return float(ramp(places[is_level, 4], _HELD_LOGITS).max(initial=0))
 
 
 def _seen(
-    stay: Tube, thing: Carried, held: Array, places: Array, rest: tuple[float, Array | None]
+    stay: Tube, thing: Carried, held: Array, places: Array, rest: tuple[float, Array | None] | None
 ) -> SeenThing:
     """`held` [N, 5] are the proposals from when it should be in hand, and `places` at rest."""
     subject = stay.boxes_at(thing.held_s[0])
-    if not len(held := _in_hand(subject, held, places)):
+    if not len(held := _in_hand(subject, held, places if rest else places[:0])):
         return SeenThing(0.0, Other(thing.text, ()))
     best = held[held[:, 4].argmax()]
-    has_moved, place = rest
+    has_moved, place = rest or (
+        _UNSTEADY_SURENESS * (1 - _held_all_along(stay, thing, best[:4], places)),
+        None,
+    )
     # It lies at its place until it is taken, and goes with the subject from there.
     boxes = {thing.held_s[0]: best[:4]}
     if place is None:
