@@ -25,8 +25,7 @@ class Happening(NamedTuple):
     weak_yes: float = 0.0  # and how far that logit falls short of a clear yes
     carries: float = 0.0  # 1 if a named thing is picked up or put down. If so:
     thing_moved: float = 0.0  # from 0 to 1, how clearly that thing was seen to move
-    watched: float = 0.0  # 1 if the video model saw a clip of it. If so:
-    action: float = 0.0  # the action head's logit
+    action: float = 0.0  # the action head's logit, if the video model saw a clip of it
 
 
 class Measurements(NamedTuple):
@@ -77,15 +76,14 @@ class VerificationCalibration:
     detected: float = 4.71
     bias: float = -2.98
     change: float = 0.87
-    state_after: float = 1.43
-    contrasted: float = -1.57
-    contrast: float = 0.72
-    weak_yes: float = -0.66
-    carries: float = -4.93
-    thing_moved: float = 4.08
-    watched: float = 0.0
-    action: float = 0.3
-    happened_bias: float = 0.44
+    state_after: float = 1.28
+    contrasted: float = -1.5
+    contrast: float = 0.75
+    weak_yes: float = -0.28
+    carries: float = -4.82
+    thing_moved: float = 4.86
+    action: float = 0.24
+    happened_bias: float = 0.31
     threshold: float = 0.39
     possible_from: float = 0.06
     # These are set, not fitted: a hit that shows the opposite of what was asked is no hit.

@@ -108,7 +108,6 @@ class StepChecker:
             ),
             carries=float(bool(things)),
             thing_moved=min((thing.sureness for thing in things), default=0.0),
-            watched=float(event.action is not None),
             action=float(np.clip(event.action or 0.0, *_ACTION_LOGITS)),
         )
         return Checked(happening, scores, others)

@@ -34,6 +34,7 @@ from artstvg_cli.steps.sampling import nearest
 _PAUSE_SIZES_PER_S, _PAUSE_S = (0.4, 0.8), 1.0  # it has paused, and it goes on; this near in time
 _STRIDE_S = CLIP_S / 2
 _UNWATCHED_LOGIT = -2.0  # that two people stand close is no evidence of what they do
+_RARITY_LOGITS = 1.0  # people who meet do these things less often than in the head's training
 _HANDING_LOGIT = 2.0  # the thing itself must then be seen to change hands
 _RECOIL_LENGTHS = 0.1, 0.4  # how much further one gives way than the other: a little, and clearly
 _AHEAD_COSINE = 0.0, 0.5  # between a subject's heading and the way to its partner
@@ -93,7 +94,8 @@ class Meeting(Change):
         for run in true_runs((logits > 0) | (logits == logits.max())):
             (first_s, last_s), best = times_s[run][[0, -1]], logits[run].argmax()
             peak_s, logit = times_s[run][best], float(logits[run][best])
-            seen = _within(motion, first_s - CLIP_S / 2, last_s + CLIP_S / 2, peak_s, logit)
+            span_s = first_s - CLIP_S / 2, last_s + CLIP_S / 2
+            seen = _within(motion, *span_s, peak_s, logit - _RARITY_LOGITS)
             spans.append(seen._replace(action=logit))
         return spans
 
