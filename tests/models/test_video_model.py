@@ -22,7 +22,9 @@ def test_it_is_v_jepa_and_at_the_default_precision_is_near_it(video_model, bikes
         video_model, crop_size=SIDE_PX
     )
     processor = transformers.AutoVideoProcessor.from_pretrained(video_model)
-    pixels = processor([*clips[:1].movedim(-1, 2)], do_resize=False, do_center_crop=False)
+    pixels = processor(
+        [*clips[:1].movedim(-1, 2)], do_resize=False, do_center_crop=False, return_tensors="pt"
+    )
     tokens = theirs.vjepa2(pixels["pixel_values_videos"], skip_predictor=True).last_hidden_state
     expected = theirs.pooler(tokens)
     del theirs
