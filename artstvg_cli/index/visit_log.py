@@ -105,8 +105,7 @@ class VisitLog:
     def _passers(self, w: Window, before_s: float) -> Array:
         """[M, 7]: each person's id, two times, and all that they passed through between those."""
         time_s, seen, rows = w.time_s.numpy(), w.seen.numpy(), [np.zeros((0, 7))]
-        is_person = (w.by_noun[..., : len(PEOPLE)].amax(-1) > LIKELY_LOGIT) & w.seen
-        for column in is_person.any(0).nonzero()[:, 0].tolist():
+        for column in w.is_person.nonzero()[:, 0].tolist():
             visit, frames = int(w.ids[column]), np.flatnonzero(seen[:, column])
             box, at_s = w.box[frames, column].numpy(), time_s[frames]
             last_s, last_box = self._open[visit].last or ([before_s, *time_s][frames[0]], box[0])

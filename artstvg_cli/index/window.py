@@ -9,6 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from artstvg_cli.core.nouns import PEOPLE
+from artstvg_cli.models.confidence import LIKELY_LOGIT
+
 ResumeState = dict[str, Tensor]  # all that the encoder needs to go on after a window
 
 
@@ -57,6 +60,11 @@ class Window(NamedTuple):
     velocity: Tensor = torch.zeros(0)  # [T, H, 2] picture fractions a second
     previous_box: Tensor = torch.zeros(0)  # [T, H, 4] the last box, moved on at that velocity
     open_ids: Tensor = torch.zeros(0)  # the visits that may go on after it, seen in it or not
+
+    @property
+    def is_person(self) -> Tensor:
+        """[H]: whether the detector takes each for a person, in any frame in which it is seen."""
+        return ((self.by_noun[..., : len(PEOPLE)].amax(-1) > LIKELY_LOGIT) & self.seen).any(0)
 
     def state_dict(self) -> dict[str, Tensor]:
         """Only the boxes that are seen are stored."""

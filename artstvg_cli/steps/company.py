@@ -38,6 +38,7 @@ class Neighbours(NamedTuple):
     ids: NDArray[np.int64]  # [N, K] -1 where there are fewer
     box: Array  # [N, K, 4] in pixels
     fit: Array  # [N, K, C] from 0 to 1: how well each fits each of the query's C companions
+    is_person: NDArray[np.bool_]  # [N, K]
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,13 @@ class Company:
 
     def bystanders(self, group: Tube, members: tuple[int, ...]) -> tuple[Bystander, ...]:
         """Return where anyone else comes into the boxes of a tube that holds a whole group."""
-        (ids, box, _), found = self.neighbours, []
+        (ids, box, _, is_person), found = self.neighbours, []
         rows = self._rows(group.start, group.end)
         for row in range(max(0, rows.start - 1), min(rows.stop + 1, len(ids))):
             before = max(0, row - 1)
             times_s = self.time_s[[before, min(row + (row == 0), len(ids) - 1)]].round(3)
             held = box_hull(*group.boxes_at(times_s))
-            for column in np.flatnonzero(~np.isin(ids[row], (-1, *members))):
+            for column in np.flatnonzero(is_person[row] & ~np.isin(ids[row], members)):
                 was = box[before, ids[before] == ids[row, column]]
                 swept = box_hull(box[row, column], was[0] if len(was) else box[row, column])
                 if box_intersection(swept, held) > 0:
@@ -108,7 +109,7 @@ class Company:
     @cached_property
     def _drift_lengths_per_s(self) -> Array:
         """[N, K]: how fast each neighbour moves, as the subject sees it. It is 0 for a newcomer."""
-        ids, box, _ = self.neighbours
+        ids, box, _, _ = self.neighbours
         offset = box_centre(box - self.box[:, None])  # [N, K, 2]
         earlier = self.time_s.searchsorted(self.time_s - _DRIFT_S, "right").clip(min=1) - 1
         is_same = ids[..., None] == ids[earlier, None]  # [N, K, K]
@@ -119,7 +120,7 @@ class Company:
 
     def _suited(self, reach: Reach) -> Array:
         """[N, K, C] from 0 to 1: whether each neighbour could be each companion."""
-        ids, _, fit = self.neighbours
+        ids, _, fit, _ = self.neighbours
         lengths = reach.lengths * (1 + _REACH_PER_MEMBER * max(0, fit.shape[2] - 1))
         near = ramp(self._gap_lengths, (_FADING * lengths, lengths)) * (ids >= 0)
         if reach.keeps_pace:

@@ -83,6 +83,7 @@ def test_a_handshake_is_no_hug_and_both_get_a_box(session):
     shaking, hugging = ground(session, "../train-events/ut-02-08", *queries)
     (tube,) = shaking.tubes
     assert len(tube.others) == 1 and tube.measured["action"] > 0 and not hugging.tubes
+    assert not tube.bystanders  # so a spotlight blurs neither of them
 
 
 def test_three_men_are_a_group_and_not_five(session):

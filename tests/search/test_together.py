@@ -15,7 +15,7 @@ from artstvg_cli.steps.company import Company, Neighbours
 STANDS = (0, 300), (20, 300)
 
 
-def with_others(text, own, *others, fits=None, foot_px=360):
+def with_others(text, own, *others, fits=None, foot_px=360, are_people=True):
     """Each path is as `stay` takes it. The others are visits 1, 2 and so on."""
     query, one = asking(text), stay(*own)
     seen = one.visit.sightings
@@ -23,7 +23,7 @@ def with_others(text, own, *others, fits=None, foot_px=360):
     boxes = [stay(*path, foot_px=foot_px).stay.boxes_at(seen.time_s) for path in others]
     ids = np.tile(np.arange(1, len(others) + 1), (len(seen.time_s), 1))
     fit = np.ones((*ids.shape, len(query.phrases.companions))) * np.c_[fits or [1] * len(others)]
-    neighbours = Neighbours(ids, np.stack(boxes, 1), fit)
+    neighbours = Neighbours(ids, np.stack(boxes, 1), fit, np.full(ids.shape, are_people))
     company = Company(seen.time_s.round(3), seen.box * (SIZE_PX * 2), neighbours)
     return replace(one, query=query._replace(companions=(query,)), company=company)
 
@@ -93,6 +93,13 @@ def test_a_passer_by_is_a_bystander_and_a_member_is_not():
     (event,) = events(one)
     assert event.members == (1,) and event.tube.bystanders
     assert all(7 < x.start < 14 for x in event.tube.bystanders)
+
+
+def test_a_members_shirt_is_no_bystander():
+    beside = (0, 340), (20, 340)
+    one = with_others("two men talk", STANDS, beside, beside, fits=[1, 0.1], are_people=False)
+    (event,) = events(one)
+    assert event.members == (1,) and not event.tube.bystanders
 
 
 def test_who_chases_whom():

@@ -7,17 +7,15 @@ import numpy as np
 
 from artstvg_cli.core.arrays import Array, ramp
 from artstvg_cli.core.boxes import box_centre
-from artstvg_cli.core.nouns import PEOPLE
 from artstvg_cli.core.platt import PlattScaling
 from artstvg_cli.core.tubes import Rating
-from artstvg_cli.models.confidence import LIKELY_LOGIT
 from artstvg_cli.search.who.scene import Scene
 from artstvg_cli.search.who.scorer import Scorer
 from artstvg_cli.steps.company import Neighbours
 
 _KEPT = 16
 _FIT_SCORES = 0.15, 0.4  # in the first pass: it is clearly not that companion, and it may well be
-_CORNERS = slice(1, 5)
+_CORNERS, _IS_PERSON, _FITS = slice(1, 5), 5, slice(6, None)  # columns of a neighbour's row
 
 
 @dataclass
@@ -41,15 +39,14 @@ class Companion:
 
 
 def neighbours_in(scene: Scene, companions: Sequence[Companion], which: Sequence[int]) -> Array:
-    """Return [T, H, K, 5 + C]: each neighbour's id and box, and its fit to each participant.
+    """Return [T, H, K, 6 + C]: each neighbour's id, its box, whether it is a person, and its fits.
 
     `which` [C] gives each participant's place in `companions`, since "three men" are scored once.
     People who fit none are kept too, as a spotlight must leave them out.
     """
     w, fits = scene.window, [companion.fit(scene) for companion in companions]
-    by_visit = np.column_stack([w.ids.numpy(), *(fits[n] for n in which)])  # [H, 1 + C]
-    is_person = (w.by_noun[..., : len(PEOPLE)].amax(-1) > LIKELY_LOGIT).any(0).numpy()
-    counts = w.seen.numpy() & (is_person | (by_visit[:, 1:] > 0).any(1))  # [T, H]
+    by_visit = np.column_stack([w.ids, w.is_person, *(fits[n] for n in which)])  # [H, 2 + C]
+    counts = w.seen.numpy() & (by_visit[:, 1:] > 0).any(1)  # [T, H]
     box = w.box.numpy().astype(float)
     apart = np.linalg.norm(box_centre(box[:, :, None] - box[:, None]), axis=-1)  # [T, H, H]
     apart[~(counts[:, None] & ~np.eye(len(by_visit), dtype=bool))] = np.inf
@@ -62,6 +59,8 @@ def neighbours_in(scene: Scene, companions: Sequence[Companion], which: Sequence
 
 
 def unpacked(rows: Array, size_px: tuple[int, int]) -> Neighbours:
-    """From one visit's rows [N, K, 5 + C] of `neighbours_in`."""
-    box_px, fit = rows[..., _CORNERS].clip(min=0) * (size_px * 2), rows[..., _CORNERS.stop :]
-    return Neighbours(rows[..., 0].astype(np.int64), box_px, fit.clip(min=0))
+    """From one visit's rows [N, K, 6 + C] of `neighbours_in`."""
+    box_px, fit = rows[..., _CORNERS].clip(min=0) * (size_px * 2), rows[..., _FITS]
+    return Neighbours(
+        rows[..., 0].astype(np.int64), box_px, fit.clip(min=0), rows[..., _IS_PERSON] > 0
+    )
