@@ -15,9 +15,9 @@ from artstvg_cli.steps.company import Company, Neighbours
 STANDS = (0, 300), (20, 300)
 
 
-def with_others(text, own, *others, fits=None, foot_px=360, are_people=True):
+def with_others(text, own, *others, fits=None, foot_px=360, are_people=True, **options):
     """Each path is as `stay` takes it. The others are visits 1, 2 and so on."""
-    query, one = asking(text), stay(*own)
+    query, one = asking(text), stay(*own, **options)
     seen = one.visit.sightings
     one = replace(one, visit=replace(one.visit, samples=seen._replace(change=seen.change + 0.1)))
     boxes = [stay(*path, foot_px=foot_px).stay.boxes_at(seen.time_s) for path in others]
@@ -100,6 +100,14 @@ def test_a_members_shirt_is_no_bystander():
     one = with_others("two men talk", STANDS, beside, beside, fits=[1, 0.1], are_people=False)
     (event,) = events(one)
     assert event.members == (1,) and not event.tube.bystanders
+
+
+def test_at_one_frame_a_second_a_meeting_is_not_watched_and_is_possible_at_most():
+    one, clips = with_others("two people hug", STANDS, ((0, 240), (20, 240)), fps=1), []
+    ((meeting,),) = replace(finder(), watcher=watcher_that_sees(0, 20, clips)).find(
+        [(one.query, one)]
+    )
+    assert not clips and meeting.members == (1,) and 0.06 < meeting.tube.score < 0.25
 
 
 def test_who_chases_whom():

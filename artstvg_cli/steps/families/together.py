@@ -33,6 +33,7 @@ from artstvg_cli.steps.sampling import nearest
 
 _PAUSE_SIZES_PER_S, _PAUSE_S = (0.4, 0.8), 1.0  # it has paused, and it goes on; this near in time
 _STRIDE_S = CLIP_S / 2
+_MAX_SAMPLE_GAP_S = 0.6  # with fewer frames a blow falls between two, so no clip is watched
 _UNWATCHED_LOGIT = -2.0  # that two people stand close is no evidence of what they do
 _RARITY_LOGITS = 1.0  # people who meet do these things less often than in the head's training
 _HANDING_LOGIT = 2.0  # the thing itself must then be seen to change hands
@@ -82,6 +83,8 @@ class Meeting(Change):
 
     def clip_times(self, span: Span, motion: Motion) -> list[float]:
         """They lie on one grid, so that both participants' stays ask for the same clips."""
+        if np.diff(motion.sampled_s).min(initial=np.inf) > _MAX_SAMPLE_GAP_S:
+            return []
         first_s, last_s = span.start_s + _STRIDE_S / 2, span.end_s - _STRIDE_S / 2
         first, last = (
             round(x / _STRIDE_S) for x in (min(first_s, span.peak_s), max(last_s, span.peak_s))
