@@ -21,7 +21,8 @@ def warnings_for(plan: Plan, words: Sequence[Word], fillers: Collection[str]) ->
         return " ".join(word.text for word in words if word.flags & set(flags))
 
     def is_left_out(word: Word) -> bool:
-        return word.role == "aside" or (word.role == "none" and word.meant not in fillers)
+        is_accounted_for = word.meant in fillers or "number" in word.flags
+        return word.role == "aside" or (word.role == "none" and not is_accounted_for)
 
     has_rank = any(subject.ranks for subject in plan.subjects)  # "the taller of the two"
     if not (has_rank or plan.asks or plan.companions) and (number := with_flag("number")):

@@ -3,10 +3,11 @@
 import io
 import math
 import re
+import threading
 import warnings
 from collections import defaultdict
-from collections.abc import Generator, Iterable
-from contextlib import suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import IO
@@ -14,14 +15,22 @@ from typing import IO
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
+from PIL import (
+    BmpImagePlugin,
+    Image,
+    JpegImagePlugin,
+    PngImagePlugin,
+    TiffImagePlugin,
+    WebPImagePlugin,
+)
 
 from artstvg_cli.errors import UnreadableError, is_out_of_memory
 from artstvg_cli.video.clock import Decoded
 from artstvg_cli.video.info import Span, VideoInfo, check_size, fitted, snapshots_of
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
-# Each reads only a header. `Image.open` would refuse the 200 megapixels of some phones.
+_LIMIT_LOCK = threading.Lock()
+# Each reads only a header.
 _HEADER_READERS = (
     JpegImagePlugin.JpegImageFile,
     PngImagePlugin.PngImageFile,
@@ -113,9 +122,20 @@ def _decode(file: IO[bytes], name: str) -> NDArray[np.uint8] | None:
 def _stated_size(file: IO[bytes]) -> tuple[int, int] | None:
     for reader in _HEADER_READERS:
         file.seek(0)
-        with suppress(SyntaxError, OSError, ValueError), warnings.catch_warnings(action="ignore"):
+        with suppress(SyntaxError, OSError, ValueError), _without_pillows_limit():
             return reader(file).size
     return None
+
+
+@contextmanager
+def _without_pillows_limit() -> Iterator[None]:
+    """It would refuse the 200 megapixels of some phones. `check_size` has our own limit."""
+    with _LIMIT_LOCK, warnings.catch_warnings(action="ignore"):
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _pattern(path: Path) -> Path:

@@ -227,12 +227,12 @@ def test_a_verifier_that_cannot_be_had_is_an_error(
 
 
 def test_without_a_verifier_what_went_unchecked_is_said_once(artstvg, bikes, tmp_path):
-    queries = "a cyclist in a helmet", "two cyclsits without a hat"
+    queries = "a cyclist in a helmet", "twelve cyclsits without a hat"
     options = "--start", 4, "--end", 5.4, "--no-video", *FIRST_PASS
     done = artstvg("ground", bikes, *queries, *options, cwd=tmp_path)
     plain, odd = json.loads((tmp_path / "artstvg-out/bikes.json").read_text())["results"]
     assert plain["tubes"][0]["verified"] is False and "found, " in done.stdout
     assert all("not verified" in line for line in done.stdout.splitlines() if "found," in line)
-    for word in ('"two"', '"cyclsits"', "with a hat"):
+    for word in ('"twelve"', '"cyclsits"', "with a hat"):
         (warning,) = (w for w in odd["warnings"] if word in w)
         assert done.stderr.count(f'{queries[1]}": {warning}') == 1
