@@ -227,8 +227,10 @@ def _step_query(
 
 
 def _carried(step: StepPhrases) -> tuple[str, ...]:
-    thing = step.wording.thing
-    return _OFTEN_CARRIED if thing.startswith("something") else (thing,) * bool(thing)
+    """Return the names by which the detector looks for what the step carries, if anything."""
+    if not (thing := step.wording.thing):
+        return ()
+    return _OFTEN_CARRIED if thing.startswith("something") else (thing,)
 
 
 def _other_kinds(

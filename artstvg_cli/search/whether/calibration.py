@@ -23,7 +23,7 @@ class Happening(NamedTuple):
     contrasted: float = 0.0  # 1 if the verifier was asked on both sides of a change. If so:
     contrast: float = 0.0  # how much higher its logit is where the state should hold,
     weak_yes: float = 0.0  # and how far that logit falls short of a clear yes
-    carries: float = 0.0  # 1 if a named thing is picked up or put down. If so:
+    carries: float = 0.0  # 1 if a thing is picked up or put down. If so:
     thing_moved: float = 0.0  # from 0 to 1, how clearly that thing was seen to move
     action: float = 0.0  # the action head's logit, if the video model saw a clip of it
 

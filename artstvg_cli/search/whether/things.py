@@ -1,8 +1,8 @@
 """Finds the thing that is picked up or put down. If it is not seen to move, it was not.
 
 It must be in the subject's hands on one side of the step. Under a still camera, it must also lie
-at rest on the other side, at a place that it has left on the first. Under a moving one, it must
-only not be carried in the same way there.
+at rest on the other side, at a place that it has left on the first. Under a moving camera, it is
+enough that it is not on the subject, at the same height, on both sides.
 """
 
 from collections.abc import Iterator, Sequence
@@ -86,10 +86,13 @@ class ThingFinder:
         return crop_around(stay, thing.time_s, self.size_px, _FRAMING)
 
     def _views(self, stay: Tube, thing: Carried) -> tuple[Crop, list[Crop], list[Crop]]:
-        """Return a crop of the subject holding it, and of its place with it and without it."""
-        times_s = thing.held_s[0], *thing.rest_s[:1]
-        held, *empty_handed = (crop_around(stay, x, self.size_px, _FRAMING) for x in times_s)
+        """Return a crop of the subject holding it, and of its place with it and without it.
+
+        A moving camera keeps no place in view. It gives one crop of the subject without the thing.
+        """
+        held = crop_around(stay, thing.held_s[0], self.size_px, _FRAMING)
         if not thing.is_steady:
+            empty_handed = [crop_around(stay, x, self.size_px, _FRAMING) for x in thing.rest_s[:1]]
             return held, empty_handed, []
         place = self._place(stay, thing)
         resting = [place._replace(time_s=time_s) for time_s in thing.rest_s]
@@ -190,10 +193,11 @@ def _seen(
     if not len(held := _in_hand(subject, held, places if rest else places[:0])):
         return SeenThing(0.0, Other(thing.text, ()))
     best = held[held[:, 4].argmax()]
-    has_moved, place = rest or (
-        _UNSTEADY_SURENESS * (1 - _held_all_along(stay, thing, best[:4], places)),
-        None,
-    )
+    if rest:
+        has_moved, place = rest
+    else:
+        has_moved = _UNSTEADY_SURENESS * (1 - _held_all_along(stay, thing, best[:4], places))
+        place = None
     # It lies at its place until it is taken, and goes with the subject from there.
     boxes = {thing.held_s[0]: best[:4]}
     if place is None:

@@ -78,8 +78,6 @@ class Carrying(Handling):
         self, step: StepPhrases, span: Span, states: States, motion: Motion
     ) -> list[Carried]:
         """The verifier cannot tell who holds a thing from who stands near it."""
-        if not step.wording.thing:
-            return []
         held_s, rest_s = self.settled_times_s(span, motion)
         sampled_s, middle_s = motion.sampled_s, (span.start_s + span.end_s) / 2
 
