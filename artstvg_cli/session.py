@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack, get_args
 
 from artstvg_cli.core.listener import NO_LISTENER, Listener
 from artstvg_cli.core.request import Quality, Request
-from artstvg_cli.core.results import QueryResult, Result
+from artstvg_cli.core.results import QueryResult, Result, Tube
 from artstvg_cli.errors import ArtstvgError, UsageError, memory_explained
 from artstvg_cli.runtime.cache import CAP_VARIABLE, Cache
 from artstvg_cli.runtime.distributed import SINGLE_PROCESS, ProcessGroup
@@ -27,6 +27,7 @@ from artstvg_cli.runtime.storage import preset_of
 from artstvg_cli.search.folder import FileResult, Folder, FolderItem
 from artstvg_cli.search.options import Search, SearchOptions, TimedPictures
 from artstvg_cli.search.result import build_result, require_an_answer, start_of
+from artstvg_cli.search.teacher import teacher_for
 from artstvg_cli.video import Coverage, FileFootage, Footage, Recording
 
 if TYPE_CHECKING:
@@ -120,7 +121,8 @@ class Session:
             raise UsageError(f"{video}: this is a folder, which `Session.ground_folder` searches")
         if self.cache:
             self.cache.begin_run()
-        return require_an_answer(self.search(search.open(video), search.request))
+        footage = search.open(video)
+        return require_an_answer(self.search(footage, self.taught(search, [footage.name]).request))
 
     def ground_folder(
         self,
@@ -166,6 +168,29 @@ class Session:
         """Embed the queries of many videos together, so that the text models load only once."""
         self.grounder.prepare(queries)
 
+    def taught(
+        self, search: Search, inputs: Iterable[str | Path], output: Path | None = None
+    ) -> Search:
+        """Return a search whose request knows what its reviews teach."""
+        if not search.reviews:
+            return search
+        if not self._is_open:
+            raise UsageError(f"{self.model}: a model of the paper preset learns from no review")
+        teacher = teacher_for(search, [*map(Path, inputs)], output, self.cache, self.search)
+        return search._replace(request=replace(search.request, teacher=teacher))
+
+    def overview(
+        self,
+        files: Sequence[FileFootage],
+        on_progress: Callable[[int, float], None],
+        on_visit: Callable[[int, Tube], None] = lambda file, tube: None,
+    ) -> list[Result]:
+        """Return the visits in each file of a recording, indexing what is not indexed yet."""
+        from artstvg_cli.search.overview import overview
+
+        with memory_explained():
+            return overview(self.open_grounder.index, files, on_progress, on_visit)
+
     def search(
         self, footage: Footage, request: Request, listener: Listener = NO_LISTENER
     ) -> Result:
@@ -175,7 +200,7 @@ class Session:
         self, files: Sequence[Footage], request: Request, listeners: Sequence[Listener]
     ) -> list[Result]:
         """Search consecutive files as one. Each has its own listener, and gets its own result."""
-        if request.examples and self._verifier not in (None, "none"):
+        if (request.examples or request.actions) and self._verifier not in (None, "none"):
             raise UsageError("a search by example is not verified, and so takes no verifier")
         for footage in files:
             if (start := start_of(footage, request.recorded_at)) and start.warning:
@@ -214,6 +239,8 @@ class Session:
         listen: Listen | None = None,
         processes: ProcessGroup = SINGLE_PROCESS,
     ) -> Iterator[tuple[FolderItem, FileResult]]:
+        search = self.taught(search, folder.listing.videos, folder.output)
+
         def run(files: Sequence[Footage], items: Sequence[FolderItem]) -> list[Result]:
             unheard = nullcontext([NO_LISTENER] * len(files))
             with listen(files, items) if listen else unheard as listeners:
@@ -253,27 +280,27 @@ class Session:
             "config": config,
         }
 
-    def index(
-        self, footage: FileFootage, on_progress: Callable[[float], None], keep: bool = True
-    ) -> Coverage:
-        """Put a video's tracks in the cache, as far as the video can be read.
-
-        What is kept does not count toward the cache's limit, and is never dropped.
-        """
-        assert self.cache
+    def index(self, footage: FileFootage, on_progress: Callable[[float], None]) -> Coverage:
+        """Put a video's tracks in the cache for good, as far as the video can be read."""
         index = self.open_grounder.index
-        windows = index.read(footage, lambda frame, _: on_progress(frame.time_s), keep=keep)
+        windows = index.read(footage, lambda frame, _: on_progress(frame.time_s), keep=True)
         for _ in windows:
             pass
+        self.require_indexed(footage, windows.coverage.damage, is_kept=True)
+        return windows.coverage
+
+    def require_indexed(self, footage: FileFootage, damage: str | None, is_kept: bool) -> None:
+        """Check that a video which was just read is in the cache, unless it cannot be."""
+        assert self.cache
         # Asking for the sightings puts them in the table, if another machine made the index.
         if not footage.info.require_same_footage():
             _log.warning("%s: it is still growing, so its index is not complete", footage.info.path)
-        elif not (windows.coverage.damage or index.sightings(footage, lambda _: None)):
+        elif not (damage or self.open_grounder.index.sightings(footage, lambda _: None)):
+            advice = "free some space" + (" there" if is_kept else f", or raise {CAP_VARIABLE}")
             raise ArtstvgError(
                 f"{footage.info.path}: its features could not be stored in {self.cache.folder}; "
-                + ("free some space there" if keep else f"free some space, or raise {CAP_VARIABLE}")
+                + advice
             )
-        return windows.coverage
 
     @property
     def identity(self) -> str:

@@ -18,6 +18,7 @@ from artstvg_cli.cli import (
     ground,
     index,
     info,
+    overview,
     render,
     report,
     serve,
@@ -37,6 +38,7 @@ app = typer.Typer(
 )
 app.command("ground")(ground.ground)
 app.command("serve")(serve.serve)
+app.command("overview")(overview.overview)
 app.command("explain")(explain.explain)
 app.command("render")(render.render)
 app.command("report")(report.report)

@@ -8,7 +8,7 @@ import typer
 from artstvg_cli.cli import saved
 from artstvg_cli.cli.terminal import exit_if_any, print_stderr, printable
 from artstvg_cli.errors import UsageError
-from artstvg_cli.outputs.exports.formats import CUT, JOINED, SUFFIXES, Format
+from artstvg_cli.outputs.exports.formats import CUT, JOINED, ORDERED, SUFFIXES, Format
 
 
 def export(
@@ -34,11 +34,14 @@ def export(
         float, typer.Option("--handles", metavar="SECONDS", help="Add this before and after a cut.")
     ] = 0.0,
     merge: Annotated[bool, typer.Option("--merge", help="Join cuts that overlap.")] = False,
+    by_time: Annotated[
+        bool, typer.Option("--by-time", help="One list of all cameras, by time of day.")
+    ] = False,
 ) -> None:
     """Hand hits to a spreadsheet, a labelling tool, a player or an editor, or cut them into clips.
 
-    csv, summary and otio make one file of all the results, clips one for each hit, and the rest
-    one for each result. Where there are several, -o names a folder.
+    csv, summary and otio make one file of all the results, and coco one folder. clips makes a
+    file for each hit, and the rest one for each result. Where there are several, -o names a folder.
     """
     from artstvg_cli.outputs.exports.export import Export
     from artstvg_cli.outputs.exports.framing import ClipStyle, parse_shape
@@ -51,15 +54,18 @@ def export(
         raise UsageError(f"--handles and --merge are for {', '.join(CUT)}, not {kind}")
     if (spotlight or follow or mute) and kind != "clips":
         raise UsageError(f"--spotlight, --follow and --mute are for clips, not {kind}")
+    if by_time and kind not in ORDERED:
+        raise UsageError(f"--by-time is for {', '.join(ORDERED)}, not {kind}")
+    is_joined = by_time or kind in JOINED
     results = load_saved(
-        result_paths, video, reviews, queries, threshold, only_named_reviews, kind in JOINED
+        result_paths, video, reviews, queries, threshold, only_named_reviews, is_joined
     )
     chosen = results.chosen.values()
     if kind in CUT and (twice_s := round(sum(map(cutting.repeated_s, chosen)), 1)):
         print_stderr(
             f"artstvg: hits overlap, so {twice_s} s of footage come twice; --merge joins them"
         )
-    job = Export(results, cutting, style, output)
+    job = Export(results, cutting, style, output, by_time=by_time)
     is_empty = not any(result.hits for result in chosen)
     for path in job.write(kind):
         print(printable(path), flush=True)

@@ -73,10 +73,11 @@ def _report(outcome: FileResult, summary: _Summary, reporter: Reporter, prints_j
     if (result := outcome.result) and outcome.saved:
         summary.is_searched = True
         summary.hits = [
-            (query, replace(tube, boxes=(), bystanders=())) for _, query, tube in result.hits
+            (query, replace(tube, boxes=(), bystanders=(), traits={}))
+            for _, query, tube in result.hits
         ]
         summary.possible = [
-            (a.query, replace(t, boxes=(), bystanders=()))
+            (a.query, replace(t, boxes=(), bystanders=(), traits={}))
             for a in result.results
             for t in a.possible
         ]

@@ -9,7 +9,7 @@ from artstvg_cli.cli import options
 from artstvg_cli.cli.arguments import quoting_hint, refuse_stray_examples, split_words
 from artstvg_cli.cli.terminal import print_stderr
 from artstvg_cli.core.files import DEFAULT_FOLDER
-from artstvg_cli.core.request import Example, Request, read_queries, span_between
+from artstvg_cli.core.request import ActionExample, Example, Request, read_queries, span_between
 from artstvg_cli.core.time_of_day import parse_time
 from artstvg_cli.core.zones import Zones
 from artstvg_cli.errors import UsageError
@@ -34,6 +34,14 @@ def ground(
         typer.Option(
             metavar="PICTURE|RESULT.json#N", help="Find what looks like this; repeatable."
         ),
+    ] = None,
+    like_action: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLIP|RESULT.json#N", help="Find this movement; repeatable."),
+    ] = None,
+    reviews: Annotated[
+        list[Path] | None,
+        typer.Option("--review", metavar="FILE", help="Learn from its decisions; repeatable."),
     ] = None,
     zone: Annotated[
         list[str] | None,
@@ -78,17 +86,19 @@ def ground(
     device: options.Device = "auto",
 ) -> None:
     """Find each QUERY in VIDEO; write the result as JSON and an annotated MP4."""
-    inputs, typed = split_words(video, queries or (), bool(queries_files or like))
+    inputs, typed = split_words(video, queries or (), bool(queries_files or like or like_action))
     if like:
         refuse_stray_examples([*inputs[1:], *typed])
     asked = *typed, *(query for path in queries_files or () for query in read_queries(path))
     zones, began = Zones.parse(zone or (), ignore or ()), parse_time(recorded_at)
-    request = Request(asked, threshold, top, _examples(like or []), zones, began, live)
+    examples, actions = _examples(like or [], like_action or [])
+    request = Request(asked, threshold, top, examples, zones, began, live, actions)
     span_s = span_between(start, end)
     locate_checkpoint(model)
     from artstvg_cli.cli.folder import ground_many
     from artstvg_cli.cli.one_video import ground_one
     from artstvg_cli.cli.reporter import Reporter
+    from artstvg_cli.outputs.review.merging import read_reviews
     from artstvg_cli.runtime.distributed import join_processes
     from artstvg_cli.search.folder import Folder
     from artstvg_cli.search.options import Search
@@ -96,7 +106,8 @@ def ground(
     from artstvg_cli.video import ReadOptions, is_stream, parse_fps, parse_track, tracks_of
 
     read_options = ReadOptions(parse_track(track), parse_fps(fps), tls, reconnects=live)
-    search, every_track = Search(request, span_s, read_options), track == "all"
+    search = Search(request, span_s, read_options, read_reviews(reviews or ()))
+    every_track = track == "all"
     session = Session(
         model, device, quality, cache=not no_cache, verifier=verifier, keep_text_models=False
     )
@@ -118,9 +129,11 @@ def ground(
             ground_one(session, video, search, output, reporter)
 
 
-def _examples(names: list[str]) -> tuple[Example, ...]:
-    if not names:  # so that wrong usage is reported without waiting for OpenCV to load
-        return ()
-    from artstvg_cli.outputs.examples import read_example
+def _examples(
+    looks: list[str], actions: list[str]
+) -> tuple[tuple[Example, ...], tuple[ActionExample, ...]]:
+    if not (looks or actions):  # so that wrong usage is reported without waiting for OpenCV to load
+        return (), ()
+    from artstvg_cli.outputs.examples import read_action, read_example
 
-    return tuple(map(read_example, names))
+    return tuple(map(read_example, looks)), tuple(map(read_action, actions))

@@ -28,6 +28,7 @@ def ground_one(
     footage = search.open(video)
     is_file = isinstance(footage, FileFootage)
     require_writable(output)
+    search = session.taught(search, [footage.name], output)
     begun = threading.Event()
     # A file's search resumes from the cache, but what a stream showed will not come again.
     with _stopping_gently(footage, begun, search.request.is_live or not is_file) as signals:

@@ -86,6 +86,7 @@ class Reporter:
         if self.request.is_live:
             if start := start_of(footage, self.request.recorded_at):
                 tube = replace(tube, recorded_at=later(start.at.isoformat(), tube.start))
+            tube = replace(tube, traits={})  # which only a saved result needs
             event = {"schema": SCHEMA, "video": footage.name, "query": query, **as_saved(tube)}
             with suppress(OSError):  # the saved result has the hit too
                 print(json.dumps(event), flush=True)

@@ -55,6 +55,12 @@ def train(
             metavar="FOLDER", help="Stills with masks, to compose crowds of.", rich_help_panel=_OPEN
         ),
     ] = None,
+    reviews: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--review", metavar="FILE", help="Its decisions are labels.", rich_help_panel=_OPEN
+        ),
+    ] = None,
     config: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE.toml", help="Settings; later ones win.", rich_help_panel=_PAPER),
@@ -76,15 +82,18 @@ def train(
     """Train the open preset's decoders, or the paper's whole model."""
     if dataset and Path(dataset).suffix:
         manifests, dataset = [*(manifests or ()), Path(dataset)], None
-    inits = init or []
-    has_open_options = scenes is not None or bool(backdrop or people)
+    reviews = [*(reviews or ()), *(x for x in manifests or () if x.suffix == ".review")]
+    manifests = [path for path in manifests or () if path not in reviews]
+    inits = init or (["open"] if reviews else [])  # a review is too little to start afresh from
+    has_open_options = scenes is not None or bool(backdrop or people or reviews)
     has_paper_options = bool(config or pairs or dataset or inits[1:])
     model = model or ("paper" if has_paper_options or inits not in ([], ["open"]) else "open")
     if model == "open":
-        _check(model, has_paper_options, has_one_source=bool(manifests))
+        _check(model, has_paper_options, has_one_source=bool(manifests or reviews))
         output = output or DEFAULT_FOLDER / "decoders.safetensors"
         report = _train_open(
-            manifests or [],
+            manifests,
+            reviews,
             output,
             scenes,
             backdrop or [],
@@ -112,11 +121,12 @@ def _check(preset: str, has_foreign_options: bool, has_one_source: bool) -> None
     if has_foreign_options:
         raise UsageError(f"an option does not belong to the {preset} preset; see `train --help`")
     if not has_one_source:
-        raise UsageError("give either manifests to train on, or --dataset NAME")
+        raise UsageError("give either manifests or a review to train on, or --dataset NAME")
 
 
 def _train_open(
     manifests: list[Path],
+    reviews: list[Path],
     output: Path,
     scenes: int | None,
     backdrops: list[Path],
@@ -128,7 +138,9 @@ def _train_open(
 ) -> dict[str, Any]:
     from artstvg_cli.datasets.manifest import read_training_set
     from artstvg_cli.datasets.samples import Sample
+    from artstvg_cli.runtime.cache import Cache
     from artstvg_cli.session import Session
+    from artstvg_cli.training.reviews import samples_in
     from artstvg_cli.video import probe
     from artstvg_cli.video.folders import list_inputs
 
@@ -139,6 +151,7 @@ def _train_open(
 
     require_new(output)
     samples = read_training_set(manifests, needs_boxes=names_no_change)
+    samples += samples_in(reviews, Cache()) if reviews else []
     if backdrops:
         listing = list_inputs(backdrops, DEFAULT_FOLDER)
         if listing.errors:

@@ -37,7 +37,7 @@ def answers_by_file(
     """
     plan, longest = whole.plan, None if whole.error else answer_of(whole)
     if isinstance(longest, Longest):
-        whole = replace(whole, tubes=(max(whole.tubes, key=_length_s),))
+        whole = replace(whole, tubes=(max(whole.tubes, key=_length_s),), reserve=())
     first_file: dict[
         Hashable, int
     ] = {}  # in which each thing is counted; a hit comes before a miss
@@ -53,11 +53,13 @@ def answers_by_file(
         return map(tuple, by_file)
 
     closest = [whole.best_rejected] if whole.best_rejected else []
-    shares = [*map(shared_out, (whole.tubes, whole.possible, closest))]
+    shares = [*map(shared_out, (whole.tubes, whole.possible, closest, whole.reserve))]
     answers = []
-    for file, (tubes, possible, rejected) in enumerate(zip(*shares, strict=True)):
+    for file, (tubes, possible, rejected, reserve) in enumerate(zip(*shares, strict=True)):
         best_rejected = None if tubes else next(iter(rejected + possible), None)
-        one = replace(whole, tubes=tubes, possible=possible, best_rejected=best_rejected)
+        one = replace(
+            whole, tubes=tubes, possible=possible, best_rejected=best_rejected, reserve=reserve
+        )
         answer = None if whole.error else answer_of(one)
         answer = longest if isinstance(answer, Longest) else answer
         answers.append(replace(one, answer=answer, unexamined=whole.unexamined * (file == 0)))

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from artstvg_cli.core.lesson import Teacher
+    from artstvg_cli.core.results import Tube
+
 Quality = Literal["fast", "balanced", "best"]
 MAX_QUERY_CHARACTERS = 2000
 MAX_QUERIES = 1000
@@ -38,6 +41,18 @@ class Example:
 
 
 @dataclass(frozen=True)
+class ActionExample:
+    """What `--like-action` names: a clip, or a stretch of a video."""
+
+    name: str
+    sha256: str
+    path: Path = field(repr=False, compare=False)
+    track: int | None = field(repr=False, compare=False)
+    span_s: tuple[float, float] = field(repr=False, compare=False)
+    tube: "Tube | None" = field(repr=False, compare=False)  # who does it, if that is known
+
+
+@dataclass(frozen=True)
 class Request:
     queries: tuple[str, ...]  # may be empty if there are examples, which each query then narrows
     threshold: float | None = None  # None means the model's default
@@ -46,20 +61,26 @@ class Request:
     zones: Zones = EVERYWHERE
     recorded_at: datetime | None = None  # None means whatever the file says
     is_live: bool = False  # decide each hit as soon as it ends, without waiting for the rest
+    actions: tuple[ActionExample, ...] = ()  # they all show the same movement
+    teacher: "Teacher | None" = None
 
     @property
     def names(self) -> tuple[str, ...]:
         """The `query` of each answer."""
-        if not self.examples:
+        given = {
+            "like": [x.name for x in self.examples],
+            "moving like": [x.name for x in self.actions],
+        }
+        parts = (f"{words} {', '.join(names)}" for words, names in given.items() if names)
+        if not (like := ", ".join(parts)):
             return self.queries
-        like = "like " + ", ".join(example.name for example in self.examples)
         return tuple(f"{like}: {query}" for query in self.queries) or (like,)
 
     def __post_init__(self) -> None:
-        if self.queries or not self.examples:
+        if self.queries or not (self.examples or self.actions):
             check_queries(self.queries)
-        if len(self.examples) > MAX_EXAMPLES:
-            raise UsageError(f"give at most {MAX_EXAMPLES} examples, not {len(self.examples)}")
+        if (count := len(self.examples) + len(self.actions)) > MAX_EXAMPLES:
+            raise UsageError(f"give at most {MAX_EXAMPLES} examples, not {count}")
         check_threshold(self.threshold)
         if self.top is not None and self.top < 1:
             raise UsageError(f"top must be 1 or more, not {self.top}")

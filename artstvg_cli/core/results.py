@@ -19,6 +19,8 @@ from artstvg_cli.errors import ArtstvgError
 
 SCHEMA = 1
 MAX_POSSIBLE = 5
+MAX_RESERVE = 30
+_UNDER_THRESHOLD = 0.01  # far enough that rounding to two places does not hide the difference
 _ROUNDING_S = 1e-3  # times in a result are rounded to this
 # Two kinds of `damage` that are not the video's fault.
 STOPPED, QUERY_FAILED = "the search was stopped", "a query failed"
@@ -76,6 +78,14 @@ class TimedStep:
 
 
 @dataclass(frozen=True)
+class Learnt:
+    """How decisions on other tubes have moved a tube's score."""
+
+    score_before: Number
+    decisions: tuple[str, ...]  # their ids; the tube's evidence ends with a part for each
+
+
+@dataclass(frozen=True)
 class Tube:
     """One appearance of the target: from `start` up to, but not including, `end` seconds."""
 
@@ -98,6 +108,9 @@ class Tube:
     others: Items[Other] = ()
     # What verification made its score from. See `Measurements`.
     measured: dict[str, Number] = field(default_factory=dict, hash=False)
+    traits: dict[str, str] = field(default_factory=dict, compare=False, repr=False)  # `traits.py`
+    learnt: Learnt | None = None
+    verdict: Literal["keep", "reject"] | None = None  # of a review that its search was given
     # In a recording of several files:
     continued: bool = False  # it goes on from a tube of the file before
     counted_earlier: bool = False  # so does what it adds to a count: the event, or its subject
@@ -105,6 +118,8 @@ class Tube:
     found_s: tuple[float, float] | None = field(default=None, compare=False)
 
     def is_hit(self, threshold: float) -> bool:
+        if self.verdict:
+            return self.verdict == "keep"
         return self.score >= threshold and not self.missing
 
     def is_together_with(self, other: "Tube") -> bool:
@@ -227,6 +242,26 @@ class Longest:
 
 
 @dataclass(frozen=True)
+class Thresholds:
+    found: Number  # a final score from which a tube is a hit
+    possible: Number  # and from which a miss is worth checking
+    needs_verifier: bool = False  # whether only a verified tube can be a hit
+
+    @property
+    def cap(self) -> float:
+        """The most that a miss may score, so that no later filter by score can make it a hit."""
+        return max(0.0, round(self.found - _UNDER_THRESHOLD, 4))
+
+    def is_hit(self, tube: Tube) -> bool:
+        return tube.is_hit(self.found) and (bool(tube.verdict) or self.allow(tube))
+
+    def allow(self, tube: Tube) -> bool:
+        """Whether it is a hit if its score is high enough."""
+        was_hit = (tube.learnt.score_before if tube.learnt else tube.score) >= self.found
+        return not tube.missing and (tube.verified or was_hit or not self.needs_verifier)
+
+
+@dataclass(frozen=True)
 class QueryResult:
     query: str
     tubes: tuple[CheckedTube, ...]  # best first; empty means "not found", unless it failed
@@ -238,6 +273,9 @@ class QueryResult:
     plan: Plan | None = None  # how the query was read
     answer: Count | Longest | None = None  # if the query asks for one
     error: str | None = None  # why its search failed; its tubes are then only those found before
+    # These two let a review rank the tubes anew.
+    reserve: Items[CheckedTube] = ()  # further misses, which are not shown; best first
+    thresholds: Thresholds | None = None
 
     @property
     def top(self) -> Tube | None:
@@ -248,12 +286,17 @@ class QueryResult:
         """The possible tubes, or else the closest miss."""
         return self.possible or ((self.best_rejected,) if self.best_rejected else ())
 
+    @property
+    def candidates(self) -> tuple[Tube, ...]:
+        return *self.tubes, *self.misses, *self.reserve
+
     def map_tubes(self, change: Callable[[Tube], Tube]) -> "QueryResult":
         return replace(
             self,
             tubes=tuple(map(change, self.tubes)),
             best_rejected=self.best_rejected and change(self.best_rejected),
             possible=tuple(map(change, self.possible)),
+            reserve=tuple(map(change, self.reserve)),
         )
 
 
@@ -300,7 +343,7 @@ class Result:
 
     def __post_init__(self) -> None:
         """Number the tubes, unless they have numbers, and give each its time of day."""
-        tubes, began = [hit.tube for hit in self.listed], self.video.recorded_at
+        tubes, began = [hit.tube for hit in self.numbered], self.video.recorded_at
         is_numbered = all(tube.number for tube in tubes)
         numbers = {id(t): t.number if is_numbered else n for n, t in enumerate(tubes, 1)}
 
@@ -318,6 +361,17 @@ class Result:
         answers = list(enumerate(self.results))
         found = [Hit(n, a.query, tube) for n, a in answers for tube in a.tubes]
         return found + [Hit(n, a.query, tube) for n, a in answers for tube in a.misses]
+
+    @property
+    def numbered(self) -> list[Hit]:
+        """Those, and then each query's reserve."""
+        answers = enumerate(self.results)
+        return self.listed + [Hit(n, a.query, tube) for n, a in answers for tube in a.reserve]
+
+    def renumbered(self) -> "Result":
+        """Return it with the numbers that it will have when it is saved and loaded."""
+        blank = (x.map_tubes(lambda tube: replace(tube, number=None)) for x in self.results)
+        return replace(self, results=tuple(blank))
 
     @property
     def examined_s(self) -> tuple[float, float]:

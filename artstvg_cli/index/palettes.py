@@ -19,6 +19,7 @@ _SAMPLE_PX = 8, 6 * _STRIPES
 # The bins' centres in CIELAB. A pixel is shared between neighbouring bins, to allow for light.
 _LIGHTNESS_BINS = 5, 25, 50, 85
 _HUE_AXIS_BINS = -25, -8, 0, 8, 25  # for each of a and b
+_UNEVEN_WEIGHT = 1.0  # in a `palette_vector`, of how the stripes differ from one another
 
 # Each bin's colour [bins, 3]. In the logarithm of lightness, more light is the same shift for all.
 _BIN_COLOURS = np.array(
@@ -62,11 +63,23 @@ def palette_distance(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[
 
     Another camera shifts every colour alike. So how the stripes differ from one another counts too.
     """
-    a, b = (x.reshape(*x.shape[:-1], _STRIPES, -1)[..., 1:-1, :] for x in (a, b))
-    a, b = (x / np.linalg.norm(x, axis=-1, keepdims=True).clip(min=1e-9) for x in (a, b))
+    a, b = _middle_stripes(a), _middle_stripes(b)
     shift = np.square(a) @ _BIN_COLOURS - np.square(b) @ _BIN_COLOURS  # [..., stripes, 3]
     uneven = np.sqrt(shift.var(-2).sum(-1))
     return np.asarray(1 - (a * b).sum(-1).mean(-1) + uneven, np.float32)
+
+
+def palette_vector(unit: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From one of `unit_palettes` to a vector whose distances are much as `palette_distance`'s."""
+    stripes = _middle_stripes(unit)
+    colour = np.square(stripes) @ _BIN_COLOURS  # [stripes, 3]
+    parts = stripes.ravel(), _UNEVEN_WEIGHT * (colour - colour.mean(0)).ravel()
+    return np.asarray(np.concatenate(parts) / np.sqrt(len(stripes)), np.float32)
+
+
+def _middle_stripes(unit: NDArray[np.float32]) -> NDArray[np.float32]:
+    stripes = unit.reshape(*unit.shape[:-1], _STRIPES, -1)[..., 1:-1, :]
+    return np.asarray(stripes / np.linalg.norm(stripes, axis=-1, keepdims=True).clip(min=1e-9))
 
 
 def _shares(values: NDArray[Any], centres: tuple[int, ...]) -> NDArray[np.float32]:

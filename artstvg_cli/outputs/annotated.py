@@ -5,6 +5,7 @@ from pathlib import Path
 
 from artstvg_cli.core.arrays import Picture
 from artstvg_cli.core.results import Hit, Result
+from artstvg_cli.core.text import clock
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.outputs.captions import score_text, step_text
 from artstvg_cli.outputs.drawing import Mark, annotate, box_in
@@ -38,7 +39,7 @@ def write_annotated(
     marks_at = marks_of(result.hits, info)
 
     def draw(rgb: Picture, time_s: float) -> Picture:
-        return annotate(rgb, time_s, marks_at(rgb, time_s))
+        return annotate(rgb, clock(time_s), marks_at(rgb, time_s))
 
     write_excerpt(info, spans, path, draw, on_progress)
     return True

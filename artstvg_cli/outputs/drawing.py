@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from artstvg_cli.core.results import Tube
-from artstvg_cli.core.text import clock, one_line
+from artstvg_cli.core.text import one_line
 
 Colour = tuple[int, int, int]
 _PALETTE: tuple[Colour, ...] = (
@@ -41,14 +41,16 @@ def box_in(rgb: NDArray[np.uint8], tube: Tube, time_s: float, width_px: int) -> 
     return np.asarray(box.clip(0, rgb.shape[1::-1] * 2))
 
 
-def annotate(rgb: NDArray[np.uint8], time_s: float, marks: Sequence[Mark]) -> NDArray[np.uint8]:
+def annotate(rgb: NDArray[np.uint8], when: str, marks: Sequence[Mark]) -> NDArray[np.uint8]:
+    """`when` is the line in the lower left corner."""
     picture = rgb.copy()
     height_px, width_px = picture.shape[:2]
     text_px = max(_MIN_TEXT_PX, round(min(height_px, width_px) / 26))
     boxes = [mark.box.round().astype(int).tolist() for mark in marks]
     # A caption may cover a corner of a large target, but no part of a small one.
     taken = [box for box in boxes if box[3] - box[1] < _SMALL_SHARE * height_px]
-    _label(picture, [clock(time_s)], [0, height_px, 0, height_px], text_px, (255, 255, 255), taken)
+    lines, when_px = caption(when, "", text_px, (width_px, 0))
+    _label(picture, lines, [0, height_px, 0, height_px], when_px, (255, 255, 255), taken)
     for mark, (x1, y1, x2, y2) in zip(marks, boxes, strict=True):
         cv2.rectangle(picture, (x1, y1), (x2, y2), _colour(mark), max(2, text_px // 7))
     for mark, box in zip(marks, boxes, strict=True):

@@ -77,6 +77,18 @@ def frame_spans(spans_s: Iterable[tuple[float, float]], rate: Fraction) -> list[
     return runs
 
 
+def pictures_in(
+    info: VideoInfo, spans: list[range], rate: Fraction, max_side_px: int
+) -> Generator[tuple[float, Picture], None, None]:
+    """Yield the time of each of these frames at this rate, and the picture that is on screen."""
+    # A reader for each span where seeking is exact; otherwise one pass over them all.
+    for group in [[span] for span in spans] if info.seeks_exactly else [spans]:
+        reader = FrameReader(info, None, max_side_px, float(group[0].start / rate) - _SEEK_AHEAD_S)
+        times_s = (float(frame / rate) for span in group for frame in span)
+        with closing(reader.on_screen(times_s)) as shown:
+            yield from shown
+
+
 def write_excerpt(
     info: VideoInfo,
     spans: list[range],
@@ -94,23 +106,14 @@ def write_excerpt(
         what = "a folder" if path.is_dir() else "the source video"
         raise ArtstvgError(f"{path}: this is {what}; give another name for the output")
     require_writable(path.parent)
-    # A reader for each span where seeking is exact; otherwise one pass over them all.
-    groups = [[span] for span in spans] if info.seeks_exactly else [spans]
-    readers = [
-        FrameReader(info, None, max_side_px, float(group[0].start / info.rate) - _SEEK_AHEAD_S)
-        for group in groups
-    ]
 
     def pictures() -> Generator[Picture, None, None]:
-        done, due_s = 0, float(sum(map(len, spans)) / info.rate)
-        for reader, group in zip(readers, groups, strict=True):
-            times_s = (float(frame / info.rate) for span in group for frame in span)
-            with closing(reader.on_screen(times_s)) as shown:
-                for time_s, rgb in shown:
-                    yield draw(rgb, time_s)
-                    done += 1
-                    if on_progress:
-                        on_progress(float(done / info.rate), due_s)
+        due_s = float(sum(map(len, spans)) / info.rate)
+        with closing(pictures_in(info, spans, info.rate, max_side_px)) as shown:
+            for done, (time_s, rgb) in enumerate(shown, 1):
+                yield draw(rgb, time_s)
+                if on_progress:
+                    on_progress(float(done / info.rate), due_s)
 
     with tempfile.TemporaryDirectory() as scratch, closing(pictures()) as drawn:
         sound_spans_s = [(float(s.start / info.rate), float(s.stop / info.rate)) for s in spans]

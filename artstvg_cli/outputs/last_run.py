@@ -1,6 +1,7 @@
 """Which results the latest search made. `report` and `export` take those by default."""
 
 import json
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -38,6 +39,13 @@ class RunRecord:
 
     def finish(self, names: Iterable[str]) -> None:
         self._write(names, is_finished=True)
+
+    def hold(self) -> bool:
+        """Keep it the latest, though other results have been saved. False if there is none."""
+        with suppress(FileNotFoundError):
+            os.utime(self._path)
+            return True
+        return False
 
     def last_run(self) -> Run:
         saved = results_in(self.output)

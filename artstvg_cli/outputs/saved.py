@@ -22,8 +22,9 @@ from artstvg_cli.outputs.review.files import is_empty, read_review
 from artstvg_cli.outputs.review.finding import reviews_of
 from artstvg_cli.outputs.review.identity import folded, footage_id, hit_id
 from artstvg_cli.outputs.review.matching import decisions_by_hit, with_places
-from artstvg_cli.outputs.review.merging import Review
+from artstvg_cli.outputs.review.merging import Review, merged, read_reviews
 from artstvg_cli.outputs.review.selection import Selection
+from artstvg_cli.outputs.review.teaching import lessons_in, taught
 from artstvg_cli.outputs.sources import source_changes, with_renames_followed
 from artstvg_cli.video import VideoInfo
 
@@ -110,12 +111,17 @@ def load_saved(
     """
     named, reviews = given or (), reviews or ()
     loaded = _load_results(named, moved)
-    read = [Review(path, read_review(path)) for path in reviews]
-    read += [] if only_named_reviews else _reviews_beside(loaded, reviews)
+    served = {} if only_named_reviews else _reviews_beside(loaded)
+    read, known = read_reviews(reviews), {path.resolve() for path in reviews}
+    read += [Review(x, read_review(x), False) for real, x in served.items() if real not in known]
     # A decision without a place knows only its hit's id, which depends on the video's name.
     read = [x._replace(decisions=with_places(x.decisions, loaded.values())) for x in read]
     loaded = _up_to_date(with_renames_followed(loaded), named)
     selection = Selection.of(read, loaded.values(), queries or (), threshold)
+    # The server's page ranks by what its decisions teach, and an export holds what that page shows.
+    teaching = merged(x for x in read if x.path.resolve() in served)
+    lessons = lessons_in(decisions_by_hit(teaching, loaded.values()), loaded.values())
+    loaded = {path: taught(result, lessons, selection.decisions) for path, result in loaded.items()}
     _require_queries_apply(selection, loaded)
     for review in read:
         _account_for(review, loaded)
@@ -159,12 +165,10 @@ def _load_results(given: Sequence[Path], moved: Path | None) -> dict[Path, Resul
     return {path: Result.load(path) for path in paths}
 
 
-def _reviews_beside(results: Iterable[Path], named: Iterable[Path]) -> list[Review]:
-    """Return the server's reviews of these results' folders, unless they are named."""
-    known = {path.resolve() for path in named}
+def _reviews_beside(results: Iterable[Path]) -> dict[Path, Path]:
+    """Return the server's reviews of these results' folders, by their real paths."""
     folders = dict.fromkeys(path.parent for path in results)
-    found = {path.resolve(): path for folder in folders for path in reviews_of(folder)}
-    return [Review(x, read_review(x), False) for real, x in found.items() if real not in known]
+    return {path.resolve(): path for folder in folders for path in reviews_of(folder)}
 
 
 def _up_to_date(results: dict[Path, Result], given: Sequence[Path]) -> dict[Path, Result]:

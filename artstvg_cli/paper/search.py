@@ -40,7 +40,7 @@ class PaperGrounder:
     ) -> list[list[QueryResult]]:
         """The paper's model finds one span in one video, so it is given each file alone."""
         (footage,) = recording.files
-        if request.examples:
+        if request.examples or request.actions:
             raise UsageError("the paper's model takes sentences, and no examples")
         config = self.network.config
         rows: list[torch.Tensor] = []  # [T, queries, 7] box and timing

@@ -2,33 +2,51 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
+from artstvg_cli.core.lesson import Lesson
 from artstvg_cli.core.questions import answers_by_file
-from artstvg_cli.core.results import MAX_POSSIBLE, QueryResult, Timeline, Tube
+from artstvg_cli.core.results import (
+    MAX_POSSIBLE,
+    MAX_RESERVE,
+    QueryResult,
+    Thresholds,
+    Timeline,
+    Tube,
+)
 from artstvg_cli.core.tubes import TimelineBuilder, are_same
 from artstvg_cli.query.embedding import Query
-from artstvg_cli.search.candidate import Candidate, Thresholds, best_first
+from artstvg_cli.search.candidate import Candidate, best_first
+from artstvg_cli.search.traits import with_traits
 from artstvg_cli.video import Recording
 
-_UNDER_THRESHOLD = 0.01  # far enough that rounding to two places does not hide the difference
+_MIN_RESERVE_SCORE = 0.02  # no decision could lift a weaker miss to a hit
 
 
 class AnswerBuilder:
     """A query's alternatives are searched apart, and are joined here."""
 
     def __init__(
-        self, alternatives: Sequence[Query], thresholds: Thresholds, limit: str | None
+        self,
+        alternatives: Sequence[Query],
+        thresholds: Thresholds,
+        limit: str | None,
+        lesson: Lesson | None = None,
     ) -> None:
-        """`limit` says why a candidate may be left unexamined. With no verifier it is None."""
+        """`limit` says why a candidate may be left unexamined. With no verifier it is None.
+
+        A `lesson` changes only which tubes are announced. The whole answer is ranked by it later.
+        """
         self.alternatives, self.query = alternatives, alternatives[0]
-        self._thresholds, self._limit = thresholds, limit
+        self._thresholds, self._limit, self._lesson = thresholds, limit, lesson
         self._has_part = any(query.owner for query in alternatives)
         self._has_group = any(query.companions for query in alternatives)
         self._is_count = bool(self.query.plan and self.query.plan.asks == "count")
         self._hits: list[Tube] = []
         self._misses: list[Tube] = []  # the possible ones, or else the best few; best first
+        self._reserve: list[Tube] = []  # the next best
         # The misses that show the right subject, whose change was not seen.
         self._of_subjects: set[Tube] = set()
         self._unexamined, self._is_travel_unknown = 0, False
@@ -36,23 +54,30 @@ class AnswerBuilder:
     def add(self, decided: Sequence[Candidate]) -> list[Tube]:
         """Return the new hits, by their ends."""
         known, possible_from = len(self._hits), self._thresholds.possible
-        hits = [one.tube for one in best_first(decided) if one.is_hit]
+        hits = [with_traits(one) for one in best_first(decided) if one.is_hit]
         if self._has_part:  # an owner that is seen briefly must not cut its part's tube short
             hits.sort(key=lambda tube: tube.start - tube.end)
         self._hits += self._new(hits, self._hits)
-        missed = {self._capped(one.tube): one for one in decided if not one.is_hit}
+        missed = {self._capped(with_traits(one)): one for one in decided if not one.is_hit}
         self._of_subjects |= {
             tube for tube, one in missed.items() if one.is_subject and one.query.phrases.has_changes
         }
-        misses = self._new(sorted([*self._misses, *missed], key=self._order), self._hits)
+        every = sorted([*self._misses, *self._reserve, *missed], key=self._order)
+        misses = self._new(every, self._hits)
         # A count says how many more there may be, so it lists them all.
         possible = self._is_count * sum(tube.score >= possible_from for tube in misses)
         self._misses = misses[: max(possible, MAX_POSSIBLE)]
+        rest = (x for x in misses[len(self._misses) :] if _could_rise(x))
+        self._reserve = [*islice(rest, MAX_RESERVE)]
         self._of_subjects &= {*self._misses}
         self._unexamined += sum(one.is_unexamined for one in decided)
         unknown = (one.tube for one in decided if one.wrong_travel is None and one.tube.verified)
         self._is_travel_unknown |= any(tube.score >= possible_from for tube in unknown)
-        return sorted(self._hits[known:], key=lambda tube: tube.end)
+        new = self._hits[known:]
+        if self._lesson:
+            moved = self._lesson.applied([*new, *filter(missed.get, misses)], self._thresholds)
+            new = [tube for tube in moved if self._thresholds.is_hit(tube)]
+        return sorted(new, key=lambda tube: tube.end)
 
     def finish(
         self, recording: Recording, timelines: Sequence[Timeline | None], error: str | None = None
@@ -62,17 +87,20 @@ class AnswerBuilder:
         misses, query = [] if error else self._misses, self.query
         # With nothing else to show, people can at least check what the right subject did.
         unsure = () if found or self._is_count else self._of_subjects
+        possible = tuple(x for x in misses if x.score >= self._thresholds.possible or x in unsure)
+        closest = misses[0] if misses and not found else None
+        rest = () if error else (*misses, *self._reserve)
         whole = QueryResult(
             query.text,
             found,
-            best_rejected=misses[0] if misses and not found else None,
-            possible=tuple(
-                x for x in misses if x.score >= self._thresholds.possible or x in unsure
-            ),
+            best_rejected=closest,
+            possible=possible,
             warnings=() if error else (*query.warnings, *self._warnings(found)),
             unexamined=self._unexamined,
             plan=query.plan,
             error=error,
+            reserve=tuple(x for x in rest if _could_rise(x) and x not in (closest, *possible)),
+            thresholds=self._thresholds,
         )
         by_file = answers_by_file(whole, recording.split, len(recording.files))
         return [
@@ -86,7 +114,8 @@ class AnswerBuilder:
             timeline = TimelineBuilder()
             timeline.add(np.array([start_s, max(start_s, coverage.end_s - 1e-3)]), np.zeros(2))
             timelines.append(timeline.finish())
-        self._hits, self._misses, self._unexamined = [], [miss] if miss else [], 0
+        self._hits, self._misses, self._reserve = [], [miss] if miss else [], []
+        self._unexamined = 0
         return [replace(x, warnings=self.query.warnings) for x in self.finish(recording, timelines)]
 
     def _order(self, miss: Tube) -> tuple[bool, float, float]:
@@ -108,8 +137,7 @@ class AnswerBuilder:
         return new
 
     def _capped(self, miss: Tube) -> Tube:
-        """Cap a miss's score, so that no later filter by score can make it a hit."""
-        cap = max(0.0, round(self._thresholds.found - _UNDER_THRESHOLD, 4))
+        cap = self._thresholds.cap
         if miss.missing:  # scaled and not clipped, so that such misses keep their order
             return replace(miss, score=round(miss.score * cap, 4) if cap else miss.score)
         return miss if miss.score < self._thresholds.found else replace(miss, score=cap)
@@ -122,7 +150,8 @@ class AnswerBuilder:
         if is_unchecked:
             yield from (f'{which} may also show "{denied}"' for denied in phrases.denied)
         if not has_verifier:
-            meetings = (x.step for x in phrases.steps if x.step and x.kind.reach and x.kind.action)
+            watched = ((x.step, x.kind.action) for x in phrases.steps if x.kind.reach)
+            meetings = (step for step, action in watched if step and action and action.names)
             yield from (f'without a verifier, "{x.text}" is only possible' for x in meetings)
         if phrases.scene and is_unchecked:
             yield f'{which} may be anywhere, and not only in "{phrases.scene}"'
@@ -132,3 +161,7 @@ class AnswerBuilder:
             yield "a subject's movement could not be told from the camera's"
         if self._unexamined:
             yield f"{self._unexamined} of its candidates were not verified, {self._limit}"
+
+
+def _could_rise(miss: Tube) -> bool:
+    return miss.score >= _MIN_RESERVE_SCORE and not miss.missing

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 from artstvg_cli.core.arrays import Array, logit, sigmoid, soft_min
 from artstvg_cli.core.results import MAX_POSSIBLE, Evidence, Other, Tube
@@ -16,11 +15,6 @@ from artstvg_cli.steps.kind import Carried, Claim
 _WRONG_TRAVEL_LOGITS = -5.0
 DOUBT_LOGITS = 1.0  # a change that is nearly clear enough to be found already refutes its denial
 MIN_CLAIMED_LOGIT = -2.0  # a change that is less clear did not happen, whatever the verifier says
-
-
-class Thresholds(NamedTuple):
-    found: float  # a final score from which a tube is a hit
-    possible: float  # and from which a miss is worth checking
 
 
 @dataclass(frozen=True, eq=False)

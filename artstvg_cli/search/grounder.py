@@ -1,10 +1,11 @@
 """The default model, loaded. It embeds queries and examples, and runs the pipeline."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from artstvg_cli.core.listener import NO_LISTENER, Listener
-from artstvg_cli.core.request import Example, Request
+from artstvg_cli.core.nouns import CATEGORY_OF
+from artstvg_cli.core.request import ActionExample, Example, Request
 from artstvg_cli.core.results import QueryResult, Tube
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.index.store import Index
@@ -12,10 +13,13 @@ from artstvg_cli.index.subjects import Descriptor
 from artstvg_cli.models.adapter import load_image_towers
 from artstvg_cli.models.vlm import VlmVerifier
 from artstvg_cli.query.embedding import Query, TextEmbedder
+from artstvg_cli.query.english import with_article
 from artstvg_cli.search import pipeline
 from artstvg_cli.search.faults import Faults
+from artstvg_cli.search.imitation import Movement, describe_action, imitating
 from artstvg_cli.search.who.example import describe_example
 from artstvg_cli.search.wiring import Models, Queries, stages_for
+from artstvg_cli.steps.kind import ClipView
 from artstvg_cli.video import FileFootage, Recording
 
 # Between them they use each list of other kinds, and all of the reader's tables.
@@ -29,6 +33,9 @@ class OpenGrounder:
     _queries: dict[str, list[Query]] = field(default_factory=dict, init=False)
     _rough_queries: dict[str, list[Query]] = field(default_factory=dict, init=False)
     _examples: dict[Example, list[Descriptor]] = field(default_factory=dict, init=False)
+    _movements: dict[tuple[ActionExample, ClipView | None], Movement] = field(
+        default_factory=dict, init=False
+    )
 
     @property
     def index(self) -> Index:
@@ -99,6 +106,8 @@ class OpenGrounder:
         listener: Listener,
         faults: Faults,
     ) -> pipeline.Stages:
+        if request.actions:
+            embedded = self._imitating(embedded, request.actions, listener)
         named = zip(embedded, request.names, strict=False)
         queries = [[x._replace(text=name) for x in alternatives] for alternatives, name in named]
         for query, *_ in queries:  # now, before hours are spent on a typo
@@ -107,6 +116,23 @@ class OpenGrounder:
         examples = [x for example in request.examples for x in self._describe(example, listener)]
         queries = queries or [[Query.wordless(request.names[0])]]
         return stages_for(self.models, recording, queries, request, listener, faults, examples)
+
+    def _imitating(
+        self, queries: Queries, actions: Sequence[ActionExample], listener: Listener
+    ) -> Queries:
+        """With no sentence, it may be anyone of the kind that the first example shows."""
+
+        def describe(example: ActionExample, view: ClipView | None) -> Movement:
+            if (example, view) not in self._movements:
+                movement = describe_action(example, self.models, listener, view)
+                self._movements[example, view] = movement
+            return self._movements[example, view]
+
+        first = describe(actions[0], None)
+        movements = [first, *(describe(example, first.view) for example in actions[1:])]
+        self.prepare([anyone := with_article(CATEGORY_OF[first.kind])], Faults())
+        (partner,) = self._queries[anyone]
+        return [[imitating(x, movements, partner) for x in some] for some in queries or [[partner]]]
 
     def _describe(self, example: Example, listener: Listener) -> list[Descriptor]:
         if example not in self._examples:

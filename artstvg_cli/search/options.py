@@ -10,7 +10,8 @@ from artstvg_cli.core.arrays import Picture
 from artstvg_cli.core.request import Request, span_between
 from artstvg_cli.core.time_of_day import parse_time
 from artstvg_cli.core.zones import Zones, ZoneSpec
-from artstvg_cli.outputs.examples import read_example
+from artstvg_cli.outputs.examples import read_action, read_example
+from artstvg_cli.outputs.review.merging import Review, read_reviews
 from artstvg_cli.video import Footage, IterableFootage, ReadOptions, Span, open_footage, parse_fps
 
 TimedPictures = Iterable[tuple[float, Picture]]  # seconds, and an RGB picture [height, width, 3]
@@ -27,6 +28,8 @@ class SearchOptions(TypedDict, total=False):
     fps: float | str | None
     tls: Literal["verify", "insecure"] | None
     like: str | Path | Sequence[str | Path]
+    like_action: str | Path | Sequence[str | Path]
+    review: str | Path | Sequence[str | Path]
     zones: Sequence[ZoneSpec]
     ignore: Sequence[ZoneSpec]
     recorded_at: datetime | str | None
@@ -38,6 +41,7 @@ class Search(NamedTuple):
     request: Request
     span_s: Span
     read_options: ReadOptions
+    reviews: Sequence[Review] = ()  # see `Session.taught`
 
     @classmethod
     def parse(cls, queries: str | Sequence[str], options: SearchOptions) -> "Search":
@@ -50,10 +54,12 @@ class Search(NamedTuple):
             tuple(map(read_example, _as_list(options.get("like")))),
             Zones.parse(_as_list(options.get("zones")), _as_list(options.get("ignore"))),
             parse_time(options.get("recorded_at")),
+            actions=tuple(map(read_action, _as_list(options.get("like_action")))),
         )
         fps = parse_fps(options.get("fps"))
         read_options = ReadOptions(options.get("track"), fps, options.get("tls"))
-        return cls(request, span_between(options.get("start"), options.get("end")), read_options)
+        span_s = span_between(options.get("start"), options.get("end"))
+        return cls(request, span_s, read_options, read_reviews(_as_list(options.get("review"))))
 
     def open(self, video: str | Path | TimedPictures) -> Footage:
         if isinstance(video, str | os.PathLike):

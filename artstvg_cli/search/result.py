@@ -5,10 +5,20 @@ from dataclasses import replace
 from datetime import datetime
 
 from artstvg_cli.core.request import Request
-from artstvg_cli.core.results import QUERY_FAILED, STOPPED, Examined, QueryResult, Result, Video
+from artstvg_cli.core.results import (
+    QUERY_FAILED,
+    STOPPED,
+    Examined,
+    QueryResult,
+    Result,
+    Tube,
+    Video,
+)
 from artstvg_cli.core.time_of_day import RecordingStart, recording_start
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.video import Coverage, FileFootage, Footage
+
+_EVERYONE = "everyone"  # an overview has this in place of a query
 
 
 def start_of(footage: Footage, given: datetime | None = None) -> RecordingStart | None:
@@ -40,10 +50,10 @@ def build_result(
     damage = damage or (QUERY_FAILED if any(answer.error for answer in answers) else None)
     examined_s = start_s, end_s, end_s - start_s - coverage.lost_s
     zones, ignored = request.zones.in_pixels(footage.size_px)
-    return Result(
+    result = Result(
         video,
         status="partial" if damage else "complete",
-        results=tuple(replace(answer, tubes=answer.tubes[: request.top]) for answer in answers),
+        results=tuple(answers),
         damage=damage,
         examined=Examined(*(round(time_s, 3) for time_s in examined_s)),
         warnings=(*footage.warnings, *coverage.warnings),
@@ -52,6 +62,17 @@ def build_result(
         ignored=ignored,
         thinned=coverage.thinned_s,
     )
+    result = request.teacher.ranked(result) if request.teacher else result
+    if not request.top:
+        return result
+    best = (replace(answer, tubes=answer.tubes[: request.top]) for answer in result.results)
+    return replace(result, results=tuple(best)).renumbered()
+
+
+def as_overview(footage: Footage, visits: Sequence[Tube], coverage: Coverage) -> Result:
+    """Return a result whose tubes are the visits, in order of time."""
+    answer = QueryResult(_EVERYONE, tuple(sorted(visits, key=lambda x: (x.start, x.end))))
+    return build_result(footage, Request((_EVERYONE,)), [answer], coverage)
 
 
 def require_an_answer(result: Result) -> Result:

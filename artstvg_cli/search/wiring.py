@@ -11,13 +11,13 @@ from artstvg_cli.core.listener import NO_LISTENER, Listener
 from artstvg_cli.core.pace import Pace
 from artstvg_cli.core.platt import PlattScaling
 from artstvg_cli.core.request import Request
+from artstvg_cli.core.results import Thresholds
 from artstvg_cli.index.store import Index
 from artstvg_cli.index.subjects import Descriptor
 from artstvg_cli.models.protocols import Verifier
 from artstvg_cli.query.embedding import NOUN, SUBJECT, Query
 from artstvg_cli.runtime.array_cache import ArrayCache
 from artstvg_cli.search.answers import AnswerBuilder
-from artstvg_cli.search.candidate import Thresholds
 from artstvg_cli.search.checkpoint import Checkpoint
 from artstvg_cli.search.crops.cache import CropCache
 from artstvg_cli.search.crops.frames import MAX_FRAME_SIDE_PX, frame_source
@@ -53,7 +53,7 @@ class Models:
     checkpoint: Checkpoint
     index: Index
     load_verifier: Callable[[], Verifier]  # called only if the checkpoint has `verification`
-    load_actions: Callable[[], ActionModel]  # likewise, and only for a query that needs clips
+    load_actions: Callable[[], ActionModel]  # called only for a query that needs clips
     is_thorough: bool = False  # verify every candidate itself, with no limit
 
 
@@ -70,7 +70,8 @@ def stages_for(
     config, detector, first = checkpoint.config, index.models.detector, recording.files[0]
     pace = Pace(index.config.fps, first.sampling(index.config.fps))
     is_live = request.is_live or not isinstance(first, FileFootage)
-    fitted, verification = (config.like, None) if examples else (config, config.verification)
+    fitted = config.like if examples else config
+    verification = None if examples or request.actions else config.verification
     final = verification.calibration if verification else fitted
     threshold = final.threshold if request.threshold is None else request.threshold
     keep_from = (
@@ -87,7 +88,8 @@ def stages_for(
         if examples:  # an example matches a subject's whole stay, whatever the words say
             enough = PlattScaling(*config.calibration).raw(config.possible_from)
             scorer = ExampleScorer(examples, sentence if query.plan else None, enough)
-            sought = query._replace(steps=(), denied_steps=(), companions=())
+            if not request.actions:
+                sought = query._replace(steps=(), denied_steps=(), companions=())
         elif sought.is_unlisted:
             text, noun = sought.embeddings.detector[[NOUN, SUBJECT]], sought.phrases.kind
             proposer = NounProposer(
@@ -113,7 +115,8 @@ def stages_for(
     steps = checkpoint.steps
     place = steps.logits if steps and steps.is_trained else rule_logits
     has_actions = any(step.kind.action for x in sought for step in x.phrases.every_step)
-    watcher = Watcher(models.load_actions(), crops) if verification and has_actions else None
+    watches = has_actions and (verification or request.actions)
+    watcher = Watcher(models.load_actions(), crops) if watches else None
     if watcher and is_live:
         watcher.warm_up()
     finder = EventFinder(recording, pace.sampled_fps, crops, place, request.zones, watcher)
@@ -145,7 +148,12 @@ def stages_for(
         screening = Screening(
             sought, detector, index.nouns, config.screening, request.zones, recording.size_px
         )
-    scoring, thresholds = config.scoring, Thresholds(threshold, final.possible_from)
+    scoring, thresholds = (
+        config.scoring,
+        Thresholds(threshold, final.possible_from, bool(verification)),
+    )
+    teacher = request.teacher
+    lessons = (teacher.lesson_for(query.text) if teacher else None for query, *_ in queries)
     return Stages(
         index,
         lambda w: Scene(
@@ -154,7 +162,10 @@ def stages_for(
         stages,
         When(sought, finder, keep_from, is_live, faults),
         whether,
-        [AnswerBuilder(alternatives, thresholds, limit_text) for alternatives in queries],
+        [
+            AnswerBuilder(alternatives, thresholds, limit_text, lesson)
+            for alternatives, lesson in zip(queries, lessons, strict=True)
+        ],
         crops if verification or any(query.steps for query in sought) else None,
         faults,
         screening,

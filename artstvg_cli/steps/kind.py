@@ -21,7 +21,7 @@ State = tuple[str, ...]  # several wordings of one state
 Placer = Callable[[States, Rule], Array]  # gives the logits [T] that place a change in time
 LOGITS_PER_COSINE = 100.0  # about what the appearance model was trained with
 CLIP_S = 2.5  # the length of a clip that the video model sees
-ClipView = Literal["body", "group"]
+ClipView = Literal["body", "upper body", "group"]
 
 
 class Action(NamedTuple):
@@ -29,6 +29,8 @@ class Action(NamedTuple):
 
     names: tuple[str, ...]  # any of these classes of the action head will do
     view: ClipView = "body"
+    # In place of the classes: from the directions [T, D] of some clips to their logits [T].
+    likeness: Callable[[Array], Array] | None = None
 
 
 class Wording(NamedTuple):
@@ -67,6 +69,7 @@ class Span(NamedTuple):
     logit: float
     action: float | None = None  # the action head's logit, if a clip of it was watched
     members: tuple[int, ...] = ()  # the visits that take part in it, besides the subject
+    motion: str = ""  # its trait of that name, if a clip of it was watched
 
 
 class Claim(NamedTuple):

@@ -8,7 +8,7 @@ from artstvg_cli.video.probe import VIDEO_SUFFIXES, probe
 from artstvg_cli.video.raw import Frame
 from artstvg_cli.video.reader import FrameReader, at_real_rate
 from artstvg_cli.video.recording import Recording
-from artstvg_cli.video.writer import extract_sound, write_mp4
+from artstvg_cli.video.writer import extract_sound, sound_bytes, write_mp4
 
 __all__ = [
     "VIDEO_SUFFIXES",
@@ -33,6 +33,7 @@ __all__ = [
     "pictures_at",
     "probe",
     "sequences",
+    "sound_bytes",
     "tracks_of",
     "write_mp4",
 ]

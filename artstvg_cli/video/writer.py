@@ -54,6 +54,11 @@ def extract_sound(info: VideoInfo, spans_s: Sequence[tuple[float, float]], pcm_p
     return True
 
 
+def sound_bytes(start_s: float, end_s: float) -> int:
+    """Return how much `extract_sound` writes for this span."""
+    return (round(end_s * _SAMPLE_RATE_HZ) - round(start_s * _SAMPLE_RATE_HZ)) * _SAMPLE_BYTES
+
+
 def _decodes(info: VideoInfo, stream: int) -> bool:
     graph = open_input(info.path)[str(stream)].output("pipe:", aframes=1, **_PCM)
     with running(graph, stderr=subprocess.DEVNULL) as process:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -19,12 +19,19 @@ from artstvg_cli.outputs.page.html import page_html, script_of
 from artstvg_cli.outputs.review.files import VERSION
 from artstvg_cli.workbench.downloads import Order
 from artstvg_cli.workbench.errors import NotFoundError, TooLargeError
+from artstvg_cli.workbench.examples import Picked
 from artstvg_cli.workbench.guard import Access, Guard
 from artstvg_cli.workbench.history import Asked
 from artstvg_cli.workbench.media import MEDIA_TYPES, playback
 from artstvg_cli.workbench.workbench import Workbench
 
-T = TypeVar("T", Asked, Order)
+
+@dataclass(frozen=True)
+class _Looked:
+    hits: frozenset[str] | None = None  # each is "section/hit"; None means all
+
+
+T = TypeVar("T", Asked, Order, Picked, _Looked)
 _MAX_BODY_BYTES = 200 * 10**6
 
 
@@ -67,7 +74,7 @@ def _as(kind: type[T], body: bytes) -> T:
 def create_app(bench: Workbench, access: Access) -> FastAPI:
     app = FastAPI(openapi_url=None)  # its pages of documentation would fetch from the network
     app.add_middleware(Guard, access=access)
-    for add_routes in _add_errors, _add_page, _add_videos, _add_searches, _add_review:
+    for add_routes in _add_errors, _add_page, _add_videos, _add_searches, _add_pins, _add_review:
         add_routes(app, bench)
     return app
 
@@ -112,6 +119,14 @@ def _add_videos(app: FastAPI, bench: Workbench) -> None:
         videos = [item.to_json() for item in library.without_renamed()]
         return _json({"videos": videos, "errors": library.folder_errors})
 
+    @app.get("/api/videos/{key}/visits")
+    def get_visits(key: str) -> Response:
+        return _json(bench.overviews.section(library.get(key))[0])
+
+    @app.get("/api/videos/{key}/visits/{visit}/thumbnail")
+    def get_visit_thumbnail(key: str, visit: str) -> Response:
+        return Response(bench.visit_thumbnail(key, visit), media_type="image/jpeg")
+
     @app.get("/api/videos/{key}/playback")
     def get_playback(key: str, footage: str) -> Response:
         return _json(playback(library.source(library.get(key), footage)))
@@ -135,25 +150,33 @@ def _add_searches(app: FastAPI, bench: Workbench) -> None:
 
     @app.post("/api/pictures")
     def post_picture(body: Body, name: str = "picture") -> Response:
-        return _json({"like": bench.add_picture(name, body)})
+        return _json({"like": bench.examples.add_picture(name, body)})
+
+    @app.post("/api/examples")
+    def post_example(body: Body) -> Response:
+        return _json({"like": bench.examples.add(_as(Picked, body))})
 
     @app.get("/api/searches")
     def get_searches() -> Response:
-        past = bench.history.searches.items()
-        return _json({"searches": [{"id": key, "at": x.at, **asdict(x.asked)} for key, x in past]})
+        new = {pin["id"]: pin["new"] for pin in bench.pinned()}
+        searches = [
+            {"id": key, "at": x.at, **asdict(x.asked), "pinned": key in new, "new": new.get(key, 0)}
+            for key, x in bench.history.searches.items()
+        ]
+        return _json({"searches": searches})
 
     @app.post("/api/searches")
     def post_search(body: Body) -> Response:
-        return _json(bench.ask(_as(Asked, body)).to_json())
+        return _json(bench.search_json(bench.ask(_as(Asked, body))))
 
     @app.get("/api/searches/{key}")
     def get_search(key: str, since: str = "") -> Response:
-        return _json(bench.job(key).to_json(since))
+        return _json(bench.search_json(bench.job(key), since))
 
     @app.post("/api/searches/{key}/cancel")
     def cancel_search(key: str) -> Response:
         bench.cancel(job := bench.job(key))
-        return _json(job.to_json())
+        return _json(bench.search_json(job))
 
     @app.get("/api/searches/{key}/thumbnails/{video}/{hit}")
     def get_thumbnail(key: str, video: str, hit: str) -> Response:
@@ -172,6 +195,23 @@ def _add_searches(app: FastAPI, bench: Workbench) -> None:
     @app.get("/api/exports/{key}")
     def get_export(key: str) -> Response:
         return FileResponse(path := bench.downloads.get(key), filename=path.name)
+
+
+def _add_pins(app: FastAPI, bench: Workbench) -> None:
+    @app.put("/api/searches/{key}/pin")
+    def put_pin(key: str) -> Response:
+        bench.pin(bench.job(key))
+        return _json({"pinned": bench.pinned()})
+
+    @app.delete("/api/searches/{key}/pin")
+    def delete_pin(key: str) -> Response:
+        bench.unpin(key)
+        return _json({"pinned": bench.pinned()})
+
+    @app.post("/api/searches/{key}/seen")
+    def post_seen(key: str, body: Body) -> Response:
+        bench.mark_seen(bench.job(key), _as(_Looked, body or b"{}").hits)
+        return _json({"pinned": bench.pinned()})
 
 
 def _add_review(app: FastAPI, bench: Workbench) -> None:

@@ -17,9 +17,10 @@ from artstvg_cli.core.text import counted, one_line
 from artstvg_cli.errors import ArtstvgError, UsageError
 from artstvg_cli.outputs.annotated import write_annotated
 from artstvg_cli.outputs.exports.export import Export
-from artstvg_cli.outputs.exports.formats import Format
+from artstvg_cli.outputs.exports.formats import ORDERED, Format
 from artstvg_cli.outputs.exports.framing import ClipStyle, parse_shape
 from artstvg_cli.outputs.exports.spans import Cutting
+from artstvg_cli.outputs.joined import write_joined
 from artstvg_cli.outputs.names import slug
 from artstvg_cli.outputs.report.writer import write_report
 from artstvg_cli.outputs.saved import SavedResults
@@ -39,6 +40,7 @@ class Order:
     spotlight: bool = False
     follow: str | None = None
     mute: bool = False
+    by_time: bool = False
 
 
 class Downloads:
@@ -60,6 +62,8 @@ class Downloads:
         """
         if (order.spotlight or order.follow or order.mute) and order.format != "clips":
             raise UsageError(f"spotlight, follow and mute are for clips, not {order.format}")
+        if order.by_time and order.format not in (*ORDERED, "mp4"):
+            raise UsageError(f"by_time is for {', '.join(ORDERED)} and mp4, not {order.format}")
         key, name = uuid.uuid4().hex, f"{slug(query) or 'hits'}-{order.format}"
         (folder := self._scratch / key / name).mkdir(parents=True)
         with _logged() as warnings:
@@ -98,6 +102,8 @@ def _write(saved: SavedResults, order: Order, folder: Path, identity: str) -> No
             lambda _: nullcontext(lambda *_: None),
             identity,
         )
+    elif order.format == "mp4" and order.by_time:
+        write_joined(saved, folder / "hits.mp4", full=False, failures=failures)
     elif order.format == "mp4":
         for path, result in saved.chosen.items():
             with failures.catching():
@@ -106,7 +112,8 @@ def _write(saved: SavedResults, order: Order, folder: Path, identity: str) -> No
                     write_annotated(result, mp4, full=False, known=saved.source(result))
     else:
         style = ClipStyle(order.boxes, order.spotlight, parse_shape(order.follow), order.mute)
-        export = Export(saved, Cutting(order.handles, order.merge), style, folder, failures)
+        cutting = Cutting(order.handles, order.merge)
+        export = Export(saved, cutting, style, folder, failures, order.by_time)
         _ = [*export.write(order.format)]
 
 

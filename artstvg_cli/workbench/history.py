@@ -21,11 +21,14 @@ class Asked:
     zones: tuple[str, ...] = ()  # as `--zone` takes them
     camera: str | None = None  # None means all of them
     like: str | None = None  # as `--like` takes it, within the output folder
+    like_action: str | None = None  # likewise
 
     @property
     def id(self) -> str:
         """The same question has the same id, so asking again adds nothing to the history."""
-        return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()[:12]
+        # An id names files, so it must stay the same for a question of an earlier release.
+        fields = {k: v for k, v in asdict(self).items() if v or k != "like_action"}
+        return hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ class Progress:
     revision: int = 0
     taken: object = None  # the item's `taken`, when it was last searched to the end
     result: Result | None = None
+    ranked: tuple[Result, Result] | None = None  # a result, and the same as decisions rank it
     saved: Path | None = None
     change: Change = "none"  # of the file, since that result
     is_confirmed: bool = False  # whether this server's model has made or accepted that result
@@ -47,8 +48,11 @@ class Progress:
 
     @property
     def standing(self) -> Result | None:
-        """Its result, unless other footage has taken the file's name."""
-        return None if self.change == "replaced" else self.result
+        """Its result as decisions rank it, unless other footage has taken the file's name."""
+        source, ranked = self.ranked or (None, None)
+        return (
+            None if self.change == "replaced" else ranked if source is self.result else self.result
+        )
 
     @property
     def is_due(self) -> bool:
@@ -95,7 +99,7 @@ class Job:
         self.asked, self.search, self.ledger, self._library = asked, search, ledger, library
         self._output = output
         self.state: State = "stopped"
-        self.is_latest = False  # if so, it takes in new footage by itself
+        self.is_latest = self.is_pinned = False  # if either, it takes in new footage by itself
         self.error: str | None = None
         self.doing: Json | None = None  # which video it is at, and how far
         self.is_previewed = False
@@ -107,6 +111,10 @@ class Job:
     @property
     def name(self) -> str:
         return self.search.request.names[0]
+
+    @property
+    def revision(self) -> str:
+        return f"{self._instance}-{self._revision}"
 
     @property
     def is_active(self) -> bool:
@@ -248,7 +256,7 @@ class Job:
             return asdict(self.asked) | {
                 "id": self.asked.id,
                 "name": self.name,
-                "state": self._state_of(videos),
+                "state": self.state_of(videos),
                 "error": self.error,
                 "doing": self.doing,
                 "videos": len(videos),
@@ -256,23 +264,24 @@ class Job:
                 "changed": _names(v for v in videos if v.change == "replaced"),
                 "missing": _names(v for v in videos if v.change == "gone"),
                 "failed": failed,
-                "revision": f"{self._instance}-{self._revision}",
+                "revision": self.revision,
+                "pinned": self.is_pinned,
                 "section_ids": [section["id"] for _, section in sections],
                 "sections": [section for video, section in sections if video.revision > known],
                 "links": self._links_of([video for video, _ in sections if video.standing]),
             }
 
-    def _state_of(self, videos: Sequence[Progress]) -> State:
+    def state_of(self, videos: Sequence[Progress]) -> State:
         """A search is no longer done once there is footage that it has not seen."""
         unseen = (x for x in videos if not (x.is_searched or x.problem or x.item.is_missing))
         if self.state != "done" or not any(unseen):
             return self.state
-        return "waiting" if self.is_latest else "stopped"
+        return "waiting" if self.is_latest or self.is_pinned else "stopped"
 
     def _links_of(self, videos: Sequence[Progress]) -> list[tuple[str, str]]:
         if (source := [(v.item.id, v.revision) for v in videos]) != self._links[0]:
             keys = {id(t): f"{v.item.id}/{key}" for v in videos for key, (t, _) in v.tubes.items()}
-            self._links = source, [*links((v.result for v in videos if v.result), keys)]
+            self._links = source, [*links((v.standing for v in videos if v.standing), keys)]
         return self._links[1]
 
 

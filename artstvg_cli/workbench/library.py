@@ -50,6 +50,8 @@ class Item:
     error: str | None = None
     video: Video | None = None  # once it has been read
     indexed_s: float = 0.0
+    visits: Json | None = None  # once it has an overview: its `counts`, and a `revision`
+    survey: Literal["none", "alone", "done"] = "none"  # "done" is with the rest of its recording
     taken: _Stat = (0, 0)  # the file as it was when it last became new
     taken_at_s: float = 0.0
     seen: _Stat = (0, 0)  # and at the latest scan
@@ -79,7 +81,7 @@ class Item:
         known = self.video_json(self.video) if self.video else {}
         state = "waiting" if self.state == "new" else self.state
         names = {"id": self.id, "path": one_line(str(self.name)), "camera": one_line(self.camera)}
-        return names | known | {"state": state, "error": self.error}
+        return names | known | {"state": state, "error": self.error, "visits": self.visits}
 
     def reason(self, error: Exception | str) -> str:
         """Return an error's words, without the file's name."""
@@ -232,7 +234,16 @@ class Library:
         is_quiet = now_s - item.seen_since_s >= sorted([*_QUIET_S, _QUIET_SHARE * length_s])[1]
         has_grown = stat[0] >= _GROWTH * item.taken[0] and now_s - item.taken_at_s >= _MIN_GROWING_S
         if item.is_missing or (stat != item.taken and (is_quiet or has_grown)):
-            self.update(item, state="new", error=None, indexed_s=0.0, taken=stat, taken_at_s=now_s)
+            self.update(
+                item,
+                state="new",
+                error=None,
+                indexed_s=0.0,
+                taken=stat,
+                taken_at_s=now_s,
+                visits=item.visits if item.unread_change == "grown" else None,
+                survey="none",
+            )
 
 
 def _id_of(path: Path) -> str:

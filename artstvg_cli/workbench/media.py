@@ -72,5 +72,5 @@ class Media:
         with closing(reader.on_screen(times_s)) as pictures:
             for (key, (tube, kind)), (time_s, rgb) in zip(tubes, pictures, strict=True):
                 self._thumbnails[key, kind] = thumbnail(
-                    rgb, time_s, tube, info.width, kind == "hit"
+                    rgb, time_s, tube, info.width, kind in ("hit", "visit")
                 )

@@ -19,6 +19,7 @@ class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.state = path, path / SERVE_FOLDER
         self.pictures, self._lists = self.state / "pictures", self.state / "searches"
+        self.examples = self.state / "examples"
         require_writable(self._lists)
 
     def require_there(self) -> None:

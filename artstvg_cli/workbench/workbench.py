@@ -4,28 +4,25 @@ Three kinds of thread share it. One scans the folders, one runs the models, and 
 requests.
 """
 
-import hashlib
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from artstvg_cli.core.files import require_writable, write_bytes
-from artstvg_cli.core.request import Example, Request, check_queries
+from artstvg_cli.core.request import Request, check_queries
 from artstvg_cli.core.results import STOPPED, Result
 from artstvg_cli.core.snapshot import CHANGES
 from artstvg_cli.core.text import one_line
 from artstvg_cli.core.zones import Zones
-from artstvg_cli.errors import ArtstvgError, UnreadableError, UsageError
-from artstvg_cli.outputs.examples import read_example
+from artstvg_cli.errors import ArtstvgError, UnreadableError, UsageError, explained
 from artstvg_cli.outputs.exports.formats import NEED_NO_VIDEO
 from artstvg_cli.outputs.ledger import Ledger
-from artstvg_cli.outputs.names import slug
 from artstvg_cli.outputs.page.sections import Json
 from artstvg_cli.outputs.page.thumbnails import example_thumbnail
 from artstvg_cli.outputs.review.finding import REVIEW_NAME, remember_review
+from artstvg_cli.outputs.review.identity import folded
 from artstvg_cli.outputs.review.merging import Review
 from artstvg_cli.outputs.review.selection import Selection
 from artstvg_cli.outputs.saved import SavedResults
@@ -34,20 +31,26 @@ from artstvg_cli.search.folder import ledger_for, require_apart
 from artstvg_cli.search.options import Search
 from artstvg_cli.session import Session
 from artstvg_cli.video import WHOLE, ReadOptions, VideoInfo, pictures_at
-from artstvg_cli.video.pictures import decode_picture
 from artstvg_cli.workbench.downloads import Downloads, Order
 from artstvg_cli.workbench.errors import ChangedError, NotFoundError, NotReadyError
+from artstvg_cli.workbench.examples import Examples
 from artstvg_cli.workbench.history import Asked, History
 from artstvg_cli.workbench.job import Job
 from artstvg_cli.workbench.library import Item, Library
 from artstvg_cli.workbench.media import Media
 from artstvg_cli.workbench.output import OutputFolder
+from artstvg_cli.workbench.overviews import Overviews
+from artstvg_cli.workbench.pins import Pins
+from artstvg_cli.workbench.ranking import Ranker
 from artstvg_cli.workbench.review_file import ReviewFile
 from artstvg_cli.workbench.worker import Worker, carry_decisions_over, report_error
 
 _SCAN_EVERY_S = 1.0
 _SCAN_REST = 20  # after a slow scan, the next waits this many times as long as it took
 _OPEN_SEARCHES = 8  # which stay in memory once they have ended; others are read from disk again
+_TEACHING_SEARCHES = (
+    6  # the latest for a query in other zones or cameras, whose decisions teach too
+)
 
 
 class Workbench:
@@ -69,12 +72,16 @@ class Workbench:
         self.review = ReviewFile(review or output / REVIEW_NAME)
         remember_review(output, self.review.path)
         self.history = History(self._output.state / "history.json")
+        self.pins, self._ranker = Pins(self._output.state / "pins.json"), Ranker(self.review)
+        self.examples = Examples(self._output, self.library)
+        self.overviews = Overviews(scratch, self.library)
         self.media, self.downloads = Media(scratch), Downloads(scratch)
         self._identity, self._lock = session.identity, threading.RLock()
         self._open: dict[str, Job] = {}  # the latest to be used is last
         self._asked: list[Job] = []  # since the server began, the latest first
-        self._worker = Worker(session, self.library, self.review, lambda: self._asked)
+        self._worker = Worker(session, self.library, self.review, self.overviews, self._jobs)
         self._stop = threading.Event()
+        self._pinned: dict[str, Job | str] = {}  # by id; a text says why one cannot be opened
         self.library.scan()
 
     def run(self) -> None:
@@ -84,7 +91,7 @@ class Workbench:
             self._worker.run(self._stop)
         finally:
             self._stop.set()
-            for job in self._asked:
+            for job in self._jobs():
                 self.cancel(job)
 
     def stop(self) -> None:
@@ -98,6 +105,7 @@ class Workbench:
             if (began_s := time.monotonic()) >= scan_at_s:
                 with suppress(OSError):  # a file went while it was being listed
                     self.library.scan()
+                self._open_pinned()
                 scan_at_s = began_s + max(_SCAN_EVERY_S, _SCAN_REST * (time.monotonic() - began_s))
             if item := next((x for x in self.library.items.values() if x.state == "new"), None):
                 try:
@@ -108,6 +116,78 @@ class Workbench:
                         report_error(error)
             else:
                 self._stop.wait(scan_at_s - time.monotonic())
+
+    def _jobs(self) -> list[Job]:
+        pinned = (x for x in [*self._pinned.values()] if isinstance(x, Job))
+        return [*self._asked, *(job for job in pinned if job not in self._asked)]
+
+    def _open_pinned(self) -> None:
+        """One that cannot be opened, as when its example's video is away, is tried again."""
+        for key in self.pins.seen:
+            if not isinstance(self._pinned.get(key), Job):
+                try:
+                    opened: Job | str = self._job_for(self._past(key))
+                except (ArtstvgError, OSError) as error:
+                    opened = one_line(explained(error))
+                self._keep_pinned(key, opened)
+
+    def _keep_pinned(self, key: str, job: Job | str) -> None:
+        with self._lock:
+            if key in self.pins.seen:
+                self._pinned[key] = job
+                if isinstance(job, Job):
+                    job.is_pinned = True
+                    job.state = "done" if job.state == "stopped" else job.state  # so it goes on
+
+    def pin(self, job: Job) -> None:
+        """The hits that it has now are not new."""
+        self._output.require_there()
+        self.pins.mark_seen(job, () if job.is_pinned else None)
+        self._keep_pinned(job.asked.id, job)
+
+    def unpin(self, key: str) -> None:
+        self._past(key)
+        self._output.require_there()
+        with self._lock:
+            self.pins.unpin(key)
+            if isinstance(job := self._pinned.pop(key, None), Job):
+                job.is_pinned = False
+                if job.is_active and job not in self._asked:
+                    self._asked = [*self._asked, job]  # so that it is finished
+
+    def mark_seen(self, job: Job, hits: Collection[str] | None) -> None:
+        if job.is_pinned:
+            self._output.require_there()
+            self.pins.mark_seen(job, hits)
+
+    def pinned(self) -> list[Json]:
+        """Return each standing question, with how many of its hits are new."""
+        listed = []
+        for key, job in [*self._pinned.items()]:
+            if isinstance(job, Job):
+                self._rank(job)
+                state, new = job.state_of(job.videos()), len(self.pins.new_hits(job))
+                one = {"name": job.name, "state": state, "error": job.error, "new": new}
+            else:
+                past = self.history.searches.get(key)
+                name = past and (past.asked.query or past.asked.like or past.asked.like_action)
+                one = {"name": name or key, "state": "failed", "error": job, "new": 0}
+            listed.append({"id": key, **one})
+        return listed
+
+    def search_json(self, job: Job, since: str = "") -> Json:
+        self._rank(job)
+        return job.to_json(since) | {"new": len(new := self.pins.new_hits(job)), "new_hits": new}
+
+    def _rank(self, job: Job) -> None:
+        def subject_of(asked: Asked) -> object:
+            return folded(asked.query), asked.like, asked.like_action
+
+        alike = []
+        for past in self.history.searches.values():
+            if past.asked != job.asked and subject_of(past.asked) == subject_of(job.asked):
+                alike.append(past.asked)
+        self._ranker.rank(job, lambda: [*map(self._job_for, alike[:_TEACHING_SEARCHES])])
 
     def status(self) -> Json:
         items = self.library.present
@@ -120,7 +200,8 @@ class Workbench:
             "indexed": states.count("indexed"),
             "failed": states.count("failed"),
             "missing": sum(item.is_missing for item in self.library.without_renamed()),
-            "searching": next((job.name for job in self._asked if job.state == "searching"), None),
+            "searching": next((job.name for job in self._jobs() if job.state == "searching"), None),
+            "pinned": self.pinned(),
             "indexing": indexing and {"video": indexing.id, "seconds": indexing.indexed_s},
             "review": str(self.review.path),
             "revisions": {
@@ -169,9 +250,12 @@ class Workbench:
                 self._worker.interrupt.set()
 
     def job(self, key: str) -> Job:
+        return self._job_for(self._past(key))
+
+    def _past(self, key: str) -> Asked:
         if key not in self.history.searches:
             raise NotFoundError("there is no such search")
-        return self._job_for(self.history.searches[key].asked)
+        return self.history.searches[key].asked
 
     def open_results(self) -> list[Result]:
         with self._lock:
@@ -186,15 +270,17 @@ class Workbench:
         job = self._load(asked)  # which may be slow, so other requests are not held up
         with self._lock:
             for key, old in [*self._open.items()][:-_OPEN_SEARCHES]:
-                if old not in self._asked:
+                if old not in self._asked and not old.is_pinned:
                     del self._open[key]
             return self._open.setdefault(asked.id, job)
 
     def _load(self, asked: Asked) -> Job:
         """Take the results that are on disk. No model is needed, so they can be seen at once."""
-        examples = (self._example(asked.like),) if asked.like else ()
-        queries = (asked.query,) if asked.query or not examples else ()
-        request = Request(queries, examples=examples, zones=Zones.parse(asked.zones, ()))
+        examples = (self.examples.looks(asked.like),) if asked.like else ()
+        actions = (self.examples.action(asked.like_action),) if asked.like_action else ()
+        queries = (asked.query,) if asked.query or not (examples or actions) else ()
+        zones = Zones.parse(asked.zones, ())
+        request = Request(queries, examples=examples, zones=zones, actions=actions)
         search = Search(request, WHOLE, ReadOptions())
         self._output.require_there()
         ledger = ledger_for(self._output.path, search, self._identity)
@@ -232,29 +318,6 @@ class Workbench:
             raise NotFoundError("this is not a search by example")
         return example_thumbnail(examples[0])
 
-    def _example(self, like: str) -> Example:
-        """Take only a picture that was sent here, or a hit in one of the library's videos."""
-        name, _, number = like.rpartition("#")
-        folder, pictures = self._output.path, self._output.pictures
-        if like in (path.name for path in pictures.glob("*")):
-            return read_example(pictures / like)
-        if name not in (path.name for path in folder.glob("*.json")):
-            raise UsageError(f"{like[:80]!r} is neither a picture that was sent nor a saved hit")
-        video = Result.load(folder / name).video
-        source = self.library.source(self.library.at(Path(video.path)), video.sha256)
-        return read_example(f"{folder / name}#{number}", source)
-
-    def add_picture(self, name: str, data: bytes) -> str:
-        """Store a picture to search by, and return what to give as a search's `like`."""
-        if decode_picture(data, name := one_line(name)[:200]) is None:
-            raise UsageError(f"{name}: not a whole JPEG, PNG, WebP, TIFF or BMP picture")
-        self._output.require_there()
-        require_writable(folder := self._output.pictures)
-        # Decisions go by the query, which has this name, so two pictures must not share one.
-        stored = f"{slug(Path(name).stem) or 'picture'}-{hashlib.sha256(data).hexdigest()[:6]}"
-        write_bytes(folder / stored, data)
-        return stored
-
     def thumbnail(self, job: Job, video_id: str, hit_id: str) -> bytes:
         with job.lock:
             video = next((x for x in job.videos() if x.item.id == video_id), None)
@@ -264,16 +327,24 @@ class Workbench:
         info = self.library.source(video.item, section["video"]["sha256"])
         return self.media.thumbnail(info, hit_id, tubes)
 
+    def visit_thumbnail(self, video_id: str, visit_id: str) -> bytes:
+        section, tubes = self.overviews.section(item := self.library.get(video_id))
+        if visit_id not in tubes:
+            raise NotFoundError("this video has no such visit")
+        info = self.library.source(item, section["video"]["sha256"])
+        return self.media.thumbnail(info, visit_id, tubes)
+
     def export(self, job: Job, order: Order) -> tuple[str, list[str]]:
         review = Review(self.review.path, self.review.read())
         self.library.scan()  # a file may have changed a moment ago
         for video in job.videos():
             if video.result:
                 self.library.settle(video.item)
+        self._rank(job)
         with job.lock:
             videos, unsearched = job.videos(), [*job.unsearched()]
             done = {x.saved or x.item.path: x for x in videos if x.standing}
-            results = {path: x.result for path, x in done.items() if x.result}
+            results = {path: x.standing for path, x in done.items() if x.standing}
             changes = {path: x.change for path, x in done.items()}
         if changed := [x.item.name for x in videos if x.change == "replaced"]:
             if not results and order.format != "summary":

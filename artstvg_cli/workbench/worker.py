@@ -1,4 +1,7 @@
-"""The one thread that runs the models. Searches come first, the latest first; then indexing."""
+"""The one thread that runs the models.
+
+Searches come first, the latest first; then standing questions, indexing, and the overview.
+"""
 
 import logging
 import threading
@@ -21,6 +24,7 @@ from artstvg_cli.session import Session
 from artstvg_cli.video import FileFootage
 from artstvg_cli.workbench.job import Job, Progress, State
 from artstvg_cli.workbench.library import Item, Library
+from artstvg_cli.workbench.overviews import Overviews
 from artstvg_cli.workbench.preview import Preview
 from artstvg_cli.workbench.review_file import ReviewFile
 
@@ -30,9 +34,15 @@ _log = logging.getLogger("artstvg")
 
 class Worker:
     def __init__(
-        self, session: Session, library: Library, review: ReviewFile, jobs: Callable[[], list[Job]]
+        self,
+        session: Session,
+        library: Library,
+        review: ReviewFile,
+        overviews: Overviews,
+        jobs: Callable[[], list[Job]],
     ) -> None:
-        """`jobs` gives the searches that have been asked, the latest first."""
+        """`jobs` gives the searches that have been asked, the latest first; then the pinned."""
+        self._overviews = overviews
         self._session, self._library, self._review, self._jobs = session, library, review, jobs
         self.interrupt = Interrupt()  # set it to have the worker choose its task again
         self.is_ready = False
@@ -52,18 +62,19 @@ class Worker:
                         self._search(job)
                     elif item := self._next_item():
                         self._index(item)
-                    else:
+                    elif not self._survey():
                         self.interrupt.wait(_IDLE_S)
 
     def _next_job(self) -> Job | None:
-        """The latest search also takes in the files that have come or changed since it ended."""
+        """The latest search and the pinned ones take in the files that have come or changed."""
         jobs = self._jobs()
         if active := next((job for job in jobs if job.is_active), None):
             return active
-        with suppress(IndexError), jobs[0].lock:
-            if jobs[0].state == "done" and jobs[0].due():
-                jobs[0].state = "waiting"
-                return jobs[0]
+        for job in jobs:
+            with job.lock:
+                if (job.is_latest or job.is_pinned) and job.state == "done" and job.due():
+                    job.state = "waiting"
+                    return job
         return None
 
     def _next_item(self) -> Item | None:
@@ -72,7 +83,7 @@ class Worker:
     def _index(self, item: Item) -> None:
         library, taken = self._library, item.taken
 
-        def on_progress(time_s: float) -> None:
+        def on_progress(_: int, time_s: float) -> None:
             item.indexed_s = time_s
             self.interrupt.check()
 
@@ -83,13 +94,44 @@ class Worker:
             library.update(item, state="indexing")
             with memory_explained():
                 coverage = self._session.open_grounder.index.sightings(footage, lambda _: None)
-                coverage = coverage or self._session.index(footage, on_progress, keep=False)
-            changes = _indexed(item, coverage.end_s, coverage.damage)
+            if coverage:
+                changes = _indexed(item, coverage.end_s, coverage.damage)
+            else:  # this indexes it, and shows who is there meanwhile
+                (found,) = self._overviews.survey(self._session, [item], [footage], on_progress)
+                self._session.require_indexed(footage, found.damage, is_kept=False)
+                changes = _indexed(item, found.video.duration, found.damage) | {"survey": "alone"}
         except Exception as error:  # one video must not end the server
             changes = {"state": "failed", "error": item.reason(error)}
             report_error(error)
         finally:
             self._leave_item(item, taken, changes)
+
+    def _survey(self) -> bool:
+        """Give the indexed videos their overviews, until there is other work. False if all have."""
+        indexed = {
+            x.path: x for x in self._library.present if x.state == "indexed" and x.seen == x.taken
+        }
+        if all(item.survey == "done" for item in indexed.values()):
+            return False
+        for paths in recordings([*indexed][::-1], None, self._session.cache):  # the latest first
+            self.interrupt.check()
+            items = [indexed[path] for path in paths]
+            if all(item.survey == "done" for item in items):
+                continue
+            taken = [item.taken for item in items]
+            try:
+                if len(items) > 1 or items[0].survey == "none":
+                    files = [*map(self._library.read, items)]
+                    self._overviews.survey(
+                        self._session, items, files, lambda *_: self.interrupt.check()
+                    )
+            except Exception as error:
+                report_error(error)
+            for item, its_taken in zip(items, taken, strict=True):
+                self._leave_item(item, its_taken, {"survey": "done"})
+            if self._next_item() or self._next_job():
+                break
+        return True
 
     def _leave_item(self, item: Item, taken: object, changes: dict[str, object]) -> None:
         if item.taken == taken and not item.is_missing:  # or else it has changed meanwhile
@@ -107,24 +149,31 @@ class Worker:
             if not job.is_active:
                 return
             job.state, job.error = "searching", None
+        # What a command takes for the last search is what was asked last, and no standing question.
         record = RunRecord(job.ledger.output)
+        is_last_run = job.is_latest or not job.is_pinned or not record.hold()
+
+        def note(videos: Sequence[Progress]) -> None:
+            for video in videos if is_last_run else ():
+                if video.saved:
+                    record.add(video.saved.name)
+            record.hold()
+
         try:
             self._protect_cache()
-            record.begin()
+            if is_last_run:
+                record.begin()
             if not job.is_previewed:
                 Preview(job, self._session, self._library, self.interrupt).run()
                 job.is_previewed = True
             self._session.prepare(job.search.request.queries)
-            for video in job.finished():
-                if video.saved:
-                    record.add(video.saved.name)
+            note(job.finished())
             for videos in self._due_recordings(job):
                 self.interrupt.check()
                 self._search_recording(job, videos)
-                for video in videos:
-                    if video.saved:
-                        record.add(video.saved.name)
-            record.finish(video.saved.name for video in job.finished() if video.saved)
+                note(videos)
+            if is_last_run:
+                record.finish(video.saved.name for video in job.finished() if video.saved)
             _leave(job, "done")
         except Interrupted:
             _leave(job, "waiting")

@@ -12,7 +12,7 @@ import pytest
 from helpers import assert_refused, ffmpeg, invoke, number_of, read_all, result_for, tube
 
 from artstvg_cli.core.results import QueryResult, TimedBox, Tube
-from artstvg_cli.outputs.exports.cuts import to_edl
+from artstvg_cli.outputs.exports.cuts import edits_of, to_edl
 from artstvg_cli.outputs.exports.mot import labels
 from artstvg_cli.outputs.exports.spans import Cutting
 from artstvg_cli.outputs.exports.timecode import Timebase
@@ -99,7 +99,8 @@ def test_a_folder_of_results_goes_on_past_a_missing_video(numbered, tmp_path):
 )  # fmt: skip
 def test_an_edl_is_on_a_legal_timebase_and_right_after_an_hour(numbered, rate, base, label):
     info = replace(probe(numbered), rate=Fraction(rate))
-    (edl,) = to_edl(result_for(numbered, tube(3600, 3602), duration_s=4000), info, Cutting())
+    edits = edits_of([(result_for(numbered, tube(3600, 3602), duration_s=4000), info)], Cutting())
+    (edl,) = to_edl(edits, Timebase.of(info), "hour")
     assert f" C        {label} " in edl and f"TIMEBASE: {base} FPS" in edl
 
 

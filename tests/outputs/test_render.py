@@ -77,7 +77,10 @@ def test_any_text_can_be_a_caption(numbered, tmp_path, query):
 @pytest.mark.parametrize("letters", ["红车", "あア", "한글", "Жщ", "λξ", "אש", "سع"])
 def test_other_scripts_get_their_own_letters(letters):
     blank, box = np.zeros((480, 640, 3), np.uint8), np.array([100.0, 100, 200, 200])
-    drawn = {annotate(blank, 0, [Mark(0, text, "1.00", box)]).tobytes() for text in (*letters, "?")}
+    drawn = {
+        annotate(blank, "00:00:00.0", [Mark(0, text, "1.00", box)]).tobytes()
+        for text in (*letters, "?")
+    }
     assert len(drawn) == 3
 
 
@@ -88,7 +91,7 @@ def test_a_long_caption_is_shown_whole_and_within_the_picture(query, size_px):
     lines, _ = caption(query, "0.90", max(11, round(min(size_px) / 26)), room_px)
     assert "".join("".join(lines).split()) == "".join(query.split()) + "0.90"
     blank, box = np.full((*size_px[::-1], 3), 99, np.uint8), np.array([0.0, 200, 9, 209])
-    picture = annotate(blank, 0, [Mark(0, query, "0.90", box)])
+    picture = annotate(blank, "00:00:00.0", [Mark(0, query, "0.90", box)])
     assert (picture[:, -1] == 99).all() and is_marked(picture[190, 0])
 
 

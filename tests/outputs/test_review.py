@@ -136,7 +136,7 @@ def test_cut_lists_mark_each_query_and_take_handles_and_merge(numbered, tmp_path
 def test_no_caption_covers_a_small_target(corner):
     boxes = [np.add((*corner, *corner), (x, y, x + 12, y + 16)) for x, y in ((0, 0), (-20, -20))]
     marks = [Mark(0, "a person in a long coat", "0.90", box.clip(0), 1) for box in boxes]
-    picture = annotate(np.full((240, 320, 3), 99, np.uint8), 0, marks)
+    picture = annotate(np.full((240, 320, 3), 99, np.uint8), "00:00:00.0", marks)
     for x1, y1, x2, y2 in boxes:
         assert (
             picture[max(0, y1 + 3) : max(0, y2 - 3), max(0, x1 + 3) : max(0, x2 - 3)] == 99

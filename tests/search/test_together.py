@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from stays import SIZE_PX, asking, finder, stay
 
+from artstvg_cli.core.results import Thresholds
 from artstvg_cli.search.answers import AnswerBuilder
-from artstvg_cli.search.candidate import Thresholds
 from artstvg_cli.search.when.watcher import ActionModel, Watcher
 from artstvg_cli.steps.company import Company, Neighbours
 

@@ -14,12 +14,11 @@ from helpers import FIRST_PASS, assert_refused, ffmpeg, invoke, number_of, read_
 
 from artstvg_cli.core.arrays import logit
 from artstvg_cli.core.request import Request
-from artstvg_cli.core.results import TimedBox, Timeline, Tube
+from artstvg_cli.core.results import Thresholds, TimedBox, Timeline, Tube
 from artstvg_cli.query.embedding import Embeddings, Query
 from artstvg_cli.query.phrases import phrases_of
 from artstvg_cli.query.reader import read
 from artstvg_cli.search.answers import AnswerBuilder
-from artstvg_cli.search.candidate import Thresholds
 from artstvg_cli.search.crops.frames import FileFrames, FrameBuffer
 from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.whether.calibration import Measured, Measurements, VerificationCalibration

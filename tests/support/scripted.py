@@ -13,8 +13,8 @@ from browsing import PATIENCE_S
 
 from artstvg_cli import Session
 from artstvg_cli.core.listener import NO_LISTENER
-from artstvg_cli.core.results import QueryResult
-from artstvg_cli.search.result import build_result
+from artstvg_cli.core.results import QueryResult, Thresholds
+from artstvg_cli.search.result import as_overview, build_result
 from artstvg_cli.video import Coverage
 from artstvg_cli.workbench.server import serving
 
@@ -29,7 +29,7 @@ class ScriptedSession(Session):
 
     def __init__(self, script, quality="balanced"):
         super().__init__(quality=quality)
-        self.script, self.requests = script, []
+        self.script, self.visits, self.requests = script, {}, []
         self.verdicts = None  # if it is a number, only so many more candidates are verified
 
     @property
@@ -40,8 +40,14 @@ class ScriptedSession(Session):
     def prepare(self, queries):
         pass
 
-    def index(self, footage, on_progress, keep=True):
-        return Coverage(footage.header_duration_s)
+    def overview(self, files, on_progress, on_visit):
+        return [
+            as_overview(x, self.visits.get(x.info.path.stem, ()), Coverage(x.header_duration_s))
+            for x in files
+        ]
+
+    def require_indexed(self, footage, damage, is_kept):
+        pass
 
     def search_recording(self, files, request, listeners):
         return [self.search(x, request, y) for x, y in zip(files, listeners, strict=True)]
@@ -58,7 +64,9 @@ class ScriptedSession(Session):
             self.verdicts = self.verdicts and self.verdicts - 1
             tell(key, [tube] * (tube.score >= 0.5))
         found = tuple(tube for tube in tubes if tube.score >= 0.5)
-        answers = [QueryResult(name, found) for name in request.names]
+        answers = [
+            QueryResult(name, found, thresholds=Thresholds(0.5, 0.1)) for name in request.names
+        ]
         return build_result(footage, request, answers, Coverage(footage.header_duration_s))
 
 

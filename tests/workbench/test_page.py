@@ -83,7 +83,7 @@ def test_a_zone_a_hit_and_a_dropped_picture_each_begin_a_search(page, api, scrip
     assert "in a zone of door" in page.text("#filters") and page.find("#zones .zones")
 
     page.click_card("#2")
-    assert next_request(lambda: page.click("#more")).names == ("like door-2.json#2",)
+    assert next_request(lambda: page.click("#more")).names[0].startswith("like door-00.00.04-")
     picture = cv2.imencode(".png", read_all(numbered)[0].rgb)[1].tolist()
     (example,) = next_request(lambda: page.js(DROP, picture)).examples
     assert "him" in example.name
@@ -110,7 +110,7 @@ def test_every_export_is_a_button(page, api):
             assert "report.html" in zipfile.ZipFile(path).namelist()
     assert names == [
         *("door-00.00.04-a-man-hit2.mp4", "mp4.mp4", "report.zip", "csv.csv", "summary.csv"),
-        *("otio.otio", "edl.edl", "vtt.vtt", "mot.txt", "cvat.zip"),
+        *("otio.otio", "edl.edl", "vtt.vtt", "mot.txt", "cvat.zip", "coco.zip"),
     ]
 
 

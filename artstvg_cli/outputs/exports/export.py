@@ -12,14 +12,16 @@ from artstvg_cli.core.results import Result
 from artstvg_cli.core.text import counted
 from artstvg_cli.errors import UnreadableError, UsageError
 from artstvg_cli.outputs.captions import NOT_VERIFIED
-from artstvg_cli.outputs.exports import cuts, mot, summary, text
+from artstvg_cli.outputs.exports import coco, cuts, mot, summary, text
 from artstvg_cli.outputs.exports.clips import ClipFolder, write_clip
 from artstvg_cli.outputs.exports.formats import SUFFIXES, Format
 from artstvg_cli.outputs.exports.framing import ClipStyle
 from artstvg_cli.outputs.exports.spans import Cutting
-from artstvg_cli.outputs.names import fresh_path
+from artstvg_cli.outputs.exports.timecode import Timebase
+from artstvg_cli.outputs.names import fresh_path, names_to_send
 from artstvg_cli.outputs.review.identity import hit_id
 from artstvg_cli.outputs.saved import SavedResults
+from artstvg_cli.outputs.timeline import warn_of_untimed
 from artstvg_cli.video.stamp import is_ours
 
 _log = logging.getLogger("artstvg")
@@ -32,10 +34,15 @@ class Export:
     style: ClipStyle
     output: Path | None
     failures: Failures = field(default_factory=Failures)
+    by_time: bool = False  # whether all cameras' hits come in one list, in order of time of day
 
     def write(self, kind: Format) -> Iterator[Path]:
         """Yield each file as it is written."""
-        return self._write_clips() if kind == "clips" else self._write_files(kind, SUFFIXES[kind])
+        if self.by_time:
+            warn_of_untimed(self.saved.chosen.values())
+        if kind in SUFFIXES:
+            return self._write_files(kind, SUFFIXES[kind])
+        return self._write_clips() if kind == "clips" else self._write_coco()
 
     def _write_files(self, kind: Format, suffix: str) -> Iterator[Path]:
         results, output = self.saved.chosen, self.output
@@ -44,11 +51,14 @@ class Export:
             yield self._write(f"{self.saved.stem}-summary", suffix, table)
             return
         if kind == "csv":
-            yield self._write(self.saved.stem, suffix, text.to_csv(list(results.values())))
+            yield self._write(
+                self.saved.stem, suffix, text.to_csv([*results.values()], self.by_time)
+            )
             return
-        is_one_file = kind == "otio" or len(results) == 1 or self._names_a_file
+        is_joined = kind == "otio" or self.by_time
+        is_one_file = is_joined or len(results) == 1 or self._names_a_file
         found = {path: result for path, result in results.items() if result.hits}
-        if kind != "otio":
+        if not is_joined:
             self._require_room_for(len(found), kind)
         if not found and is_one_file and output and output.is_file():
             found = dict([next(iter(results.items()))])  # so that the file loses its old hits
@@ -57,12 +67,33 @@ class Export:
         sources = []
         for path, result in found.items():
             with self.failures.catching():
-                if kind == "otio":
+                if is_joined:
                     sources.append((result, self.saved.source(result)))
                 else:
                     yield from self._write_one(kind, result, path.stem, suffix)
-        if sources:
-            yield self._write(self.saved.stem, suffix, cuts.to_otio(sources, self.cutting))
+        edits = cuts.edits_of(sources, self.cutting, self.by_time)
+        if sources and kind == "otio":
+            yield self._write(self.saved.stem, suffix, cuts.to_otio(edits))
+        elif sources:
+            base = max((Timebase.of(info) for _, info in sources), key=lambda x: x.rate)
+            yield from self._write_edl(self.saved.stem, cuts.to_edl(edits, base, "artstvg"))
+
+    def _write_coco(self) -> Iterator[Path]:
+        saved, beside = self.saved, next(iter(self.saved.chosen)).parent
+        if self.output and (self._names_a_file or self.output.suffix.lower() == ".json"):
+            raise UsageError(f"{self.output}: coco makes a folder; name one, as in -o coco/")
+        folder = self.output or beside
+        if any(folder.resolve() == path.parent.resolve() for path in saved.chosen):
+            folder /= f"{saved.stem}-coco"  # or its annotations would be taken for a result
+        found = {path: result for path, result in saved.chosen.items() if result.hits}
+        if not (found or (folder / coco.ANNOTATIONS).exists()):
+            return
+        data_set = coco.CocoFolder(folder)
+        names = names_to_send(result.video.path for result in found.values())
+        for path, result in found.items():
+            with self.failures.catching():
+                data_set.add(result, saved.source(result), path.stem, names[result.video.path])
+        yield data_set.finish()
 
     def _write_clips(self) -> Iterator[Path]:
         saved, folder_at = self.saved, cache(ClipFolder)
@@ -135,14 +166,18 @@ class Export:
                 _log.warning("%s has hits that are %s, which %s lists", path, NOT_VERIFIED, sidecar)
             yield path
         else:
-            first, *rest = cuts.to_edl(result, info, self.cutting)
-            yield (path := self._write(stem, suffix, first))
-            for number, edl in enumerate(rest, 2):
-                with fresh_path(path.parent, f"{path.stem}-part{number}", suffix) as part:
-                    write_bytes(part, edl.encode(errors="replace"))
-                yield part
-            if rest:
-                _log.warning("an EDL holds %d cuts, so %s is in parts", cuts.MAX_EDL_EVENTS, path)
+            edits = cuts.edits_of([(result, info)], self.cutting)
+            yield from self._write_edl(stem, cuts.to_edl(edits, Timebase.of(info), info.path.stem))
+
+    def _write_edl(self, stem: str, lists: list[str]) -> Iterator[Path]:
+        (first, *rest), suffix = lists, SUFFIXES["edl"]
+        yield (path := self._write(stem, suffix, first))
+        for number, edl in enumerate(rest, 2):
+            with fresh_path(path.parent, f"{path.stem}-part{number}", suffix) as part:
+                write_bytes(part, edl.encode(errors="replace"))
+            yield part
+        if rest:
+            _log.warning("an EDL holds %d cuts, so %s is in parts", cuts.MAX_EDL_EVENTS, path)
 
     def _write(self, stem: str, suffix: str, data: str | bytes) -> Path:
         with self.saved.output_path(self.output, stem, suffix) as path:

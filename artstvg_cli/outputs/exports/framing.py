@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from artstvg_cli.core.arrays import Array, Picture
 from artstvg_cli.core.boxes import box_size
 from artstvg_cli.core.results import Tube
+from artstvg_cli.core.text import clock
 from artstvg_cli.errors import UsageError
 from artstvg_cli.outputs.annotated import marks_of
 from artstvg_cli.outputs.drawing import annotate, box_in
@@ -76,7 +77,7 @@ class ClipStyle:
                 rgb = rgb[top : top + height, left : left + width]
                 corner, size = (left, top) * 2, (width, height) * 2
                 marks = [m._replace(box=np.clip(m.box - corner, 0, size)) for m in marks]
-            return annotate(rgb, time_s, marks) if self.boxes else rgb
+            return annotate(rgb, clock(time_s), marks) if self.boxes else rgb
 
         return paint
 

@@ -9,6 +9,7 @@ from artstvg_cli.core.results import Result
 from artstvg_cli.core.text import clock, one_line
 from artstvg_cli.outputs.captions import score_text
 from artstvg_cli.outputs.names import names_to_send
+from artstvg_cli.outputs.timeline import in_order_of_time
 
 _BOX = "x1", "y1", "x2", "y2"
 _COLUMNS = (
@@ -30,15 +31,18 @@ _COLUMNS = (
 )
 
 
-def to_csv(results: Sequence[Result]) -> str:
-    """A row for each hit, best first, with its box halfway through."""
-    return as_csv(_COLUMNS, _rows(results))
+def to_csv(results: Sequence[Result], by_time: bool = False) -> str:
+    """A row for each hit, by default best first, with its box halfway through."""
+    return as_csv(_COLUMNS, _rows(results, by_time))
 
 
-def _rows(results: Sequence[Result]) -> Iterator[list[object]]:
+def _rows(results: Sequence[Result], by_time: bool) -> Iterator[list[object]]:
     names = names_to_send(result.video.path for result in results)
     hits = [(result, hit) for result in results for hit in result.hits]
-    for result, (_, query, tube) in sorted(hits, key=lambda pair: -pair[1].tube.score):
+    hits.sort(key=lambda pair: -pair[1].tube.score)
+    if by_time:
+        hits = in_order_of_time((result, hit.tube.start, (result, hit)) for result, hit in hits)
+    for result, (_, query, tube) in hits:
         is_seen = tube.boxes and tube.is_seen_at(tube.middle_seen)
         box = tube.boxes_at(tube.middle_seen).round(1).tolist() if is_seen else [""] * 4
         words = map(cell, (names[result.video.path], query))

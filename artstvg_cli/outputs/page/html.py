@@ -6,33 +6,13 @@ from typing import Any, Literal
 
 Use = Literal["report", "serve"]
 _SHARED = (
-    *(
-        "dom",
-        "matching",
-        "review",
-        "undo",
-        "loading",
-        "events",
-        "rows",
-        "totals",
-        "cards",
-        "list",
-        "axis",
-        "cameras",
-    ),
-    *("player", "zones", "controls"),
-)
+    "dom", "matching", "review", "undo", "loading", "events", "order", "rows", "totals", "cards",
+    "list", "axis", "cameras", "player", "zones", "controls",
+)  # fmt: skip
+_SERVED = "api", "footage", "filters", "search", "examples", "visits", "pins", "exports", "main"
 _SCRIPTS = {
     "report": (*_SHARED, "report/storage", "report/main"),
-    "serve": (
-        *_SHARED,
-        "serve/api",
-        "serve/footage",
-        "serve/filters",
-        "serve/search",
-        "serve/exports",
-        "serve/main",
-    ),
+    "serve": (*_SHARED, *(f"serve/{name}" for name in _SERVED)),
 }
 
 

@@ -20,7 +20,7 @@ from artstvg_cli.outputs.review.identity import folded, footage_id, hit_id
 from artstvg_cli.outputs.subjects import by_subject
 
 Json = dict[str, Any]
-Kind = Literal["hit", "checking", "possible", "miss"]
+Kind = Literal["hit", "checking", "possible", "miss", "visit"]
 _MIN_MISS_SCORE = 0.1  # a weaker miss is not worth a card
 
 
@@ -56,6 +56,7 @@ def hit_json(result: Result, query: str, tube: Tube, kind: Kind) -> Json:
         "gaps": tube.gaps,
         "steps": [*map(asdict, tube.steps)],
         "missing": tube.missing,
+        "learnt": tube.learnt and asdict(tube.learnt),
         "evidence": [*map(asdict, tube.evidence)],
         "boxes": [[timed.time, *timed.box] for timed in tube.boxes],
         "others": [[[x.time, *x.box] for x in other.boxes] for other in tube.others if other.boxes],

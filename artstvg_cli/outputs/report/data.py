@@ -18,6 +18,7 @@ from artstvg_cli.outputs.review.files import FIELDS, Decision
 from artstvg_cli.outputs.review.identity import folded, hit_ids
 from artstvg_cli.outputs.review.matching import file_name, place_of
 from artstvg_cli.outputs.saved import SavedResults
+from artstvg_cli.outputs.timeline import camera_names
 
 
 def report_data(
@@ -25,7 +26,7 @@ def report_data(
 ) -> Json:
     results, decisions = shown.values(), list[Decision]()
     names = short_names(result.video.path for result in results)
-    cameras = short_names(map(camera, results))
+    cameras = camera_names(results)
     footage = _common_folder([Path(result.video.path) for result in results])
     sections, keys, video_ids = list[Json](), dict[int, str](), dict[object, str]()
     for path, result in shown.items():

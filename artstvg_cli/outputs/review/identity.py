@@ -10,7 +10,8 @@ def hit_id(result: Result, hit: Hit) -> str:
     """Return an id that survives a move of the result, and fits no hit of another search."""
     video, tube = result.video, hit.tube
     where = [[float(x) for x in timed.box] for timed in tube.boxes[:1]]
-    when = [float(x) for x in (tube.start, tube.end, tube.score)]
+    score = tube.learnt.score_before if tube.learnt else tube.score
+    when = [float(x) for x in (tube.start, tube.end, score)]
     facts = video.sha256 or video.path, Path(video.path).name, video.track, hit.query, when, where
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 

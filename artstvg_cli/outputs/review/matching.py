@@ -39,7 +39,7 @@ def with_places(decisions: Decisions, results: Iterable[Result]) -> Decisions:
     placed = dict(decisions)
     if without := {key for key, decision in decisions.items() if not decision.get("place")}:
         for result in results:
-            for hit in result.listed:
+            for hit in result.numbered:
                 if (key := hit_id(result, hit)) in without:
                     names = {"video": file_name(result), "query": folded(hit.query)}
                     placed[key] = (
@@ -86,8 +86,7 @@ def decisions_by_hit(decisions: Decisions, results: Collection[Result]) -> Decis
     for result in results if decisions else ():
         footage, name = footage_id(result.video), file_name(result)
         for answer in result.results:
-            listed = *answer.tubes, *answer.misses
-            tubes = {hit_id(result, Hit(0, answer.query, tube)): tube for tube in listed}
+            tubes = {hit_id(result, Hit(0, answer.query, x)): x for x in answer.candidates}
             alike = by_search[footage, result.video.track, folded(answer.query)]
             loose = [x for x in alike if x["id"] not in tubes and is_of(x, footage, name)]
             found |= _by_place(loose, tubes)

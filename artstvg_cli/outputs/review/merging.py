@@ -7,13 +7,17 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from artstvg_cli.outputs.review.files import FIELDS, Decision, Decisions
+from artstvg_cli.outputs.review.files import FIELDS, Decision, Decisions, read_review
 
 
 class Review(NamedTuple):
     path: Path
     decisions: Decisions
     is_named: bool = True  # if not, it was found beside the results
+
+
+def read_reviews(paths: Iterable[str | Path]) -> list[Review]:
+    return [Review(Path(path), read_review(Path(path))) for path in paths]
 
 
 # It is given the decision that came of it, the field, and the review whose value was taken.

@@ -35,6 +35,9 @@ class ActionHead(nn.Module):
         super().__init__()
         self.config = config
         self.linear = nn.Linear(config.width + STATES, len(config.classes))
+        # Of the embeddings that it was trained on.
+        self.mean = nn.Buffer(torch.zeros(config.width))
+        self.deviation = nn.Buffer(torch.ones(config.width))
 
     def forward(self, features: Tensor) -> Tensor:
         """From the clips along one stay [T, width + STATES] to logits [T, classes]."""
@@ -46,6 +49,11 @@ class ActionHead(nn.Module):
         is_named = torch.tensor([name in names for name in self.config.classes])
         named, other = (by_class[:, x].logsumexp(1) for x in (is_named, ~is_named))
         return np.asarray(named - other, float)
+
+    def directions(self, features: Array) -> Array:
+        """[T, D] of unit length. Their cosine says whether two clips show the same movement."""
+        standard = (features[:, : self.config.width] - self.mean.numpy()) / self.deviation.numpy()
+        return np.asarray(standard / np.linalg.norm(standard, axis=1, keepdims=True))
 
 
 def features_of(embedding: Vector, motion: Motion, clip: Clip) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from artstvg_cli.core.arrays import moving_max, sigmoid
 from artstvg_cli.core.pace import frames_in
 from artstvg_cli.core.results import Evidence, Other, TimedStep
+from artstvg_cli.core.traits import MOTION
 from artstvg_cli.core.tubes import parts_in_zones
 from artstvg_cli.core.zones import Zones
 from artstvg_cli.query.embedding import Query, StepQuery
@@ -207,6 +208,8 @@ def _event(
         others.append(
             Other(who.subject, motion.company.tube_of(member, tube.start, tube.end).boxes)
         )
+    if watched := [span for span in seen if span.motion]:
+        tube = replace(tube, traits={MOTION: min(watched, key=lambda span: span.logit).motion})
     return replace(
         one,
         action=min((span.action for span in seen if span.action is not None), default=None),

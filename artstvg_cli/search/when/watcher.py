@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from artstvg_cli.core.traits import packed
 from artstvg_cli.models.protocols import VideoModel
 from artstvg_cli.search.candidate import MIN_CLAIMED_LOGIT
 from artstvg_cli.search.crops.cache import CropCache
@@ -15,6 +16,8 @@ from artstvg_cli.search.crops.clips import Clip, clip_of, clip_times_s
 from artstvg_cli.search.when.actions import ActionHead, features_of
 from artstvg_cli.steps.kind import Span, StepPhrases
 from artstvg_cli.steps.motion import Motion
+
+_CLIPS_APART = 1.0  # two clips whose directions are this far apart are no longer alike
 
 
 class ActionModel(NamedTuple):
@@ -53,12 +56,22 @@ class Watcher:
                 watched.append(spans)
                 continue
             features = np.stack([features_of(known[x], motion, x) for x in in_order])
-            logits = self.model.head.logits(features, kind.action.names)
-            logit_of = dict(zip(in_order, logits, strict=True))
+            directions, likeness = self.model.head.directions(features), kind.action.likeness
+            logits = (
+                likeness(directions)
+                if likeness
+                else self.model.head.logits(features, kind.action.names)
+            )
+            row_of = {clip: row for row, clip in enumerate(in_order)}
             watched.append([])
             for span, some in zip(spans, seen, strict=True):
-                its = np.array([*some]), np.array([logit_of[x] for x in some.values()])
-                watched[-1] += kind.watched(span, motion, *its) if some else [span]
+                if not some:
+                    watched[-1].append(span)
+                    continue
+                times_s, rows = np.array([*some]), [row_of[clip] for clip in some.values()]
+                for one in kind.watched(span, motion, times_s, logits[rows]):
+                    direction = directions[rows[np.abs(times_s - one.peak_s).argmin()]]
+                    watched[-1].append(one._replace(motion=packed(direction / _CLIPS_APART)))
         return watched
 
     def _clips(self, proposed: Proposed, span: Span) -> dict[float, Clip]:

@@ -1,18 +1,21 @@
 """From what verification measured of a candidate to the chance that the candidate is right."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from artstvg_cli.core.arrays import logit, sigmoid, soft_min
+from artstvg_cli.core.results import Tube
+from artstvg_cli.core.traits import EVIDENCE, packed
 from artstvg_cli.search.candidate import DOUBT_LOGITS, Candidate
 
 _ALIKE_LOGITS = 0.5  # two candidates that differ by less in their `words` fit them equally
 # The most that `behind` can be for a hit at another time, since a thing can happen more than once.
 _MAX_BEHIND_APART = 0.5
+_TERMS_APART_LOGITS = 1.0  # two tubes whose weighted measurements differ by this are not alike
 
 
 class Happening(NamedTuple):
@@ -108,6 +111,15 @@ class VerificationCalibration:
     def happened(self, happening: Happening) -> float:
         terms = (getattr(self, name) * value for name, value in happening._asdict().items())
         return self.happened_bias + float(sum(terms))
+
+    def described(self, tube: Tube, measurements: Measurements) -> Tube:
+        """Return the tube with what was measured of it, by name and as a trait."""
+        named = measurements.by_name()
+        terms = [getattr(self, x) * named.get(x, 0) for x in (*_OF_WHO, *Happening._fields)]
+        if measurements.happening:
+            named["happened"] = round(self.happened(measurements.happening), 4)
+        trait = packed(np.divide(terms, _TERMS_APART_LOGITS))
+        return replace(tube, verified=True, measured=named, traits=tube.traits | {EVIDENCE: trait})
 
     def score(self, measurements: Measurements) -> float:
         return round(float(sigmoid(np.array(self.logit(measurements)))), 4)

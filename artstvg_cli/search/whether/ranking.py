@@ -72,7 +72,7 @@ class Ranking:
 
     def _scored(self, measured: Measured) -> Candidate:
         one = measured.candidate.with_score(self.calibration.score(measured.measurements))
-        tube = replace(one.tube, verified=True, measured=measured.measurements.by_name())
+        tube = self.calibration.described(one.tube, measured.measurements)
         is_subject = self.calibration.who(measured.measurements) >= logit(self.threshold)
         return replace(one, tube=tube, is_subject=bool(is_subject))
 

@@ -82,14 +82,8 @@ class Meeting(Change):
         ]
 
     def clip_times(self, span: Span, motion: Motion) -> list[float]:
-        """They lie on one grid, so that both participants' stays ask for the same clips."""
-        if np.diff(motion.sampled_s).min(initial=np.inf) > _MAX_SAMPLE_GAP_S:
-            return []
-        first_s, last_s = span.start_s + _STRIDE_S / 2, span.end_s - _STRIDE_S / 2
-        first, last = (
-            round(x / _STRIDE_S) for x in (min(first_s, span.peak_s), max(last_s, span.peak_s))
-        )
-        return [number * _STRIDE_S for number in range(first, last + 1)]
+        is_sparse = np.diff(motion.sampled_s).min(initial=np.inf) > _MAX_SAMPLE_GAP_S
+        return [] if is_sparse else strides_in(span)
 
     def watched(self, span: Span, motion: Motion, times_s: Array, logits: Array) -> list[Span]:
         """It lasts for as long as the clips show it. If none does, the best is a near miss."""
@@ -127,6 +121,18 @@ class Meeting(Change):
         onward = toward * np.diff(box_centre(own + other)[:, 0])[0] / box_size(own).max()
         text = "giving way" if self.recoil < 0 else "the other giving way"
         return Travel(text, float(ramp(-self.recoil * onward, _RECOIL_LENGTHS)))
+
+
+def strides_in(span: Span) -> list[float]:
+    """Return the middles of the clips that cover a span.
+
+    They lie on one grid, so that both participants' stays, and all queries, ask for the same clips.
+    """
+    first_s, last_s = span.start_s + _STRIDE_S / 2, span.end_s - _STRIDE_S / 2
+    first, last = (
+        round(x / _STRIDE_S) for x in (min(first_s, span.peak_s), max(last_s, span.peak_s))
+    )
+    return [number * _STRIDE_S for number in range(first, last + 1)]
 
 
 def _within(motion: Motion, start_s: float, end_s: float, peak_s: float, logit: float) -> Span:

@@ -138,7 +138,7 @@ class _Cutter:
     rng: random.Random
 
     def windows(self, stays: Sequence[Stay], event: Tube, action: Action) -> Iterator[_Window]:
-        (label,), view = action
+        (label,), view = action.names, action.view
         if not (motion := _main_subject(stays, event, view)):
             return
         first_s, last_s = motion.sampled_s[0], motion.stay.end

@@ -47,4 +47,5 @@ def fit_head(config: ActionConfig, examples: Sequence[Example]) -> ActionHead:
     optimiser.step(loss)
     with torch.no_grad():  # so that it takes the features as they come
         bias -= weight.div_(deviation) @ mean
+    head.mean, head.deviation = mean[: config.width].clone(), deviation[: config.width].clone()
     return head.eval()

@@ -11,12 +11,12 @@ from pathlib import Path
 from artstvg_cli.core.listener import NO_LISTENER
 from artstvg_cli.core.progress import progress
 from artstvg_cli.core.request import Request
-from artstvg_cli.core.results import QueryResult
+from artstvg_cli.core.results import QueryResult, Thresholds
 from artstvg_cli.datasets.samples import Sample, by_input
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.query.embedding import Query
 from artstvg_cli.search.answers import AnswerBuilder
-from artstvg_cli.search.candidate import Candidate, Thresholds
+from artstvg_cli.search.candidate import Candidate
 from artstvg_cli.search.grounder import OpenGrounder
 from artstvg_cli.search.pipeline import search
 from artstvg_cli.search.when.actions import ActionConfig, ActionHead

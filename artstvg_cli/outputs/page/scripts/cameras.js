@@ -3,7 +3,7 @@
 const LANE_WIDTH = 1000, LEAST_GAP = 1;  // in the units of a lane's viewBox
 const REACH_PX = 8;
 const MAX_EMPTY_LANES = 12;  // past this many lanes, those with nothing on them are left out
-const LAYERS = ["unsearched", "searched", "miss", "possible", "checking", "reject", "hit", "keep"];
+const LAYERS = ["unsearched", "searched", "miss", "possible", "checking", "visit", "reject", "hit", "keep"];
 let laneOfVideo = new Map();  // by its id: the lane's playhead, and how to place the video's times
 
 // Bars too close to tell apart are joined, because a path of thousands makes every repaint slow.
@@ -81,7 +81,7 @@ function addLane(name, videos, placeIn, breaks, events, sections) {
     else if (file) footage.watch?.(file.video, file.video.duration * (acrossOf(click)[0] - file.left) / (file.right - file.left));
   };
   const onclick = () => marks.length ? select(marks[0].event, { reveals: true }) : footage.watch?.(videos[0], 0);
-  $("#cameras").append(element("button", { onclick }, name, element("small", {}, zoneOf(videos[0]))), lane);
+  $("#cameras").append(element("button", { onclick }, name, element("small", {}, zoneOf(videos[0]))), lane, footage.underLane?.(marks) || "");
   for (const video of videos) laneOfVideo.set(video.id, { playhead, placeIn: time => placeIn(video, time) });
 }
 

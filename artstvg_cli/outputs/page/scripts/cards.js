@@ -4,22 +4,27 @@ const BLANK = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg'/%3E"
 
 function badgeOf({ kind, parts: [{ hit }] }) {
   if (kind === "checking") return KIND_NAMES[kind];
-  return `${hit.score.toFixed(2)} ${KIND_NAMES[kind]}${hit.verified ? "" : ", not verified"}`;
+  if (kind === "visit") return hit.noun;
+  const moved = !hit.learnt ? "" : hit.score > hit.learnt.score_before ? "↑ " : "↓ ";
+  return `${moved}${hit.score.toFixed(2)} ${KIND_NAMES[kind]}${hit.verified ? "" : ", not verified"}`;
 }
 
 function buildCard(event) {
   const { hit, section } = event.parts[0], files = event.parts.length;
   const seen = event.parts.flatMap(part => part.hit.steps.map(step => `${step.text} at ${clock(step.start)}`));
-  const evidence = hit.evidence.map(part => `${part.text} ${part.score.toFixed(2)}`);
+  // The decisions that moved it are named under the player, so that no card changes its height.
+  const own = hit.evidence.slice(0, hit.evidence.length - (hit.learnt?.decisions.length ?? 0));
+  const evidence = own.map(part => `${part.text} ${part.score.toFixed(2)}`);
   const facts = [
-    hit.number && `#${hit.number}`,
+    ordering.isByTime && section.video.camera,
+    hit.number && event.kind !== "visit" && `#${hit.number}`,
     hit.subject && section.hits.length > 1 && `subject ${hit.subject}`,
     files > 1 && `runs over ${files} files`,
   ];
   const picture = element("img", { src: BLANK, alt: "" });
   wantThumbnail(picture, footage.thumbnailOf(event.parts[0]));
   const card = element("button", { className: `card ${event.kind}` }, picture, element("span", {},
-    element("span", { className: "top" }, element("b"), element("span", { className: "badge" }, badgeOf(event))),
+    element("span", { className: "top" }, element("b"), element("small", { className: "new" }), element("span", { className: "badge" }, badgeOf(event))),
     element("small", {}, element("span", { className: "span" }), ...facts.map(fact => fact && ` · ${fact}`)),
     seen.length && element("small", { dir: "auto" }, seen.join(", then ")),
     hit.missing.length && element("small", { className: "warning", dir: "auto" }, `Not seen: ${hit.missing.join(", ")}`),
@@ -36,6 +41,7 @@ function updateCard(card, event) {
   card.dataset.verdict = verdict ?? "";
   card.ariaCurrent = event.key === player.event?.key;
   setText(card.querySelector("b"), day || between);
+  setText(card.querySelector(".new"), results.newKeys.has(event.key) ? "new" : "");
   setText(card.querySelector(".span"), day ? between : length);
   setText(card.querySelector("em"), words.filter(Boolean).join(", "));
 }

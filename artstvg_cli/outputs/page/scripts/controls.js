@@ -1,7 +1,8 @@
 // Selecting an event, and the buttons and keys that act on it.
 const NUDGE_S = 0.2, LONG_NUDGE_S = 2;
 const isListed = event => Boolean(event) && results.events.get(event.key) === event;
-const canDecide = event => isListed(event) && event.kind !== "checking";
+const canDecide = event => isListed(event) && !["checking", "visit"].includes(event.kind);
+const canMark = event => ["footage", "visit"].includes(event?.kind);  // a stretch of it, as an example
 let typingKey = null;  // it is new each time that the note's field gets the focus
 
 function select(event, { plays = true, reveals = false, at } = {}) {
@@ -33,15 +34,15 @@ function selectAgain() {
   const time = now(), part = event.parts.find(one => one.video.id === player.part.video.id);
   const isSamePart = part?.video.footage === player.part.video.footage && part.offset === player.part.offset;
   const [start, end] = stateOf(event).span;
-  player.event = event;
+  player.event = Object.assign(event, { marked: old.marked });
   if (isSamePart && (event.key === old.key || (start <= time && time <= end))) player.part = part;
   else seek(start);
 }
 
 function showSelected() {
   const event = player.event, { hit, section, video: itsVideo } = event?.parts[0] ?? {};
-  const name = hit && `${hit.number ? `#${hit.number} ` : ""}${section.query}`;
-  const verdict = hit && (isListed(event) ? badgeOf(event) : "dropped out when it was checked");
+  const name = hit && (event.kind === "visit" ? `Subject ${hit.subject}` : `${hit.number ? `#${hit.number} ` : ""}${section.query}`);
+  const verdict = hit && (isListed(event) || event.kind === "visit" ? badgeOf(event) : "dropped out when it was checked");
   const files = event?.parts.map(part => part.video.path).join(", then ");
   $("#caption").replaceChildren(...!event ? [] : [
     element("b", { dir: "auto" }, name || itsVideo.path),
@@ -65,14 +66,16 @@ function factsOf({ parts }) {
 
 function showDecisions() {
   const event = player.event, state = canDecide(event) ? stateOf(event) : null;
-  $("#verdicts").disabled = $("#edits").disabled = !state;
+  const span = state?.span ?? event?.marked;
+  $("#verdicts").disabled = $("#note").disabled = !state;
+  $("#edits").disabled = !(state || canMark(event));
   for (const verdict of ["keep", "reject"]) $(`#${verdict}`).ariaPressed = state?.verdict === verdict;
   ["#start", "#end"].forEach((id, n) => {
-    const value = state ? String(rounded(state.span[n], 3)) : "";
+    const value = span ? String(rounded(span[n], 3)) : "";
     if ($(id).shown !== value) $(id).value = $(id).shown = value;  // or what is half typed would be lost
   });
   if ($("#note").value !== (state?.note ?? "")) $("#note").value = state?.note ?? "";
-  $("#untrim").hidden = !state?.isTrimmed;
+  $("#untrim").hidden = !(state?.isTrimmed || event?.marked);
 
   const verdicts = results.order.map(one => stateOf(one).verdict), undecided = results.order.filter(isUndecided).length;
   const count = verdict => verdicts.filter(one => one === verdict).length;
@@ -95,9 +98,17 @@ function step(by) {
   if (event) select(event, { reveals: true });
 }
 
+function mark(event, span) {
+  if (span && !(0 <= span[0] && span[0] < span[1])) return false;
+  event.marked = span;
+  showDecisions();
+  emit("marked");
+  return true;
+}
+
 function trim(span) {
   $("#start").shown = $("#end").shown = null;  // so that a span which is refused is put back
-  const isTrimmed = span?.some(Number.isNaN) ? false : setSpan(player.event, span);
+  const isTrimmed = span?.some(Number.isNaN) ? false : (canMark(player.event) ? mark : setSpan)(player.event, span);
   setAlert("trim", !isTrimmed && "A hit must start before it ends, within its video.");
   if (!isTrimmed) showDecisions();
 }
@@ -107,7 +118,8 @@ for (const verdict of ["keep", "reject"]) {  // a second press takes the verdict
 }
 $("#start-here").onclick = () => trim([rounded(now(), 2), spanOf(player.event)[1]]);
 $("#end-here").onclick = () => trim([spanOf(player.event)[0], rounded(now(), 2)]);
-$("#start").onchange = $("#end").onchange = () => trim([$("#start").valueAsNumber, $("#end").valueAsNumber]);
+$("#start").onchange = $("#end").onchange = () => trim(["#start", "#end"].map((id, n) =>
+  canMark(player.event) && !$(id).value ? spanOf(player.event)[n] : $(id).valueAsNumber));
 $("#untrim").onclick = () => {
   $("#end-here").focus();  // this button is about to be hidden
   trim(null);
@@ -139,10 +151,12 @@ on("decided", () => {
 });
 on("results", () => {
   const rows = listRows();
-  selectAgain();
-  setRows(rows);
-  showJumps();
-  showSelected();
+  withSelectedInPlace(() => {
+    selectAgain();
+    setRows(rows);
+    showJumps();
+    showSelected();
+  });
   drawCameras();
 });
 on("keydown", event => {

@@ -6,6 +6,7 @@ const results = {
   events: new Map(),  // by key
   bySection: new Map(),  // the events that begin in each
   order: [],  // as they are listed
+  newKeys: new Set(),  // of a standing question's events that had not been seen when it was opened
 };
 
 function setResults(sections, links) {

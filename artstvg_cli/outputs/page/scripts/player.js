@@ -21,7 +21,7 @@ function now() {
 
 const rangeOfPart = part => footage.rangeOf(part, player.event).map(time => time + part.offset);
 const playable = () => [rangeOfPart(player.event.parts[0])[0], rangeOfPart(player.event.parts.at(-1))[1]];
-const spanOf = event => event.kind === "footage" ? playable() : stateOf(event).span;
+const spanOf = event => event.marked ?? (event.kind === "footage" ? playable() : stateOf(event).span);
 
 function setNotice(text, isWaiting = false) {
   setText($("#notice"), text);
@@ -120,7 +120,7 @@ function drawPlayer() {
   const time = now(), [first, last] = playable(), [start, end] = spanOf(player.event);
   const share = at => 100 * clamp((at - first) / (last - first), 0, 1), { hit, offset } = partAt(player.event, time);
   Object.assign($("#scrub"), { min: rounded(first, 2), max: rounded(last, 2), value: time, ariaValueText: clock(time, 2) });
-  Object.assign($("#span").style, { left: `${share(start)}%`, width: `${hit ? share(end) - share(start) : 0}%` });
+  Object.assign($("#span").style, { left: `${share(start)}%`, width: `${hit || player.event.marked ? share(end) - share(start) : 0}%` });
   setText($("#clock"), clock(time, 2));
 
   const own = time - offset, isHidden = hit?.gaps.some(([from, to]) => from + 0.01 < own && own < to);

@@ -1,10 +1,15 @@
 // What the list holds: for each query, the videos with cards, best first, and a line for the rest.
 // A row's element is built again only if its key changes.
-const KIND_RANKS = { hit: 3, checking: 2, possible: 1, miss: 0 };
+const KIND_RANKS = { hit: 3, visit: 3, checking: 2, possible: 1, miss: 0 };
 const CHART_HEIGHT = 100;
 
 function listRows() {
-  const byQuery = groupBy(results.sections, section => section.folded), rows = [];
+  const byQuery = groupBy(results.sections, section => section.folded), rows = [], before = results.order;
+  const addCard = event => {
+    const { hit } = event.parts[0], key = [event.key, event.kind, hit.number, hit.score, hit.subject, event.parts.length, ordering.isByTime].join();
+    rows.push({ key, event, build: () => buildCard(event), update: card => updateCard(card, event) });
+    results.order.push(event);
+  };
   results.order = [];
   for (const [folded, sections] of byQuery) {
     const warnings = [...new Set(sections.flatMap(section => section.query_warnings))];
@@ -12,15 +17,13 @@ function listRows() {
     rows.push({ key: JSON.stringify([folded, warnings]), folded, build: () => queryHeading(name, warnings) });
     if (sections.some(hasTotal)) rows.push(totalsRow(folded, sections));
     const isShown = section => section.hits.length || section.status === "partial";
-    for (const section of bestFirst(sections.filter(isShown))) {
-      const events = results.bySection.get(section) ?? [];
+    const listed = steadied(bestFirst(sections.filter(isShown)), before);
+    for (const [section, events] of listed) {
+      if (ordering.isByTime && !section.warnings.length) continue;
       rows.push({ key: `${section.id} ${versionOf(section)} ${events.length}`, build: () => videoHeading(section), update: heading => updateHeading(heading, section) });
-      for (const event of events) {
-        const key = `${event.key} ${event.kind} ${event.parts[0].hit.number} ${event.parts.length}`;
-        rows.push({ key, event, build: () => buildCard(event), update: card => updateCard(card, event) });
-        results.order.push(event);
-      }
+      if (!ordering.isByTime) events.forEach(addCard);
     }
+    if (ordering.isByTime) inOrderOfTime(listed.flatMap(([, events]) => events)).forEach(addCard);
     const empty = sections.filter(section => !isShown(section));
     if (empty.length) rows.push({ key: `empty ${folded}`, build: foldedLine, update: line => fillFoldedLine(line, empty) });
   }
@@ -40,7 +43,7 @@ function versionOf(section) {
 }
 
 function bestFirst(sections) {
-  const rankOf = ({ hits }) => hits.reduce((best, hit) => Math.max(best, 2 * KIND_RANKS[hit.kind] + hit.score), -1);
+  const rankOf = ({ hits }) => hits.reduce((best, hit) => Math.max(best, 2 * KIND_RANKS[hit.kind] + (hit.kind === "visit" ? 0 : hit.score)), -1);
   return sections.map(section => [rankOf(section), section]).sort((a, b) => b[0] - a[0]).map(pair => pair[1]);
 }
 
@@ -65,6 +68,7 @@ function updateHeading(heading, section) {
   const rejected = hits.filter(hit => decisionOf(hit).verdict === "reject").length;
   const sequels = hits.length - (results.bySection.get(section)?.length ?? 0);
   const counts = [
+    count("visit") && counted(count("visit"), "visit"),
     found.length && counted(found.length, "hit"),
     found.length > 1 && !subjects.has(null) && counted(subjects.size, "subject"),
     sequels && `${sequels} shown with the file before`,
@@ -92,7 +96,7 @@ function scoreChart(section) {
   const across = time => LANE_WIDTH * (time - from) / (to - from || 1);
   const heights = scores.map((score, n) => `V${CHART_HEIGHT * (1 - score)}H${across(start + (n + 1) * step)}`);
   const chart = shape("svg", { class: "chart", viewBox: `0 0 ${LANE_WIDTH} ${CHART_HEIGHT}`, preserveAspectRatio: "none" },
-    shape("title", {}, `The score from ${clock(from, 0)} to ${clock(to, 0)}`),
+    shape("title", {}, `${section.stretches ? "The visits in view" : "The score"} from ${clock(from, 0)} to ${clock(to, 0)}`),
     shape("path", { class: "searched", d: `M${across(start)} ${CHART_HEIGHT}${heights.join("")}V${CHART_HEIGHT}z` }));
   const bars = section.hits.map(hit => ({ hit, left: across(hit.start), right: across(hit.end) }));
   for (const [kind, some] of groupBy(bars, bar => bar.hit.kind)) {
@@ -112,7 +116,7 @@ function foldedLine() {
 // Its list is made only while it is open, since an archive has thousands of such videos.
 function fillFoldedLine(line, sections) {
   const warned = sections.filter(section => section.warnings.length).length, list = line.lastChild;
-  setText(line.firstChild, `Not found in ${counted(sections.length, "video")}${warned ? `, ${warned} with a warning` : ""}`);
+  setText(line.firstChild, `${sections[0].stretches ? "Nobody was seen" : "Not found"} in ${counted(sections.length, "video")}${warned ? `, ${warned} with a warning` : ""}`);
   if (!line.open || list.sections === sections) return;
   list.sections = sections;
   list.replaceChildren();

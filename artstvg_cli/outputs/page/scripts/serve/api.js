@@ -32,5 +32,6 @@ const serverStore = {
   async write(patches) {
     const { previous, revision } = await send("PATCH", "/api/review", patches);
     this.revision = previous === this.revision ? revision : null;  // or someone else wrote too
+    pollSoon();  // the decision may have moved other hits
   },
 };

@@ -7,7 +7,8 @@ function orderOf(format) {
     follow: $("#follow").value || null,
     mute: $("#silent").checked,
   };
-  return { format, ...cutting, ...format === "clips" && style };
+  const by_time = $("#one-timeline").checked && ["mp4", "csv", "otio", "edl"].includes(format);
+  return { format, by_time, ...cutting, ...format === "clips" && style };
 }
 
 async function exportAs(button) {
@@ -39,5 +40,6 @@ $("#open-exports").onclick = () => {
   ].filter(Boolean).join(" "));
   setText($("#review-path"), `The review is ${server.review}`);
   if (!$("#formats").disabled) $("#exported").replaceChildren();
+  $("#one-timeline").checked = ordering.isByTime;
   $("#exports").showModal();
 };

@@ -1,13 +1,14 @@
 // The chips under the search box: a zone, a camera or an example. Those of the open search belong
 // to its sentence. Once another is typed, they are only offered.
 
-const filters = { chosen: {}, offered: {}, areInherited: false };  // of `zones`, `camera` and `like`
+const filters = { chosen: {}, offered: {}, areInherited: false };  // of `zones`, `camera`, `like` and `like_action`
 
-function filterNames({ zones, camera, like }) {
+function filterNames({ zones, camera, like, like_action }) {
   return [
     zones?.length && { text: `in a zone${camera ? ` of ${camera}` : ""}`, fields: ["zones", "camera"] },
     !zones?.length && camera && { text: `on ${camera}`, fields: ["camera"] },
     like && { text: `like ${like}`, fields: ["like"] },
+    like_action && { text: `moving like ${like_action}`, fields: ["like_action"] },
   ].filter(Boolean);
 }
 
@@ -36,7 +37,7 @@ function removeFilter(fields) {
   setFilters({ chosen });
   $("#query").focus();
   if (!areInherited) return;
-  if (search.latest.query || chosen.like) ask({ ...chosen, query: search.latest.query });
+  if (search.latest.query || chosen.like || chosen.like_action) ask({ ...chosen, query: search.latest.query });
   else location.hash = "";
 }
 

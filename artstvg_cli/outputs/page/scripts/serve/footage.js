@@ -11,7 +11,10 @@ const footage = {
     return [...new Map(known.map(video => [video.id, video])).values()];
   },
 
-  thumbnailOf: ({ hit, video }) => urlOf(`/api/searches/${search.id}/thumbnails/${video.id}/${hit.id}`),
+  thumbnailOf: ({ hit, video }) => urlOf(hit.kind === "visit"
+    ? `/api/videos/${video.id}/visits/${hit.id}/thumbnail` : `/api/searches/${search.id}/thumbnails/${video.id}/${hit.id}`),
+
+  underLane: marks => thumbnailStrip(marks),
 
   rangeOf({ hit, video }) {
     if (!hit) return [0, video.duration || 1];

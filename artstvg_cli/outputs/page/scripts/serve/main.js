@@ -1,9 +1,10 @@
 // Keeping the page up to date. It polls, since a stream for each tab would use up the few
 // connections that a browser allows to one server.
 const BUSY_POLL_MS = 200, IDLE_POLL_MS = 800;
-let server = {}, wake = () => {};
+let server = {}, wake = () => {}, isPollWanted = false;
 
 function pollSoon() {
+  isPollWanted = true;  // one that is under way may have asked too early
   wake();
 }
 
@@ -29,6 +30,7 @@ async function poll() {
   showFiles(server.indexing);
   showReading();
   await refreshSearch();
+  await refreshVisits();
   showProgress();
   if (revisions.review !== serverStore.revision && !review.isSaving) await loadReview();
 }
@@ -36,6 +38,7 @@ async function poll() {
 (async function keepPolling() {
   if (!location.hash) $("#query").focus();
   for (;;) {
+    isPollWanted = false;
     try {
       await poll();
       setAlert("server");
@@ -43,6 +46,6 @@ async function poll() {
       setAlert("server", `This page is out of date: ${error.message}.`);
     }
     const isBusy = ["waiting", "searching"].includes(search.latest?.state);
-    await new Promise(resolve => setTimeout(wake = resolve, isBusy ? BUSY_POLL_MS : IDLE_POLL_MS));
+    await new Promise(resolve => setTimeout(wake = resolve, isPollWanted ? 0 : isBusy ? BUSY_POLL_MS : IDLE_POLL_MS));
   }
 })();

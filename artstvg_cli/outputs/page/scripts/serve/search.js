@@ -44,7 +44,7 @@ function showSearch(latest, isOpened, isTypingOn = false) {
   Object.assign(search, { id: latest?.id ?? null, latest });
   if (isOpened) {
     if (!isTypingOn) $("#query").value = latest?.query ?? "";
-    const chosen = latest ? { zones: latest.zones, camera: latest.camera, like: latest.like } : {};
+    const chosen = latest ? { zones: latest.zones, camera: latest.camera, like: latest.like, like_action: latest.like_action } : {};
     setFilters({ chosen, offered: {}, areInherited: Boolean(latest) });
     dropInheritedFilters();
     showReading();
@@ -53,10 +53,15 @@ function showSearch(latest, isOpened, isTypingOn = false) {
   if (isOther && player.event?.parts[0].hit) footage.watch(player.part.video, now() - player.part.offset);
   if (isOther && review.store) openSteps(search.id);
   if (isOther) $("main").scrollTop = 0;
-  if (isOther) search.selectsFirst = true;
-  if (isOpened || changed.size || search.sections.size !== before.size) {
-    setResults([...search.sections.values()], latest?.links ?? []);
+  if (isOther) search.selectsFirst = Boolean(latest);
+  if (isOther) forgetOrder();
+  const known = isOther ? [] : [...results.newKeys];
+  results.newKeys = new Set([...known, ...latest?.new_hits ?? []]);
+  if (!latest) showVisits();
+  else if (isOpened || changed.size || search.sections.size !== before.size || results.newKeys.size > known.length) {
+    setResults([...search.sections.values()], latest.links);
   }
+  if (isOpened) markSeen();
   // Until the user picks something, the player follows the top of the list.
   if (search.selectsFirst && results.order.length && player.event !== results.order[0] && !isDrawing()) {
     select(results.order[0], { plays: false });
@@ -78,12 +83,14 @@ function showProgress() {
   const remarks = [left > 0 && `${counted(left, "video")} ${isActive ? "to go" : "not searched"}`, isActive && activity];
   setText($("#title"), !state ? "Ask about your footage" : isActive ? `${counted(hitsIn(results.sections).length, "hit")} so far${checking ? `, ${checking} being checked` : ""}`
     : state === "failed" ? "The search failed" : hitsTitle(state === "stopped" ? results.sections.length : videos - failed.length));
-  setText($("#progress"), remarks.filter(Boolean).join(" · "));
+  setText($("#progress"), state ? remarks.filter(Boolean).join(" · ") : visitsSummary());
+  $("#by-time").hidden = !results.order.length;
+  showPins();
   $("#bar").hidden = $("#stop").hidden = !isActive;
   $("#bar").value = (videos - left + 0.8 * (doing?.share ?? 0)) / (videos || 1);
   $("#resume").hidden = !state || isActive || (state !== "failed" && !left);
   setText($("#resume"), state === "failed" ? "Try again" : "Search the rest");
-  $("#open-exports").disabled = !(results.sections.some(section => !section.is_draft) || search.latest?.changed.length);
+  $("#open-exports").disabled = !state || !(results.sections.some(section => !section.is_draft) || search.latest?.changed.length);
   showEmpty();
 }
 
@@ -106,7 +113,7 @@ function showEmpty() {
     listed(missing, "cannot be found now. The results are kept"),
     isNothing && line("Nothing was found. That does not prove that it never happened: try fewer words, or the subject alone."),
     ...state ? [] : [
-      line("Say who or what, and what happens. Or drop a picture of someone anywhere on this page."),
+      line("Say who or what, and what happens. Or drop a picture of someone anywhere on this page, or pick a visit and press L."),
       element("div", { className: "chips" }, ...EXAMPLES.map(example)),
       search.past.length && element("div", {}, element("h3", {}, "Past searches"), ...search.past.slice(0, RECENT_SEARCHES).map(pastEntry)),
     ],
@@ -133,15 +140,6 @@ async function showReading() {
     element("span", { className: `chip${part === "Warning" ? " warning" : ""}`, dir: "auto" }, element("small", {}, part), text)));
 }
 
-async function askByPicture(file) {
-  if (!file) return;
-  try {
-    await ask(await send("POST", "/api/pictures", file, { name: file.name }));
-  } catch (error) {
-    setAlert("asking", `That cannot be searched: ${error.message}.`);
-  }
-}
-
 $("#search").onsubmit = event => {
   event.preventDefault();
   $("#query").focus();  // so that what is typed next is no command
@@ -155,34 +153,16 @@ $("#query").oninput = () => {
 };
 $("#zone").addEventListener("submit", () => {
   addFilter({ zones: [zoneText()], camera: player.part.video.camera });
-  if ($("#query").value.trim() || filters.chosen.like) $("#search").requestSubmit();
+  if ($("#query").value.trim() || filters.chosen.like || filters.chosen.like_action) $("#search").requestSubmit();
 });
 $("#resume").onclick = () => {
-  const { query, zones, camera, like } = search.latest;
-  ask({ query, zones, camera, like });
+  const { query, zones, camera, like, like_action } = search.latest;
+  ask({ query, zones, camera, like, like_action });
 };
 $("#stop").onclick = () => send("POST", `/api/searches/${search.id}/cancel`).catch(() => {}).then(pollSoon);
-$("#more").onclick = () => {
-  const { hit, section } = player.event.parts[0];
-  ask({ like: `${section.saved}#${hit.number}` });
-};
-on("selected", () => $("#more").disabled = !(isListed(player.event) && player.event.parts[0].section.saved));
 $("#open-history").onclick = () => {
   $("#past").replaceChildren(...search.past.length ? search.past.map(pastEntry) : ["Nothing has been asked yet."]);
   $("#history").showModal();
 };
-
-$("#pick-picture").onclick = () => $("#picture").click();
-$("#picture").onchange = () => askByPicture($("#picture").files[0]).then(() => $("#picture").value = "");
-on("paste", event => askByPicture(event.clipboardData.files[0]));
-on("dragleave", event => event.relatedTarget || document.body.classList.remove("dropping"));
-for (const name of ["dragover", "drop"]) {
-  on(name, event => {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    document.body.classList.toggle("dropping", name === "dragover");
-    if (name === "drop") askByPicture(event.dataTransfer.files[0]);
-  });
-}
 on("decided", showProgress);
 addEventListener("hashchange", openFromAddress);
