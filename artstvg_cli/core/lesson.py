@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from artstvg_cli.core.arrays import Array, logit, sigmoid, softmax
+from artstvg_cli.core.arrays import Array, logit, ramp, sigmoid, softmax
 from artstvg_cli.core.plan import Plan
 from artstvg_cli.core.results import Evidence, Learnt, Result, Thresholds, Tube
 from artstvg_cli.core.text import clock
@@ -23,6 +23,7 @@ MEMORY = 128  # the latest kept tubes that are learnt from, and as many rejected
 _KEPT_LOGITS = 3.0  # a kept tube's twin gains about this much
 _REJECTED_LOGITS = 3.5  # and a rejected one's ends up about this far under even odds
 _NOISE = 0.15  # the share of a verdict that is about that one tube alone
+_STRANGERS = 0.1  # any two tubes may be this alike, and many such would add up to a lesson
 _MIN_MOVE_LOGITS = 0.25
 _NAMED_DECISIONS = 3  # in a moved tube's evidence, at most,
 _MIN_NAMED_SHARE = 0.3  # and only those with this share of the strongest one's pull
@@ -60,15 +61,18 @@ class _Process:
         self._vectors, self._has = self._table(memory)
         covariance = self.likeness(memory)
         np.fill_diagonal(covariance, 1 + _NOISE)
-        self.weights = np.linalg.solve(covariance, shifts)
+        variances, axes = np.linalg.eigh(covariance)
+        variances = variances.clip(min=_NOISE)  # leaving out the strangers can take some under it
+        self.weights = axes @ (shifts @ axes / variances)
         misfit = shifts @ self.weights / np.square(shifts).mean()
-        self.log_likelihood = float(-(misfit + np.linalg.slogdet(covariance)[1]) / 2)
+        self.log_likelihood = float(-(misfit + np.log(variances).sum()) / 2)
 
     def likeness(self, tubes: Sequence[Tube]) -> Array:
         """[N, M] from 0 to 1: how like each remembered tube each of these is."""
         (a, has), b = self._table(tubes), self._vectors
         squared = np.square(a).sum(1)[:, None] + np.square(b).sum(1) - 2 * a @ b.T
-        return np.asarray(np.exp(-squared.clip(min=0)) * np.outer(has, self._has), float)
+        alike = ramp(np.exp(-squared.clip(min=0)), (_STRANGERS, 1))
+        return np.asarray(alike * np.outer(has, self._has), float)
 
     def _table(self, tubes: Sequence[Tube]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         table, has = np.zeros((len(tubes), self._width), np.float32), np.zeros(len(tubes), bool)

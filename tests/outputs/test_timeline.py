@@ -71,7 +71,8 @@ def test_a_camera_that_is_gone_is_named_and_the_others_are_rendered(out, tmp_pat
 
 @pytest.mark.parametrize("suffix", ["otio", "edl"])
 def test_a_cut_list_by_time(out, tmp_path, suffix):
-    assert invoke("export", out, "--by-time", "-o", path := tmp_path / f"a.{suffix}").stdout
+    path = tmp_path / f"a.{suffix}"
+    assert invoke("export", out, "--by-time", "-o", path).stdout
     options = {"rate": 30} if suffix == "edl" else {}
     clips = [*otio.adapters.read_from_file(str(path), **options).video_tracks()[0].find_clips()]
     assert [(x.name[:4], x.source_range.start_time.to_seconds()) for x in clips] == IN_TURN

@@ -144,7 +144,7 @@ def test_a_hit_that_was_seen_is_not_new_when_its_file_has_grown(scripted, number
         api.json("PUT", f"searches/{api.search()['id']}/pin")
         scripted.script["door"] = (tube(0, 1.2, score=0.8), tube(4, 5))
         shutil.copyfile(whole, folder / "door.ts")
-        assert api.search()["new"] == 1
+        assert until(lambda: len(hits_of(grown := api.search())) == 2 and grown)["new"] == 1
 
 
 def test_the_page_pins_and_shows_what_is_new(page, api, cams):
@@ -191,9 +191,9 @@ def test_the_page_opens_on_the_visits_and_each_begins_a_search(page, scripted, c
         page.until_text("#progress", "2 visits")
         add_video(cams, "late")
         page.until_text("#progress", "3 visits (person: 2, car: 1)")
-        page.until(
-            "[...document.querySelectorAll('.strip img')].filter(x => x.naturalWidth > 300).length == 3"
-        )
+        page.js("document.querySelector('#cameras').scrollIntoView()")  # they load when in view
+        loaded = "[...document.querySelectorAll('.strip img[src*=thumbnail]')]"
+        page.until(f"{loaded}.filter(x => x.complete && x.naturalWidth).length == 3")
         page.click(".strip button")
         page.until_text("#caption", "Subject 1")
         assert not page.find("#keep").is_enabled() and not page.find("#open-exports").is_enabled()
