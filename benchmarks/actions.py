@@ -40,14 +40,14 @@ class ActionDecoder(ActionHead):
 
     def __init__(self, config, memory, mean, deviation):
         super().__init__(config)
-        self.mean, self.deviation, self.dropout = mean, deviation, nn.Dropout(DROPOUT)
+        self.centre, self.spread, self.dropout = mean, deviation, nn.Dropout(DROPOUT)
         self.of_clip, self.of_states = nn.Linear(config.width, WIDTH), nn.Linear(STATES, WIDTH)
         settings = replace(STEP_DECODER, width=WIDTH, ffn_width=2 * WIDTH, temporal_memory=memory)
         self.decoder = Decoder(settings, "temporal")
         self.linear = nn.Linear(WIDTH, len(config.classes))
 
     def forward(self, features):
-        x = ((features - self.mean) / self.deviation)[None]
+        x = ((features - self.centre) / self.spread)[None]
         return self.decode(x, torch.zeros(x.shape[:2], dtype=torch.bool))[0]
 
     def decode(self, x, reset):

@@ -2,6 +2,7 @@
 
 usage: scale.py idle IDLE_HOUR.mp4 QUERY DVR_SCAN [ABSENT...]    DVR_SCAN is that package's program
        scale.py busy BUSY.mp4 QUERY NEW_QUERY [ABSENT...]
+       scale.py overview VIDEO...
        scale.py queries VIDEO QUERY SECONDS COUNT    on the frame at that time; up to 1000
 
 ABSENT are queries for things that are not in the video.
@@ -11,8 +12,10 @@ import os
 import random
 import sys
 import tempfile
+from functools import partial
 from itertools import product
 from pathlib import Path
+from timeit import timeit
 
 from safetensors.torch import load, save
 from stages import LOADING_VERIFIER, START_UP
@@ -134,9 +137,23 @@ def queries(scratch: Path, video: str, query: str, time_s: str, count: str) -> N
     print(many.stages_s)
 
 
+def overview(scratch: Path, *videos: str) -> None:
+    """In one process, and after a first video has loaded the models, so start-up is left out."""
+    os.environ["ARTSTVG_CACHE_DIR"], rows = str(scratch), []
+    session = Session(verifier="none")
+    session.index(open_footage(videos[0], (0, 1)), lambda _: None)
+    for video in videos:
+        index = partial(session.index, open_footage(video, WHOLE), lambda _: None)
+        survey = partial(session.overview, [open_footage(video, WHOLE)], lambda *_: None)
+        index_s, overview_s = (timeit(x, number=1) for x in (index, survey))
+        share = f"{overview_s / index_s:.1%}"
+        rows.append([Path(video).stem, f"{index_s:.0f} s", f"{overview_s:.2f} s", share])
+    print_table(["Video", "Indexing", "Overview", "Share"], rows)
+
+
 if __name__ == "__main__":
     print(hardware(), end="\n\n", flush=True)
     with tempfile.TemporaryDirectory() as temporary:
-        {"idle": idle, "busy": busy, "queries": queries}[sys.argv[1]](
+        {"idle": idle, "busy": busy, "queries": queries, "overview": overview}[sys.argv[1]](
             Path(temporary), *sys.argv[2:]
         )

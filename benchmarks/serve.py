@@ -2,11 +2,14 @@
 
 usage: serve.py ask FOLDER QUERY...
        serve.py scroll VIDEO
+       serve.py rank VIDEO
 
 `ask` indexes the folder, and puts each query to a server that has never seen it: first with the
 server idle, and then, with a new cache, while the query before it is being verified. The yardstick
 is `ground` on the same index.
 `scroll` needs Chromium. It scrolls a report of 100 hits and one of 10,000, and times the frames.
+`rank` needs it too. It rejects hits on the page, and times how soon others have their new scores.
+Its hits are made up, with 100 in each copy of the video. The yardstick is fetching all of them.
 """
 
 import os
@@ -16,7 +19,10 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import httpx
 import numpy as np
@@ -25,7 +31,9 @@ from tables import print_table
 from timing import ARTSTVG, ground, hardware, measure
 
 from artstvg_cli.core.results import QueryResult, Result, TimedBox, Tube, Video
+from artstvg_cli.core.traits import LOOKS, packed
 from artstvg_cli.video import probe
+from artstvg_cli.video.process import ffmpeg_path
 
 POLL_S = 0.2  # as the page does
 SCROLL = """
@@ -35,6 +43,18 @@ SCROLL = """
         main.scrollTop += times.length % 300 < 150 ? 50 : -50;
         if (times.push(time) < 900) requestAnimationFrame(frame);
         else done(times);
+    });
+"""
+PEOPLE, TRAIT_WIDTH, DECISIONS = 20, 1024, 10
+REJECT = """
+    const [done] = arguments, hits = () => results.order.map(event => event.parts[0].hit);
+    const total = () => hits().reduce((sum, hit) => sum + hit.score, 0), before = total();
+    select(results.order.find(event => !event.parts[0].hit.learnt && !stateOf(event).verdict));
+    const began = performance.now();
+    document.querySelector("#reject").click();
+    requestAnimationFrame(function frame() {
+        if (Math.abs(total() - before) > 1e-3) done(performance.now() - began);
+        else requestAnimationFrame(frame);
     });
 """
 
@@ -109,29 +129,36 @@ def ask(folder: str, *queries: str) -> None:
     )
 
 
-def report_of(video: Path, hits: int, folder: Path) -> str:
-    info, rng = probe(video), np.random.default_rng(0)
-
+def made_up(info, hits: int, rng) -> tuple[Tube, ...]:
     def tube(start_s: float, x: float, y: float) -> Tube:
         boxes = tuple(TimedBox(start_s + n / 4, (x, y, x + 60, y + 90)) for n in range(4))
         return Tube(start_s, start_s + 1, rng.uniform(0.5, 1), boxes, True)
 
     limits = info.header_duration_s - 2, info.width - 60, info.height - 90
-    tubes = tuple(tube(*row) for row in rng.uniform(0, limits, (hits, 3)).round(2).tolist())
+    return tuple(tube(*row) for row in rng.uniform(0, limits, (hits, 3)).round(2).tolist())
+
+
+def report_of(video: Path, hits: int, folder: Path) -> str:
+    tubes = made_up(info := probe(video), hits, np.random.default_rng(0))
     source = Video(str(video.absolute()), info.width, info.height, info.header_duration_s, None)
     Result(source, "complete", (QueryResult("a thing", tubes),)).save(folder / "r.json")
     measure([*ARTSTVG, "report", folder / "r.json", "-o", page := folder / f"{hits}.html"])
     return page.as_uri()
 
 
-def scroll(video: str) -> None:
-    options, rows = webdriver.ChromeOptions(), []
+def chromium() -> webdriver.Chrome:
+    options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     for flag in ["--headless", "--window-size=1300,900"] + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
-    service = webdriver.ChromeService(shutil.which("chromedriver"))
-    with tempfile.TemporaryDirectory() as scratch, webdriver.Chrome(options, service) as browser:
-        browser.set_script_timeout(120)
+    browser = webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
+    browser.set_script_timeout(120)
+    return browser
+
+
+def scroll(video: str) -> None:
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         for hits in 100, 10_000:
             browser.get(report_of(Path(video), hits, Path(scratch)))
             opened_ms = browser.execute_script("return performance.getEntries()[0].duration")
@@ -142,6 +169,35 @@ def scroll(video: str) -> None:
     print_table(["Hits", "Opens in", "Median frame", "99th percentile", "Mean, as a ratio"], rows)
 
 
+def rank(video: str) -> None:
+    sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
+    from scripted import ScriptedSession, served
+
+    info, rng, rows = probe(Path(video)), np.random.default_rng(0), []
+    people = rng.normal(size=(PEOPLE, TRAIT_WIDTH)) / np.sqrt(TRAIT_WIDTH)
+
+    def with_looks(tube: Tube) -> Tube:
+        looks = 1.3 * rng.choice(people) + 0.3 * rng.normal(size=TRAIT_WIDTH) / np.sqrt(TRAIT_WIDTH)
+        return replace(tube, traits={LOOKS: packed(looks)})
+
+    for copies in 1, 10, 100:
+        script = {f"cam-{n}-x": (*map(with_looks, made_up(info, 100, rng)),) for n in range(copies)}
+        with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
+            (folder := Path(scratch, "footage")).mkdir()
+            for stem in script:
+                copy = "-i", video, "-c", "copy", "-metadata", f"title={stem}"
+                measure([ffmpeg_path(), "-nostdin", *copy, folder / f"{stem}.mp4"])
+            with served(ScriptedSession(script), folder, output=Path(scratch, "out")) as api:
+                key = api.search()["id"]
+                fetch_s = timeit(partial(api.json, "GET", f"searches/{key}"), number=1)
+                browser.get(f"{api.url}#{key}")
+                seconds_until(lambda: browser.execute_script("return Boolean(player.event)"))
+                times_ms = [browser.execute_async_script(REJECT) for _ in range(DECISIONS)]
+        spread = (f"{x / 1000:.2f} s" for x in np.percentile(times_ms, [50, 100]))
+        rows.append([100 * copies, *spread, f"{fetch_s:.2f} s"])
+    print_table(["Hits", "Median", "Slowest", "Fetching the search"], rows)
+
+
 if __name__ == "__main__":
     print(hardware())
-    {"ask": ask, "scroll": scroll}[sys.argv[1]](*sys.argv[2:])
+    {"ask": ask, "scroll": scroll, "rank": rank}[sys.argv[1]](*sys.argv[2:])

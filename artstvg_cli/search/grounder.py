@@ -107,7 +107,7 @@ class OpenGrounder:
         faults: Faults,
     ) -> pipeline.Stages:
         if request.actions:
-            embedded = self._imitating(embedded, request.actions, listener)
+            embedded = self._imitating(embedded, request.actions)
         named = zip(embedded, request.names, strict=False)
         queries = [[x._replace(text=name) for x in alternatives] for alternatives, name in named]
         for query, *_ in queries:  # now, before hours are spent on a typo
@@ -117,15 +117,12 @@ class OpenGrounder:
         queries = queries or [[Query.wordless(request.names[0])]]
         return stages_for(self.models, recording, queries, request, listener, faults, examples)
 
-    def _imitating(
-        self, queries: Queries, actions: Sequence[ActionExample], listener: Listener
-    ) -> Queries:
+    def _imitating(self, queries: Queries, actions: Sequence[ActionExample]) -> Queries:
         """With no sentence, it may be anyone of the kind that the first example shows."""
 
         def describe(example: ActionExample, view: ClipView | None) -> Movement:
             if (example, view) not in self._movements:
-                movement = describe_action(example, self.models, listener, view)
-                self._movements[example, view] = movement
+                self._movements[example, view] = describe_action(example, self.models, view)
             return self._movements[example, view]
 
         first = describe(actions[0], None)

@@ -9,7 +9,6 @@ import numpy as np
 
 from artstvg_cli.core.arrays import Array
 from artstvg_cli.core.boxes import box_area, box_iou
-from artstvg_cli.core.listener import Listener
 from artstvg_cli.core.plan import Step
 from artstvg_cli.core.request import ActionExample
 from artstvg_cli.core.zones import EVERYWHERE
@@ -30,6 +29,7 @@ from artstvg_cli.video import WHOLE, FileFootage, Recording, probe
 
 _TOGETHER = Reach(TOUCHING_LENGTHS)
 _MIN_HIT_IOU = 0.1  # with the visit that a hit is taken to be of
+_EDGE_FALLOFF = 3.0  # an example's middle counts most, as people mark a stretch with room to spare
 _EVEN_COSINE, _COSINE_PER_LOGIT = 0.4, 0.08
 
 
@@ -82,9 +82,7 @@ def imitating(query: Query, movements: Sequence[Movement], partner: Query) -> Qu
     )
 
 
-def describe_action(
-    example: ActionExample, models: Models, listener: Listener, view: ClipView | None = None
-) -> Movement:
+def describe_action(example: ActionExample, models: Models, view: ClipView | None) -> Movement:
     """Without a `view`, the one that suits the example is taken."""
     (start_s, end_s), index = example.span_s, models.index
     around_s = WHOLE if end_s == math.inf else (max(0, start_s - CLIP_S / 2), end_s + CLIP_S / 2)
@@ -109,14 +107,10 @@ def describe_action(
     clips = [clip_of(motion, x, view, its) for x, its in zip(times_s, members, strict=True)]
     known = crop_cache(index, recording).clip_embeddings(video, clips)
     directions = head.directions(np.stack([features_of(known[x], motion, x) for x in clips]))
-    DEBUG.append((motion, times_s, members, directions))
-    direction = directions.mean(0)
+    direction = np.exp(-_EDGE_FALLOFF * np.linspace(-1, 1, len(clips) + 2)[1:-1] ** 2) @ directions
     at = motion.frames_of(start_s, end_s)
     outlined = tuple(np.median(outline(motion)[at], 0).tolist())
     return Movement(motion.visit.kind, view, direction / np.linalg.norm(direction), outlined)
-
-
-DEBUG = []
 
 
 def _prominence(motion: Motion, example: ActionExample) -> float:

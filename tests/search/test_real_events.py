@@ -90,3 +90,13 @@ def test_three_men_are_a_group_and_not_five(session):
     queries = "three men stand talking", "five men stand talking"
     three, five = ground(session, "long-campus-2", *queries, start=33, end=40)
     assert len(three.tubes[0].others) == 2 and not five.tubes
+
+
+def test_a_fall_is_an_example_that_finds_anothers_fall_and_no_walking(session):
+    example = f"{FOLDER}/ev-ur-fall-03.mp4#t=4.4,6.6"
+    (falling,), (walking,), (dog,) = (
+        ground(session, clip, *who, like_action=example)
+        for clip, *who in (("ev-ur-fall-01",), ("wild-campus",), ("ev-ur-fall-01", "a dog"))
+    )
+    assert [is_at(tube, 3.2) for tube in falling.tubes] == [True]
+    assert not walking.tubes and not dog.tubes

@@ -1,18 +1,31 @@
 """How a review names a hit, its footage and its query."""
 
 import hashlib
+from functools import lru_cache
 from pathlib import Path
 
-from artstvg_cli.core.results import Hit, Result, Video
+from artstvg_cli.core.results import Hit, Result, TimedBox, Video
 
 
 def hit_id(result: Result, hit: Hit) -> str:
     """Return an id that survives a move of the result, and fits no hit of another search."""
     video, tube = result.video, hit.tube
-    where = [[float(x) for x in timed.box] for timed in tube.boxes[:1]]
     score = tube.learnt.score_before if tube.learnt else tube.score
-    when = [float(x) for x in (tube.start, tube.end, score)]
-    facts = video.sha256 or video.path, Path(video.path).name, video.track, hit.query, when, where
+    source = video.sha256, video.path, video.track
+    return _id_of(*source, hit.query, (tube.start, tube.end, score), tube.boxes[:1])
+
+
+@lru_cache(2**16)  # each decision on the page asks for every hit's id several times
+def _id_of(
+    sha256: str | None,
+    path: str,
+    track: int | None,
+    query: str,
+    numbers: tuple[float, ...],
+    boxes: tuple[TimedBox, ...],
+) -> str:
+    when, where = [*map(float, numbers)], [[*map(float, timed.box)] for timed in boxes]
+    facts = sha256 or path, Path(path).name, track, query, when, where
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 

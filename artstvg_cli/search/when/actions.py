@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from artstvg_cli.core.arrays import Array
@@ -19,6 +20,8 @@ from artstvg_cli.steps.motion import Motion
 V_JEPA = Backbone("facebook/vjepa2-vitl-fpc16-256-ssv2", "4aa02df83918538fc21cfaf576382fa20e489a80")
 NOTHING = "nothing"  # the class of a clip that shows none of the actions
 STATES = 3
+NUISANCES = 128  # directions in which clips of one action differ, as in clothes and background
+_CLASS_WEIGHT, _CLASS_TEMPERATURE = 0.5, 2.0  # in a direction, beside the embedding
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class ActionHead(nn.Module):
         # Of the embeddings that it was trained on.
         self.mean = nn.Buffer(torch.zeros(config.width))
         self.deviation = nn.Buffer(torch.ones(config.width))
+        self.nuisances = nn.Buffer(torch.zeros(NUISANCES, config.width))  # see `nuisances_of`
 
     def forward(self, features: Tensor) -> Tensor:
         """From the clips along one stay [T, width + STATES] to logits [T, classes]."""
@@ -52,8 +56,12 @@ class ActionHead(nn.Module):
 
     def directions(self, features: Array) -> Array:
         """[T, D] of unit length. Their cosine says whether two clips show the same movement."""
-        standard = (features[:, : self.config.width] - self.mean.numpy()) / self.deviation.numpy()
-        return np.asarray(standard / np.linalg.norm(standard, axis=1, keepdims=True))
+        x = torch.from_numpy(features).float()
+        standard = (x[:, : self.config.width] - self.mean) / self.deviation
+        steady = F.normalize(standard - standard @ self.nuisances.T @ self.nuisances)
+        # Two clips that the head takes for one action are the more alike. "Nothing" says nothing.
+        named = (self(x).detach() / _CLASS_TEMPERATURE).softmax(1)[:, 1:].sqrt()
+        return np.asarray(F.normalize(torch.cat([steady, _CLASS_WEIGHT * named], 1)), float)
 
 
 def features_of(embedding: Vector, motion: Motion, clip: Clip) -> Array:

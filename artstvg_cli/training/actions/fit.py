@@ -8,10 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artstvg_cli.search.when.actions import NOTHING, ActionConfig, ActionHead
+from artstvg_cli.search.when.actions import NOTHING, NUISANCES, ActionConfig, ActionHead
 from artstvg_cli.training.actions.examples import Example
 
 _RIDGE = 10.0
+_USUAL_VARIANCE = 0.001  # of a unit vector in one direction; a nuisance is shrunk to about this
 
 
 def classes_of(examples: Sequence[Example]) -> tuple[str, ...]:
@@ -47,5 +48,16 @@ def fit_head(config: ActionConfig, examples: Sequence[Example]) -> ActionHead:
     optimiser.step(loss)
     with torch.no_grad():  # so that it takes the features as they come
         bias -= weight.div_(deviation) @ mean
-    head.mean, head.deviation = mean[: config.width].clone(), deviation[: config.width].clone()
+    head.mean.copy_(mean[: config.width])
+    head.deviation.copy_(deviation[: config.width])
+    head.nuisances.copy_(nuisances_of(F.normalize(x[:, : config.width]), truth))
     return head.eval()
+
+
+def nuisances_of(x: Tensor, truth: Tensor) -> Tensor:
+    """Within-class whitening of [N, D]. With U as the result, `x - x @ U.T @ U` is whitened."""
+    members = F.one_hot(truth).float()  # [N, classes]
+    centres = members.T @ x / members.sum(0).clamp(min=1)[:, None]
+    variances, axes = torch.linalg.eigh(torch.cov((x - centres[truth]).T))
+    kept = (_USUAL_VARIANCE / (variances[-NUISANCES:].clamp(min=0) + _USUAL_VARIANCE)).sqrt()
+    return torch.as_tensor((1 - kept).sqrt()[:, None] * axes.T[-NUISANCES:])
