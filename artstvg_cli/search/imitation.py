@@ -30,7 +30,7 @@ from artstvg_cli.video import WHOLE, FileFootage, Recording, probe
 _TOGETHER = Reach(TOUCHING_LENGTHS)
 _MIN_HIT_IOU = 0.1  # with the visit that a hit is taken to be of
 _EDGE_FALLOFF = 3.0  # an example's middle counts most, as people mark a stretch with room to spare
-_EVEN_COSINE, _COSINE_PER_LOGIT = 0.4, 0.08
+_EVEN_COSINE, _COSINE_PER_LOGIT = 0.45, 0.08
 
 
 class Movement(NamedTuple):

@@ -21,7 +21,7 @@ V_JEPA = Backbone("facebook/vjepa2-vitl-fpc16-256-ssv2", "4aa02df83918538fc21cfa
 NOTHING = "nothing"  # the class of a clip that shows none of the actions
 STATES = 3
 NUISANCES = 128  # directions in which clips of one action differ, as in clothes and background
-_CLASS_WEIGHT, _CLASS_TEMPERATURE = 0.5, 2.0  # in a direction, beside the embedding
+_CLASS_WEIGHT = 0.5  # in a direction, beside the embedding
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class ActionHead(nn.Module):
         standard = (x[:, : self.config.width] - self.mean) / self.deviation
         steady = F.normalize(standard - standard @ self.nuisances.T @ self.nuisances)
         # Two clips that the head takes for one action are the more alike. "Nothing" says nothing.
-        named = (self(x).detach() / _CLASS_TEMPERATURE).softmax(1)[:, 1:].sqrt()
+        named = self(x).detach().softmax(1)[:, 1:].sqrt()
         return np.asarray(F.normalize(torch.cat([steady, _CLASS_WEIGHT * named], 1)), float)
 
 
