@@ -100,7 +100,7 @@ class Session:
     def close(self) -> None:
         """Free the models' memory. A later search would load them again."""
         self._loaded.clear()
-        if vars(self).pop("grounder", None) and self.runtime.gpu is not None:
+        if vars(self).pop("grounder", None) and self.runtime.is_cuda:
             import torch
 
             gc.collect()

@@ -1,6 +1,6 @@
 """The CUDA rows of docs/speed.md. Weights are random and frames generated: nothing is downloaded.
 
-usage: gpu.py [--device cuda] [--frames 64] [--seconds 300]
+usage: gpu.py [--device cuda] [--frames 64] [--seconds 120]
 """
 
 import argparse
@@ -8,32 +8,28 @@ import os
 import tempfile
 import time
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-import transformers
+from random_backbones import write_random_backbones
 from tables import print_table
 
 from artstvg_cli import Session
-from artstvg_cli.core.listener import NO_LISTENER
-from artstvg_cli.core.request import Request
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.models.images import calibration_image, resize
+from artstvg_cli.models.vlm import VerifierConfig, VlmVerifier
 from artstvg_cli.paper.config import PaperConfig
 from artstvg_cli.paper.network import PaperNetwork
 from artstvg_cli.paper.stream import Compiled, PaperStream
-from artstvg_cli.query.embedding import Embeddings, Query
-from artstvg_cli.query.phrases import phrases_of
 from artstvg_cli.runtime.device import Runtime, choose_runtime
 from artstvg_cli.runtime.hub import FOLDER_VARIABLE
-from artstvg_cli.search.checkpoint import load_checkpoint
-from artstvg_cli.search.pipeline import search
-from artstvg_cli.search.wiring import stages_for
-from artstvg_cli.video import WHOLE, IterableFootage, Recording, open_footage, write_mp4
+from artstvg_cli.search.loading import load_video_model
+from artstvg_cli.search.when.actions import ActionConfig
+from artstvg_cli.video import write_mp4
 
-BATCH_FRAMES = 16  # what a search takes at this picture size
+BATCH_FRAMES, BATCH_CROPS = 16, 8  # what a search takes, at this picture size
 
 
 def pan(width_px, height_px, frames):
@@ -65,61 +61,52 @@ def paper_rows(runtime, frames):
         yield [f"`paper`, {frames} frames, {name}", f"{min(times_s):.3f} s", peak]
 
 
-def open_row(runtime, seconds, scratch):
-    model = load_checkpoint("open")
-    kinds = transformers.OwlViTForObjectDetection, transformers.SiglipModel
-    for kind, backbone in zip(kinds, model.config.encoder.backbones, strict=True):
-        network, folder = kind(kind.config_class()), scratch / backbone.repo.split("/")[1]
-        if hasattr(network, "class_head"):  # everything is a thing, so the tracker is kept busy
-            torch.nn.init.zeros_(network.class_head.logit_shift.weight)
-        network.save_pretrained(folder)
-        for name in "tokenizer.json", "vocab.json", "merges.txt":
-            (folder / name).touch()
+def seconds_for(work):
+    started_s = time.perf_counter()
+    work()
+    return time.perf_counter() - started_s
+
+
+@torch.inference_mode()
+def open_rows(runtime, seconds, scratch):
+    write_random_backbones(scratch, is_shallow=False)
     os.environ[FOLDER_VARIABLE] = str(scratch)
     session = Session(device=runtime, cache=False, verifier="none")
-    phrases = phrases_of("a woman in a red jacket")
-    rows = 4 + len(phrases.foils)
-    noise = (F.normalize(torch.randn(rows, x.shape[1])) for x in model.references.nouns)
-    query = Query(phrases.sentence, None, phrases, Embeddings(*noise))
-
-    def ask(footage):
-        """The query is made up, since random weights come with no tokenizer."""
-        request = Request((query.text,))
-        recording = Recording(footage)
-        search(
-            recording,
-            stages_for(session.grounder.models, recording, [[query]], request),
-            NO_LISTENER,
-        )
-
-    ask(IterableFootage(enumerate(pan(1280, 720, 16)), WHOLE))  # loads the backbones
+    ground = partial(session.ground, queries="a woman in a red jacket")
+    ground(enumerate(pan(1280, 720, 2)))  # loads the backbones
     try:
-        write_mp4(scratch / "pan.mp4", pan(1280, 720, 25 * seconds), (1280, 720), Fraction(25))
-        footage, how = open_footage(scratch / "pan.mp4"), "decoding included"
+        video, how = scratch / "pan.mp4", "decoding included"
+        write_mp4(video, pan(1280, 720, 25 * seconds), (1280, 720), Fraction(25))
     except (ArtstvgError, ImportError):
-        timed = ((n / 3.2, rgb) for n, rgb in enumerate(pan(1280, 720, round(3.2 * seconds))))
-        footage, how = IterableFootage(timed, WHOLE), "NO decoding, as there is no ffmpeg"
-    started_s = time.perf_counter()
-    ask(footage)
-    return [
-        f"`open`, first pass, 720p, {how}",
-        f"{seconds / (time.perf_counter() - started_s):.1f}x real time",
-        "",
-    ]
+        video = ((n / 3.2, rgb) for n, rgb in enumerate(pan(1280, 720, round(3.2 * seconds))))
+        how = "NO decoding, as there is no ffmpeg"
+    speed = seconds / seconds_for(lambda: ground(video))
+    yield [f"Default model, first pass, 720p, {how}", f"{speed:.1f} times real time", ""]
+
+    verifier = VlmVerifier(VerifierConfig(), runtime)
+    asked = [(calibration_image(verifier.side_px), "a woman in a red jacket")] * BATCH_CROPS
+    model = load_video_model(ActionConfig(), runtime, {})
+    clips = torch.zeros(BATCH_CROPS, model.frames, model.side_px, model.side_px, 3).byte()
+    for name, work in {
+        "A question to the verifier": partial(verifier.ask_batch, asked),
+        "A clip for the video model": partial(model.embed_clips, clips),
+    }.items():
+        best_s = min(seconds_for(work) for _ in range(2))  # the first one loads it
+        yield [name, f"{1e3 * best_s / BATCH_CROPS:.0f} ms", ""]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--frames", type=int, default=64, help="for the paper preset")
-    parser.add_argument("--seconds", type=int, default=300, help="of video, for the open preset")
+    parser.add_argument("--seconds", type=int, default=120, help="of video, for the open preset")
     args = parser.parse_args()
     runtime = choose_runtime(args.device)
     name = torch.cuda.get_device_name() if runtime.device.type == "cuda" else args.device
     print(f"{name}, {os.cpu_count()} cores, {runtime.precision}, torch {torch.__version__}\n")
     with tempfile.TemporaryDirectory() as scratch:
-        print_table(["Case", "Speed", ""], [open_row(runtime, args.seconds, Path(scratch))])
-    print_table(["Case", "Time", "GPU memory"], paper_rows(runtime, args.frames))
+        rows = [*open_rows(runtime, args.seconds, Path(scratch))]
+    print_table(["On CUDA", "Measured", "GPU memory"], [*rows, *paper_rows(runtime, args.frames)])
 
 
 if __name__ == "__main__":

@@ -43,15 +43,17 @@ class Encoder:
         tracker: Tracker,
         nouns: Tensor,
         runtime: Runtime,
+        is_live: bool = False,
     ) -> None:
+        """A live search takes each frame alone, as a batch would keep its hits waiting."""
         self.config, self.models, self.tracker, self.nouns = config, models, tracker, nouns
         self._device = runtime.device
         is_cpu = runtime.device.type == "cpu"
         # A GPU gains more from full batches than from running fewer patches.
         self._is_incremental = config.reuse and is_cpu
-        self.batcher = AdaptiveBatcher(1 if is_cpu else config.window_frames)
+        self.batcher = AdaptiveBatcher(1 if is_cpu or is_live else config.window_frames)
         # Only CUDA works ahead on threads: MPS cannot be shared between them.
-        self.frames_ahead = 0 if runtime.gpu is None else config.window_frames
+        self.frames_ahead = config.window_frames if runtime.is_cuda and not is_live else 0
 
     @torch.inference_mode()
     def windows(

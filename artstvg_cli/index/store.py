@@ -48,6 +48,7 @@ class Index:
     nouns: Tensor  # [nouns, D] the detector's embeddings of the everyday ones
     runtime: Runtime
     cache: Cache | None
+    is_live: bool = False  # see `Encoder`
 
     def read(
         self, footage: Footage, on_frame: OnFrame = lambda frame, is_idle: None, keep: bool = False
@@ -96,7 +97,9 @@ class Index:
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.config, self.models, self.tracker, self.nouns, self.runtime)
+        return Encoder(
+            self.config, self.models, self.tracker, self.nouns, self.runtime, self.is_live
+        )
 
     @cached_property
     def _settings(self) -> str:
@@ -126,7 +129,7 @@ class Index:
     def _read_uncached(self, footage: Footage, on_frame: OnFrame) -> _Windows:
         if not isinstance(footage, FileFootage):  # a file is decoded while the models load
             load_image_towers(self.models)
-        frames = footage.frames(self.config.fps, self._side_px, self.runtime.gpu)
+        frames = footage.frames(self.config.fps, self._side_px)
         with closing(self._encode(footage, frames, None, on_frame)) as encoded:
             yield from (window for window, _ in encoded)
         return footage.coverage
@@ -158,7 +161,7 @@ class Index:
                 entry.append(save(chunk | {"windows": torch.tensor(len(unsaved))}), keep)
             unsaved.clear()
 
-        frames = footage.frames(self.config.fps, self._side_px, self.runtime.gpu, after_s=latest_s)
+        frames = footage.frames(self.config.fps, self._side_px, after_s=latest_s)
         with closing(self._encode(footage, frames, resume, on_frame)) as encoded:
             for window, state in encoded:
                 unsaved.append(window)

@@ -4,33 +4,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from artstvg_cli.core.arrays import Picture
 from artstvg_cli.runtime.device import Runtime, keep_freed_memory
-from artstvg_cli.runtime.prepared import Int8Layers
 
 # These have plain positions and a plain key-value cache, so a prompt can be run in two parts.
 _SHARES_PICTURE = "smolvlm", "idefics3"
-# Only the vision tower runs in int8. It moves a verdict's logit by about 0.07; all layers, by 0.5.
-_INT8_LAYERS = "vision_model.encoder.layers."
-
-
-class _Int8Module(nn.Module):
-    def __init__(self, linear: nn.Linear, layers: Int8Layers) -> None:
-        super().__init__()
-        bias = torch.zeros(linear.out_features) if linear.bias is None else linear.bias
-        self.layer = layers.linear(lambda: (linear.weight, bias))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.layer(x)
 
 
 class ChatModel:
     def __init__(self, source: str, runtime: Runtime) -> None:
-        import transformers  # it takes seconds, so it waits until a question is asked
+        import transformers  # it takes seconds, and the default verifier does without it
 
         keep_freed_memory()
         transformers.logging.set_verbosity_error()
@@ -45,13 +31,6 @@ class ChatModel:
         added_tokens = self.processor.tokenizer.get_added_vocab()
         self.special_tokens: list[str] = [token for token in added_tokens if token.strip()]
 
-    def quantise(self, layers: Int8Layers, rgb: Picture, question: str) -> None:
-        """Run the vision tower's linear layers in int8, calibrated on this picture and question."""
-        for name, module in [*self.model.named_modules()]:
-            if isinstance(module, nn.Linear) and _INT8_LAYERS in name:
-                self.model.set_submodule(name, _Int8Module(module, layers))
-        layers.calibrate(lambda: self.model(**self.prompt([(rgb, question)]), use_cache=False))
-
     def tokenize(self, text: str) -> list[int]:
         return list(self.processor.tokenizer(text, add_special_tokens=False).input_ids)
 
@@ -62,14 +41,14 @@ class ChatModel:
             outputs = self._run_sharing_picture(prompts)
         else:
             outputs = (self.model(**prompt, use_cache=False) for prompt in prompts)
-        return (output.logits[0, -1].float().log_softmax(0) for output in outputs)
+        return (output.logits[0, -1].float().log_softmax(0).cpu() for output in outputs)
 
     def next_tokens(self, asked: Sequence[tuple[Picture, str]]) -> Tensor:
         """The same for N pairs of a picture and a question, in one batch: [N, vocabulary]."""
         prompts = self.prompt(asked)
         logits = self.model(**prompts, use_cache=False).logits  # [N, tokens, vocabulary]
         last: Tensor = logits[range(len(asked)), prompts.attention_mask.sum(1) - 1]
-        return last.float().log_softmax(1)
+        return last.float().log_softmax(1).cpu()
 
     def prompt(self, asked: Sequence[tuple[Picture, str]]) -> Any:
         """The chat template tokenizes too, since only it knows whether it wrote a BOS token."""

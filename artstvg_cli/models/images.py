@@ -50,12 +50,13 @@ def resize_tensor(rgb: Tensor, width_px: int, height_px: int) -> Tensor:
 def resize_on_device(rgb: Tensor, width_px: int, height_px: int) -> Tensor:
     """The same in torch, to within a level or two. Shrinking is two matrix products."""
     height, width = rgb.shape[1:3]
+    weights = _area_weights if width_px <= width and height_px <= height else _linear_weights
     resized = []
     for part in rgb.split(max(1, _MAX_FLOAT_PIXELS // (height * width))):
         planes = part.movedim(-1, 1).float()
         if width_px * height_px < height * width:
-            down = _area_weights(height, height_px, rgb.device)
-            planes = down @ planes @ _area_weights(width, width_px, rgb.device).T
+            down = weights(height, height_px, rgb.device)
+            planes = down @ planes @ weights(width, width_px, rgb.device).T
         else:
             planes = F.interpolate(planes, (height_px, width_px), mode="bicubic")
         resized.append(planes.round_().clamp_(0, 255).byte().movedim(1, -1))
@@ -67,6 +68,17 @@ def _area_weights(from_px: int, to_px: int, device: torch.device) -> Tensor:
     edges = torch.linspace(0, from_px, to_px + 1, device=device)[:, None]
     covered = (edges - torch.arange(from_px, device=device)).clamp(0, 1)
     return covered.diff(dim=0) * (to_px / from_px)
+
+
+def _linear_weights(from_px: int, to_px: int, device: torch.device) -> Tensor:
+    """The same where one side grows. OpenCV then blends only two old pixels, along either side."""
+    new, zoom = np.arange(to_px), to_px / from_px
+    first = np.floor(new * (1 / zoom))
+    share_of_second = (new + 1 - (first + 1) * zoom).astype(np.float32).clip(min=0) % 1
+    places = (first + share_of_second).clip(max=from_px - 1).astype(np.float32)
+    distances = to_device(torch.from_numpy(places), device)[:, None]
+    distances = distances - torch.arange(from_px, device=device)
+    return (1 - distances.abs()).clamp(min=0)
 
 
 def as_tensor(rgb: Picture) -> Tensor:
@@ -82,9 +94,10 @@ def upload(pictures: Sequence[Picture], device: torch.device) -> Tensor:
     return batch.to(device, non_blocking=is_pinned)
 
 
-def to_device(rgb: Tensor, device: torch.device) -> Tensor:
-    is_pinned = device.type == "cuda" and rgb.is_cpu
-    return (rgb.pin_memory() if is_pinned else rgb).to(device, non_blocking=is_pinned)
+def to_device(x: Tensor, device: torch.device) -> Tensor:
+    """Copy from pinned memory, so that the host need not wait for the GPU's earlier work."""
+    is_pinned = device.type == "cuda" and x.is_cpu
+    return (x.pin_memory() if is_pinned else x).to(device, non_blocking=is_pinned)
 
 
 def calibration_image(side_px: int) -> Picture:

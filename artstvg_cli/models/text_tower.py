@@ -36,7 +36,7 @@ class TextTower:
             self.project = weights.linear(
                 f"{prefix}text_projection" if self.is_clip else "text_model.head"
             )
-        self.tokenizer = _load_tokenizer(backbone, self.is_clip)
+        self.tokenizer = load_tokenizer(backbone, self.is_clip)
         weights.calibrate(lambda: self._embed([*map(self.tokenize, _CALIBRATION)]))
 
     def __call__(self, phrases: Sequence[str]) -> Iterator[Tensor]:
@@ -75,7 +75,7 @@ def pieces_that_fit(
         yield from pieces_that_fit(" ".join(half), tokenize, limit)
 
 
-def _load_tokenizer(backbone: Backbone, is_clip: bool) -> Tokenizer:
+def load_tokenizer(backbone: Backbone, is_clip: bool = False) -> Tokenizer:
     folder = backbone_folder(backbone)
     try:
         return (_clip_tokenizer if is_clip else _tokenizer)(folder)

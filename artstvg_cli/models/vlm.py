@@ -1,7 +1,8 @@
-"""Any vision-language model that transformers loads, as a `Verifier`. It is asked yes or no."""
+"""A vision-language model as a `Verifier`. It is asked yes or no."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from torch import Tensor
 from artstvg_cli.core.arrays import Picture
 from artstvg_cli.errors import ArtstvgError, NotANumberError
 from artstvg_cli.models.chat_model import ChatModel
-from artstvg_cli.models.images import calibration_image
+from artstvg_cli.models.smolvlm import SmolVlm
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.hub import (
     Backbone,
@@ -23,11 +24,11 @@ from artstvg_cli.runtime.hub import (
     discard_damaged,
     reason_for,
 )
-from artstvg_cli.runtime.prepared import Int8Layers
 
 SMOL_VLM = Backbone(
     "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", "4cde9d208e19519c36917aa170fffc7e381aa0ad"
 )
+_SIDE_PX = 512  # its own; at half of this, its answers are little better than chance
 _TRIAL_COLOURS = {"red": (220, 0, 0), "blue": (0, 0, 220)}
 _MIN_YES_OR_NO = 0.5  # the chance that an answer begins with one of those two words
 
@@ -36,13 +37,13 @@ _MIN_YES_OR_NO = 0.5  # the chance that an answer begins with one of those two w
 class VerifierConfig:
     model: Backbone = SMOL_VLM
     question: str = "Does this picture show {}? Answer yes or no."
-    side_px: int = 512  # at half of this, SmolVLM2's answers are little better than chance
+    side_px: int = _SIDE_PX
 
 
 class VlmVerifier:
     """The default model is loaded at its first question, which a warm cache may never ask.
 
-    Any other model is loaded at once, and has to pass a short trial.
+    Any other is loaded at once, by transformers, and has to pass a short trial.
     """
 
     def __init__(self, config: VerifierConfig, runtime: Runtime, source: str | None = None) -> None:
@@ -51,7 +52,8 @@ class VlmVerifier:
         self.side_px = config.side_px
         # A source has no pinned revision, so its verdicts cannot be cached.
         self.name = None if source else str(config)
-        self._is_default = not source and config.model == SMOL_VLM
+        self._is_default = not source and (config.model, config.side_px) == (SMOL_VLM, _SIDE_PX)
+        self._loading: Future[SmolVlm] | None = None
         try:
             if self._is_default:
                 count_parameters(config.model)  # downloads it, and checks that it opens
@@ -78,18 +80,21 @@ class VlmVerifier:
         except Exception as error:
             raise self._unusable(error) from error
 
+    def start_loading(self) -> None:
+        """Load on a thread, if that has not begun. MPS cannot be shared between threads."""
+        if not (self._loading or "_model" in vars(self) or self.runtime.device.type == "mps"):
+            pool = ThreadPoolExecutor(1)
+            self._loading = pool.submit(SmolVlm, self.config.model, self.runtime)
+            pool.shutdown(wait=False)
+
     @cached_property
-    def _model(self) -> ChatModel:
+    def _model(self) -> SmolVlm | ChatModel:
+        if self._is_default:
+            loading, self._loading = self._loading, None
+            return loading.result() if loading else SmolVlm(self.config.model, self.runtime)
         if self.source and not Path(self.source).exists():
             discard_damaged(self.source)
-        config = self.config
-        model = ChatModel(self.source or str(backbone_folder(config.model)), self.runtime)
-        # It is as fast in bf16, and no other model was measured in int8.
-        if self.runtime.int8 and self.runtime.dtype == torch.float32 and self._is_default:
-            question = config.question.format("some coloured discs")
-            layers = Int8Layers(config.model, f"verifier {self.side_px}")
-            model.quantise(layers, calibration_image(self.side_px), question)
-        return model
+        return ChatModel(self.source or str(backbone_folder(self.config.model)), self.runtime)
 
     def _question(self, claim: str) -> str:
         for token in self._model.special_tokens:  # so that a user's text stays text

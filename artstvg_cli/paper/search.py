@@ -45,7 +45,7 @@ class PaperGrounder:
         config = self.network.config
         rows: list[torch.Tensor] = []  # [T, queries, 7] box and timing
         times_s: list[float] = []
-        with closing(footage.frames(config.fps, config.longer_side_px, self.runtime.gpu)) as frames:
+        with closing(footage.frames(config.fps, config.longer_side_px)) as frames:
             first = next(frames)
             stream = self._stream(footage, request, first.rgb[..., 0].size)
             rest = chain([first], frames)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -13,6 +12,7 @@ from torch.utils._pytree import tree_map_only
 
 from artstvg_cli.cascade.step import StreamState
 from artstvg_cli.core.arrays import Picture
+from artstvg_cli.models.images import upload
 from artstvg_cli.paper.backbones import PAD_ID
 from artstvg_cli.paper.network import PaperNetwork
 from artstvg_cli.runtime.batches import AdaptiveBatcher, padded
@@ -81,11 +81,7 @@ class PaperStream:
     def _advance(self, pictures: Sequence[Picture]) -> Tensor:
         before = pictures[0] if self._before is None else self._before
         batch = padded(pictures, self.batcher.size) if self._is_fixed else pictures
-        rgb, is_cuda = (
-            torch.from_numpy(np.stack([before, *batch])),
-            self.runtime.device.type == "cuda",
-        )
-        rgb = (rgb.pin_memory() if is_cuda else rgb).to(self.runtime.device, non_blocking=is_cuda)
+        rgb = upload([before, *batch], self.runtime.device)
         rows: list[Tensor] = []
         states: list[StreamState] = []
         with self.runtime.autocast():

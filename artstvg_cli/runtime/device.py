@@ -28,9 +28,8 @@ class Runtime:
         return f"{self.device.type} {self.dtype} {self.int8}"
 
     @property
-    def gpu(self) -> int | None:
-        """The number of the CUDA device, for ffmpeg's hardware decoder."""
-        return (self.device.index or 0) if self.device.type == "cuda" else None
+    def is_cuda(self) -> bool:
+        return self.device.type == "cuda"
 
     def autocast(self) -> torch.autocast:
         is_reduced = self.dtype != torch.float32
@@ -43,6 +42,9 @@ CPU_FP32 = Runtime(torch.device("cpu"), torch.float32)
 def choose_runtime(name: str = "auto", quality: Quality = "balanced") -> Runtime:
     device = _choose_device(name)
     dtype = _fastest_dtype(device)
+    if device.type == "cuda":
+        # cuDNN's attention builds a plan for each new shape, and a search has dozens of shapes.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     has_int8 = device.type == "cpu" and is_x86 and has_int8_kernels()
     return Runtime(device, dtype, has_int8 and quality != "best")

@@ -46,6 +46,7 @@ class Stages:
     crops: CropCache | None  # if a stage will go back to the frames
     faults: Faults
     screening: Screening | None = None
+    on_decoding: Callable[[], None] = lambda: None  # lets a later stage get ready meanwhile
 
     def by_query(self) -> Iterator[tuple[AnswerBuilder, list[int]]]:
         """Yield each query's answer, with the numbers of its alternatives."""
@@ -88,7 +89,9 @@ def _stays(
     def on_frame(frame: Frame, is_idle: bool) -> None:
         if is_idle:  # this may last for hours, in which no window comes
             listener.on_progress(frame.time_s)
-        elif crops:
+            return
+        stages.on_decoding()
+        if crops:
             crops.frames.add(frame)
 
     def on_tracks(window: Window) -> None:

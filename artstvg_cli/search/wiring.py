@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain
 
@@ -15,6 +15,7 @@ from artstvg_cli.core.results import Thresholds
 from artstvg_cli.index.store import Index
 from artstvg_cli.index.subjects import Descriptor
 from artstvg_cli.models.protocols import Verifier
+from artstvg_cli.models.vlm import VlmVerifier
 from artstvg_cli.query.embedding import NOUN, SUBJECT, Query
 from artstvg_cli.runtime.array_cache import ArrayCache
 from artstvg_cli.search.answers import AnswerBuilder
@@ -121,7 +122,7 @@ def stages_for(
         watcher.warm_up()
     finder = EventFinder(recording, pace.sampled_fps, crops, place, request.zones, watcher)
     whether: Decider = NoVerification(threshold)
-    limit_text = None
+    limit_text = verifier = None
     if verification:
         limit = math.inf if models.is_thorough else MAX_CANDIDATES * len(recording.files)
         verifier, shares = models.load_verifier(), not models.is_thorough
@@ -155,7 +156,7 @@ def stages_for(
     teacher = request.teacher
     lessons = (teacher.lesson_for(query.text) if teacher else None for query, *_ in queries)
     return Stages(
-        index,
+        replace(index, is_live=True) if request.is_live else index,
         lambda w: Scene(
             w, detector, checkpoint.references, pace.fps, scoring.scene, scoring.relations
         ),
@@ -169,6 +170,7 @@ def stages_for(
         crops if verification or any(query.steps for query in sought) else None,
         faults,
         screening,
+        verifier.start_loading if isinstance(verifier, VlmVerifier) else lambda: None,
     )
 
 
@@ -200,5 +202,5 @@ def crop_cache(index: Index, recording: Recording, listener: Listener = NO_LISTE
 
     on_progress = listener.on_verifying
     frames = frame_source(recording, recording.files[0].sampling(index.config.fps))
-    is_batched = index.runtime.gpu is not None
+    is_batched = index.runtime.is_cuda
     return CropCache(index.models.appearance, frames, recording, cache_for, on_progress, is_batched)

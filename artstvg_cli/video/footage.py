@@ -22,7 +22,6 @@ from artstvg_cli.video.info import (
     fitted,
     scaled_size,
 )
-from artstvg_cli.video.probe import can_accelerate
 from artstvg_cli.video.raw import Frame
 from artstvg_cli.video.reader import FrameReader
 
@@ -75,7 +74,7 @@ class Footage(ABC):
         return replace(self.coverage, end_s=end_s, is_cut_short=True)
 
     @abstractmethod
-    def frames(self, fps: float, side_for: SideFor, gpu: int | None = None) -> Frames:
+    def frames(self, fps: float, side_for: SideFor) -> Frames:
         """Yield frames at `sampling(fps)`. Raises UnreadableError if there are none."""
 
     def _warn_of_unsearched(self, tracks: int, has_times: bool) -> None:
@@ -113,16 +112,12 @@ class FileFootage(Footage):
         self.info.require_same_footage()
         return checksum
 
-    def frames(
-        self, fps: float, side_for: SideFor, gpu: int | None = None, after_s: float = -1.0
-    ) -> Frames:
+    def frames(self, fps: float, side_for: SideFor, after_s: float = -1.0) -> Frames:
         """With `after_s`, yield only the frames that a whole pass would give after that time."""
-        if gpu is not None and (self.info.pictures or not can_accelerate(self.info, gpu)):
-            gpu = None
         # Start a little earlier, since a scene score is measured against the frames before it.
         seek_s = after_s - max(1, 3 / float(self.info.rate))
         side_px = side_for(self.size_px)
-        reader = FrameReader(self.info, self.sampling(fps), side_px, seek_s, True, gpu)
+        reader = FrameReader(self.info, self.sampling(fps), side_px, seek_s, enlarge=True)
         reader.stop, self.latest_s = self.stop, after_s
         try:
             with closing(reader.frames()) as frames:
@@ -152,7 +147,7 @@ class IterableFootage(Footage):
         super().__init__("<frames>", span_s, options)
         self._pairs = pairs
 
-    def frames(self, fps: float, side_for: SideFor, gpu: int | None = None) -> Frames:
+    def frames(self, fps: float, side_for: SideFor) -> Frames:
         last_s, last_slot, step_s = None, None, math.inf
         for time_s, rgb in self._pairs:
             self._check(time_s, last_s, rgb)

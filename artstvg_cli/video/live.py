@@ -26,7 +26,7 @@ class StreamFootage(Footage):
         self._source, self.track = source, options.track
         self._is_recording = self._is_anamorphic = False
 
-    def frames(self, fps: float, side_for: SideFor, gpu: int | None = None) -> Frames:
+    def frames(self, fps: float, side_for: SideFor) -> Frames:
         lag = Lag()
         with closing(self._connections(self.sampling(fps))) as frames:
             for frame in lag.thinned(frames, self._cannot_wait):

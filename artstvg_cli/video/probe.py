@@ -6,7 +6,6 @@ import re
 import subprocess
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 from artstvg_cli.errors import UnreadableError
 from artstvg_cli.video import log, process
@@ -117,18 +116,8 @@ def _promised_s(path: Path, container: str, duration_s: float) -> float:
     return duration_s - 2 if container in ("flv", "asf") else 0.0  # the sound may last longer
 
 
-def nvdec(gpu: int) -> dict[str, Any]:
-    return {"hwaccel": "cuda", "hwaccel_device": str(gpu)}
-
-
-def can_accelerate(info: VideoInfo, gpu: int) -> bool:
-    """Try to decode the first picture with NVDEC, which depends on ffmpeg, driver and codec."""
-    messages = log.messages_in(_first_frame_log(info.path, str(info.video_stream), **nvdec(gpu)))
-    return bool(_FIRST_FRAME.search(messages)) and not log.error_in(messages)
-
-
-def _first_frame_log(path: Path, stream: str, **options: Any) -> str:
-    graph = process.open_input(path, copyts=None, **options)[stream].output(
+def _first_frame_log(path: Path, stream: str) -> str:
+    graph = process.open_input(path, copyts=None)[stream].output(
         "-", f="null", vf="settb=AVTB,showinfo=checksum=0", vframes=1, **process.NO_TAGS
     )
     with process.running(graph) as ffmpeg:

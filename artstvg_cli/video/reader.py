@@ -16,7 +16,6 @@ from artstvg_cli.video.clock import Clock, Decoded
 from artstvg_cli.video.decoding import Decoding, rgb_output, scale_within
 from artstvg_cli.video.info import Hdr, VideoInfo, fitted, scaled_size
 from artstvg_cli.video.pictures import decode_pictures
-from artstvg_cli.video.probe import nvdec
 from artstvg_cli.video.process import OWN_CLOCK, open_input, running
 from artstvg_cli.video.raw import ROUNDING_S, Frame, RawReader
 
@@ -32,7 +31,10 @@ class FrameReader(RawReader):
 
     `seek_s` is a hint: reading starts up to a second before it, or where the container cannot
     seek exactly, at the beginning. The later frames kept are the same either way. Only with
-    `enlarge` does a small picture grow to `max_side_px`. `gpu` decodes on that CUDA device.
+    `enlarge` does a small picture grow to `max_side_px`.
+
+    It decodes on the CPU even where there is a GPU. ffmpeg does not ask NVDEC whether a picture was
+    damaged, so a damaged file would pass as whole.
     """
 
     def __init__(
@@ -42,11 +44,10 @@ class FrameReader(RawReader):
         max_side_px: int | None = None,
         seek_s: float = 0.0,
         enlarge: bool = False,
-        gpu: int | None = None,
     ) -> None:
         clock = Clock(1 / float(info.rate), runs_on=not info.seeks_exactly)
         super().__init__(str(info.path), info.span_s, clock)
-        self.info, self.fps, self.gpu = info, fps, gpu
+        self.info, self.fps = info, fps
         native_px = max(info.width, info.height)
         side_px = max_side_px if max_side_px and (enlarge or max_side_px < native_px) else native_px
         self.width, self.height = scaled_size((info.width, info.height), side_px)
@@ -97,7 +98,6 @@ class FrameReader(RawReader):
             options = {"ss": f"{self._seek_s:.6f}"} if self._seek_s else {}
         if not self.info.has_times:  # the multipart reader takes a file's last boundary for damage
             options["f"] = "mjpeg"
-        options |= {} if self.gpu is None else nvdec(self.gpu)
         source = open_input(self.info.path, **options)[str(self.info.video_stream)]
         # Half a pixel more, so that the rounding of one side does not shorten the other.
         scale = scale_within(self.width + 0.499, self.height + 0.499, enlarge=True)

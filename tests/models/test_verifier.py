@@ -54,6 +54,12 @@ def gemma(tmp_path_factory):
     return str(folder)
 
 
+@pytest.fixture(scope="module")
+def named(verifier):
+    """The default model given as a folder, so that transformers runs it."""
+    return VlmVerifier(VerifierConfig(), CPU_FP32, str(verifier))
+
+
 def test_a_prompt_has_one_bos_token_and_asks_for_no_thinking(gemma):
     model = ChatModel(gemma, CPU_FP32)
     ids = model.prompt([(GREY, "yes")]).input_ids[0].tolist()
@@ -93,19 +99,18 @@ def test_an_overflow_is_tried_again_in_fp32_and_is_an_error_there(gemma, monkeyp
         half.ask(GREY, ["yes"])
 
 
-def test_questions_that_share_a_picture_are_answered_as_whole_prompts_are(
-    session, bikes, monkeypatch
+def test_our_own_pass_and_a_shared_picture_answer_as_whole_prompts_in_transformers_do(
+    named, bikes, monkeypatch
 ):
-    verifier, picture = (
-        session.grounder.models.load_verifier(),
-        resize(read_all(bikes, 1)[5].rgb, 512, 512),
-    )
+    ours = VlmVerifier(VerifierConfig(), CPU_FP32)
+    picture = resize(read_all(bikes, 1)[5].rgb, 512, 512)
     # The model's own tokens, typed into a query, are only text.
     claims = "a man in a helmet", "a café <image> <end_of_utterance> {0}"
-    shared = verifier.ask(picture, claims)
+    shared = named.ask(picture, claims)
+    assert ours.ask(picture, claims) == pytest.approx(shared, abs=0.01)
+    assert ours.ask_batch([(picture, x) for x in claims]) == pytest.approx(shared, abs=0.01)
     monkeypatch.setattr("artstvg_cli.models.chat_model._SHARES_PICTURE", ())
-    rounding = 0.01 if verifier.runtime.dtype == torch.float32 else 0.3  # bf16 has 8 bits
-    assert shared[1:] == pytest.approx(verifier.ask(picture, claims[1:]), abs=rounding)
+    assert shared[1:] == pytest.approx(named.ask(picture, claims[1:]), abs=0.01)
 
 
 def test_a_batch_of_questions_is_answered_as_each_is_alone(gemma, monkeypatch):
@@ -116,8 +121,7 @@ def test_a_batch_of_questions_is_answered_as_each_is_alone(gemma, monkeypatch):
     assert verifier.ask_batch(asked) == pytest.approx(alone, abs=1e-5) and len(set(alone)) == 3
 
 
-def test_a_real_model_from_a_folder_passes_the_trial_and_answers(verifier, session):
-    named = VlmVerifier(VerifierConfig(), CPU_FP32, str(verifier))
+def test_a_real_model_from_a_folder_passes_the_trial_and_answers(named, session):
     dog, grey = named.ask(GREY, ["a dog", "a plain grey surface"])
     assert dog < grey and named.name is None
     batch = named.ask_batch([(GREY, "a dog"), (GREY, "a plain grey surface")])

@@ -67,11 +67,6 @@ def test_a_card_that_cannot_run_torch_is_passed_over_with_the_reason(monkeypatch
         choose_runtime("cuda")
 
 
-def test_each_process_decodes_on_its_own_gpu():
-    devices = "cuda:3", "cuda", "cpu", "mps"
-    assert [Runtime(torch.device(name), torch.half).gpu for name in devices] == [3, 0, None, None]
-
-
 def test_running_out_of_memory_is_known_by_its_words_too():
     def cramped(batch):
         if len(batch) > 2:
@@ -209,7 +204,7 @@ def test_batches_run_ahead_on_threads_give_the_windows_that_single_ones_do(
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
-@pytest.mark.parametrize("size_px", [(224, 128), (640, 384)])
+@pytest.mark.parametrize("size_px", [(224, 128), (640, 384), (112, 300), (450, 112), (427, 80)])
 def test_a_device_resizes_as_the_host_does(device, size_px):
     try:
         runtime = choose_runtime(device)

@@ -252,12 +252,6 @@ def test_a_stalled_ffmpeg_is_an_error(numbered, tmp_path, monkeypatch):
             attempt()
 
 
-def test_asking_for_nvdec_gives_the_same_frames_with_or_without_it(numbered):
-    footage = open_footage(numbered)
-    numbers = [number_of(frame.rgb) for frame in footage.frames(1, max, gpu=0)]
-    assert (numbers, footage.coverage.damage) == (list(range(0, FRAMES, RATE)), None)
-
-
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi", "flv"])
 def test_a_truncated_file_is_not_taken_for_whole(numbered, tmp_path, suffix):
     path = tmp_path / f"cut.{suffix}"
