@@ -29,10 +29,7 @@ STAGES = {
         "search.who.stage:Who.add",
     ],
     "Steps": ["search.when.finder:EventFinder.find"],
-    LOADING_VERIFIER: [
-        "models.chat_model:ChatModel.__init__",
-        "models.chat_model:ChatModel.quantise",
-    ],
+    LOADING_VERIFIER: ["models.vlm:VlmVerifier.load"],
     "Verification": ["search.whether.verification:Verification.verify"],
     "MP4": ["cli.reporter:Reporter.render"],
 }

@@ -4,14 +4,14 @@ import json
 import math
 import random
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import asdict, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
-from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from artstvg_cli.core.files import require_writable, sha256
@@ -80,7 +80,7 @@ def train(
         initial=trainer.done,
         disable=None if processes.is_main else True,
     )
-    log = SummaryWriter(folder, purge_step=trainer.done + 1) if processes.is_main else nullcontext()
+    log = _curves(folder, trainer.done + 1, say) if processes.is_main else nullcontext()
     with closing(batches), log as curves:
         for clips in bar:
             known = set(trainer.unreadable)
@@ -109,7 +109,18 @@ def train(
         save_paper_model(trainer.model, output)
         state.unlink(missing_ok=True)
     report = {"samples": len(samples), "steps": steps, "unreadable": unreadable}
-    return report | {"validation": validation, "curves": str(folder)}
+    return report | {"validation": validation} | ({"curves": str(folder)} if curves else {})
+
+
+def _curves(
+    folder: Path, first_step: int, say: Callable[[str], None]
+) -> AbstractContextManager[Any]:
+    if not find_spec("tensorboard"):
+        say("warning: no curves are written; `pip install tensorboard` adds them")
+        return nullcontext()
+    from torch.utils.tensorboard import SummaryWriter
+
+    return SummaryWriter(folder, purge_step=first_step)
 
 
 def _trainable(dataset: Dataset) -> list[Sample]:
