@@ -29,14 +29,8 @@ from artstvg_cli.training.actions.examples import examples_from
 from artstvg_cli.training.actions.fit import fit_head
 from artstvg_cli.video import FileFootage, Recording, probe
 
-# By name: the clips' prefix, how many folds they make, and the view. With one fold, the head has
-# seen none of the set's clips.
-ROWS = {
-    "pairs": ("ut-", 4, None),
-    "unknown-pairs": ("ut-", 1, None),
-    "gestures": ("biisc-", 1, None),
-    "upper-body": ("biisc-", 1, "upper body"),
-}
+# By name: the clips' prefix, and their folds. With one fold, the head has seen none of the set.
+ROWS = {"pairs": ("ut-", 4), "unknown-pairs": ("ut-", 1), "gestures": ("biisc-", 1)}
 ACTIONS = {
     "ut-": ("shak", "hug|embrace", "kick", "point", "punch", "push|shove"),
     "biisc-": ("phone", "stretch", "wav", "sip|drink", "glasses", "scratch", "sneez", "cough"),
@@ -53,11 +47,11 @@ def labelled(data: Path, prefix: str) -> dict[Path, int]:
     }
 
 
-def answers(grounder, models, examples, videos, view):
+def answers(grounder, models, examples, videos):
     """Yield (example, video, answer). All examples go through one search, to save time."""
     ((anyone,),) = grounder.embedder.queries(["a person"])
     actions = tuple(map(read_action, examples))
-    movements = [describe_action(action, models, view) for action in actions]
+    movements = [describe_action(action, models, None) for action in actions]
     queries = [
         [imitating(anyone, [x], anyone)._replace(text=str(n))] for n, x in enumerate(movements)
     ]
@@ -70,7 +64,7 @@ def answers(grounder, models, examples, videos, view):
             yield example, video, answer
 
 
-def row(grounder, training, action_of, folds, view):
+def row(grounder, training, action_of, folds):
     videos, (video_model, shipped) = [*action_of], grounder.models.load_actions()
     sequence = np.unique([x.stem.split("-")[1] for x in videos], return_inverse=True)[1]
     score, is_found = np.zeros((2, len(videos), len(videos)))  # [example, video]
@@ -79,7 +73,7 @@ def row(grounder, training, action_of, folds, view):
         head = fit_head(shipped.config, [x for x in training if x.video not in {*a, *b}])
         models = replace(grounder.models, load_actions=partial(ActionModel, video_model, head))
         for examples, searched in {(*a,): b, (*b,): a}.items():
-            for example, video, answer in answers(grounder, models, examples, searched, view):
+            for example, video, answer in answers(grounder, models, examples, searched):
                 at = videos.index(example), videos.index(video)
                 score[at] = max((tube.score for tube in answer.candidates), default=0)
                 is_found[at] = bool(answer.tubes)
@@ -99,8 +93,8 @@ def main(data: Path, *names: str) -> None:
     training = examples_from(data / "train-events.jsonl", crowds)
     grounder, rows = Session().open_grounder, []
     for name in names or ROWS:
-        prefix, folds, view = ROWS[name]
-        rows.append([name, *row(grounder, training, labelled(data, prefix), folds, view)])
+        prefix, folds = ROWS[name]
+        rows.append([name, *row(grounder, training, labelled(data, prefix), folds)])
     headings = "Clips", "Best hit is right", "By chance", "Same action found", "Other actions found"
     print_table(["Set", *headings], rows)
 

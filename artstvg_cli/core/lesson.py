@@ -23,7 +23,7 @@ MEMORY = 128  # the latest kept tubes that are learnt from, and as many rejected
 _KEPT_LOGITS = 3.0  # a kept tube's twin gains about this much
 _REJECTED_LOGITS = 3.5  # and a rejected one's ends up about this far under even odds
 _NOISE = 0.15  # the share of a verdict that is about that one tube alone
-_STRANGERS = 0.1  # any two tubes may be this alike, and many such would add up to a lesson
+_STRANGERS = 0.25  # any two tubes may be this alike, and many such would add up to a lesson
 _MIN_MOVE_LOGITS = 0.25
 _NAMED_DECISIONS = 3  # in a moved tube's evidence, at most,
 _MIN_NAMED_SHARE = 0.3  # and only those with this share of the strongest one's pull
@@ -97,7 +97,11 @@ class Lesson:
             for trait in _PRIOR
             if any(trait in tube.traits for tube in tubes)
         }
-        prior = _PRIOR | ({LOOKS: _UNDESCRIBED_LOOKS_PRIOR} if _is_about_anyone(plan) else {})
+        # To look alike is no proof that something happened, nor to move alike of who it is. So a
+        # trait raises a tube no higher than the measured logit that is named here.
+        prior, self._limits = _PRIOR, {LOOKS: "happened", MOTION: "who", PATH: "who"}
+        if _is_about_anyone(plan):
+            prior, self._limits = _PRIOR | {LOOKS: _UNDESCRIBED_LOOKS_PRIOR}, {LOOKS: "happened"}
         beliefs = [np.log(prior[name]) + x.log_likelihood for name, x in self._processes.items()]
         shares = softmax(np.array(beliefs)).tolist() if beliefs else []
         self.shares = dict(zip(self._processes, shares, strict=True))  # by trait; they sum to 1
@@ -110,10 +114,10 @@ class Lesson:
         likeness = np.stack([x.likeness(tubes) for x in self._processes.values()], 1)  # [N, T, M]
         pulls = likeness * [self.shares[name] * x.weights for name, x in self._processes.items()]
         moves, before = pulls.sum(2), logit([tube.score for tube in tubes])
-        if LOOKS in traits:  # to be the right subject is no proof that something happened
-            happened = np.array([tube.measured.get("happened", np.inf) for tube in tubes])
-            of_looks = moves[:, traits.index(LOOKS)]
-            np.minimum(of_looks, (happened - before).clip(min=0), out=of_looks)
+        for trait, its_moves in zip(traits, moves.T, strict=True):
+            if name := self._limits.get(trait):
+                limit = np.array([tube.measured.get(name, np.inf) for tube in tubes])
+                np.minimum(its_moves, (limit - before).clip(min=0), out=its_moves)
         moved = [*tubes]
         for row in np.flatnonzero(np.abs(moves.sum(1)) >= _MIN_MOVE_LOGITS).tolist():
             move = moves[row].sum()

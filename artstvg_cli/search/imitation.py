@@ -30,7 +30,8 @@ from artstvg_cli.video import WHOLE, FileFootage, Recording, probe
 _TOGETHER = Reach(TOUCHING_LENGTHS)
 _MIN_HIT_IOU = 0.1  # with the visit that a hit is taken to be of
 _EDGE_FALLOFF = 3.0  # an example's middle counts most, as people mark a stretch with room to spare
-_EVEN_COSINE, _COSINE_PER_LOGIT = 0.45, 0.08
+_NEIGHBOUR_WEIGHT = 0.5
+_EVEN_COSINE, _COSINE_PER_LOGIT = 0.4, 0.08
 
 
 class Movement(NamedTuple):
@@ -47,7 +48,10 @@ class _Likeness:
     directions: Array  # [E, D] of the examples
 
     def __call__(self, clips: Array) -> Array:
-        cosines = (clips @ self.directions.T).max(1)
+        """From one span's clips [T, D] to logits. Each is blended with those that overlap it."""
+        padded = np.pad(clips, ((1, 1), (0, 0)))
+        blended = clips + _NEIGHBOUR_WEIGHT * (padded[:-2] + padded[2:])
+        cosines = (blended @ self.directions.T).max(1) / np.linalg.norm(blended, axis=1)
         return np.asarray((cosines - _EVEN_COSINE) / _COSINE_PER_LOGIT)
 
 

@@ -41,6 +41,7 @@ _MIN_PEAK_LOGIT = -3.0  # a lower peak is not even a near miss
 _EDGE_SHARE = 0.6  # a span ends where its logit has fallen to this share of its peak's height
 _HELD_SHARE = 0.5  # a posture is held until it is this far back toward what it was
 _RELEASE_S = 0.5
+_PAUSE_SIZES_PER_S = 0.1, 0.3  # it has clearly paused, and it clearly goes on
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,12 @@ def seen_either_side(motion: Motion) -> Array:
     before, after = side_means(motion.is_clear.astype(float), frames, "constant")
     least_s = np.minimum(before, after) * frames / STATE_FPS
     return ramp(least_s, (0, _MIN_SEEN_S)) * motion.is_there
+
+
+def pauses_within(motion: Motion, reach_s: float) -> Array:
+    """[T] from 0 to 1: whether the subject is at rest this near in time, or the camera moves."""
+    is_hurrying = ramp(motion.speed, _PAUSE_SIZES_PER_S) * motion.is_steady
+    return moving_max((1 - is_hurrying) * motion.is_there, frames_in(reach_s, STATE_FPS))
 
 
 def chance_of_after(step: StepPhrases, motion: Motion, looks: Looks) -> Array:

@@ -21,7 +21,7 @@ State = tuple[str, ...]  # several wordings of one state
 Placer = Callable[[States, Rule], Array]  # gives the logits [T] that place a change in time
 LOGITS_PER_COSINE = 100.0  # about what the appearance model was trained with
 CLIP_S = 2.5  # the length of a clip that the video model sees
-ClipView = Literal["body", "upper body", "group"]
+ClipView = Literal["body", "group"]
 
 
 class Action(NamedTuple):
@@ -29,7 +29,7 @@ class Action(NamedTuple):
 
     names: tuple[str, ...]  # any of these classes of the action head will do
     view: ClipView = "body"
-    # In place of the classes: from the directions [T, D] of some clips to their logits [T].
+    # In place of the classes: from the directions [T, D] of one span's clips to their logits [T].
     likeness: Callable[[Array], Array] | None = None
 
 

@@ -117,6 +117,17 @@ def test_looks_cannot_make_a_hit_of_what_was_not_verified_or_did_not_happen():
     assert starts(answer.tubes) == [0, 4] and all(x.score < 0.4 for x in answer.possible)
 
 
+@pytest.mark.parametrize(("colours", "found"), [(("red",), [0, 2]), ((), [0, 1, 2])])
+def test_moving_alike_cannot_make_a_hit_of_someone_who_does_not_fit_the_words(colours, found):
+    result = searched(
+        hit(0, "him", does="slips"),
+        hit(1, "her", 0.2, "slips", measured={"who": -1.0}),
+        hit(2, "his twin", 0.3, "slips", measured={"who": 3.0}),
+        plan=replace(SLIPS, subjects=(replace(ANYONE, adjectives=colours),)),
+    )
+    assert starts(after(result, {0: "keep"}).results[0].tubes) == found
+
+
 def test_a_count_follows_and_a_search_given_the_review_applies_its_verdicts():
     plan = Plan("how many", (), (ANYONE,), asks="count")
     result = searched(*CROWD.results[0].candidates, plan=plan, answer=Count(3, 1))

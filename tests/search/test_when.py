@@ -154,6 +154,18 @@ def test_who_goes_out_under_the_camera_has_not_sunk():
     assert sinking(going) > 0.5 and sinking(seen_as(going, View.CUT_OFF, 10, 12)) < 0.05
 
 
+@pytest.mark.parametrize("text", ["a man sits down", "a man lies down"])
+@pytest.mark.parametrize("fps", [STATE_FPS, 1])
+def test_who_walks_on_has_not_sat_or_lain_down(text, fps):
+    def possible(*path):
+        query, candidate = asking(text), stay(*path, fps=fps)
+        (reading,) = finder().read([(query, candidate)])
+        return np.interp(5, reading.motion.time_s, reading.states[0].possible)
+
+    assert possible((0, 0), (4, 200), (6, 200, 290), (11, 200, 290)) == 1
+    assert possible((0, 0), (4, 200), (6, 300, 290), (11, 550, 290)) == 0
+
+
 def test_what_is_always_behind_a_desk_can_still_change():
     sitting = stay((0, 99), (10, 99), (10.6, 99, 290), (20, 99, 290))
     assert sinking(seen_as(sitting, View.HIDDEN, 0, 20)) == sinking(sitting) > 0.5

@@ -15,7 +15,6 @@ from artstvg_cli.steps.motion import Motion
 from artstvg_cli.steps.sampling import nearest
 
 _FRAMING = Framing(1.2, 1.0, 32)
-_UPPER_SHARE = 0.5  # of the height of the subject's box
 _GRID_S = CLIP_S / 4  # a clip's middle snaps to this, so that queries about one visit share clips
 
 
@@ -50,8 +49,5 @@ def clip_of(
     if view == "group" and motion.company:
         tubes = (motion.company.tube_of(member, *span_s) for member in members)
         boxes += [np.array(timed.box) for tube in tubes for timed in tube.boxes]
-    x1, y1, x2, y2 = reduce(box_hull, boxes)
-    if view == "upper body":
-        y2 = y1 + _UPPER_SHARE * (y2 - y1)
-    first = crop_of(np.array([x1, y1, x2, y2]), times_s[0], motion.picture_px, _FRAMING)
+    first = crop_of(reduce(box_hull, boxes), times_s[0], motion.picture_px, _FRAMING)
     return Clip(first, tuple(round(time_s - times_s[0], 3) for time_s in times_s))

@@ -57,11 +57,7 @@ class Watcher:
                 continue
             features = np.stack([features_of(known[x], motion, x) for x in in_order])
             directions, likeness = self.model.head.directions(features), kind.action.likeness
-            logits = (
-                likeness(directions)
-                if likeness
-                else self.model.head.logits(features, kind.action.names)
-            )
+            named = self.model.head.logits(features, kind.action.names)
             row_of = {clip: row for row, clip in enumerate(in_order)}
             watched.append([])
             for span, some in zip(spans, seen, strict=True):
@@ -69,7 +65,8 @@ class Watcher:
                     watched[-1].append(span)
                     continue
                 times_s, rows = np.array([*some]), [row_of[clip] for clip in some.values()]
-                for one in kind.watched(span, motion, times_s, logits[rows]):
+                logits = likeness(directions[rows]) if likeness else named[rows]
+                for one in kind.watched(span, motion, times_s, logits):
                     direction = directions[rows[np.abs(times_s - one.peak_s).argmin()]]
                     watched[-1].append(one._replace(motion=packed(direction / _CLIPS_APART)))
         return watched

@@ -116,6 +116,7 @@ class VerificationCalibration:
         """Return the tube with what was measured of it, by name and as a trait."""
         named = measurements.by_name()
         terms = [getattr(self, x) * named.get(x, 0) for x in (*_OF_WHO, *Happening._fields)]
+        named["who"] = round(self.who(measurements), 4)
         if measurements.happening:
             named["happened"] = round(self.happened(measurements.happening), 4)
         trait = packed(np.divide(terms, _TERMS_APART_LOGITS))

@@ -5,11 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from artstvg_cli.core.arrays import Array, moving_max, ramp
-from artstvg_cli.core.pace import frames_in
+from artstvg_cli.core.arrays import Array, moving_max
 from artstvg_cli.core.plan import Plan, Step, Subject
 from artstvg_cli.index.config import Framing
-from artstvg_cli.steps.change import Change, seen_either_side
+from artstvg_cli.steps.change import Change, pauses_within, seen_either_side
 from artstvg_cli.steps.kind import (
     LOGITS_PER_COSINE,
     Carried,
@@ -19,15 +18,14 @@ from artstvg_cli.steps.kind import (
     StepPhrases,
     Wording,
 )
-from artstvg_cli.steps.motion import STATE_FPS, Motion
+from artstvg_cli.steps.motion import Motion
 from artstvg_cli.steps.rule import Rule, States
 from artstvg_cli.steps.sampling import WITH_SURROUNDINGS, nearest
 
 # In logits, what one whole step does: to the state of its thing, and to its clause.
 _THING_RISE, _CLAUSE_RISE = 2.2, 3.0
 _MIN_CLAUSE_LOGITS = 0.0, 3.0  # above its baseline: the thing is not there, and it clearly is
-_PAUSE_SIZES_PER_S = 0.1, 0.3  # it has clearly paused, and it clearly goes on
-_PAUSE_S = 1.0  # this long before or after
+_PAUSE_S = 1.0  # the subject is at rest within this long of the step
 _ONWARD_S = 0.0, 1.0, 3.0  # a thing is looked for this far from its step, on each side
 
 _HOLDING = "{who} holding {thing}", "{who} carrying {thing}"
@@ -70,9 +68,7 @@ class Opening(Handling):
 class Carrying(Handling):
     def could_be(self, motion: Motion) -> Array:
         """Whoever picks a thing up, or puts it down, pauses to do so."""
-        is_hurrying = ramp(motion.speed, _PAUSE_SIZES_PER_S) * motion.is_steady
-        pauses = moving_max((1 - is_hurrying) * motion.is_there, frames_in(_PAUSE_S, STATE_FPS))
-        return pauses * seen_either_side(motion)
+        return pauses_within(motion, _PAUSE_S) * seen_either_side(motion)
 
     def checks(
         self, step: StepPhrases, span: Span, states: States, motion: Motion

@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 from artstvg_cli.core.arrays import Array, softmax
 from artstvg_cli.core.boxes import box_size
 from artstvg_cli.core.plan import Plan, Step, Subject
-from artstvg_cli.steps.change import POSTURE_RISE, Change, chance_of_after, seen_either_side
+from artstvg_cli.steps.change import (
+    POSTURE_RISE,
+    Change,
+    chance_of_after,
+    pauses_within,
+    seen_either_side,
+)
 from artstvg_cli.steps.kind import (
     LOGITS_PER_COSINE,
     Action,
@@ -24,6 +30,7 @@ from artstvg_cli.steps.rule import Rule, States, rise
 
 _WORTH_CROPS = 0.2  # of a whole step's change in geometry
 _LYING_ASPECT = 2.0  # a box that is this many times as wide as it is high
+_REST_S = 2.0  # whoever sits or lies is at rest, within this long of the step
 _BED_DROP = 0.3  # in lengths of the subject
 
 _STANDING = "{who} standing", "{who} walking", "{who} standing upright"
@@ -37,6 +44,7 @@ _BENT = "{who} bending over", "{who} crouching", "{who} leaning forward"
 @dataclass(frozen=True, kw_only=True)
 class Posture(Change):
     drop: float  # how far the subject usually sinks, in its own lengths; negative if it rises
+    needs_rest: bool = True  # the box of someone who walks on also shrinks, behind a pram, say
 
     def crop_times(self, step: StepPhrases, motion: Motion) -> list[float]:
         sunk = rise(self._sunk(motion), self.rule.frames)
@@ -45,7 +53,12 @@ class Posture(Change):
 
     def states(self, step: StepPhrases, motion: Motion, looks: Looks) -> States:
         look = chance_of_after(step, motion, looks) / POSTURE_RISE
-        return States(self._sunk(motion), look, 0 * look, seen_either_side(motion))
+        return States(
+            self._sunk(motion), look, 0 * look, seen_either_side(motion) * self._rests(motion)
+        )
+
+    def _rests(self, motion: Motion) -> Array | float:
+        return pauses_within(motion, _REST_S) if self.needs_rest else 1.0
 
     def _sunk(self, motion: Motion) -> Array:
         return motion.low / self.drop
@@ -93,6 +106,7 @@ KINDS = {
         _TO_LYING._replace(after=(_LYING, _ON_A_BED, _ON_THE_FLOOR)),
         action=Action(("fall",)),
         drop=0.6,
+        needs_rest=False,  # a video may end on it, and whoever trips may roll on
     ),
     "lie-down": Posture(
         Rule((0.35, 0.65, 0), duration_s=2.5, pace="gradual"),
@@ -118,6 +132,7 @@ KINDS = {
         Rule((0.4, 0.6, 0), duration_s=1.2, is_held=True),
         Wording((_STANDING, _SITTING, _LYING), (_BENT,)),
         drop=0.2,
+        needs_rest=False,
     ),
 }
 
