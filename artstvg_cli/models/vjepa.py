@@ -1,5 +1,6 @@
 """V-JEPA 2 as a `VideoModel`: its encoder, and the pooler that was tuned on Something-Something."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +25,8 @@ class VJepa:
     """It is downloaded at once, and loaded at its first clip, which a warm cache may never need."""
 
     def __init__(self, backbone: Backbone, runtime: Runtime, side_px: int, frames: int) -> None:
+        if runtime.int8:  # with bf16's rounding on top of that, its embeddings drift too far
+            runtime = replace(runtime, dtype=torch.float32)
         self.backbone, self.runtime, self.side_px, self.frames = backbone, runtime, side_px, frames
         self.name = f"{backbone.name} {frames} x {side_px}"
         count_parameters(backbone)  # downloads it, and checks that it opens

@@ -16,6 +16,8 @@ from artstvg_cli.index.config import Framing
 from artstvg_cli.index.crops import crop_box, room_between
 from artstvg_cli.models.images import resize
 from artstvg_cli.runtime.cache import Cache
+from artstvg_cli.runtime.device import CPU_FP32
+from artstvg_cli.search.loading import load_encoders
 from artstvg_cli.video import WHOLE, IterableFootage, open_footage, write_mp4
 
 FPS = 3.2
@@ -59,7 +61,9 @@ def test_a_small_thing_is_seen_whether_it_stands_or_moves(first_pass, cyclist, m
 
     frames = cluttered(), *(cluttered((1500 + 12 * n, 100)) for n in range(3))
     pictures, boxes = zip(*frames, strict=True)
-    plain = {name: getattr(index.models.detector, name) for name in ("name", "detect", "logits")}
+    # In fp32, since what the clutter scores turns on rounding, which differs between processors.
+    exact = load_encoders(index.config, CPU_FP32, {}).detector
+    plain = {name: getattr(exact, name) for name in ("name", "detect", "logits")}
     without = replace(index, models=index.models._replace(detector=SimpleNamespace(**plain)))
     assert best_logits(without, pictures, boxes).max() < -3
 

@@ -41,7 +41,8 @@ def watcher_that_sees(from_s, to_s, clips):
         return {x: np.array([x.first.time_s + x.offsets_s[-1] / 2]) for x in asked}
 
     head = SimpleNamespace(
-        logits=lambda x, _: np.where((from_s < x[:, 0]) & (x[:, 0] < to_s), 3, -5)
+        logits=lambda x, _: np.where((from_s < x[:, 0]) & (x[:, 0] < to_s), 3, -5),
+        directions=lambda x: x,
     )
     model = ActionModel(SimpleNamespace(frames=8), head)
     return Watcher(model, SimpleNamespace(clip_embeddings=embeddings))

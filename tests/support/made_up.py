@@ -6,6 +6,8 @@ import torch.nn.functional as F
 
 from artstvg_cli.core.nouns import EVERYDAY_NOUNS
 from artstvg_cli.index.config import OWL_VIT
+from artstvg_cli.index.palettes import palettes, unit_palettes
+from artstvg_cli.index.subjects import Descriptor
 from artstvg_cli.index.visit import Samples, Visit
 from artstvg_cli.models.owl_vit import OwlVit
 from artstvg_cli.query.embedding import Embeddings, Query
@@ -78,8 +80,10 @@ def visit(times_s, box, subject=1, watched_s=(0, 60), pan=0.0, end_s=None, **mor
     camera, no = np.tile([[1, 0, pan], [0, 1, 0]], (count, 1, 1)), np.zeros(count, bool)
     boxes, zeros = np.broadcast_to(box, (count, 4)), np.zeros(count)
     samples = Samples(times_s, np.c_[times_s, ends_s], no, camera, ~no, boxes, zeros, zeros, zeros)
+    palette = unit_palettes(palettes(np.zeros((8, 8, 3), np.uint8), np.array([[0.0, 0, 1, 1]])))[0]
+    looks = Descriptor(palette, np.zeros(2))
     return Visit(
-        more.pop("id", 0), "person", subject, None, samples, np.zeros((0, 6)), watched_s, **more
+        more.pop("id", 0), "person", subject, looks, samples, np.zeros((0, 6)), watched_s, **more
     )
 
 
