@@ -19,7 +19,7 @@ from artstvg_cli.runtime.hub import Backbone, backbone_folder, weight_paths
 from artstvg_cli.runtime.int8 import Int8Linear, Quantised, quantise
 from artstvg_cli.runtime.integrity import derived_folder
 
-_VERSION = 1  # raise this whenever the layers, their order or their calibration change
+_VERSION = 2  # raise this whenever the layers, their order or their calibration change
 Affine = Callable[[], tuple[Tensor, Tensor]]  # returns a layer's weight and bias
 
 
