@@ -71,7 +71,7 @@ def _area_weights(from_px: int, to_px: int, device: torch.device) -> Tensor:
 
 
 def _linear_weights(from_px: int, to_px: int, device: torch.device) -> Tensor:
-    """The same where one side grows. OpenCV then blends only two old pixels, along either side."""
+    """Return [to, from] where one side grows. OpenCV then blends only two pixels along a side."""
     new, zoom = np.arange(to_px), to_px / from_px
     first = np.floor(new * (1 / zoom))
     share_of_second = (new + 1 - (first + 1) * zoom).astype(np.float32).clip(min=0) % 1

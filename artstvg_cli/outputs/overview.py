@@ -52,10 +52,8 @@ def stretches_of(overview: Result, every_s: float | None) -> list[Stretch]:
 
 def overview_json(overview: Result, every_s: float | None) -> dict[str, Any]:
     """docs/overview.md describes it."""
-    visits, names = (
-        visits_of(overview),
-        ("kind", "subject", "start", "end", "recorded_at", "continued"),
-    )
+    visits = visits_of(overview)
+    names = "kind", "subject", "start", "end", "recorded_at", "continued"
     return {
         "video": asdict(overview.video),
         "status": overview.status,

@@ -149,11 +149,8 @@ def stages_for(
         screening = Screening(
             sought, detector, index.nouns, config.screening, request.zones, recording.size_px
         )
-    scoring, thresholds = (
-        config.scoring,
-        Thresholds(threshold, final.possible_from, bool(verification)),
-    )
-    teacher = request.teacher
+    thresholds = Thresholds(threshold, final.possible_from, bool(verification))
+    scoring, teacher = config.scoring, request.teacher
     lessons = (teacher.lesson_for(query.text) if teacher else None for query, *_ in queries)
     return Stages(
         replace(index, is_live=True) if request.is_live else index,

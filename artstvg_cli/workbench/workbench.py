@@ -48,9 +48,8 @@ from artstvg_cli.workbench.worker import Worker, carry_decisions_over, report_er
 _SCAN_EVERY_S = 1.0
 _SCAN_REST = 20  # after a slow scan, the next waits this many times as long as it took
 _OPEN_SEARCHES = 8  # which stay in memory once they have ended; others are read from disk again
-_TEACHING_SEARCHES = (
-    6  # the latest for a query in other zones or cameras, whose decisions teach too
-)
+# Decisions in this many of a query's latest other searches, as in other zones, teach it too.
+_TEACHING_SEARCHES = 6
 
 
 class Workbench:

@@ -44,7 +44,7 @@ _BENT = "{who} bending over", "{who} crouching", "{who} leaning forward"
 @dataclass(frozen=True, kw_only=True)
 class Posture(Change):
     drop: float  # how far the subject usually sinks, in its own lengths; negative if it rises
-    needs_rest: bool = True  # the box of someone who walks on also shrinks, behind a pram, say
+    needs_rest: bool = True  # a walker's box shrinks too, as when a pram hides their legs
 
     def crop_times(self, step: StepPhrases, motion: Motion) -> list[float]:
         sunk = rise(self._sunk(motion), self.rule.frames)
@@ -53,12 +53,8 @@ class Posture(Change):
 
     def states(self, step: StepPhrases, motion: Motion, looks: Looks) -> States:
         look = chance_of_after(step, motion, looks) / POSTURE_RISE
-        return States(
-            self._sunk(motion), look, 0 * look, seen_either_side(motion) * self._rests(motion)
-        )
-
-    def _rests(self, motion: Motion) -> Array | float:
-        return pauses_within(motion, _REST_S) if self.needs_rest else 1.0
+        rests = pauses_within(motion, _REST_S) if self.needs_rest else 1.0
+        return States(self._sunk(motion), look, 0 * look, seen_either_side(motion) * rests)
 
     def _sunk(self, motion: Motion) -> Array:
         return motion.low / self.drop
