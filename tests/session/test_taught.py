@@ -22,7 +22,7 @@ def cams(bikes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cams")
     for name, turn in ("door", "null"), ("yard", "hflip"):
         # What is cut off is a helmet on a scooter, which the detector takes for a person.
-        view = f"crop=552:272:0:0,{turn}"
+        view = f"crop=568:272:0:0,{turn}"
         ffmpeg("-ss", 4, "-t", 1.4, "-i", bikes, "-vf", view, folder / f"{name}.mp4")
     return folder
 
