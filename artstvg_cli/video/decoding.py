@@ -7,7 +7,7 @@ import subprocess
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from io import BufferedReader
 from typing import IO, Any
@@ -27,6 +27,7 @@ _KEPT_SAR = 97
 _SHOWINFO = re.compile(r"\bn: *\d+ pts: *(-?\d+) .* sar:(\d+)/(\d+) s:(\d+)x(\d+) ")
 _SCENE_SCORE = re.compile(r"lavfi\.scd\.score: ([\d.]+)")
 _CORRUPT = re.compile(r"\[warning\].*(Packet corrupt|corrupt (input packet|decoded frame))")
+_CUT_SHORT = re.compile(r"^File ended prematurely|: partial file$")
 # Logged as errors, though every picture is whole: cameras' private data, a playlist's sound, and
 # the count of frames beginning again when a recording changes its size or colours.
 _HARMLESS = re.compile(
@@ -40,7 +41,7 @@ class StalledError(Exception):
 
 
 class Decoding:
-    """One run of `rgb_output`, read ahead on threads behind a bounded queue."""
+    """One run of `rgb_output` with a coloured log, read ahead on threads behind a bounded queue."""
 
     def __init__(self, stop: threading.Event, redact: Callable[[str], str] = str) -> None:
         """`redact` takes the secrets out of a line of the log."""
@@ -80,7 +81,10 @@ class Decoding:
     @property
     def complaint(self) -> str | None:
         """ffmpeg's reason for giving no picture."""
-        return log.error_in("".join(self.header))
+        return next(self._complaints(), None)
+
+    def _complaints(self) -> Iterator[str]:
+        return filter(None, map(log.error_in, tuple(self.header)))
 
     def _next(self, frames: "queue.Queue[list[Decoded] | None]") -> list[Decoded] | None:
         self.last_active_s = time.monotonic()
@@ -97,7 +101,7 @@ class Decoding:
     def _read_log(self, pipe: IO[bytes], kept: "queue.Queue[_Kept]") -> None:
         waiting: list[Decoded] = []
         scene_score = 0.0
-        for line in (raw.decode(errors="replace") for raw in pipe):
+        for line in log.lines_of(pipe):
             if not self.shape and log.describes_input(line):
                 self.header.append(self.redact(line))
             elif match := _SHOWINFO.search(line):
@@ -125,6 +129,8 @@ class Decoding:
                 is_corrupt = _CORRUPT.search(line)
                 error = log.error_in(line) or ("corrupt data" if is_corrupt else None)
                 self.damage = error and self.redact(error)
+        # ffmpeg reads ahead, so it may come to the cut before it has given any picture.
+        self.damage = self.damage or next(filter(_CUT_SHORT.search, self._complaints()), None)
         kept.put((waiting, None))
 
 

@@ -5,6 +5,7 @@ matches from the start of a line, where only ffmpeg's own words stand.
 """
 
 import re
+from collections.abc import Iterable, Iterator
 
 # A line begins with the parts of ffmpeg that wrote it, such as "[h264 @ 0x55d0] ", and its level.
 _WRITERS = r"^(?:\[[^\]]* @ [^\]]*\] )*"
@@ -16,6 +17,26 @@ _DURATION = re.compile(
     r"^\[info\]   Duration: (?:(\d+):(\d+):([\d.]+)|N/A)(?:, start: (-?[\d.]+))?", re.MULTILINE
 )
 _STREAM = re.compile(r"^\[info\]\s+Stream #0:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_RED_OR_YELLOW = re.compile(r"\x1b\[\d;3([13])m")
+_LEVEL_OF_COLOUR = {"1": "error", "3": "warning"}
+_ALARM = re.compile(r"\[(?:warning|error|fatal|panic)\] ")
+
+
+def lines_of(coloured_log: Iterable[bytes]) -> Iterator[str]:
+    """Yield plain lines, in which each warning and error has its own line and its level.
+
+    ffmpeg writes some lines in pieces. Another thread's message may land between two pieces, and
+    then has no prefix. Only its colour still tells its level.
+    """
+    for raw in coloured_log:
+        line = raw.decode(errors="replace")
+        if colour := _RED_OR_YELLOW.search(line):
+            message = _COLOUR.sub("", line[colour.start() :])
+            if not _ALARM.match(message):
+                yield _COLOUR.sub("", line[: colour.start()]) + "\n"
+                line = f"[{_LEVEL_OF_COLOUR[colour[1]]}] {message}"
+        yield _COLOUR.sub("", line)
 
 
 def error_in(log: str) -> str | None:

@@ -1,5 +1,6 @@
 """Owning an ffmpeg process: where the program is, what it may open, and that it always ends."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -27,6 +28,7 @@ OWN_CLOCK = {"copyts": None, "start_at_zero": None}
 NO_TAGS = {"map_metadata": -1, "map_chapters": -1}
 _TRIAL = "-f", "lavfi", "-i", "color=s=16x16:d=0.04", "-fps_mode", "passthrough", "-c:v", "libx264"
 _FILTERS = "scdet", "scdet,zscale"  # for any video, and for HDR too
+_COLOUR_SETTING = re.compile(r"AV_LOG_FORCE_\w+|NO_COLOR|TERM")
 
 
 @cache
@@ -65,10 +67,18 @@ def _run_briefly(program: str, *arguments: str) -> tuple[bool, str]:
     """Return whether it succeeded, and what it printed."""
     command = [program, "-nostdin", "-hide_banner", "-loglevel", "level+error", *arguments]
     try:
-        done = subprocess.run(command, capture_output=True, timeout=STALL_TIMEOUT_S)
+        done = subprocess.run(
+            command, capture_output=True, timeout=STALL_TIMEOUT_S, env=_environment(False)
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
         return False, f"[error] {error}"
     return done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
+
+
+def _environment(is_coloured: bool) -> dict[str, str]:
+    """Ours, without the user's choices about the colours of ffmpeg's log."""
+    kept = {key: value for key, value in os.environ.items() if not _COLOUR_SETTING.fullmatch(key)}
+    return kept | ({"AV_LOG_FORCE_COLOR": "1"} if is_coloured else {})
 
 
 class _Name(str):
@@ -101,12 +111,20 @@ def running(
     stderr: int | IO[bytes] = subprocess.PIPE,
     level: str = "info",
     program: str | None = None,
+    is_coloured: bool = False,
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run an ffmpeg-python graph, and kill it when the block ends for any reason."""
+    """Run an ffmpeg-python graph, and kill it when the block ends for any reason.
+
+    A log that `is_coloured` is for `log.lines_of`.
+    """
     command = [program or ffmpeg_path(), "-nostdin", "-hide_banner", "-nostats", "-y"]
     command += ["-loglevel", f"repeat+level+{level}"]
     process = subprocess.Popen(
-        graph.compile(cmd=command), stdin=stdin, stdout=subprocess.PIPE, stderr=stderr
+        graph.compile(cmd=command),
+        stdin=stdin,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        env=_environment(is_coloured),
     )
     try:
         yield process

@@ -81,7 +81,10 @@ class FrameReader(RawReader):
             yield from decode_pictures(self.info, self.fps, size_px, self._seek_s)
             return
         decoding, offset_s = Decoding(self.stop), self._seek_s or None
-        with running(self._graph()) as ffmpeg, closing(decoding.frames(ffmpeg)) as decoded:
+        with (
+            running(self._graph(), is_coloured=True) as ffmpeg,
+            closing(decoding.frames(ffmpeg)) as decoded,
+        ):
             for one in decoded:
                 if one.rgb is not None:
                     self.info.require_same_footage()

@@ -106,7 +106,7 @@ class StreamReader(RawReader):
         if is_spooled:
             graph = self._graph("cache:pipe:0", "cache,pipe", read_ahead_limit=-1)
         decoding = Decoding(self.stop)
-        with process.running(graph, stdin=subprocess.PIPE) as running:
+        with process.running(graph, stdin=subprocess.PIPE, is_coloured=True) as running:
             assert running.stdin
             sink = [os.dup(running.stdin.fileno())]  # whoever is done first closes it
             running.stdin.close()
@@ -148,7 +148,7 @@ class StreamReader(RawReader):
         graph = self._graph(url.exact, protocols, formats, **options)
         decoding = Decoding(self.stop, url.redact)
         level = "debug" if is_rtsp else "info"  # only there does it tell a BYE from a drop
-        with process.running(graph, level=level, program=program) as running:
+        with process.running(graph, level=level, program=program, is_coloured=True) as running:
             yield from self._frames_of(decoding, running)
         if is_rtsp and not decoding.received_bye:
             self.damage = DROPPED

@@ -9,7 +9,7 @@ import pytest
 from helpers import FRAMES, HEIGHT, RATE, WIDTH, ffmpeg, number_of, read_all
 
 from artstvg_cli.errors import ArtstvgError
-from artstvg_cli.video import FrameReader, open_footage, probe, process
+from artstvg_cli.video import FrameReader, log, open_footage, probe, process
 
 TONE = ["-f", "lavfi", "-i", "sine=duration=6"]
 STILL = ["-f", "lavfi", "-i", "color=red:s=64x64:d=0.04"]
@@ -260,6 +260,36 @@ def test_a_truncated_file_is_not_taken_for_whole(numbered, tmp_path, suffix):
     reader = FrameReader(probe(path), 3.2)
     assert list(reader.frames())
     assert reader.damage and reader.end_s < 5
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_a_cut_that_ffmpeg_meets_before_its_first_picture_is_noticed(bikes, tmp_path, suffix):
+    path = tmp_path / f"cut.{suffix}"
+    ffmpeg("-i", bikes, "-c", "copy", "-movflags", "+faststart", path)
+    os.truncate(path, 13_000)  # five frames
+    reader = FrameReader(probe(path))
+    assert list(reader.frames())
+    assert reader.damage
+
+
+def test_an_error_that_lands_inside_another_threads_line_keeps_its_level():
+    coloured = [
+        b"\x1b[1;32m[showinfo @ 0x1] \x1b[0m[info] n: 7 type:P \x1b[1;31mFile ended prematurely\n",
+        b"\x1b[0m\x1b[0;33m[warning] \x1b[0m\x1b[0;33mPacket corrupt\n",
+    ]
+    assert [*log.lines_of(coloured)] == [
+        "[showinfo @ 0x1] [info] n: 7 type:P \n",
+        "[error] File ended prematurely\n",
+        "[warning] Packet corrupt\n",
+    ]
+
+
+@pytest.mark.parametrize("setting", ["AV_LOG_FORCE_COLOR", "AV_LOG_FORCE_256COLOR", "NO_COLOR"])
+def test_a_users_colour_settings_change_nothing(numbered, monkeypatch, setting):
+    monkeypatch.setenv(setting, "1")
+    monkeypatch.setenv("TERM", "xterm-256color")
+    reader = FrameReader(probe(numbered))
+    assert len(list(reader.frames())) == FRAMES and not reader.damage
 
 
 @pytest.mark.parametrize("suffix", ["avi", "flv"])
