@@ -4,7 +4,7 @@ The basic colours of `colours.py` are too coarse for that, since most clothes ar
 """
 
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -19,7 +19,7 @@ _SAMPLE_PX = 8, 6 * _STRIPES
 # The bins' centres in CIELAB. A pixel is shared between neighbouring bins, to allow for light.
 _LIGHTNESS_BINS = 5, 25, 50, 85
 _HUE_AXIS_BINS = -25, -8, 0, 8, 25  # for each of a and b
-_UNEVEN_WEIGHT = 1.0  # in a `palette_vector`, of how the stripes differ from one another
+_UNEVEN_WEIGHT = 1.0  # of how the stripes differ from one another
 
 # Each bin's colour [bins, 3]. In the logarithm of lightness, more light is the same shift for all.
 _BIN_COLOURS = np.array(
@@ -58,28 +58,31 @@ def without_stripes(unit: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(np.sqrt(np.square(unit.reshape(len(unit), _STRIPES, -1)).sum(1)))
 
 
-def palette_distance(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Compare `unit_palettes` [..., P] by their middle stripes, as a head and feet are mostly air.
+class Stripes(NamedTuple):
+    """The middle stripes of palettes, as a head and feet are mostly air."""
 
-    Another camera shifts every colour alike. So how the stripes differ from one another counts too.
-    """
-    a, b = _middle_stripes(a), _middle_stripes(b)
-    shift = np.square(a) @ _BIN_COLOURS - np.square(b) @ _BIN_COLOURS  # [..., stripes, 3]
-    uneven = np.sqrt(shift.var(-2).sum(-1))
-    return np.asarray(1 - (a * b).sum(-1).mean(-1) + uneven, np.float32)
+    roots: NDArray[np.float32]  # [..., stripes * bins] of unit length
+    uneven: NDArray[np.float32]  # [..., stripes * 3] how each stripe's colour differs from the mean
+
+    @classmethod
+    def of(cls, unit: NDArray[np.float32]) -> "Stripes":
+        """From `unit_palettes` [..., P]."""
+        roots = unit.reshape(*unit.shape[:-1], _STRIPES, -1)[..., 1:-1, :]
+        roots = roots / np.linalg.norm(roots, axis=-1, keepdims=True).clip(min=1e-9)
+        colour = np.square(roots) @ _BIN_COLOURS  # [..., stripes, 3]
+        parts = roots, _UNEVEN_WEIGHT * (colour - colour.mean(-2, keepdims=True))
+        flat = (x.reshape(*unit.shape[:-1], -1) / np.sqrt(roots.shape[-2]) for x in parts)
+        return cls(*(x.astype(np.float32) for x in flat))
+
+    def distance(self, other: "Stripes") -> NDArray[np.float32]:
+        """Another camera shifts every colour alike, so how the stripes differ counts too."""
+        uneven = np.linalg.norm(self.uneven - other.uneven, axis=-1)
+        return np.asarray(1 - np.vecdot(self.roots, other.roots) + uneven)
 
 
 def palette_vector(unit: NDArray[np.float32]) -> NDArray[np.float32]:
-    """From one of `unit_palettes` to a vector whose distances are much as `palette_distance`'s."""
-    stripes = _middle_stripes(unit)
-    colour = np.square(stripes) @ _BIN_COLOURS  # [stripes, 3]
-    parts = stripes.ravel(), _UNEVEN_WEIGHT * (colour - colour.mean(0)).ravel()
-    return np.asarray(np.concatenate(parts) / np.sqrt(len(stripes)), np.float32)
-
-
-def _middle_stripes(unit: NDArray[np.float32]) -> NDArray[np.float32]:
-    stripes = unit.reshape(*unit.shape[:-1], _STRIPES, -1)[..., 1:-1, :]
-    return np.asarray(stripes / np.linalg.norm(stripes, axis=-1, keepdims=True).clip(min=1e-9))
+    """From one of `unit_palettes` to a vector whose distances are much as those of `Stripes`."""
+    return np.concatenate(Stripes.of(unit))
 
 
 def _shares(values: NDArray[Any], centres: tuple[int, ...]) -> NDArray[np.float32]:

@@ -2,13 +2,15 @@
 
 from collections import deque
 from dataclasses import dataclass
+from heapq import nsmallest
 from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from artstvg_cli.core.nouns import CATEGORY_OF, MOVERS
-from artstvg_cli.index.palettes import palette_distance
+from artstvg_cli.index.palettes import Stripes
 from artstvg_cli.index.tracker import Floats
 
 MAX_SUBJECTS = 256  # that are remembered; the one seen longest ago is forgotten first
@@ -31,19 +33,57 @@ class Descriptor(NamedTuple):
     appearance: Floats  # [..., D] the mean of its crops' embeddings; zeros if it has none
 
     def distance(self, other: "Descriptor") -> Floats:
-        crops = 1 - (self.appearance * other.appearance).sum(-1)
-        have_crops = self.appearance.any(-1) & other.appearance.any(-1)
-        crops = np.where(have_crops, crops, _DISTANCE_WITHOUT_CROP)
+        return _Comparable.of(self).distance(_Comparable.of(other))
+
+
+class _Comparable(NamedTuple):
+    """Descriptors, with all that a comparison needs worked out beforehand."""
+
+    roots: Floats  # this and the next are those of `Stripes`
+    uneven: Floats
+    appearance: Floats
+    has_crop: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, looks: Descriptor) -> "_Comparable":
+        has_crop = np.asarray(looks.appearance.any(-1))
+        return cls(*Stripes.of(looks.palette), looks.appearance, has_crop)
+
+    def distance(self, other: "_Comparable") -> Floats:
+        crops = 1 - np.vecdot(self.appearance, other.appearance)
+        crops = np.where(self.has_crop & other.has_crop, crops, _DISTANCE_WITHOUT_CROP)
         crops = _CROP_WEIGHT * crops + _FAR_CROP_WEIGHT * (crops - _OWN_CROP_DISTANCE).clip(min=0)
-        return np.asarray(palette_distance(self.palette, other.palette) + crops)
+        mine, theirs = (Stripes(x.roots, x.uneven) for x in (self, other))
+        return np.asarray(mine.distance(theirs) + crops)
+
+
+class _Gallery:
+    """The latest visits of each remembered subject, in tables with a row for each subject."""
+
+    def __init__(self, like: _Comparable) -> None:
+        shape = MAX_SUBJECTS, _VISITS_PER_SUBJECT
+        self._tables = _Comparable._make(np.zeros((*shape, *x.shape), x.dtype) for x in like)
+        self._visits = np.zeros(MAX_SUBJECTS, int)
+
+    def add(self, row: int, looks: _Comparable, is_first: bool) -> None:
+        earlier = 0 if is_first else self._visits[row]
+        for table, value in zip(self._tables, looks, strict=True):
+            table[row, earlier % _VISITS_PER_SUBJECT] = value
+        self._visits[row] = earlier + 1
+
+    def distances(self, looks: _Comparable, rows: int) -> Floats:
+        """Average over each row. By the minimum, a chain of look-alikes would be one subject."""
+        by_visit = looks.distance(_Comparable._make(table[:rows] for table in self._tables))
+        is_filled = np.arange(_VISITS_PER_SUBJECT) < self._visits[:rows, None]
+        return np.asarray(by_visit.mean(1, where=is_filled))
 
 
 @dataclass(eq=False)
 class _Subject:
     number: int
     kind: str
-    until_s: float  # when it was last in view
-    gallery: deque[Descriptor]
+    row: int  # in the gallery
+    until_s: float = 0.0  # when it was last in view
 
 
 class Subjects:
@@ -54,6 +94,7 @@ class Subjects:
         self._others = count(first_number + _LOW_NUMBERS)
         self._movers = chain(range(first_number, first_number + _LOW_NUMBERS), self._others)
         self._known: deque[_Subject] = deque(maxlen=MAX_SUBJECTS)  # in the order last seen
+        self._gallery: _Gallery | None = None  # made when the size of a descriptor is known
 
     def number(self, kind: str, span_s: tuple[float, float], looks: Descriptor | None) -> int:
         """Return a visit's subject. `looks` is None if it was not seen well enough to be known."""
@@ -61,24 +102,21 @@ class Subjects:
             return next(self._others)
         if CATEGORY_OF[kind] not in _KNOWN_BY_LOOKS:
             return next(self._movers)
+        seen, known = _Comparable.of(looks), self._known
+        gallery = self._gallery = self._gallery or _Gallery(seen)
+        by_row = gallery.distances(seen, len(known)).tolist()
         # Those in view with it are compared too: if one of them looks as like, nothing is sure.
-        alike = sorted(
-            (
-                (_distance(looks, subject), subject)
-                for subject in self._known
-                if subject.kind == kind
-            ),
-            key=lambda pair: pair[0],
-        )
-        distance, runner_up = [*(x for x, _ in alike), np.inf, np.inf][:2]
+        alike = nsmallest(2, (x for x in known if x.kind == kind), key=lambda x: by_row[x.row])
+        distance, runner_up = [*(by_row[x.row] for x in alike), np.inf, np.inf][:2]
         is_sure = distance <= min(_SURE_DISTANCE, runner_up - _SURE_LEAD)
-        if is_sure and alike[0][1].until_s < span_s[0]:
-            self._known.remove(subject := alike[0][1])
+        if is_back := is_sure and alike[0].until_s < span_s[0]:
+            known.remove(subject := alike[0])
         else:
-            subject = _Subject(next(self._movers), kind, 0, deque(maxlen=_VISITS_PER_SUBJECT))
+            row = known[0].row if len(known) == MAX_SUBJECTS else len(known)
+            subject = _Subject(next(self._movers), kind, row)
         subject.until_s = span_s[1]
-        subject.gallery.append(looks)
-        self._known.append(subject)
+        gallery.add(subject.row, seen, is_first=not is_back)
+        known.append(subject)
         return subject.number
 
     def extend(self, number: int, until_s: float) -> None:
@@ -86,10 +124,3 @@ class Subjects:
         for subject in self._known:
             if subject.number == number:
                 subject.until_s = until_s
-
-
-def _distance(looks: Descriptor, subject: _Subject) -> float:
-    """Average over the gallery. By the minimum, a chain of look-alikes would be one subject."""
-    return float(
-        looks.distance(Descriptor(*map(np.stack, zip(*subject.gallery, strict=True)))).mean()
-    )

@@ -45,8 +45,8 @@ def test_what_is_remembered_stops_growing_and_a_regular_is_not_forgotten(monkeyp
         assert subjects.number("person", (20 * n, 20 * n + 5), person(0)) == 1
         stranger = person(n + 1)._replace(appearance=np.eye(64)[n % 64])
         assert subjects.number("person", (20 * n + 10, 20 * n + 15), stranger) == n + 2
-        sizes.append(len(pickle.dumps(vars(subjects)["_known"])))
-    assert sizes[-1] < 1.02 * sizes[20]
+        sizes.append(len(pickle.dumps([vars(subjects)[x] for x in ("_known", "_gallery")])))
+    assert sizes[-1] - sizes[20] < 100
 
 
 def test_a_real_person_is_recognised_after_a_cut_to_another(artstvg, bikes, tmp_path):
