@@ -102,6 +102,5 @@ def test_an_example_of_a_fall_lists_anothers_fall_and_no_walking(session):
     assert not walking.tubes and not like_a_fall(session, "ev-ur-fall-01", "a dog").tubes
 
 
-@pytest.mark.xfail(reason="a known fault: it is only possible, and begins a second late")
 def test_an_example_of_a_fall_finds_anothers_fall(session):
     assert [is_at(tube, 3.2) for tube in like_a_fall(session, "ev-ur-fall-01").tubes] == [True]

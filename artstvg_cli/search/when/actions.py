@@ -21,7 +21,7 @@ V_JEPA = Backbone("facebook/vjepa2-vitl-fpc16-256-ssv2", "4aa02df83918538fc21cfa
 NOTHING = "nothing"  # the class of a clip that shows none of the actions
 STATES = 3
 NUISANCES = 128  # directions in which clips of one action differ, as in clothes and background
-_CLASS_WEIGHT = 0.5  # in a direction, beside the embedding
+_CLASS_WEIGHT = 0.75  # in a direction, beside the embedding
 
 
 @dataclass(frozen=True)

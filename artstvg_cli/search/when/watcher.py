@@ -72,7 +72,7 @@ class Watcher:
         return watched
 
     def _clips(self, proposed: Proposed, span: Span) -> dict[float, Clip]:
-        """Return a span's clips by their middles."""
+        """Return a span's clips by their true middles. Near a visit's end, a clip is moved."""
         (step, motion, _), kind, clips = proposed, proposed.step.kind, {}
         if not kind.action or span.logit < MIN_CLAIMED_LOGIT:
             return {}
@@ -81,5 +81,5 @@ class Watcher:
             within_s = max(span.start_s, times_s[0]), min(span.end_s, times_s[-1])
             members = motion.members(*within_s, step.reach)
             if members or not kind.reach or kind.reach.is_optional:
-                clips[middle_s] = clip_of(motion, times_s, kind.action.view, members)
+                clips[(times_s[0] + times_s[-1]) / 2] = clip_of(motion, times_s, kind.action.view, members)
         return clips
