@@ -30,7 +30,6 @@ from artstvg_cli.training.actions.examples import examples_from
 from artstvg_cli.training.actions.fit import classes_of, fit_head, standardised
 from artstvg_cli.training.calibration.__main__ import cross_validated
 from artstvg_cli.training.calibration.cases import held_out_cases
-from artstvg_cli.training.calibration.fit import fit_steps
 
 WIDTH, DROPOUT, BATCHES, CLIPS_IN_A_TRACK, TRACKS_IN_A_BATCH = 64, 0.3, 500, 8, 16
 
@@ -111,7 +110,7 @@ def main(data: Path, *names: str) -> None:
     for name in names or ROWS:
         every = [sample for some in sets.values() for sample in some]
         cases = held_out_cases(grounder, every, examples, ROWS[name])
-        answers = cross_validated(fit_steps, shipped, cases)
+        answers = cross_validated(shipped, cases)
         long, quiet, events = (
             score(some, answers) | false_alarm_figures(some, answers) for some in sets.values()
         )

@@ -46,6 +46,7 @@ class Visit:
     bystanders: Array  # [M, 6] when and where others were in its box: see `Bystander`
     watched_s: tuple[float, float]  # the span around it that was seen without a cut
     is_over: bool = True
+    crowd: float = 1.0  # how many people, animals and vehicles were in view with it, on average
 
     @cached_property
     def sightings(self) -> Samples:

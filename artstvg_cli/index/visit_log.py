@@ -33,7 +33,7 @@ class _Open:
     watched_from_s: float
     pieces: list[Samples] = field(default_factory=list)  # since its last part was handed over
     passers: list[Array] = field(default_factory=list)  # see `VisitLog._passers`
-    sums: list[Any] = field(default_factory=list)  # of its noun logits, palettes and crops
+    sums: list[Any] = field(default_factory=list)  # see `_sums`
     likely_s: float = 0.0
     last: tuple[float, Floats] | None = None  # its latest sighting's time and box
     subject: int | None = None
@@ -72,7 +72,7 @@ class VisitLog:
             state.passers.append(passers[passers[:, 0] != visit, 1:])
             if column >= 0:
                 state.sums = [
-                    x[column] + y for x, y in zip(sums, state.sums or [0] * 3, strict=True)
+                    x[column] + y for x, y in zip(sums, state.sums or [0] * len(sums), strict=True)
                 ]
                 is_likely = piece.seen & (piece.objectness > LIKELY_LOGIT)
                 state.likely_s += float(np.diff(piece.span_s[is_likely]).sum())
@@ -136,7 +136,7 @@ class VisitLog:
     def _visit(self, visit: int, watched_until_s: float, is_over: bool) -> Visit:
         state = self._open[visit]
         samples = Samples._make(concatenated(state.pieces))
-        by_noun, *looks = state.sums
+        (sightings, crowd), by_noun, *looks = state.sums
         noun = EVERYDAY_NOUNS[int((by_noun[1:] / by_noun[0] - _VAGUE_LOGITS).argmax())]
         kind, seen = "person" if noun in PEOPLE else noun, samples.rows(samples.seen)
         descriptor = Descriptor(*(x / (np.linalg.norm(x) + 1e-9) for x in looks))
@@ -148,13 +148,18 @@ class VisitLog:
             self._subjects.extend(state.subject, until_s)
         bystanders = _in_the_way(np.concatenate(state.passers), seen)
         watched_s = float(state.watched_from_s), watched_until_s
-        return Visit(
-            visit, kind, state.subject, descriptor, samples, bystanders, watched_s, is_over
-        )
+        who = visit, kind, state.subject, descriptor
+        return Visit(*who, samples, bystanders, watched_s, is_over, float(crowd / sightings))
 
 
 def _sums(w: Window) -> list[NDArray[np.float32]]:
-    """Return each column's weighted sums: of 1 and its noun logits, of palettes, and of crops."""
+    """Return each column's sums over its sightings.
+
+    The first is of 1 and the crowd's size. The others are weighted: of 1 and its noun logits, of
+    palettes, and of crops.
+    """
+    crowd = (w.seen & (w.mover_score > LIKELY_LOGIT)).sum(1, keepdim=True).clamp(min=1)  # [T, 1]
+    counts = (w.seen.T.float() @ F.pad(crowd.float(), (1, 0), value=1)).numpy()
     weight = w.seen.numpy() * sigmoid(w.objectness.numpy()).astype(np.float32)  # [T, H]
     weight *= np.where(w.view.numpy() == View.WHOLE, 1, _POOR_VIEW_WEIGHT)
     crops = F.pad(w.appearance.float(), (0, 0, 0, 1))[w.appearance_row]  # row -1 is zeros
@@ -163,7 +168,7 @@ def _sums(w: Window) -> list[NDArray[np.float32]]:
         unit_palettes(w.palette.numpy()),
         crops.numpy(),
     )
-    return [np.einsum("th,thd->hd", weight, x) for x in by_box]
+    return [counts, *(np.einsum("th,thd->hd", weight, x) for x in by_box)]
 
 
 def _in_the_way(passers: Array, seen: Samples) -> Array:

@@ -28,7 +28,7 @@ class VJepa:
         if runtime.int8:  # with bf16's rounding on top of that, its embeddings drift too far
             runtime = replace(runtime, dtype=torch.float32)
         self.backbone, self.runtime, self.side_px, self.frames = backbone, runtime, side_px, frames
-        self.name = f"{backbone.name} {frames} x {side_px}"
+        self.name = f"{backbone.name}, {frames} frames of {side_px} px"
         count_parameters(backbone)  # downloads it, and checks that it opens
 
     @cached_property

@@ -1,5 +1,6 @@
 """A candidate is the one value that passes from each stage of a search to the next."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from artstvg_cli.steps.company import Company
 from artstvg_cli.steps.kind import Carried, Claim
 
 _WRONG_TRAVEL_LOGITS = -5.0
+_SMALLEST_CROWD = 3
 DOUBT_LOGITS = 1.0  # a change that is nearly clear enough to be found already refutes its denial
 MIN_CLAIMED_LOGIT = -2.0  # a change that is less clear did not happen, whatever the verifier says
 
@@ -58,6 +60,11 @@ class Candidate:
     def is_unseen(self) -> bool:
         """Whether it is only a stay, in which the steps were not found."""
         return bool(self.tube.missing and not self.tube.steps)
+
+    @property
+    def crowding(self) -> float:
+        """From 0. Each of the others is a chance of a look-alike, or of a slip of the tracker."""
+        return math.log(max(1, self.visit.crowd / _SMALLEST_CROWD))
 
     @cached_property
     def shown(self) -> Tube:

@@ -21,6 +21,7 @@ _GROUPS = ("nouns", "sentences")
 _KEPT_SETTINGS = "decoder", "pointer", "calibration", "threshold", "possible_from"
 # Their features that the index no longer has. A decoder reads them as zero.
 _RETIRED_FEATURES = "clip", "clip_lead", "has_clip", "link_cost"
+_LATER_TERMS = "bare", "detected", "crowding", "few_views"  # which their verification lacked
 
 
 @dataclass
@@ -83,8 +84,8 @@ def _migrated(header: dict[str, Any]) -> dict[str, Any]:
     old = header["config"]
     config = {name: old[name] for name in _KEPT_SETTINGS if name in old}
     config["encoder"] = {role: old["encoder"][role] for role in ("detector", "appearance")}
-    if verification := old.get("second_look"):  # it was fitted with no terms for a bare noun
-        judge = verification["judge"] | {"bare": 0.0, "detected": 0.0}
+    if verification := old.get("second_look"):
+        judge = verification["judge"] | dict.fromkeys(_LATER_TERMS, 0.0)
         config["second_look"] = {"verifier": verification["verifier"], "judge": judge}
     config["screening"] = old.get("screening")
     if header["version"] == 1:  # it left the names of its features to the code

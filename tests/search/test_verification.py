@@ -19,6 +19,7 @@ from artstvg_cli.query.embedding import Embeddings, Query
 from artstvg_cli.query.phrases import phrases_of
 from artstvg_cli.query.reader import read
 from artstvg_cli.search.answers import AnswerBuilder
+from artstvg_cli.search.crops import frames
 from artstvg_cli.search.crops.frames import FileFrames, FrameBuffer
 from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.whether.calibration import Measured, Measurements, VerificationCalibration
@@ -26,7 +27,7 @@ from artstvg_cli.search.whether.deciders import FinalVerification, LiveVerificat
 from artstvg_cli.search.whether.ranking import Ranking
 from artstvg_cli.search.whether.verification import Verification
 from artstvg_cli.steps.sampling import crop_times
-from artstvg_cli.video import Frame, Recording, open_footage
+from artstvg_cli.video import Frame, FrameReader, Recording, open_footage
 
 CALIBRATION = VerificationCalibration()
 
@@ -47,6 +48,27 @@ def test_a_file_gives_back_the_very_frames_that_were_sampled(numbered, tmp_path,
     wanted = [sampled[n] for n in (0, 2, 3, 32, 33, -1)]
     again = FileFrames(Recording(footage), 3.2).at([time_s for time_s, _ in wanted])
     assert [(frame.time_s, number_of(frame.rgb)) for frame in again] == wanted
+
+
+@pytest.mark.parametrize(
+    ("name", "room", "passes"), [("a.mp4", 2**30, 1), ("a.ts", 2**30, 1), ("a.ts", 0, 3)]
+)
+def test_later_stages_share_one_more_pass_while_there_is_room(
+    numbered, tmp_path, monkeypatch, name, room, passes
+):
+    ffmpeg("-i", numbered, tmp_path / name)
+    footage, readers = open_footage(tmp_path / name), []
+    sampled = [(round(f.time_s, 3), f.rgb.tobytes()) for f in footage.frames(3.2, max)]
+    monkeypatch.setattr(frames, "_MAX_SPOOLED_BYTES", room)
+    monkeypatch.setattr(frames, "FrameReader", lambda *x: readers.append(x) or FrameReader(*x))
+    source = FileFrames(Recording(footage), 3.2)
+    source.expect(time_s for time_s, _ in sampled)
+    first = (1, 9) if name == "a.ts" else (1, -1)
+    for numbers in first, (2, 3, 14), (1, 15):
+        wanted = [sampled[n] for n in numbers]
+        got = source.at([time_s for time_s, _ in wanted])
+        assert [(frame.time_s, frame.rgb.tobytes()) for frame in got] == wanted
+    assert len(readers) == passes
 
 
 def test_a_streams_buffer_keeps_only_the_latest_and_the_held():
@@ -73,7 +95,7 @@ def answer(
     pairs = enumerate(zip_longest(scores, words, fillvalue=0))
     candidates, examined = [candidate(10 * n, x, n, query, y) for n, (x, y) in pairs], []
 
-    def verify(some):
+    def verify(some, is_worth_asking=None):
         examined.extend(one.visit.subject for one in some)
         return [
             Measured(x, Measurements(logit(x.tube.score), 0, 0.09, verdicts[x.visit.subject], 0, 0))

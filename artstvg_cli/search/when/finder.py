@@ -53,6 +53,7 @@ class EventFinder:
         """Return each stay's events, however unlikely. A stay with none gets an unseen one."""
         # What a query denies is looked for just as if it had been asked for.
         every = [(x, stay) for query, stay in asked for x in (query, *query.denied_steps)]
+        self.crops.frames.expect(timed.time for _, one in asked for timed in one.stay.boxes)
         readings, found = self._watched(every, [*self.read(every)]), []
         for query, stay in asked:
             reading = next(readings)
@@ -62,7 +63,7 @@ class EventFinder:
         return found
 
     def read(self, asked: Sequence[tuple[Query, Candidate]]) -> Iterator[Reading]:
-        """The video is decoded once for all of the crops."""
+        """All of the crops are cut in one pass over the frames."""
         motions = [self.motion(one) for _, one in asked]
         wanted = [
             [wanted_crops(step.phrases, motion) for step in query.steps]
@@ -82,7 +83,7 @@ class EventFinder:
     def _watched(
         self, asked: Sequence[tuple[Query, Candidate]], readings: Sequence[Reading]
     ) -> Iterator[Reading]:
-        """The video is decoded once more for all of the clips."""
+        """All of the clips are cut in one more pass."""
         proposed = [
             Proposed(step, reading.motion, spans)
             for (query, _), reading in zip(asked, readings, strict=True)

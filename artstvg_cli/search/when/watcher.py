@@ -81,5 +81,7 @@ class Watcher:
             within_s = max(span.start_s, times_s[0]), min(span.end_s, times_s[-1])
             members = motion.members(*within_s, step.reach)
             if members or not kind.reach or kind.reach.is_optional:
-                clips[(times_s[0] + times_s[-1]) / 2] = clip_of(motion, times_s, kind.action.view, members)
+                clips[(times_s[0] + times_s[-1]) / 2] = clip_of(
+                    motion, times_s, kind.action.view, members
+                )
         return clips

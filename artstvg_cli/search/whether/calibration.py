@@ -15,6 +15,8 @@ from artstvg_cli.search.candidate import DOUBT_LOGITS, Candidate
 _ALIKE_LOGITS = 0.5  # two candidates that differ by less in their `words` fit them equally
 # The most that `behind` can be for a hit at another time, since a thing can happen more than once.
 _MAX_BEHIND_APART = 0.5
+# A crop shows the neighbours too, so a yes to a bare noun says no more than this of its own box.
+_MAX_BARE_VERDICT = 1.0
 _TERMS_APART_LOGITS = 1.0  # two tubes whose weighted measurements differ by this are not alike
 
 
@@ -29,6 +31,7 @@ class Happening(NamedTuple):
     carries: float = 0.0  # 1 if a thing is picked up or put down. If so:
     thing_moved: float = 0.0  # from 0 to 1, how clearly that thing was seen to move
     action: float = 0.0  # the action head's logit, if the video model saw a clip of it
+    amid_others: float = 0.0  # its `Candidate.crowding`
 
 
 class Measurements(NamedTuple):
@@ -46,10 +49,15 @@ class Measurements(NamedTuple):
     # "A person" and "a car" have no words to check. There the detector knows most.
     bare: float = 0.0  # 1 if the sentence is such a bare noun
     detected: float = 0.0  # and if so, how far the detector's logit for it is above a sure one
+    crowding: float = 0.0  # see `Candidate`; 0 if it is `bare`, as then everyone is right
+    few_views: float = 0.0  # from 0: how far it falls short of being seen several times
     # Those say who it is, and this whether its changes happened. It is None if it needs none.
     happening: Happening | None = None
     # For each sign of a step that the query denies: the same, or for an activity only a verdict.
     denied_steps: tuple[Happening | float, ...] = ()
+
+    def with_verdict(self, verdict: float) -> "Measurements":
+        return self._replace(verdict=min(verdict, _MAX_BARE_VERDICT) if self.bare else verdict)
 
     def by_name(self) -> dict[str, float]:
         named = {name: getattr(self, name) for name in _OF_WHO}
@@ -63,6 +71,12 @@ _OF_WHO = Measurements._fields[: Measurements._fields.index("happening")]
 class Measured(NamedTuple):
     candidate: Candidate  # with the verifier's evidence, and still with the first pass's score
     measurements: Measurements
+    was_asked: bool = True  # whether the verifier saw it
+
+    def beside(self, hits: Iterable[Candidate]) -> "Measured":
+        """Fill in `behind`."""
+        lag = behind(self.candidate, hits)
+        return self._replace(measurements=self.measurements._replace(behind=lag))
 
 
 @dataclass(frozen=True)
@@ -77,6 +91,8 @@ class VerificationCalibration:
     only_who: float = 3.35
     bare: float = -0.12
     detected: float = 4.71
+    crowding: float = 0.0
+    few_views: float = 0.0
     bias: float = -2.98
     change: float = 0.87
     state_after: float = 1.28
@@ -86,6 +102,7 @@ class VerificationCalibration:
     carries: float = -4.82
     thing_moved: float = 4.86
     action: float = 0.24
+    amid_others: float = 0.0
     happened_bias: float = 0.31
     threshold: float = 0.39
     possible_from: float = 0.06
@@ -135,11 +152,9 @@ class VerificationCalibration:
         better an earlier hit fits the query's words. One that is not found marks down no other.
         """
         found, filled = list[Candidate](), []
-        for candidate, measurements in measured:
-            filled.append(
-                Measured(candidate, measurements._replace(behind=behind(candidate, found)))
-            )
-            found += [candidate] * self.is_found(filled[-1])
+        for one in measured:
+            filled.append(one.beside(found))
+            found += [one.candidate] * self.is_found(filled[-1])
         return filled
 
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Protocol
 
@@ -74,7 +75,11 @@ class FinalVerification:
             ]
             for batch in [[one] for one in chosen] if self.gives_previews else [chosen]:
                 asked = [ranking.candidates[rank] for ranking, rank in batch]
-                measured = self.faults.run_batch(self.verification.verify, asked, _text_of, None)
+                # The best few are always asked about, for the sake of a target that is hard to see.
+                verify = self.verification.verify
+                if batch and round_limit > FIRST_ROUND:
+                    verify = partial(verify, is_worth_asking=batch[0][0].is_worth_asking)
+                measured = self.faults.run_batch(verify, asked, _text_of, None)
                 for (ranking, rank), one in zip(batch, measured, strict=True):
                     ranking.verified[rank] = one
                     if self.gives_previews and one:

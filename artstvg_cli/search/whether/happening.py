@@ -109,6 +109,7 @@ class StepChecker:
             carries=float(bool(things)),
             thing_moved=min((thing.sureness for thing in things), default=0.0),
             action=float(np.clip(event.action or 0.0, *_ACTION_LOGITS)),
+            amid_others=event.crowding,
         )
         return Checked(happening, scores, others)
 

@@ -1,11 +1,17 @@
 """Which of a query's candidates are verified, and what then becomes of each."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 from artstvg_cli.core.arrays import logit, sigmoid
 from artstvg_cli.core.request import Request
 from artstvg_cli.search.candidate import Candidate
-from artstvg_cli.search.whether.calibration import Measured, VerificationCalibration, behind
+from artstvg_cli.search.whether.calibration import (
+    Measured,
+    Measurements,
+    VerificationCalibration,
+    behind,
+)
 
 MIN_CANDIDATE_SCORE = 0.25  # a candidate with a lower first-pass score is too weak to verify
 _HOPELESS_LOGITS = -5.0  # and so is one that loses this much to a hit
@@ -13,6 +19,7 @@ _HOPELESS_LOGITS = -5.0  # and so is one that loses this much to a hit
 # to a lower score, or this share of the best one, for the sake of a target that is hard to see.
 FIRST_ROUND = 3
 MIN_FIRST_ROUND_SCORE, _MIN_SHARE_OF_BEST = 0.03, 0.5
+_CLEAR_YES_LOGIT = 3.0
 MAX_CANDIDATES = 1000  # for a query in a video, except at `--quality best`
 
 
@@ -48,6 +55,12 @@ class Ranking:
         unverified = (x for x in enumerate(self.candidates) if not self.verified.get(x[0]))
         return [rank for rank, one in unverified if matters(rank, one)]
 
+    def is_worth_asking(self, from_crops: Measurements) -> bool:
+        """Whether a clear yes from the verifier would make a hit. With no limit, all are asked."""
+        at_best = self.calibration.who(from_crops.with_verdict(_CLEAR_YES_LOGIT))
+        needed = min(self.threshold, self.calibration.threshold)
+        return self.limit == math.inf or bool(sigmoid(at_best) >= needed)
+
     def decide(self, trusts_first_pass: bool = False) -> list[Candidate]:
         """A candidate that was not verified is a miss, unless the first pass is trusted."""
         measured, due, decided = self.measured(), set(self.due()), []
@@ -61,7 +74,7 @@ class Ranking:
         """Return the verified candidates of one stay, as they stand beside the hits so far."""
         known = [*filter(None, self.verified.values())]
         hits = [x.candidate for x in known if self.calibration.is_found(x)]
-        its = (Measured(x, y._replace(behind=behind(x, hits))) for x, y in known if x.key == key)
+        its = (one.beside(hits) for one in known if one.candidate.key == key)
         return [
             replace(one, is_hit=one.tube.is_hit(self.threshold)) for one in map(self._scored, its)
         ]

@@ -5,7 +5,7 @@ checks its steps.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import NamedTuple
@@ -35,8 +35,8 @@ _BEST_ONE_IN = 3  # the best third of a span's crops give its `likeness`
 # The detector's logit is calibrated only for these. It is far lower for "a man", say.
 _DETECTED_NOUNS = "person", *VEHICLES
 _DETECTED_LOGITS = -1.5, 1.0  # the bounds of `Measurements.detected`
-# A crop shows the neighbours too, so a yes to a bare noun says no more than this of its own box.
-_MAX_BARE_VERDICT = 1.0
+_ENOUGH_VIEWS = 5  # a visit with fewer sightings may be a scrap of someone else's
+_UNASKED_VERDICT = -1.0  # about what the verifier says of those whose crops fit the sentence poorly
 _WHOLE_PICTURE = 0.0, 0.0, 1.0, 1.0
 _CLEAR_NO_LOGITS = 3.0  # a verdict this far under zero says clearly that the scene is another
 _CLEAR_LEAD = 0.02  # in cosine: another kind that is this far ahead has won outright
@@ -48,9 +48,9 @@ _REMEMBERED_VERDICTS = 256  # of each alternative
 class _Asked(NamedTuple):
     """What the verifier is asked about one candidate."""
 
-    cosines: Array  # of its crops to the sentence
-    other_kind: tuple[str, float] | None  # see `best_other_kind`
-    of_subject: list[Question]  # on the crop that best matches the sentence
+    from_crops: Measurements  # all that is known before it answers
+    other_kind: str | None  # see `best_other_kind`
+    of_subject: list[Question]  # on the crop that best matches the sentence; none if it is hopeless
 
 
 @dataclass
@@ -73,8 +73,15 @@ class Verification:
         checked_s = [t for event in (one, *one.denied) for t in checked_times_s(event)]
         self.crops.frames.hold(self._crop_times(one) + checked_s)
 
-    def verify(self, candidates: Sequence[Candidate]) -> list[Measured | None]:
-        """A candidate whose frames can no longer be had gives None."""
+    def verify(
+        self,
+        candidates: Sequence[Candidate],
+        is_worth_asking: Callable[[Measurements], bool] = lambda from_crops: True,
+    ) -> list[Measured | None]:
+        """A candidate whose frames can no longer be had gives None.
+
+        Its crops are embedded first, as that is far cheaper than asking the verifier.
+        """
         size_px, candidates = self.recording.size_px, self._with_parts(candidates)
         crops = [
             [crop_around(one.shown, time_s, size_px, BODY) for time_s in self._crop_times(one)]
@@ -83,17 +90,20 @@ class Verification:
         embeddings = self.crops.embeddings(chain.from_iterable(crops))
         known = ({x.time_s: embeddings[x] for x in some if x in embeddings} for some in crops)
         asked = [
-            self._choose(one, x) if x else None for one, x in zip(candidates, known, strict=True)
+            self._choose(one, x, is_worth_asking) if x else None
+            for one, x in zip(candidates, known, strict=True)
         ]
         checker = StepChecker(ThingFinder(self.detector, self.crops, size_px))
-        seen = (one for one, x in zip(candidates, asked, strict=True) if x)
+        seen = (one for one, x in zip(candidates, asked, strict=True) if x and x.of_subject)
         events = [event for one in seen for event in (one, *one.denied)]
         questions = chain(*(x.of_subject for x in asked if x), *map(checker.questions, events))
         verdicts = self.crops.verdicts(self.verifier, questions)
         checked, measured = iter(checker.check(events, verdicts)), list[Measured | None]()
         for one, x in zip(candidates, asked, strict=True):
-            its = [*islice(checked, 1 + len(one.denied) if x else 0)]
-            if x and verdicts.keys() >= set(x.of_subject):
+            its = [*islice(checked, 1 + len(one.denied) if x and x.of_subject else 0)]
+            if x and not x.of_subject:
+                measured.append(_unasked(one, x.from_crops))
+            elif x and verdicts.keys() >= set(x.of_subject):
                 logits = {question[1]: float(verdicts[question][0]) for question in x.of_subject}
                 measured.append(_measure(one, x, logits, its))
             else:
@@ -106,7 +116,12 @@ class Verification:
         parts = iter(PartFinder(self.detector, self.crops, self.recording.size_px).find(owners))
         return [_moved(one, next(parts)) if one.query.owner else one for one in candidates]
 
-    def _choose(self, one: Candidate, embeddings: Mapping[float, Vector]) -> _Asked:
+    def _choose(
+        self,
+        one: Candidate,
+        embeddings: Mapping[float, Vector],
+        is_worth_asking: Callable[[Measurements], bool],
+    ) -> _Asked:
         """Choose what to ask about, from the crops' `embeddings` by time."""
         query, times_s, size_px = one.query, np.array([*embeddings]), self.recording.size_px
         table = np.stack([*embeddings.values()], dtype=np.float64)  # [N, D]
@@ -123,10 +138,32 @@ class Verification:
             np.ptp(one.stay.boxes_at(best_s).reshape(2, 2), axis=0).min() >= _MIN_KIND_SIDE_PX
         )
         kinds = query.other_kinds
-        return _Asked(
-            cosines,
-            best_other_kind(kinds, table) if kinds and is_large else None,
-            self._shared(one, embeddings[best_s], questions),
+        other_kind, wrong_kind = best_other_kind(kinds, table) if kinds and is_large else (None, 0)
+        from_crops = self._from_crops(one, cosines)._replace(wrong_kind=wrong_kind)
+        if not is_worth_asking(from_crops):
+            return _Asked(from_crops, other_kind, [])
+        return _Asked(from_crops, other_kind, self._shared(one, embeddings[best_s], questions))
+
+    def _from_crops(self, one: Candidate, cosines: Array) -> Measurements:
+        """`cosines` are those of its crops to the sentence."""
+        phrases, visit = one.query.phrases, one.visit
+        best = np.sort(cosines)[-max(1, len(cosines) // _BEST_ONE_IN) :]
+        is_known = phrases.noun.split(maxsplit=1)[-1] in _DETECTED_NOUNS  # without its article
+        is_bare = phrases.is_bare and is_known and not (phrases.has_changes or one.query.owner)
+        # No one in a short shot can be seen often.
+        enough_views = min(_ENOUGH_VIEWS, np.ptp(visit.watched_s) * self.fps)
+        return Measurements(
+            first_pass=float(logit(one.stay.score)),
+            behind=0.0,
+            likeness=0.0 if is_bare else float(best.mean()),
+            verdict=0.0,
+            denied=0.0,
+            wrong_travel=one.wrong_travel or 0.0,
+            only_who=float(phrases.has_changes),
+            bare=float(is_bare),
+            detected=is_bare * float(np.clip(one.detected - SURE_LOGIT, *_DETECTED_LOGITS)),
+            crowding=0.0 if is_bare else one.crowding,
+            few_views=float(np.log(max(1, enough_views / len(visit.sightings.time_s)))),
         )
 
     def _shared(self, one: Candidate, crop: Vector, questions: list[Question]) -> list[Question]:
@@ -163,6 +200,12 @@ def best_other_kind(kinds: OtherKinds, crops: Array) -> tuple[str, float]:
     return kinds.names[int(others.argmax())], float(np.clip(lead / _CLEAR_LEAD, 0, 1))
 
 
+def _unasked(one: Candidate, from_crops: Measurements) -> Measured:
+    happening = None if one.change is None else Happening(one.change, amid_others=one.crowding)
+    measurements = from_crops._replace(verdict=_UNASKED_VERDICT, happening=happening)
+    return Measured(one, measurements, was_asked=False)
+
+
 def _measure(
     one: Candidate,
     asked: _Asked,
@@ -174,10 +217,9 @@ def _measure(
     chance = {claim: float(sigmoid(x)) for claim, x in logits.items()}
     scores = {claim: chance[claim] for claim in phrases.claims}
     scores |= {f"not {claim}": 1 - chance[claim] for claim in phrases.denied_in_a_crop}
-    wrong_kind = wrong_scene = 0.0
+    wrong_scene = 0.0
     if asked.other_kind:
-        name, wrong_kind = asked.other_kind
-        scores[f"{phrases.kind}, not {name}"] = 1 - wrong_kind
+        scores[f"{phrases.kind}, not {asked.other_kind}"] = 1 - asked.from_crops.wrong_kind
     if phrases.scene:
         wrong_scene = float(np.clip(-logits[phrases.scene] / _CLEAR_NO_LOGITS, 0, 1))
         scores[phrases.scene] = chance[phrases.scene]
@@ -186,21 +228,9 @@ def _measure(
         x = its.happening
         not_so = float(sigmoid(-(x.change + x.state_after if isinstance(x, Happening) else x)))
         scores[sign.denial_text] = min(not_so, scores.get(sign.denial_text, 1))
-    best = np.sort(asked.cosines)[-max(1, len(asked.cosines) // _BEST_ONE_IN) :]
-    is_known = phrases.noun.split(maxsplit=1)[-1] in _DETECTED_NOUNS  # without its article
-    is_bare = phrases.is_bare and is_known and not (phrases.has_changes or one.query.owner)
-    measurements = Measurements(
-        first_pass=float(logit(one.stay.score)),
-        behind=0.0,
-        likeness=0.0 if is_bare else float(best.mean()),
-        verdict=min(logits[phrases.sentence], _MAX_BARE_VERDICT if is_bare else np.inf),
+    measurements = asked.from_crops.with_verdict(logits[phrases.sentence])._replace(
         denied=max((chance[claim] for claim in phrases.denied_in_a_crop), default=0.0),
-        wrong_travel=one.wrong_travel or 0.0,
-        wrong_kind=wrong_kind,
         wrong_scene=wrong_scene,
-        only_who=float(phrases.has_changes),
-        bare=float(is_bare),
-        detected=is_bare * float(np.clip(one.detected - SURE_LOGIT, *_DETECTED_LOGITS)),
         happening=steps.happening if isinstance(steps.happening, Happening) else None,
         denied_steps=tuple(sign.happening for sign in signs),
     )

@@ -49,12 +49,15 @@ class Posture(Change):
     def crop_times(self, step: StepPhrases, motion: Motion) -> list[float]:
         sunk = rise(self._sunk(motion), self.rule.frames)
         could_be = (np.abs(sunk) if self.rule.is_held else sunk) > _WORTH_CROPS
-        return self.times_around(could_be, motion)
+        return self.times_around(could_be & (self._possible(motion) > 0), motion)
 
     def states(self, step: StepPhrases, motion: Motion, looks: Looks) -> States:
         look = chance_of_after(step, motion, looks) / POSTURE_RISE
+        return States(self._sunk(motion), look, 0 * look, self._possible(motion))
+
+    def _possible(self, motion: Motion) -> Array:
         rests = pauses_within(motion, _REST_S) if self.needs_rest else 1.0
-        return States(self._sunk(motion), look, 0 * look, seen_either_side(motion) * rests)
+        return seen_either_side(motion) * rests
 
     def _sunk(self, motion: Motion) -> Array:
         return motion.low / self.drop

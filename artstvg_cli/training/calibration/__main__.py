@@ -1,6 +1,6 @@
 """Fit verification's numbers, and give their figures by cross-validation over scenes.
 
-usage: python -m artstvg_cli.training.calibration who|steps MANIFEST... [-o CHECKPOINT]
+usage: python -m artstvg_cli.training.calibration MANIFEST... [-o CHECKPOINT]
            [--actions EVENTS.jsonl CROWDS.jsonl...]
 
 Each scene is scored with numbers that were fitted on all the others. Videos whose names differ only
@@ -24,9 +24,8 @@ from artstvg_cli.search.whether.calibration import VerificationCalibration
 from artstvg_cli.session import Session
 from artstvg_cli.training.actions.examples import examples_from
 from artstvg_cli.training.calibration.cases import Case, cases_of, held_out_cases, scene_of
-from artstvg_cli.training.calibration.fit import Fit, fit_steps, fit_who
+from artstvg_cli.training.calibration.fit import fit
 
-_FITS = {"who": fit_who, "steps": fit_steps}
 _MEASURES = (
     "answered", "hit_f1", "idf1", "m_tIoU", "m_vIoU", "listed", "clear", "calibration_error",
     "false_alarms", "false_alarms_per_hour",
@@ -35,14 +34,13 @@ _MEASURES = (
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("part", choices=_FITS)
     parser.add_argument("manifests", nargs="+", type=Path)
     parser.add_argument("--actions", nargs="+", type=Path)
     parser.add_argument("-o", "--output", type=Path)
     options, checkpoint = parser.parse_args(), load_checkpoint("open")
     verification = checkpoint.config.verification
     assert verification
-    fit, shipped = _FITS[options.part], verification.calibration
+    shipped = verification.calibration
     sets = {path.stem: read_manifest(path) for path in options.manifests}
     every = [sample for some in sets.values() for sample in some]
     examples = examples_from(options.actions[0], options.actions[1:]) if options.actions else None
@@ -50,7 +48,7 @@ def main() -> None:
         grounder = session.open_grounder
         cases = held_out_cases(grounder, every, examples) if examples else cases_of(grounder, every)
 
-    held_out = cross_validated(fit, shipped, cases)
+    held_out = cross_validated(shipped, cases)
     fitted = fit(shipped, cases)
     on_all: Predictions = {case.sample.id: case.answer(fitted) for case in cases}
     for name, samples in sets.items():
@@ -64,7 +62,7 @@ def main() -> None:
         save_checkpoint(replace(checkpoint, config=config), options.output)
 
 
-def cross_validated(fit: Fit, start: VerificationCalibration, cases: Sequence[Case]) -> Predictions:
+def cross_validated(start: VerificationCalibration, cases: Sequence[Case]) -> Predictions:
     scene = {case.sample.id: scene_of(case.sample.video) for case in cases}
     without = {
         x: fit(start, [y for y in cases if scene[y.sample.id] != x]) for x in {*scene.values()}

@@ -1,10 +1,9 @@
 """Ridge logistic regression of "this candidate is right" on what was measured of it.
 
-Who it is and whether it happened are fitted apart, since they need different footage: many kinds of
-subject for the first, and many chances of a false event for the second.
+Who it is and whether it happened each have a logit, and the weaker one decides.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,83 +15,63 @@ from artstvg_cli.evaluation.overlap import right_for
 from artstvg_cli.search.whether.calibration import Happening, Measurements, VerificationCalibration
 from artstvg_cli.training.calibration.cases import Case
 
-_OF_WHO = "first_pass", "behind", "likeness", "verdict", "only_who", "bare", "detected"
-_OF_STEPS = Happening._fields
+_OF_WHO = (
+    "first_pass", "behind", "likeness", "verdict", "only_who", "bare", "detected", "crowding",
+    "few_views",
+)  # fmt: skip
+_NUMBERS = *_OF_WHO, "bias", *Happening._fields, "happened_bias"
 _RIDGE = 1.0
 _ROUNDS = 3  # which candidates are found depends on the numbers, so they are fitted again
-_SURE_LOGIT = 30.0
 _FALSE_ALARM_COST = 1.5  # in misses: a wrong hit misleads, and a miss is still listed as possible
 _BLUR_LOGITS = 0.5  # of each score, so that one close call cannot move the threshold far
 _CLEAR_SHARE = 0.5  # of the absent targets that have a candidate are to have no possible tube
 
-Fit = Callable[[VerificationCalibration, Sequence[Case]], VerificationCalibration]
 
-
-def fit_who(calibration: VerificationCalibration, cases: Sequence[Case]) -> VerificationCalibration:
-    """Fit the numbers for who it is, and then the two thresholds."""
+def fit(calibration: VerificationCalibration, cases: Sequence[Case]) -> VerificationCalibration:
+    """Fit the numbers, and then the two thresholds."""
     for _ in range(_ROUNDS):
-        measured, truth = _labelled(calibration, cases)
-        unfitted = _with(calibration, dict.fromkeys((*_OF_WHO, "bias"), 0.0))
-        offset = [unfitted.who(one) for one in measured]
-        other = [
-            calibration.happened(x.happening) if x.happening else _SURE_LOGIT for x in measured
+        pairs = [
+            (x, case.sample) for case in cases for x in case.measured(calibration) if x.was_asked
         ]
-        numbers = _regression(measured, _OF_WHO, "bias", offset, other, truth)
-        calibration = _with_thresholds(_with(calibration, numbers), cases)
+        truth = np.array([bool(right_for(x.candidate.tube, sample)) for x, sample in pairs], float)
+        measured = [one.measurements for one, _ in pairs]
+        calibration = _with_thresholds(_regression(calibration, measured, truth), cases)
     return calibration
 
 
-def fit_steps(
-    calibration: VerificationCalibration, cases: Sequence[Case]
-) -> VerificationCalibration:
-    """Fit the numbers for whether it happened."""
-    measured, truth = _labelled(calibration, cases)
-    has_steps = [one.happening is not None for one in measured]
-    happenings = [one.happening for one in measured if one.happening]
-    unfitted = _with(calibration, dict.fromkeys((*_OF_STEPS, "happened_bias"), 0.0))
-    offset = [*map(unfitted.happened, happenings)]
-    other = [calibration.who(one) for one in measured if one.happening]
-    numbers = _regression(happenings, _OF_STEPS, "happened_bias", offset, other, truth[has_steps])
-    return _with(calibration, numbers)
+class _Terms:
+    """Some rows' values [N, F], standardised so that one ridge suits all, and a last term of 1."""
 
+    def __init__(self, rows: Sequence[Any], names: Sequence[str]) -> None:
+        x = np.array([[getattr(row, name) for name in names] for row in rows], float)
+        self._mean, self._deviation = x.mean(0), x.std(0) + 1e-9
+        self.values = np.column_stack([(x - self._mean) / self._deviation, np.ones(len(x))])
 
-def _with(
-    calibration: VerificationCalibration, numbers: Mapping[str, float]
-) -> VerificationCalibration:
-    return replace(calibration, **numbers)
-
-
-def _labelled(
-    calibration: VerificationCalibration, cases: Sequence[Case]
-) -> tuple[list[Measurements], Array]:
-    pairs = [(one, case.sample) for case in cases for one in case.measured(calibration)]
-    truth = [bool(right_for(one.candidate.tube, sample)) for one, sample in pairs]
-    return [one.measurements for one, _ in pairs], np.array(truth, float)
+    def as_measured(self, weights: Array) -> list[float]:
+        """Return the weights and the bias for the values as they are measured."""
+        slopes = weights[:-1] / self._deviation
+        return [*np.append(slopes, weights[-1] - slopes @ self._mean).round(2).tolist()]
 
 
 def _regression(
-    rows: Sequence[Any],
-    names: Sequence[str],
-    bias_name: str,
-    offset: Sequence[float],
-    other: Sequence[float],
-    truth: Array,
-) -> dict[str, float]:
-    """Fit one of two logits that must both be high. `other` is the second, and stays as it is."""
-    x = np.array([[getattr(row, name) for name in names] for row in rows], float)  # [N, F]
-    mean, deviation = x.mean(0), x.std(0) + 1e-9  # standardised, so that one ridge suits all
-    x = np.column_stack([(x - mean) / deviation, np.ones(len(x))])
+    calibration: VerificationCalibration, measured: Sequence[Measurements], truth: Array
+) -> VerificationCalibration:
+    unfitted = replace(calibration, **dict.fromkeys(_NUMBERS, 0.0))
+    offset = np.array([*map(unfitted.who, measured)])  # of the numbers that are set
+    has_steps = np.array([one.happening is not None for one in measured])
+    who = _Terms(measured, _OF_WHO)
+    steps = _Terms([x.happening for x in measured if x.happening], Happening._fields)
+    count = who.values.shape[1]
 
     def loss(weights: Array) -> float:
-        logits = soft_min(x @ weights + offset, other)
-        return float(
-            (np.logaddexp(0, logits) - truth * logits).sum() + _RIDGE / 2 * weights @ weights
-        )
+        logits = who.values @ weights[:count] + offset
+        logits[has_steps] = soft_min(logits[has_steps], steps.values @ weights[count:])
+        cross_entropy = (np.logaddexp(0, logits) - truth * logits).sum()
+        return float(cross_entropy + _RIDGE / 2 * weights @ weights)
 
-    weights = minimize(loss, np.zeros(x.shape[1]), method="BFGS").x
-    slopes = weights[:-1] / deviation
-    values = np.append(slopes, weights[-1] - slopes @ mean).round(2).tolist()
-    return dict(zip((*names, bias_name), values, strict=True))
+    weights = minimize(loss, np.zeros(len(_NUMBERS)), method="L-BFGS-B").x
+    values = *who.as_measured(weights[:count]), *steps.as_measured(weights[count:])
+    return replace(calibration, **dict(zip(_NUMBERS, values, strict=True)))
 
 
 def _with_thresholds(
