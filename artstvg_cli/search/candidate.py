@@ -14,7 +14,7 @@ from artstvg_cli.steps.company import Company
 from artstvg_cli.steps.kind import Carried, Claim
 
 _WRONG_TRAVEL_LOGITS = -5.0
-_SMALLEST_CROWD = 3
+_SMALLEST_CROWD = 8
 DOUBT_LOGITS = 1.0  # a change that is nearly clear enough to be found already refutes its denial
 MIN_CLAIMED_LOGIT = -2.0  # a change that is less clear did not happen, whatever the verifier says
 

@@ -28,8 +28,7 @@ class Happening(NamedTuple):
     contrasted: float = 0.0  # 1 if the verifier was asked on both sides of a change. If so:
     contrast: float = 0.0  # how much higher its logit is where the state should hold,
     weak_yes: float = 0.0  # and how far that logit falls short of a clear yes
-    carries: float = 0.0  # 1 if a thing is picked up or put down. If so:
-    thing_moved: float = 0.0  # from 0 to 1, how clearly that thing was seen to move
+    thing_unseen: float = 0.0  # 1 if what is picked up or put down was not seen to move
     action: float = 0.0  # the action head's logit, if the video model saw a clip of it
     amid_others: float = 0.0  # its `Candidate.crowding`
 
@@ -49,7 +48,8 @@ class Measurements(NamedTuple):
     # "A person" and "a car" have no words to check. There the detector knows most.
     bare: float = 0.0  # 1 if the sentence is such a bare noun
     detected: float = 0.0  # and if so, how far the detector's logit for it is above a sure one
-    crowding: float = 0.0  # see `Candidate`; 0 if it is `bare`, as then everyone is right
+    # These two are 0 if it is `bare`, as then anyone is right.
+    crowding: float = 0.0  # see `Candidate`
     few_views: float = 0.0  # from 0: how far it falls short of being seen several times
     # Those say who it is, and this whether its changes happened. It is None if it needs none.
     happening: Happening | None = None
@@ -84,26 +84,23 @@ class VerificationCalibration:
     """Logistic models of who it is and of whether it happened, and two thresholds on both."""
 
     # These are fitted by `training/calibration`.
-    first_pass: float = 0.26
-    behind: float = 1.09
-    likeness: float = 15.89
-    verdict: float = 0.73
-    only_who: float = 3.35
-    bare: float = -0.12
-    detected: float = 4.71
-    crowding: float = 0.0
-    few_views: float = 0.0
-    bias: float = -2.98
-    change: float = 0.87
-    state_after: float = 1.28
-    contrasted: float = -1.5
-    contrast: float = 0.75
-    weak_yes: float = -0.28
-    carries: float = -4.82
-    thing_moved: float = 4.86
-    action: float = 0.24
-    amid_others: float = 0.0
-    happened_bias: float = 0.31
+    first_pass: float = 0.34
+    behind: float = 0.99
+    likeness: float = 22.65
+    verdict: float = 0.69
+    only_who: float = 5.02
+    bare: float = -0.1
+    detected: float = 4.62
+    crowding: float = -1.52
+    few_views: float = -2.36
+    bias: float = -2.93
+    change: float = 0.94
+    state_after: float = 1.31
+    contrasted: float = -0.45
+    contrast: float = 0.26
+    action: float = 0.22
+    amid_others: float = -1.82
+    happened_bias: float = -0.12
     threshold: float = 0.39
     possible_from: float = 0.06
     # These are set, not fitted: a hit that shows the opposite of what was asked is no hit.
@@ -111,6 +108,9 @@ class VerificationCalibration:
     wrong_travel: float = -5.0
     wrong_kind: float = -4.0
     wrong_scene: float = -3.0
+    # So are these, as an event needs its evidence, and the labelled sets have few that lack it.
+    thing_unseen: float = -5.0
+    weak_yes: float = -0.2
 
     def logit(self, measurements: Measurements) -> float:
         needed = [-self._denied_logit(sign) for sign in measurements.denied_steps]

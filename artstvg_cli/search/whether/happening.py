@@ -106,8 +106,7 @@ class StepChecker:
             weak_yes=float(
                 np.clip(_CLEAR_YES_LOGIT - min(yeses, default=np.inf), 0, _CLEAR_YES_LOGIT)
             ),
-            carries=float(bool(things)),
-            thing_moved=min((thing.sureness for thing in things), default=0.0),
+            thing_unseen=1 - min((thing.sureness for thing in things), default=1.0),
             action=float(np.clip(event.action or 0.0, *_ACTION_LOGITS)),
             amid_others=event.crowding,
         )

@@ -152,6 +152,7 @@ class Verification:
         is_bare = phrases.is_bare and is_known and not (phrases.has_changes or one.query.owner)
         # No one in a short shot can be seen often.
         enough_views = min(_ENOUGH_VIEWS, np.ptp(visit.watched_s) * self.fps)
+        few_views = float(np.log(max(1, enough_views / len(visit.sightings.time_s))))
         return Measurements(
             first_pass=float(logit(one.stay.score)),
             behind=0.0,
@@ -163,7 +164,7 @@ class Verification:
             bare=float(is_bare),
             detected=is_bare * float(np.clip(one.detected - SURE_LOGIT, *_DETECTED_LOGITS)),
             crowding=0.0 if is_bare else one.crowding,
-            few_views=float(np.log(max(1, enough_views / len(visit.sightings.time_s)))),
+            few_views=0.0 if is_bare else few_views,
         )
 
     def _shared(self, one: Candidate, crop: Vector, questions: list[Question]) -> list[Question]:

@@ -12,14 +12,15 @@ from scipy.optimize import minimize
 
 from artstvg_cli.core.arrays import Array, logit, sigmoid, soft_min
 from artstvg_cli.evaluation.overlap import right_for
-from artstvg_cli.search.whether.calibration import Happening, Measurements, VerificationCalibration
+from artstvg_cli.search.whether.calibration import Measurements, VerificationCalibration
 from artstvg_cli.training.calibration.cases import Case
 
 _OF_WHO = (
     "first_pass", "behind", "likeness", "verdict", "only_who", "bare", "detected", "crowding",
     "few_views",
 )  # fmt: skip
-_NUMBERS = *_OF_WHO, "bias", *Happening._fields, "happened_bias"
+_OF_STEPS = "change", "state_after", "contrasted", "contrast", "action", "amid_others"
+_NUMBERS = *_OF_WHO, "bias", *_OF_STEPS, "happened_bias"
 _RIDGE = 1.0
 _ROUNDS = 3  # which candidates are found depends on the numbers, so they are fitted again
 _FALSE_ALARM_COST = 1.5  # in misses: a wrong hit misleads, and a miss is still listed as possible
@@ -57,15 +58,17 @@ def _regression(
     calibration: VerificationCalibration, measured: Sequence[Measurements], truth: Array
 ) -> VerificationCalibration:
     unfitted = replace(calibration, **dict.fromkeys(_NUMBERS, 0.0))
-    offset = np.array([*map(unfitted.who, measured)])  # of the numbers that are set
     has_steps = np.array([one.happening is not None for one in measured])
-    who = _Terms(measured, _OF_WHO)
-    steps = _Terms([x.happening for x in measured if x.happening], Happening._fields)
+    happenings = [one.happening for one in measured if one.happening]
+    who, steps = _Terms(measured, _OF_WHO), _Terms(happenings, _OF_STEPS)
+    # What the numbers that are set, and not fitted, add to each logit.
+    who_set, steps_set = [*map(unfitted.who, measured)], [*map(unfitted.happened, happenings)]
     count = who.values.shape[1]
 
     def loss(weights: Array) -> float:
-        logits = who.values @ weights[:count] + offset
-        logits[has_steps] = soft_min(logits[has_steps], steps.values @ weights[count:])
+        logits = who.values @ weights[:count] + who_set
+        happened = steps.values @ weights[count:] + steps_set
+        logits[has_steps] = soft_min(logits[has_steps], happened)
         cross_entropy = (np.logaddexp(0, logits) - truth * logits).sum()
         return float(cross_entropy + _RIDGE / 2 * weights @ weights)
 
