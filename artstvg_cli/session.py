@@ -24,7 +24,7 @@ from artstvg_cli.runtime.cache import CAP_VARIABLE, Cache
 from artstvg_cli.runtime.distributed import SINGLE_PROCESS, ProcessGroup
 from artstvg_cli.runtime.locate import locate_checkpoint, model_identity
 from artstvg_cli.runtime.storage import preset_of
-from artstvg_cli.search.folder import FileResult, Folder, FolderItem
+from artstvg_cli.search.folder import FileResult, Folder, FolderItem, Indexed
 from artstvg_cli.search.options import Search, SearchOptions, TimedPictures
 from artstvg_cli.search.result import build_result, require_an_answer, start_of
 from artstvg_cli.search.teacher import teacher_for
@@ -250,9 +250,11 @@ class Session:
             for _ in self.open_grounder.index.read(footage):
                 pass
 
-        return folder.search(
-            search, self.identity, run, processes, self.cache, index if self._is_open else None
-        )
+        def evidence(files: Sequence[Footage]) -> float | None:
+            return self.open_grounder.evidence(Recording(*files), search.request)
+
+        indexed = Indexed(index, evidence) if self._is_open else None
+        return folder.search(search, self.identity, run, processes, self.cache, indexed)
 
     def describe(self) -> dict[str, Any]:
         """Return the model's parts and sizes, and where it would run. Nothing is downloaded."""
@@ -292,10 +294,10 @@ class Session:
     def require_indexed(self, footage: FileFootage, damage: str | None, is_kept: bool) -> None:
         """Check that a video which was just read is in the cache, unless it cannot be."""
         assert self.cache
-        # Asking for the sightings puts them in the table, if another machine made the index.
+        # Asking for its rows puts them in the table, if another machine made the index.
         if not footage.info.require_same_footage():
             _log.warning("%s: it is still growing, so its index is not complete", footage.info.path)
-        elif not (damage or self.open_grounder.index.sightings(footage, lambda _: None)):
+        elif not (damage or self.open_grounder.index.visit_rows(footage, lambda _: None)):
             advice = "free some space" + (" there" if is_kept else f", or raise {CAP_VARIABLE}")
             raise ArtstvgError(
                 f"{footage.info.path}: its features could not be stored in {self.cache.folder}; "

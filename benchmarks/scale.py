@@ -120,7 +120,7 @@ def repeat_index(cache: Path, lap: Path, looped: Path) -> None:
             if number < LAPS - 1:
                 chunk.pop("end_s", None)
             entry.append(save(chunk))
-    index.sightings(open_footage(looped), lambda _: None)  # fills the table of tracks
+    index.visit_rows(open_footage(looped), lambda _: None)  # fills the table of visits
 
 
 def queries(scratch: Path, video: str, query: str, time_s: str, count: str) -> None:

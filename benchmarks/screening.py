@@ -31,9 +31,14 @@ def main(manifests: list[Path]) -> None:
             for _ in index.read(footage):
                 pass
             screening = Screening(
-                queries, index.models.detector, index.nouns, config, EVERYWHERE, footage.size_px
+                queries,
+                index.models.detector,
+                grounder.models.checkpoint.references,
+                config,
+                EVERYWHERE,
+                footage.size_px,
             )
-            index.sightings(footage, screening.add)
+            index.visit_rows(footage, screening.add)
             for sample, margin in zip(samples, screening.margins, strict=True):
                 (own if sample.video == video else others).append(margin)
         own, others = np.array(own), np.array(others)

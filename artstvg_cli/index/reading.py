@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import torch
-
 from artstvg_cli.core.pace import Pace
 from artstvg_cli.index.change import is_relit
 from artstvg_cli.index.encoder import OnFrame
@@ -77,8 +75,5 @@ def _tracks(index: Index, recording: Recording, on_frame: OnFrame) -> Generator[
                     )
                     w = w._replace(after_cut=after_cut, is_relit=relit)
                 thumbnail = thumbnail if w.is_idle else w.thumbnails[1].numpy()
-                # A sample's time must lead back to its frame, which is found by the millisecond.
-                time_s = [round(start_s + round(x, 3), 3) for x in w.time_s.tolist()]
-                ids = w.ids + number * _IDS_PER_FILE
-                yield w._replace(time_s=torch.tensor(time_s, dtype=torch.float64), ids=ids)
+                yield w.on_clock(start_s)._replace(ids=w.ids + number * _IDS_PER_FILE)
         recording.add(windows.coverage)

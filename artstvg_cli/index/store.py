@@ -13,9 +13,10 @@ from torch import Tensor
 
 from artstvg_cli.index.config import EncoderConfig
 from artstvg_cli.index.encoder import Encoder, OnFrame
+from artstvg_cli.index.mending.mender import Mender
 from artstvg_cli.index.probing import cached_checksum
-from artstvg_cli.index.sightings import Sightings, SightingsBuilder
 from artstvg_cli.index.tracker import Tracker
+from artstvg_cli.index.visit_table import VisitRows, VisitTableBuilder
 from artstvg_cli.index.window import ResumeState, Window
 from artstvg_cli.models.adapter import load_image_towers
 from artstvg_cli.models.confidence import logit_range
@@ -68,18 +69,18 @@ class Index:
         chunks = self.entry(footage).read() if self.cache else iter(())
         return any("end_s" in load(chunk) for chunk in chunks)
 
-    def sightings(self, footage: Footage, take: Callable[[Sightings], None]) -> Coverage | None:
-        """Hand over a video's rows of the table of tracks. None unless all of it is indexed.
+    def visit_rows(self, footage: Footage, take: Callable[[VisitRows], None]) -> Coverage | None:
+        """Hand over a video's rows of the table of visits. None unless all of it is indexed.
 
         Rows that the table lacks are made again from the video's entry, so some may come twice.
         """
         if not (self.cache and isinstance(footage, FileFootage)):
             return None
         for may_rebuild in True, False:
-            for part in map(load, self.cache.tracks.get(self.entry(footage).name)):
+            for part in map(load, self.cache.visits.get(self.entry(footage).name)):
                 if "end_s" in part:
                     return _coverage(part)
-                take(Sightings(**part))
+                take(VisitRows(**part))
             if not (may_rebuild and self._fill_table(footage)):
                 break
         return None
@@ -109,12 +110,14 @@ class Index:
         return str((self.config, names, logit_range(self.models.detector), nouns))
 
     def _fill_table(self, footage: FileFootage) -> bool:
-        """Copy a video's sightings from its entry to the table. Returns whether it is indexed."""
+        """Copy a video's visits from its entry to the table. Returns whether it is indexed."""
 
         def parts(entry: Entry) -> Iterator[bytes]:
-            builder = SightingsBuilder()
+            builder, mender = VisitTableBuilder(), Mender(footage.size_px[0] / footage.size_px[1])
             for chunk in map(load, entry.read()):
-                full = [part for window in _windows_in(chunk) for part in builder.add(window)]
+                mended = [x for w in _windows_in(chunk) for x in mender.add(w.on_clock(0))]
+                mended += mender.finish() if "end_s" in chunk else ()
+                full = [part for window in mended for part in builder.add(window)]
                 last = builder.finish() if "end_s" in chunk else []
                 yield from (save(part._asdict()) for part in full + last)
                 if "end_s" in chunk:
@@ -123,7 +126,7 @@ class Index:
         if not (self.cache and self.is_cached(footage)):
             return False
         entry = self.entry(footage)
-        self.cache.tracks.put(entry.name, parts(entry))
+        self.cache.visits.put(entry.name, parts(entry))
         return True
 
     def _read_uncached(self, footage: Footage, on_frame: OnFrame) -> _Windows:

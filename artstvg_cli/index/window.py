@@ -66,6 +66,12 @@ class Window(NamedTuple):
         """[H]: whether the detector takes each for a person, in any frame in which it is seen."""
         return ((self.by_noun[..., : len(PEOPLE)].amax(-1) > LIKELY_LOGIT) & self.seen).any(0)
 
+    def on_clock(self, start_s: float) -> "Window":
+        """Move it to the clock of a recording in which its file begins at this time."""
+        # A sample's time must lead back to its frame, which is found by the millisecond.
+        time_s = [round(start_s + round(x, 3), 3) for x in self.time_s.tolist()]
+        return self._replace(time_s=torch.tensor(time_s, dtype=torch.float64))
+
     def state_dict(self) -> dict[str, Tensor]:
         """Only the boxes that are seen are stored."""
         boxes = () if self.is_idle else BY_BOX[1:]

@@ -60,9 +60,9 @@ class Ledger:
             return read_text(self._entry(key).with_suffix(_RECORDING_SUFFIX))
         return ""
 
-    def has_entry(self, video: Path) -> bool:
+    def has_entry(self, video: Path, track: int | None = None) -> bool:
         """Whether it was ever searched. Unlike `key`, this does not touch the video."""
-        return (self.output / LEDGER_FOLDER / self._place(video, None)).exists()
+        return (self.output / LEDGER_FOLDER / self._place(video, track)).exists()
 
     def _place(self, video: Path, track: int | None) -> str:
         return _digest(f"{self.settings} {video.absolute()} {track}")

@@ -54,7 +54,7 @@ class Cache:
     def __init__(self) -> None:
         self.folder = cache_folder() / "video-features"
         self.kept, self.files = Kept(self.folder / "kept"), FileFacts(self.folder / "files")
-        self.tracks = Table(self.folder / "tracks.sqlite")  # by the name of their entry
+        self.visits = Table(self.folder / "visits.sqlite")  # by the name of their entry
         self._room_bytes = 0  # how much may be written before the folder is measured again
         self._run_began_ns = time.time_ns()
 
@@ -126,7 +126,7 @@ class Cache:
             shutil.rmtree(folder)
         self.kept.remove(videos)
         self.files.remove(videos)
-        self.tracks.remove([folder.name for folder in folders])
+        self.visits.remove([folder.name for folder in folders])
         # The tables that release 0.2.0 made have rows of these videos too.
         for other in self.folder.glob("*-*.sqlite*"):
             remove(other)
@@ -148,8 +148,8 @@ class Cache:
                     shutil.rmtree(folder, ignore_errors=True)
                     free_bytes += size
             self._room_bytes = min(free_bytes, wanted_bytes)
-            if gone := {*self.tracks.names()} - {folder.name for folder in self._folders()}:
-                self.tracks.remove(gone)
+            if gone := {*self.visits.names()} - {folder.name for folder in self._folders()}:
+                self.visits.remove(gone)
         self._room_bytes -= size_bytes
         return self._room_bytes >= 0
 

@@ -87,7 +87,7 @@ def _migrated(header: dict[str, Any]) -> dict[str, Any]:
     if verification := old.get("second_look"):
         judge = verification["judge"] | dict.fromkeys(_LATER_TERMS, 0.0)
         config["second_look"] = {"verifier": verification["verifier"], "judge": judge}
-    config["screening"] = old.get("screening")
+    config["screening"] = {} if old.get("screening") else None  # its bound was for other rows
     if header["version"] == 1:  # it left the names of its features to the code
         header["features"] = json.loads(
             (files(__package__) / "version1_features.json").read_bytes()

@@ -1,9 +1,11 @@
 """Searching many files, with a record of those that are done so that a stopped run resumes."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +21,7 @@ from artstvg_cli.outputs.names import result_stem
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.distributed import ProcessGroup
 from artstvg_cli.search.options import Search
+from artstvg_cli.search.order import best_first
 from artstvg_cli.search.result import require_an_answer
 from artstvg_cli.video import WHOLE, FileFootage, pictures_at, tracks_of
 from artstvg_cli.video.folders import list_inputs
@@ -41,11 +44,18 @@ class FolderItem(NamedTuple):
     path: Path
     track: int | None
     name: Path  # its path within the folder that holds all the inputs
-    number: int  # of its file, from 1
+    number: int  # of its file in the order of the search, from 1
 
 
 # Searches one recording, and returns a result for each of its files.
 Run = Callable[[Sequence[FileFootage], Sequence[FolderItem]], list[Result]]
+
+
+class Indexed(NamedTuple):
+    """What only a model with an index can do. Without one, each file is searched alone, in turn."""
+
+    add: Callable[[FileFootage], object]  # caches a file's tracks
+    evidence: Callable[[Sequence[FileFootage]], float | None]  # see `best_first`
 
 
 def require_apart(inputs: Sequence[Path], output: Path | None) -> None:
@@ -79,12 +89,11 @@ class Folder:
         run: Run,
         processes: ProcessGroup,
         cache: Cache | None,
-        index: Callable[[FileFootage], object] | None,
+        index: Indexed | None,
     ) -> Iterator[tuple[FolderItem, FileResult]]:
         """Yield this process's videos as each recording is done.
 
-        `settings` names all that a result depends on, besides the videos and the `search`. `index`
-        caches a file's tracks. Without it, the model can only search each file alone.
+        `settings` names all that a result depends on, besides the videos and the `search`.
         """
         if cache:
             cache.begin_run(self.listing.videos)
@@ -98,8 +107,11 @@ class Folder:
             ]
             for item in processes.shard(shared) if index and cache else ():
                 with suppress(UnreadableError):  # the search itself will name it
-                    _ = index and index(_open(item, search, cache))
+                    _ = index and index.add(_open(item, search, cache))
             groups = processes.shard(groups)
+        if index and cache and any(map(cache.files.last_checksum, self.listing.videos)):
+            groups = best_first(groups, partial(_evidence, search, index, ledger, cache))
+            groups = _renumbered(groups) if processes.size == 1 else groups
         record, names = self.output and RunRecord(self.output), []
         if record and processes.is_main:
             record.begin()
@@ -170,6 +182,24 @@ def search_recording(
         saved = ledger.save(keys[number], result, stem, neighbours) if ledger and keys else None
         outcomes.append(FileResult(item.path, result, saved=saved))
     return outcomes
+
+
+def _evidence(
+    search: Search, index: Indexed, ledger: Ledger | None, cache: Cache, items: Sequence[FolderItem]
+) -> float | None:
+    """Neither reads a file that was never indexed, nor loads a model for one that is done."""
+    if ledger and all(ledger.has_entry(x.path, x.track) for x in items):
+        return math.inf
+    if all(cache.files.last_checksum(x.path) for x in items):
+        with suppress(UnreadableError):  # the search itself will name it
+            return index.evidence([_open(x, search, cache) for x in items])
+    return None
+
+
+def _renumbered(groups: Iterable[list[FolderItem]]) -> Iterator[list[FolderItem]]:
+    numbers: dict[Path, int] = {}
+    for items in groups:
+        yield [x._replace(number=numbers.setdefault(x.path, len(numbers) + 1)) for x in items]
 
 
 def _open(item: FolderItem, search: Search, cache: Cache | None) -> FileFootage:

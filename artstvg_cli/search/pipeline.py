@@ -8,6 +8,7 @@ length. Each stage takes candidates from the one before and returns its own; non
 that comes before whether is called the first pass. `grounder.py` chooses the stages for a request.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -58,7 +59,7 @@ class Stages:
 def search(recording: Recording, stages: Stages, listener: Listener) -> list[list[QueryResult]]:
     """Return each query's answers, one for each file."""
     faults, screening = stages.faults, stages.screening
-    # Screening: the table of tracks may show that an indexed recording holds none of the subjects.
+    # Screening: the table of visits may show that an indexed recording holds none of the subjects.
     if screening and screening.read_table(stages.index, recording) and all(screening.is_ruled_out):
         for coverage in screening.coverages:
             recording.add(coverage)
@@ -95,8 +96,6 @@ def _stays(
             crops.frames.add(frame)
 
     def on_tracks(window: Window) -> None:
-        if screening:
-            screening.add_window(window)
         listener.on_progress(float(window.time_s[-1]))
 
     is_live = stages.when.is_live
@@ -108,7 +107,9 @@ def _stays(
                 stays += stages.faults.run(
                     who.query.text, partial(who.add, stretch, scene), stays[:0]
                 )
-            if screening and not w:
+            if screening and w:
+                screening.add_window(w)
+            elif screening:
                 screening.finish()
                 stays = [one for one in stays if not screening.is_ruled_out[one.alternative]]
             for one in stays if listener.on_candidate else ():
@@ -149,6 +150,15 @@ def _results(
         text, lambda: answer.finish(recording, [*map(timeline, files)]), None
     )
     return results or answer.finish(recording, [None for _ in files], stages.faults.errors[text])
+
+
+@torch.inference_mode()
+def evidence(recording: Recording, stages: Stages) -> float | None:
+    """Return how like a subject the likeliest visit is. None if the table cannot say."""
+    screening = stages.screening
+    if not (screening and screening.read_table(stages.index, recording)):
+        return None
+    return -math.inf if all(screening.is_ruled_out) else max(screening.nearest).evidence
 
 
 @torch.inference_mode()

@@ -147,7 +147,12 @@ def stages_for(
     screening = None
     if config.screening and not (is_live or examples or threshold < final.possible_from):
         screening = Screening(
-            sought, detector, index.nouns, config.screening, request.zones, recording.size_px
+            sought,
+            detector,
+            checkpoint.references,
+            config.screening,
+            request.zones,
+            recording.size_px,
         )
     thresholds = Thresholds(threshold, final.possible_from, bool(verification))
     scoring, teacher = config.scoring, request.teacher

@@ -60,7 +60,7 @@ class Preview:
             self._check(limit_s)
             with suppress(UnreadableError):  # the search itself will name it
                 footage = self._library.read(video.item)
-                if self._grounder.index.sightings(footage, lambda _: None):
+                if self._grounder.index.visit_rows(footage, lambda _: None):
                     video.draft = self._job.draft_for(video, footage)
                     yield video, footage
 

@@ -93,7 +93,7 @@ class Worker:
             self._protect_cache()
             library.update(item, state="indexing")
             with memory_explained():
-                coverage = self._session.open_grounder.index.sightings(footage, lambda _: None)
+                coverage = self._session.open_grounder.index.visit_rows(footage, lambda _: None)
             if coverage:
                 changes = _indexed(item, coverage.end_s, coverage.damage)
             else:  # this indexes it, and shows who is there meanwhile

@@ -1,6 +1,7 @@
-"""An indexed archive: the table of tracks, and what `index` keeps. It runs the real models."""
+"""An indexed archive: the table of visits, and what `index` keeps. It runs the real models."""
 
 import json
+import math
 import shutil
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from helpers import assert_refused, ffmpeg, run
 from artstvg_cli.index.store import Index
 from artstvg_cli.runtime.cache import CAP_VARIABLE, Cache
 from artstvg_cli.runtime.device import Runtime
+from artstvg_cli.search.order import best_first
 from artstvg_cli.video import open_footage
 
 THERE, ABSENT = "a man on a bike", "a giraffe"
@@ -60,6 +62,25 @@ def test_a_file_that_cannot_hold_the_subject_is_not_opened_and_answers_as_it_doe
     )
 
 
+def test_the_likeliest_file_comes_first_then_what_is_not_indexed_and_last_what_is_ruled_out(
+    artstvg, first_pass, footage, bikes, tmp_path
+):
+    folder = tmp_path / "archive"
+    folder.mkdir()
+    shutil.copy(footage / "wall.mp4", folder / "a wall.mp4")
+    ffmpeg("-ss", 6, "-i", bikes, "-t", 0.7, folder / "fence.mp4")
+    shutil.copy(footage / "cyclist.mp4", folder / "rider.mp4")
+    assert artstvg("index", folder / "a wall.mp4", folder / "rider.mp4").returncode == 0
+    assert [*answers(first_pass, folder, THERE)] == ["rider", "fence", "a wall"]
+
+
+def test_a_clear_match_does_not_wait_for_the_rest_of_the_table():
+    evidence, read = {"weak": 1, "clear": 9, "fair": 3, "new": None, "empty": -math.inf}, []
+    order = best_first(evidence, lambda name: read.append(name) or evidence[name])
+    assert (next(order), read) == ("clear", ["weak", "clear"])
+    assert [*order] == ["fair", "weak", "new", "empty"]
+
+
 def test_a_video_that_holds_the_category_is_searched_however_ill_the_words_fit(first_pass, footage):
     checkpoint = first_pass.open_grounder.models.checkpoint
     strict = replace(checkpoint.config.screening, min_evidence=100)
@@ -78,7 +99,7 @@ def test_a_low_threshold_is_not_screened(first_pass, footage):
 
 @pytest.mark.parametrize("harm", ["removed", "overwritten", "altered"])
 def test_the_table_is_made_again_from_the_entries(first_pass, footage, monkeypatch, harm):
-    expected, path = answers(first_pass, footage, ABSENT), Cache().tracks.path
+    expected, path = answers(first_pass, footage, ABSENT), Cache().visits.path
     if harm == "removed":
         path.unlink()
     elif harm == "overwritten":
@@ -87,7 +108,7 @@ def test_the_table_is_made_again_from_the_entries(first_pass, footage, monkeypat
         path.write_bytes(path.read_bytes().replace(b"embedding", b"embeddinG"))
     monkeypatch.setattr(Index, "_encode", None)
     assert answers(first_pass, footage, ABSENT) == expected
-    assert len(Cache().tracks.names()) == 2
+    assert len(Cache().visits.names()) == 2
 
 
 def test_an_index_made_on_one_device_serves_another(first_pass, footage):
@@ -107,10 +128,10 @@ def test_what_index_keeps_stays_until_it_is_cleared(first_pass, footage, bikes, 
     assert str(footage / "wall.mp4") in run("cache", "info").stdout
 
     assert "1 video" in run("cache", "clear", "wall.mp4", cwd=footage).stdout
-    assert kept() == [str(footage / "cyclist.mp4")] and len(Cache().tracks.names()) == 1
+    assert kept() == [str(footage / "cyclist.mp4")] and len(Cache().visits.names()) == 1
     assert_refused(run("cache", "clear", footage / "wall.mp4"), 1, "wall.mp4", "nothing")
     assert "1 video" in run("cache", "clear", footage).stdout
-    assert Cache().usage() == (0, 0) and not Cache().tracks.names()
+    assert Cache().usage() == (0, 0) and not Cache().visits.names()
 
 
 def test_a_copy_keeps_a_shared_index_and_a_replaced_file_lets_its_old_one_go(

@@ -179,8 +179,8 @@ def test_a_video_is_cleared_whatever_it_and_the_machine_were_called(
     monkeypatch.setattr("platform.node", lambda: "at home")
     checksum = cache.Cache().files.get(video, [video], CHECKSUM, lambda: files.sha256(video))
     (entry := cache.Cache().entry("a", checksum)).append(CHUNKS[0])
-    cache.Cache().tracks.put(entry.name, CHUNKS)
+    cache.Cache().visits.put(entry.name, CHUNKS)
     monkeypatch.setattr("platform.node", lambda: "at work")
     video.rename(other := tmp_path / "b.mp4")
     assert cache.Cache().clear_videos(other if is_renamed else video).videos == 1
-    assert cache.Cache().usage() == (0, 0) and not cache.Cache().tracks.names()
+    assert cache.Cache().usage() == (0, 0) and not cache.Cache().visits.names()

@@ -34,7 +34,7 @@ class ScriptedSession(Session):
 
     @property
     def open_grounder(self):
-        index = SimpleNamespace(sightings=lambda *_: None)  # nothing is ever indexed
+        index = SimpleNamespace(visit_rows=lambda *_: None)  # nothing is ever indexed
         return SimpleNamespace(warm_up=lambda: None, index=index)
 
     def prepare(self, queries):
