@@ -84,25 +84,25 @@ class VerificationCalibration:
     """Logistic models of who it is and of whether it happened, and two thresholds on both."""
 
     # These are fitted by `training/calibration`.
-    first_pass: float = 0.34
-    behind: float = 0.99
-    likeness: float = 22.65
+    first_pass: float = 0.25
+    behind: float = 1.75
+    likeness: float = 23.02
     verdict: float = 0.69
-    only_who: float = 5.02
-    bare: float = -0.1
-    detected: float = 4.62
-    crowding: float = -1.52
-    few_views: float = -2.36
-    bias: float = -2.93
-    change: float = 0.94
-    state_after: float = 1.31
-    contrasted: float = -0.45
-    contrast: float = 0.26
+    only_who: float = 3.55
+    bare: float = 0.16
+    detected: float = 4.27
+    crowding: float = -1.26
+    few_views: float = -2.66
+    bias: float = -2.87
+    change: float = 0.97
+    state_after: float = 1.34
+    contrasted: float = -0.5
+    contrast: float = 0.27
     action: float = 0.22
     amid_others: float = -1.82
-    happened_bias: float = -0.12
-    threshold: float = 0.39
-    possible_from: float = 0.06
+    happened_bias: float = -0.08
+    threshold: float = 0.4
+    possible_from: float = 0.05
     # These are set, not fitted: a hit that shows the opposite of what was asked is no hit.
     denied: float = -5.0
     wrong_travel: float = -5.0
