@@ -126,7 +126,7 @@ def _preview(listener: Listener, decided: list[Candidate]) -> list[Candidate]:
     if (
         listener.on_candidate
         and len({one.key for one in decided}) == 1
-        and decided[0].tube.verified
+        and decided[0].tube.measured
     ):
         listener.on_candidate(decided[0].key, [one.tube for one in decided if one.is_hit])
     return decided

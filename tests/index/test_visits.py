@@ -32,6 +32,13 @@ def test_someone_goes_on_behind_a_pillar_but_not_as_someone_else(rgb, expected, 
     assert found[0].tube(1, (100, 100)).gaps == (((6.75, 11),) if rgb == RED else ())
 
 
+def test_a_visit_knows_how_many_were_in_view_with_it():
+    def shown(t):
+        return [walker(t), *(t < 10 and Seen(n, person(0.6 + 0.15 * n), BLUE) for n in (1, 2))]
+
+    assert [visit.crowd for visit in visits(shown)] == pytest.approx([2, 3, 3])
+
+
 def test_one_missed_sample_is_no_gap():
     (visit,) = visits(lambda t: [t != 5 and walker(t)])
     assert visit.tube(1, (100, 100)).gaps == ()

@@ -205,6 +205,55 @@ def test_a_verdict_stands_only_for_the_same_subject_in_the_same_pose():
     assert asked_s((1, 0), (1, 0), (2, 0), (1, 1)) == [0, 20, 30]
 
 
+def measured_with(cosine, one, is_worth_asking=lambda _: True):
+    """Its crops have this cosine to the sentence. Also returns how many questions were asked."""
+    questions = []
+    crops = SimpleNamespace(
+        frames=SimpleNamespace(has=lambda _: True),
+        embeddings=lambda some: dict.fromkeys(some, np.array([cosine])),
+        verdicts=lambda _, some: {x: questions.append(x) or [3.0] for x in some},
+        cached=lambda *_: {},
+    )
+    recording, detector = SimpleNamespace(size_px=(640, 480)), SimpleNamespace(name="")
+    query = one.query._replace(embeddings=Embeddings(None, torch.ones(3, 1).double()))
+    verification = Verification(recording, 3.2, crops, None, detector, False)
+    (measured,) = verification.verify([replace(one, query=query)], is_worth_asking)
+    return measured, len(questions)
+
+
+def seen(samples, text="a man in a hat", **more):
+    visit = made_up.visit(np.arange(samples) / 3.2, (0, 0, 1, 1), **more)
+    return made_up.candidate(Query(text, read(text), phrases_of(text), None), visit, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("cosine", "limit", "threshold", "is_asked"),
+    [
+        (0.1, 9, None, True),
+        (-0.02, 9, None, False),
+        (-0.02, 9, 0.05, True),
+        (-0.02, np.inf, None, True),
+    ],
+)
+def test_the_verifier_is_spared_only_where_a_clear_yes_would_make_no_hit(
+    cosine, limit, threshold, is_asked
+):
+    ranking = Ranking([seen(9)], limit, CALIBRATION, 0.65, Request(("a",), threshold=threshold))
+    ranking.verified[0], questions = measured_with(cosine, seen(9), ranking.is_worth_asking)
+    (decided,) = ranking.decide()
+    assert bool(questions) == decided.tube.verified == is_asked
+    assert not decided.is_unexamined and (is_asked or not decided.is_hit)
+
+
+def test_a_dense_crowd_and_a_glimpse_need_more_evidence_but_not_for_anyone_or_in_a_short_shot():
+    def score(*arguments, **more):
+        return CALIBRATION.score(measured_with(0.08, seen(*arguments, **more))[0].measurements)
+
+    assert score(9, crowd=30) < score(9, crowd=8) == score(9) == score(2, watched_s=(0, 0.4))
+    assert score(2) < score(9)
+    assert score(2, "a person", crowd=30) == score(9, "a person")
+
+
 def test_the_real_verifier_tells_near_misses_and_denials(session, bikes, tmp_path):
     ffmpeg("-ss", 4.3, "-i", bikes, "-t", 1, tmp_path / "him.mp4")
     queries = "a man in a helmet", "a man without a helmet", "a man in a helmet eats a banana"

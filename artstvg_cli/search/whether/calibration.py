@@ -137,7 +137,7 @@ class VerificationCalibration:
         if measurements.happening:
             named["happened"] = round(self.happened(measurements.happening), 4)
         trait = packed(np.divide(terms, _TERMS_APART_LOGITS))
-        return replace(tube, verified=True, measured=named, traits=tube.traits | {EVIDENCE: trait})
+        return replace(tube, measured=named, traits=tube.traits | {EVIDENCE: trait})
 
     def score(self, measurements: Measurements) -> float:
         return round(float(sigmoid(np.array(self.logit(measurements)))), 4)

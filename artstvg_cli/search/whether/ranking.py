@@ -86,6 +86,7 @@ class Ranking:
     def _scored(self, measured: Measured) -> Candidate:
         one = measured.candidate.with_score(self.calibration.score(measured.measurements))
         tube = self.calibration.described(one.tube, measured.measurements)
+        tube = replace(tube, verified=measured.was_asked)
         is_subject = self.calibration.who(measured.measurements) >= logit(self.threshold)
         return replace(one, tube=tube, is_subject=bool(is_subject))
 

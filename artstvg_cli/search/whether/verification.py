@@ -204,7 +204,7 @@ def best_other_kind(kinds: OtherKinds, crops: Array) -> tuple[str, float]:
 def _unasked(one: Candidate, from_crops: Measurements) -> Measured:
     happening = None if one.change is None else Happening(one.change, amid_others=one.crowding)
     measurements = from_crops._replace(verdict=_UNASKED_VERDICT, happening=happening)
-    return Measured(one, measurements, was_asked=False)
+    return Measured(one.unverified(), measurements, was_asked=False)
 
 
 def _measure(
