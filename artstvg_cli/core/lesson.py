@@ -101,7 +101,9 @@ class Lesson:
         # trait raises a tube no higher than the measured logit that is named here.
         prior, self._limits = _PRIOR, {LOOKS: "happened", MOTION: "who", PATH: "who"}
         if _is_about_anyone(plan):
-            prior, self._limits = _PRIOR | {LOOKS: _UNDESCRIBED_LOOKS_PRIOR}, {LOOKS: "happened"}
+            prior = _PRIOR | {LOOKS: _UNDESCRIBED_LOOKS_PRIOR}
+            # A clip can show an activity, which "who" then covers too. A box's path cannot.
+            del self._limits[MOTION]
         beliefs = [np.log(prior[name]) + x.log_likelihood for name, x in self._processes.items()]
         shares = softmax(np.array(beliefs)).tolist() if beliefs else []
         self.shares = dict(zip(self._processes, shares, strict=True))  # by trait; they sum to 1
