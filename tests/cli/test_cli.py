@@ -111,7 +111,7 @@ def test_info_needs_no_download(tmp_path):
     assert facts["trainable"] == sum(p.numel() for p in model.network.parameters())
     assert facts["parameters"] == sum(facts["parts"].values()) > 500e6
     assert locate_checkpoint("open").stat().st_size < 20e6
-    assert facts["threshold"] == facts["config"]["second_look"]["judge"]["threshold"] == 0.39
+    assert facts["threshold"] == facts["config"]["second_look"]["judge"]["threshold"] == 0.4
 
 
 def test_info_counts_the_backbones_that_the_checkpoint_names(tmp_path):
