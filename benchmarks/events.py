@@ -1,19 +1,24 @@
 """What an event's query costs, on an indexed file and on a live stream.
 
 usage: events.py time VIDEO SUBJECT QUERY...
+       events.py after VIDEO QUERY...
        events.py live VIDEO QUERY [MINUTES]
 
 `time` gives each query's time as a multiple of its subject's. Only the index is cached for each.
+`after` indexes the video and asks the queries in turn, in one process that has loaded its models.
 `live` plays a short VIDEO forward and back once a minute, with its first picture held in between,
 so that one track can last for the whole hour.
 """
 
+import os
 import resource
 import shutil
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 from tables import print_table
 from timing import ARTSTVG, ground, hardware, measure
@@ -21,7 +26,7 @@ from timing import ARTSTVG, ground, hardware, measure
 from artstvg_cli import Session
 from artstvg_cli.core.listener import Listener
 from artstvg_cli.search.options import Search
-from artstvg_cli.video import FrameReader, probe
+from artstvg_cli.video import FrameReader, open_footage, probe
 
 FPS = 3.2
 
@@ -38,6 +43,19 @@ def time_queries(video: str, *queries: str) -> None:
         for query, run in zip(queries, runs, strict=True)
     )
     print_table(["Query", "Time", "Times its subject's", "Hits"], rows)
+
+
+def after_indexing(video: str, *queries: str) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["ARTSTVG_CACHE_DIR"] = scratch
+        session = Session()
+        session.open_grounder.warm_up()
+        index_s = timeit(partial(session.index, open_footage(video), lambda _: None), number=1)
+        asked_s = [timeit(partial(session.ground, video, query), number=1) for query in queries]
+    rows = zip(("Indexing", *queries), (index_s, *asked_s), strict=True)
+    print_table(
+        ["", "Time", "Beside indexing"], ([x, f"{t:.1f} s", f"{t / index_s:.2f}"] for x, t in rows)
+    )
 
 
 def live(video: str, query: str, minutes: str = "60") -> None:
@@ -65,4 +83,4 @@ def live(video: str, query: str, minutes: str = "60") -> None:
 
 if __name__ == "__main__":
     print(hardware())
-    {"time": time_queries, "live": live}[sys.argv[1]](*sys.argv[2:])
+    {"time": time_queries, "after": after_indexing, "live": live}[sys.argv[1]](*sys.argv[2:])

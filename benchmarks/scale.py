@@ -3,6 +3,7 @@
 usage: scale.py idle IDLE_HOUR.mp4 QUERY DVR_SCAN [ABSENT...]    DVR_SCAN is that package's program
        scale.py busy BUSY.mp4 QUERY NEW_QUERY [ABSENT...]
        scale.py overview VIDEO...
+       scale.py start VIDEO QUERY...    new queries on its first 2 s, indexed
        scale.py queries VIDEO QUERY SECONDS COUNT    on the frame at that time; up to 1000
 
 ABSENT are queries for things that are not in the video.
@@ -15,6 +16,7 @@ import tempfile
 from functools import partial
 from itertools import product
 from pathlib import Path
+from statistics import median
 from timeit import timeit
 
 from safetensors.torch import load, save
@@ -137,6 +139,15 @@ def queries(scratch: Path, video: str, query: str, time_s: str, count: str) -> N
     print(many.stages_s)
 
 
+def start(scratch: Path, video: str, *queries: str) -> None:
+    """The first query fills the cache with what all queries share, and is not counted."""
+    ffmpeg("-i", video, "-t", 2, clip := scratch / "clip.mp4")
+    ground(clip, queries[0], "--no-video", cache=scratch)
+    ours_s = median(ground(clip, x, "--no-video", cache=scratch).wall_s for x in queries[1:])
+    torch_s = median(measure([sys.executable, "-c", "import torch"]).wall_s for _ in range(5))
+    print(f"A new query: {ours_s:.1f} s, or {ours_s / torch_s:.1f} times importing torch")
+
+
 def overview(scratch: Path, *videos: str) -> None:
     """In one process, and after a first video has loaded the models, so start-up is left out."""
     os.environ["ARTSTVG_CACHE_DIR"], rows = str(scratch), []
@@ -154,6 +165,5 @@ def overview(scratch: Path, *videos: str) -> None:
 if __name__ == "__main__":
     print(hardware(), end="\n\n", flush=True)
     with tempfile.TemporaryDirectory() as temporary:
-        {"idle": idle, "busy": busy, "queries": queries, "overview": overview}[sys.argv[1]](
-            Path(temporary), *sys.argv[2:]
-        )
+        cases = {x.__name__: x for x in (idle, busy, queries, start, overview)}
+        cases[sys.argv[1]](Path(temporary), *sys.argv[2:])
