@@ -42,5 +42,6 @@ def asking(text):
 
 def finder(zones=EVERYWHERE):
     """It gets no crops, so it sees only geometry."""
-    footage, crops = SimpleNamespace(size_px=SIZE_PX), SimpleNamespace(embeddings=lambda _: {})
+    footage = SimpleNamespace(size_px=SIZE_PX)
+    crops = SimpleNamespace(embeddings=lambda _: {}, frames=SimpleNamespace(expect=lambda _: None))
     return EventFinder(footage, STATE_FPS, crops, rule_logits, zones)
