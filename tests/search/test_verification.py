@@ -254,6 +254,13 @@ def test_a_dense_crowd_and_a_glimpse_need_more_evidence_but_not_for_anyone_or_in
     assert score(2, "a person", crowd=30) == score(9, "a person")
 
 
+def test_a_crowd_lowers_a_weak_candidate_too_or_it_would_fill_the_list_of_possible_ones():
+    candidates = [seen(9), seen(9, crowd=30)]
+    alone, in_crowd = Ranking(candidates, 0, CALIBRATION, 0.65, Request(("a",))).decide()
+    lost = logit(alone.tube.score) - logit(in_crowd.tube.score)
+    assert lost == pytest.approx(-CALIBRATION.crowding * np.log(30 / 8), abs=0.01)
+
+
 def test_the_real_verifier_tells_near_misses_and_denials(session, bikes, tmp_path):
     ffmpeg("-ss", 4.3, "-i", bikes, "-t", 1, tmp_path / "him.mp4")
     queries = "a man in a helmet", "a man without a helmet", "a man in a helmet eats a banana"

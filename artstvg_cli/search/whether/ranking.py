@@ -91,12 +91,13 @@ class Ranking:
         return replace(one, tube=tube, is_subject=bool(is_subject))
 
     def _unverified(self, one: Candidate) -> Candidate:
-        """Its score is shifted from the first pass's threshold to verification's."""
-        shift, one = (
-            logit(self.calibration.threshold) - logit(self.first_pass_threshold),
-            one.unverified(),
-        )
-        one = replace(one, is_subject=one.stay.score >= self.first_pass_threshold)
+        """Its score is shifted from the first pass's threshold to verification's.
+
+        A crowd lowers it as it does a verified one's, which it would otherwise outrank.
+        """
+        shift = logit(self.calibration.threshold) - logit(self.first_pass_threshold)
+        shift += self.calibration.crowding * one.crowding * (not one.query.phrases.is_bare)
+        one = replace(one.unverified(), is_subject=one.stay.score >= self.first_pass_threshold)
         return one.with_score(float(sigmoid(logit(one.tube.score) + shift)))
 
     def _passes_given_threshold(self, rank: int, one: Candidate) -> bool:
