@@ -1,28 +1,29 @@
 """Long, idle and many videos, and many queries, for docs/speed.md. Each beside its yardstick.
 
-usage: scale.py idle IDLE_HOUR.mp4 QUERY DVR_SCAN [ABSENT...]    DVR_SCAN is that package's program
-       scale.py busy BUSY.mp4 QUERY NEW_QUERY [ABSENT...]
+usage: scale.py idle IDLE_HOUR.mp4 QUERY DVR_SCAN    DVR_SCAN is that package's program
+       scale.py busy BUSY.mp4 QUERY NEW_QUERY
+       scale.py archive BUSY.mp4 FEW.mp4 QUERY    of 1,000 files; the subject is only in FEW
        scale.py overview VIDEO...
        scale.py start VIDEO QUERY...    new queries on its first 2 s, indexed
        scale.py queries VIDEO QUERY SECONDS COUNT    on the frame at that time; up to 1000
-
-ABSENT are queries for things that are not in the video.
 """
 
 import os
 import random
 import sys
 import tempfile
+import time
 from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
+from string import ascii_lowercase
 from timeit import timeit
 
 from safetensors.torch import load, save
 from stages import LOADING_VERIFIER, START_UP
 from tables import print_table
-from timing import ground, hardware, measure
+from timing import ARTSTVG, ground, hardware, measure
 
 from artstvg_cli import Session
 from artstvg_cli.index.probing import cached_probe
@@ -31,7 +32,7 @@ from artstvg_cli.runtime.file_facts import CHECKSUM
 from artstvg_cli.video import WHOLE, open_footage
 from artstvg_cli.video.process import ffmpeg_path
 
-FILES = 1000  # in an archive
+FILES, FEW = 1000, 3  # in an archive, and with the subject
 BUSY_S, LAPS = 200, 18  # which make an hour
 VERIFYING = LOADING_VERIFIER, "Verification"
 FIRST_PASS = "--verifier", "none", "--no-video"
@@ -52,37 +53,48 @@ def show(rows) -> None:
     print_table(["Case", "Time", "Peak memory", ""], cells)
 
 
-def idle(scratch: Path, video: str, query: str, dvr_scan: str, *absent: str) -> None:
+def idle(scratch: Path, video: str, query: str, dvr_scan: str) -> None:
     theirs = measure([dvr_scan, "-i", video, "--scan-only", "--frame-skip", "4", "--quiet"])
     ours = ground(video, query, cache=scratch)
     remark = f"{ours.wall_s / theirs.wall_s:.2f}x; {ours.cache_mb:.1f} MB stored; found {ours.hits}"
     show([("DVR-Scan", theirs, ""), ("`ground`", ours, remark)])
-    archive(scratch, Path(video), absent)
 
 
-def archive(cache: Path, video: Path, queries) -> None:
-    """Simulate an archive by links to one indexed file. They share its entry in the cache.
+def archive(scratch: Path, video: str, few: str, query: str) -> None:
+    """The hours are links to one indexed file, so they share its entry and its rows in the table.
 
     Each link's header and checksum are noted, as `artstvg index` would note them.
     """
-    (folder := cache / "archive").mkdir()
-    for number in range(FILES):
-        (folder / f"{number}.mp4").symlink_to(video.absolute())
-    os.environ["ARTSTVG_CACHE_DIR"], checksum = str(cache), open_footage(video).sha256
-    known = Cache()
-    for path in folder.iterdir():
+    whole, hour = looped(scratch, video)
+    os.environ["ARTSTVG_CACHE_DIR"], folder = str(scratch), scratch / "archive"
+    measure([*ARTSTVG, "index", whole, few])
+    repeat_index(scratch, whole, hour)
+    folder.mkdir()
+    known, checksums = Cache(), {x: open_footage(x).sha256 for x in (hour, Path(few))}
+    names = map("".join, product(ascii_lowercase, repeat=3))  # numbers would make one recording
+    for number, name in zip(range(1, FILES + 1), names, strict=False):
+        source = hour if number % (FILES // FEW) else Path(few)
+        (path := folder / f"{name}.mp4").symlink_to(source.absolute())
         cached_probe(known, path, WHOLE, None)
-        known.files.get(path, [path], CHECKSUM, lambda: checksum)
-    for query in queries:
-        run = ground(folder, query, "--no-video", cache=cache)
-        show([(f"{FILES} such files, indexed: {query}", run, f"found {run.hits}")])
+        known.files.get(path, [path], CHECKSUM, partial(checksums.get, source))
+    session, began_s = Session(), time.perf_counter()
+    outcomes = session.ground_folder(folder, query, output=scratch / "out")
+    hits_s = [time.perf_counter() - began_s for x in outcomes if x.result.hits]
+    cells = len(hits_s), f"{min(hits_s):.0f} s", f"{time.perf_counter() - began_s:.0f} s"
+    print_table(["Files with a hit", "The first", "All"], [cells])
 
 
-def busy(scratch: Path, video: str, query: str, new_query: str, *absent: str) -> None:
-    whole, hour, clips = scratch / "whole.mp4", scratch / "hour.mp4", scratch / "clips"
+def looped(scratch: Path, video: str) -> tuple[Path, Path]:
+    """Return one lap of a video, and an hour of it."""
+    whole, hour = scratch / "whole.mp4", scratch / "hour.mp4"
     keys = "-force_key_frames", "expr:gte(t,n_forced)", "-preset", "ultrafast", "-bf", 0, "-an"
     ffmpeg("-stream_loop", -1, "-i", video, "-t", BUSY_S, *keys, whole)
     ffmpeg("-stream_loop", LAPS - 1, "-i", whole, "-c", "copy", hour)
+    return whole, hour
+
+
+def busy(scratch: Path, video: str, query: str, new_query: str) -> None:
+    (whole, hour), clips = looped(scratch, video), scratch / "clips"
     clips.mkdir()
     cut = "-f", "segment", "-segment_time", 1, "-reset_timestamps", 1
     ffmpeg("-i", whole, "-c", "copy", *cut, clips / "%d.mp4")
@@ -101,28 +113,27 @@ def busy(scratch: Path, video: str, query: str, new_query: str, *absent: str) ->
             (f"A new query on an hour, which takes {indexing_s:.0f} s to index", new, remark),
         ]
     )
-    archive(scratch, hour, absent)
     many = ground(clips, query, "--no-video")
     show([(f"{len([*clips.iterdir()])} clips of 1 s", many, f"{many.wall_s / one.wall_s:.1f}x")])
     print(many.stages_s)
 
 
-def repeat_index(cache: Path, lap: Path, looped: Path) -> None:
-    """Fill the cache for a `looped` video with the windows of its one `lap`, time after time."""
+def repeat_index(cache: Path, lap: Path, hour: Path) -> None:
+    """Fill the cache for a looped `hour` with the windows of its one `lap`, time after time."""
     os.environ["ARTSTVG_CACHE_DIR"] = str(cache)
     index = Session(verifier="none").grounder.index
-    source, entry = open_footage(lap), index.entry(open_footage(looped))
+    source, entry = open_footage(lap), index.entry(open_footage(hour))
     for number in range(LAPS):
         for chunk in map(load, index.entry(source).read()):
             for name, x in chunk.items():
                 if name.endswith((".time_s", "end_s")):
                     chunk[name] = x + number * BUSY_S
-                elif name.endswith(".track"):
-                    chunk[name] = x.where(x < 0, x + number * 10**6)
+                elif name.endswith(".ids"):
+                    chunk[name] = x + number * 10**5
             if number < LAPS - 1:
                 chunk.pop("end_s", None)
             entry.append(save(chunk))
-    index.visit_rows(open_footage(looped), lambda _: None)  # fills the table of visits
+    index.visit_rows(open_footage(hour), lambda _: None)  # fills the table of visits
 
 
 def queries(scratch: Path, video: str, query: str, time_s: str, count: str) -> None:
@@ -165,5 +176,5 @@ def overview(scratch: Path, *videos: str) -> None:
 if __name__ == "__main__":
     print(hardware(), end="\n\n", flush=True)
     with tempfile.TemporaryDirectory() as temporary:
-        cases = {x.__name__: x for x in (idle, busy, queries, start, overview)}
+        cases = {x.__name__: x for x in (idle, busy, archive, queries, start, overview)}
         cases[sys.argv[1]](Path(temporary), *sys.argv[2:])
