@@ -21,7 +21,7 @@ from artstvg_cli.outputs.names import result_stem
 from artstvg_cli.runtime.cache import Cache
 from artstvg_cli.runtime.distributed import ProcessGroup
 from artstvg_cli.search.options import Search
-from artstvg_cli.search.order import best_first
+from artstvg_cli.search.order import likeliest_first
 from artstvg_cli.search.result import require_an_answer
 from artstvg_cli.video import WHOLE, FileFootage, pictures_at, tracks_of
 from artstvg_cli.video.folders import list_inputs
@@ -55,7 +55,7 @@ class Indexed(NamedTuple):
     """What only a model with an index can do. Without one, each file is searched alone, in turn."""
 
     add: Callable[[FileFootage], object]  # caches a file's tracks
-    evidence: Callable[[Sequence[FileFootage]], float | None]  # see `best_first`
+    evidence: Callable[[Sequence[FileFootage]], float | None]  # see `likeliest_first`
 
 
 def require_apart(inputs: Sequence[Path], output: Path | None) -> None:
@@ -110,7 +110,7 @@ class Folder:
                     _ = index and index.add(_open(item, search, cache))
             groups = processes.shard(groups)
         if index and cache and any(map(cache.files.last_checksum, self.listing.videos)):
-            groups = best_first(groups, partial(_evidence, search, index, ledger, cache))
+            groups = likeliest_first(groups, partial(_evidence, search, index, ledger, cache))
             groups = _renumbered(groups) if processes.size == 1 else groups
         record, names = self.output and RunRecord(self.output), []
         if record and processes.is_main:

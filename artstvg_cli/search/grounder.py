@@ -69,18 +69,21 @@ class OpenGrounder:
         return results
 
     def evidence(self, recording: Recording, request: Request) -> float | None:
-        """See `pipeline.evidence`. A query that fails is left to the search itself."""
+        """See `pipeline.best_sighting`. A query that fails is left to the search itself."""
         self.prepare(request.queries)
         sound = tuple(text for text in request.queries if text in self._queries)
         if not sound or request.examples or request.actions:
             return None
         prepared, asked = [self._queries[text] for text in sound], replace(request, queries=sound)
         stages = self._stages(recording, prepared, asked, NO_LISTENER, Faults(is_tolerant=True))
-        return pipeline.evidence(recording, stages)
+        best = pipeline.best_sighting(recording, stages)
+        return best[0] if best else None
 
     # These two guess at an indexed video's candidates, before a new query is wholly embedded.
 
-    def best_sighting(self, footage: FileFootage, request: Request) -> tuple[float, Tube] | None:
+    def best_sighting(
+        self, footage: FileFootage, request: Request
+    ) -> tuple[float, Tube | None] | None:
         recording = Recording(footage)
         return pipeline.best_sighting(
             recording, self._rough_stages(recording, request, NO_LISTENER)

@@ -9,7 +9,9 @@ _CLEAR_EVIDENCE = 4.0  # see `ScreeningConfig`
 _UNKNOWN_EVIDENCE = -1e6  # under that of any visit
 
 
-def best_first(recordings: Iterable[T], evidence_of: Callable[[T], float | None]) -> Iterator[T]:
+def likeliest_first(
+    recordings: Iterable[T], evidence_of: Callable[[T], float | None]
+) -> Iterator[T]:
     """Yield each one with a clear match as soon as it is met, and then the others by evidence.
 
     Evidence is None for one that is not indexed, and minus infinity for one that is ruled out.

@@ -8,7 +8,6 @@ length. Each stage takes candidates from the one before and returns its own; non
 that comes before whether is called the first pass. `grounder.py` chooses the stages for a request.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -29,7 +28,7 @@ from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.when.stage import When
 from artstvg_cli.search.whether.deciders import Decider
 from artstvg_cli.search.who.scene import Scene
-from artstvg_cli.search.who.screening import Screening
+from artstvg_cli.search.who.screening import Nearest, Screening
 from artstvg_cli.search.who.stage import Who
 from artstvg_cli.video import Frame, Recording
 
@@ -153,22 +152,16 @@ def _results(
 
 
 @torch.inference_mode()
-def evidence(recording: Recording, stages: Stages) -> float | None:
-    """Return how like a subject the likeliest visit is. None if the table cannot say."""
+def best_sighting(recording: Recording, stages: Stages) -> tuple[float, Tube | None] | None:
+    """Return the evidence of the visit that is most like a subject, and its best sighting.
+
+    The evidence is minus infinity if the recording is ruled out. None if the table cannot say.
+    """
     screening = stages.screening
     if not (screening and screening.read_table(stages.index, recording)):
         return None
-    return -math.inf if all(screening.is_ruled_out) else max(screening.nearest).evidence
-
-
-@torch.inference_mode()
-def best_sighting(recording: Recording, stages: Stages) -> tuple[float, Tube] | None:
-    """Return the sighting in an indexed video that is most like a subject, and its evidence."""
-    screening = stages.screening
-    if not (screening and screening.read_table(stages.index, recording)):
-        return None
-    tube = (nearest := max(screening.nearest)).tube(recording.size_px, screening.coverages[0].end_s)
-    return (nearest.evidence, tube) if tube and not all(screening.is_ruled_out) else None
+    nearest = Nearest() if all(screening.is_ruled_out) else max(screening.nearest)
+    return nearest.evidence, nearest.tube(recording.size_px, screening.coverages[0].end_s)
 
 
 @torch.inference_mode()

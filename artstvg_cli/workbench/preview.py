@@ -42,7 +42,7 @@ class Preview:
         for video, footage in self._indexed(videos, _SIGHTINGS_S):
             if sighting := self._grounder.best_sighting(footage, self._job.search.request):
                 video.evidence, tube = sighting
-                if video.evidence > best:
+                if tube and video.evidence > best:
                     best = video.evidence
                     self._job.add_guess(video, SIGHTING, [tube])
 

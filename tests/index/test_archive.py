@@ -12,7 +12,7 @@ from helpers import assert_refused, ffmpeg, run
 from artstvg_cli.index.store import Index
 from artstvg_cli.runtime.cache import CAP_VARIABLE, Cache
 from artstvg_cli.runtime.device import Runtime
-from artstvg_cli.search.order import best_first
+from artstvg_cli.search.order import likeliest_first
 from artstvg_cli.video import open_footage
 
 THERE, ABSENT = "a man on a bike", "a giraffe"
@@ -76,7 +76,7 @@ def test_the_likeliest_file_comes_first_then_what_is_not_indexed_and_last_what_i
 
 def test_a_clear_match_does_not_wait_for_the_rest_of_the_table():
     evidence, read = {"weak": 1, "clear": 9, "fair": 3, "new": None, "empty": -math.inf}, []
-    order = best_first(evidence, lambda name: read.append(name) or evidence[name])
+    order = likeliest_first(evidence, lambda name: read.append(name) or evidence[name])
     assert (next(order), read) == ("clear", ["weak", "clear"])
     assert [*order] == ["fair", "weak", "new", "empty"]
 
