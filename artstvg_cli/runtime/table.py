@@ -39,10 +39,13 @@ class Table:
                 yield data
 
     def put(self, name: str, parts: Iterable[bytes]) -> None:
+        """The parts may take minutes to work out, so the file is locked only when all have come."""
         with self._open() as database, database:
-            database.execute("DELETE FROM parts WHERE name = ?", [name])
+            database.execute("CREATE TEMP TABLE waiting (name, number, checksum, data)")
             rows = ((name, number, _checksum(name, x), x) for number, x in enumerate(parts))
-            database.executemany("INSERT INTO parts VALUES (?, ?, ?, ?)", rows)
+            database.executemany("INSERT INTO waiting VALUES (?, ?, ?, ?)", rows)
+            database.execute("DELETE FROM parts WHERE name = ?", [name])
+            database.execute("INSERT INTO parts SELECT * FROM waiting")
 
     def names(self) -> list[str]:
         with self._open() as database:

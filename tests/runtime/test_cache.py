@@ -184,3 +184,16 @@ def test_a_video_is_cleared_whatever_it_and_the_machine_were_called(
     video.rename(other := tmp_path / "b.mp4")
     assert cache.Cache().clear_videos(other if is_renamed else video).videos == 1
     assert cache.Cache().usage() == (0, 0) and not cache.Cache().visits.names()
+
+
+def test_others_can_write_while_a_names_parts_are_being_worked_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("artstvg_cli.runtime.table._WAIT_S", 0.1)
+    table = Table(tmp_path / "things.sqlite")
+
+    def slowly():
+        yield b"first"
+        table.put("other", [b"its own"])
+        yield b"second"
+
+    table.put("slow", slowly())
+    assert [*table.get("slow"), *table.get("other")] == [b"first", b"second", b"its own"]
