@@ -74,13 +74,17 @@ class Page:
     def until_text(self, selector, words):
         self.until(lambda: words in self.text(selector))
 
-    def click(self, selector):
+    def usable(self, selector):
         self.until(lambda: self.find(selector).is_enabled() and self.find(selector).is_displayed())
-        self.find(selector).click()
+        return self.find(selector)
+
+    def click(self, selector):
+        self.usable(selector).click()
 
     def click_card(self, words):
         script = (
-            "[...document.querySelectorAll('.card')].find(x => x.innerText.includes(arguments[0]))"
+            "[...document.querySelectorAll('.card')]"
+            ".find(x => x.checkVisibility() && x.innerText.includes(arguments[0]))"
         )
         self.until(lambda: self.js(script, words)).click()
 
@@ -88,7 +92,7 @@ class Page:
         ActionChains(self.browser).send_keys(*keys).perform()
 
     def fill(self, selector, text):
-        self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, text, Keys.ENTER, Keys.ESCAPE)
+        self.usable(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, text, Keys.ENTER, Keys.ESCAPE)
 
     def value(self, selector):
         return self.find(selector).get_attribute("value")
