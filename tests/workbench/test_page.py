@@ -69,9 +69,9 @@ def test_an_empty_folder_and_a_failed_search_say_so(page, scripted, numbered, tm
 
 def test_a_zone_a_hit_and_a_dropped_picture_each_begin_a_search(page, api, scripted, numbered):
     def next_request(action):
-        known = len(scripted.requests)
+        known, before = len(scripted.requests), page.js("search.latest.id")
         action()
-        page.until(lambda: scripted.requests[known:] and page.js("search.latest.state == 'done'"))
+        page.until(f"search.latest?.state == 'done' && search.latest.id != {before!r}")
         return scripted.requests[known]
 
     page.open(f"{api.url}#{api.search()['id']}")
