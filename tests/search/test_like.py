@@ -29,7 +29,12 @@ def test_a_whole_photo_finds_its_main_subject_and_a_sentence_narrows_it(
 
 @pytest.mark.parametrize(
     "source",
-    ["color=white", "color=black", "color=red", "gradients=seed=1", "color=gray,noise=alls=80"],
+    [
+        *("color=white", "color=black", "color=red", "color=gray,noise=alls=80"),
+        # The seed does not fix the colours. The appearance model takes the first pair for a flag.
+        "gradients=seed=1:c0=0xf5db2c:c1=0x135537",
+        "gradients=seed=1:c0=black:c1=white",
+    ],
 )
 def test_a_picture_with_no_subject_is_refused(first_pass, bikes, tmp_path, source):
     ffmpeg("-f", "lavfi", "-i", source, "-frames:v", 1, tmp_path / "blank.png")

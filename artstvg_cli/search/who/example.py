@@ -106,7 +106,8 @@ def describe_example(
 def _is_backdrop(image: ExampleImage, descriptor: Descriptor, embedder: TextEmbedder) -> bool:
     """The detector cannot say, as it takes the outline of any picture for a box or a television."""
     grey = cv2.cvtColor(resize(image.rgb, _DETAIL_PX, _DETAIL_PX), cv2.COLOR_RGB2GRAY)
-    if np.abs(cv2.Laplacian(grey, cv2.CV_32F)).max() < _MIN_DETAIL:
+    # The filter mirrors the picture at its border, which would make an edge of any smooth slope.
+    if np.abs(cv2.Laplacian(grey, cv2.CV_32F)[1:-1, 1:-1]).max() < _MIN_DETAIL:
         return True
     backdrops, nouns = embedder.embed(embedder.models.appearance, [_BACKDROPS, NOUNS])
     fit = [(x.numpy() @ descriptor.appearance).max() for x in (backdrops, nouns)]
