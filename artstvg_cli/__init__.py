@@ -9,6 +9,7 @@
 These names are the whole public API. They load on first use, so importing this costs nothing.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
     from artstvg_cli.models.protocols import Detector, ImageText, Proposals, Verifier
     from artstvg_cli.search.folder import FileResult
     from artstvg_cli.session import Session
+
+# By default, torch's threads on Linux spin for milliseconds between operations. Beside one other
+# busy program, that makes a search several times slower. This is read when torch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 __all__ = [
     "ArtstvgError", "Detector", "FileResult", "ImageText", "Observations", "Proposals", "Result",

@@ -51,7 +51,6 @@ def restore_default_threads() -> None:
     """
     if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1 and os.environ.get("OMP_NUM_THREADS") == "1":
         del os.environ["OMP_NUM_THREADS"]
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # they share cores, so must not spin
 
 
 @contextmanager
