@@ -42,13 +42,16 @@ class Handling(Change):
     is_subtle: ClassVar[bool] = True
 
     def crop_times(self, step: StepPhrases, motion: Motion) -> list[float]:
-        return self.times_around(motion.is_active, motion)
+        # If it can happen anywhere, crops are taken all along, to learn how the stay usually looks.
+        is_possible = (motion.active * self.could_be(motion)).any()
+        return self.times_around(motion.is_active & is_possible, motion)
 
     def states(self, step: StepPhrases, motion: Motion, looks: Looks) -> States:
         before, after = LOGITS_PER_COSINE * looks.states.T
         look = looks.along(motion, after - before) / _THING_RISE
         lead = looks.along(motion, LOGITS_PER_COSINE * (looks.clause - looks.baseline))
-        match = (lead - np.median(lead[motion.is_there])) / _CLAUSE_RISE
+        usual = np.median(lead[motion.is_there]) if motion.is_there.any() else 0.0
+        match = (lead - usual) / _CLAUSE_RISE
         shows_thing = np.interp(moving_max(lead, self.rule.frames), _MIN_CLAUSE_LOGITS, (0, 1))
         return States(0 * look, look, match, shows_thing * motion.active * self.could_be(motion))
 
