@@ -17,9 +17,11 @@ from tables import print_table
 from artstvg_cli import Session
 from artstvg_cli.core.request import Request
 from artstvg_cli.index import crops, tiles
+from artstvg_cli.index.reading import read_visits
 from artstvg_cli.models import owl_vit
 from artstvg_cli.models.images import as_tensor, resize
 from artstvg_cli.models.owl_vit_tower import OwlVitTower
+from artstvg_cli.search import pipeline
 from artstvg_cli.video import Frame, IterableFootage, open_footage
 
 FRAMES, LAPS, FPS = 16, 10, 3.2
@@ -46,6 +48,8 @@ def main(video: str, query: str) -> None:
     found = [detector.detect(as_tensor(rgb)[None])[0] for rgb in pictures]
     pictures, found = (x + x[::-1] for x in (pictures, found))  # to and fro, with no cut
 
+    # Frames that are passed in count as a stream, which is mended far more often than a file.
+    pipeline.read_visits = lambda index, whole, _, *rest: read_visits(index, whole, False, *rest)
     appearance.embed_images = lambda crops, width=appearance.width: torch.eye(len(crops), width)
     encoder._is_incremental, encoder.batcher.size, rows = False, FRAMES, []
 

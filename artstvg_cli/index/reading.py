@@ -9,7 +9,6 @@ from typing import NamedTuple
 from artstvg_cli.core.pace import Pace
 from artstvg_cli.index.change import is_relit
 from artstvg_cli.index.encoder import OnFrame
-from artstvg_cli.index.mending.mender import Mender
 from artstvg_cli.index.store import Index
 from artstvg_cli.index.subjects import Subjects
 from artstvg_cli.index.visit import Visit
@@ -48,8 +47,7 @@ def read_visits(
     with closing(_tracks(index, recording, on_frame)) as tracks:
         for window in tracks:
             on_tracks(window)
-            # A stream's size is known only now.
-            mender = mender or Mender(recording.size_px[0] / recording.size_px[1], is_live)
+            mender = mender or index.mender(recording.files[0], is_live)
             yield from logged(mender.add(window))
     if mender:
         yield from logged(mender.finish())

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from artstvg_cli.index.config import EncoderConfig
 from artstvg_cli.index.encoder import Encoder, OnFrame
+from artstvg_cli.index.mending import remembering
 from artstvg_cli.index.mending.mender import Mender
 from artstvg_cli.index.probing import cached_checksum
 from artstvg_cli.index.tracker import Tracker
@@ -85,6 +86,13 @@ class Index:
                 break
         return None
 
+    def mender(self, footage: Footage, is_live: bool = False) -> Mender:
+        """Return one for a recording that begins with this footage, once its size is known."""
+        aspect, store = footage.size_px[0] / footage.size_px[1], None
+        if self.cache and isinstance(footage, FileFootage) and not is_live:
+            store = self.cache.store(f"mending {remembering.VERSION} {aspect}", footage.sha256)
+        return Mender(aspect, is_live, store)
+
     def entry(self, footage: FileFootage) -> Entry:
         assert self.cache
         return self.cache.entry(self.key(footage), footage.sha256)
@@ -113,7 +121,7 @@ class Index:
         """Copy a video's visits from its entry to the table. Returns whether it is indexed."""
 
         def parts(entry: Entry) -> Iterator[bytes]:
-            builder, mender = VisitTableBuilder(), Mender(footage.size_px[0] / footage.size_px[1])
+            builder, mender = VisitTableBuilder(), self.mender(footage)
             for chunk in map(load, entry.read()):
                 mended = [x for w in _windows_in(chunk) for x in mender.add(w.on_clock(0))]
                 mended += mender.finish() if "end_s" in chunk else ()

@@ -11,6 +11,7 @@ from artstvg_cli.index.mending.mender import Mender
 from artstvg_cli.index.subjects import Subjects
 from artstvg_cli.index.visit_log import VisitLog
 from artstvg_cli.index.window import View, Window
+from artstvg_cli.runtime.cache import Cache
 
 
 def spans(found):
@@ -167,6 +168,26 @@ def test_no_visit_reaches_into_a_pause():
         for at_s in (0, 600)
     )
     assert [x.span_s for x in visits_of(parts, 601.85)] == [(0, 2), (600, 601.85)]
+
+
+def test_mending_is_paid_for_once_and_other_tracks_are_mended_afresh(monkeypatch, tmp_path):
+    monkeypatch.setenv("ARTSTVG_CACHE_DIR", str(tmp_path))
+    store = Cache().store("mending")
+
+    def mended(rgb, store):
+        def shown(t):
+            double = 30 < t < 32 and walker(t - 20, 3, BLUE)
+            hidden = t < 7 and walker(t), 11 <= t < 20 and walker(t, 1, rgb)
+            return [*hidden, t > 22 and walker(t - 20, 2, BLUE), double]
+
+        found = visits_of(windows(shown, 40), 40, store=store)
+        return [(x.id, x.sightings.time_s.tolist(), x.sightings.box.tolist()) for x in found]
+
+    same, other = mended(RED, None), mended(GREY, None)
+    assert (len(same), len(other)) == (2, 3)
+    assert (mended(RED, store), mended(GREY, store)) == (same, other)
+    monkeypatch.delattr(Mender, "_linked")
+    assert (mended(RED, store), mended(GREY, store)) == (same, other)
 
 
 def test_a_sparse_frame_counts_for_as_long_as_it_is_shown():

@@ -65,9 +65,12 @@ def windows(shown, length_s, fps=FPS, frames=20, **options):
     )
 
 
-def visits_of(tracks, end_s, fps=FPS, is_live=False):
+def visits_of(tracks, end_s, fps=FPS, is_live=False, store=None):
     """Return the visits, by their starts."""
-    mender, log = Mender(1.5, is_live), VisitLog(Pace(FPS, max(fps, FPS)), Subjects(), is_live)
+    mender, log = (
+        Mender(1.5, is_live, store),
+        VisitLog(Pace(FPS, max(fps, FPS)), Subjects(), is_live),
+    )
     mended = [*(one for w in tracks for one in mender.add(w)), *mender.finish()]
     ended = [*(visit for w in mended for visit in log.add(w)), *log.finish(end_s)]
     return sorted(ended, key=lambda visit: (visit.span_s[0], visit.sightings.box[0, 0]))

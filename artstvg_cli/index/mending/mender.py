@@ -15,11 +15,13 @@ import torch
 
 from artstvg_cli.index.mending.duplicates import duplicates, scraps
 from artstvg_cli.index.mending.linking import MAX_HIDDEN_S, Ends, links
+from artstvg_cli.index.mending.remembering import remembered
 from artstvg_cli.index.mending.splitting import breaks
 from artstvg_cli.index.mending.table import Frames, Table
 from artstvg_cli.index.mending.views import smoothed_boxes, velocities, views
 from artstvg_cli.index.tracker import MAX_LOST_S
 from artstvg_cli.index.window import BY_BOX, BY_FRAME, OF_VISITS, Window, blank
+from artstvg_cli.runtime.cache import KeyValueStore
 
 LOOKAHEAD_S, LIVE_LOOKAHEAD_S = 8.0, 1.5
 _SETTLED_AT_ONCE_S = 14.0  # in a file, since mending a longer stretch costs little more
@@ -37,8 +39,11 @@ class _Waiting(NamedTuple):
 class Mender:
     """Mends one recording. Each track's id must be unique within it."""
 
-    def __init__(self, aspect: float, is_live: bool = False) -> None:
-        self._aspect, self._is_live, self._ids = aspect, is_live, count()
+    def __init__(
+        self, aspect: float, is_live: bool = False, store: KeyValueStore | None = None
+    ) -> None:
+        """Its decisions are cached in the `store`, which must be for this `aspect` alone."""
+        self._aspect, self._is_live, self._store, self._ids = aspect, is_live, store, count()
         self._waiting: deque[_Waiting] = deque()
         self._past: Table | None = None  # the open visits' latest rows
         self._last: Frames | None = None  # of the latest window
@@ -134,6 +139,9 @@ class Mender:
             for rows in past.chains():  # a visit goes on along the track that it was last on
                 table.chain[table.track == past.track[rows][-1]] = past.chain[rows.start]
             table = past.followed_by(table)
+        return remembered(self._store, self._in_best_chains, table, int(first_number))
+
+    def _in_best_chains(self, table: Table, first_number: int) -> Table:
         for step in _split, _without_duplicates, _split, self._linked, _without_scraps:
             if len(table.chain):
                 table = step(table.in_order(), first_number)
