@@ -104,7 +104,9 @@ def times_of(api: httpx.Client, query: str, to_the_end: bool) -> tuple[float, fl
 
 def ask(folder: str, *queries: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        measure([*ARTSTVG, "index", folder], ARTSTVG_CACHE_DIR=(indexed := f"{scratch}/indexed"))
+        indexed = f"{scratch}/indexed"
+        indexing = measure([*ARTSTVG, "index", folder], ARTSTVG_CACHE_DIR=indexed)
+        print(f"Indexing: {indexing.wall_s:.0f} s, {indexing.peak_gb:.1f} GB")
 
         def fresh_cache() -> Path:
             return shutil.copytree(indexed, Path(tempfile.mkdtemp(dir=scratch), "cache"))

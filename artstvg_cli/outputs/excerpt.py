@@ -81,12 +81,18 @@ def pictures_in(
     info: VideoInfo, spans: list[range], rate: Fraction, max_side_px: int
 ) -> Generator[tuple[float, Picture], None, None]:
     """Yield the time of each of these frames at this rate, and the picture that is on screen."""
-    # A reader for each span where seeking is exact; otherwise one pass over them all.
-    for group in [[span] for span in spans] if info.seeks_exactly else [spans]:
-        reader = FrameReader(info, None, max_side_px, float(group[0].start / rate) - _SEEK_AHEAD_S)
-        times_s = (float(frame / rate) for span in group for frame in span)
-        with closing(reader.on_screen(times_s)) as shown:
-            yield from shown
+    return pictures_of_runs(info, ((float(x / rate) for x in span) for span in spans), max_side_px)
+
+
+def pictures_of_runs(
+    info: VideoInfo, runs_s: Iterable[Iterable[float]], max_side_px: int | None = None
+) -> Generator[tuple[float, Picture], None, None]:
+    """The same for runs of times. It seeks to each run if that is exact, or else reads on."""
+    for run_s in map(iter, runs_s if info.seeks_exactly else [chain.from_iterable(runs_s)]):
+        if (first_s := next(run_s, None)) is not None:
+            reader = FrameReader(info, None, max_side_px, first_s - _SEEK_AHEAD_S)
+            with closing(reader.on_screen(chain([first_s], run_s))) as shown:
+                yield from shown
 
 
 def write_excerpt(

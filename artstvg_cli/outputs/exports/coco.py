@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,13 +16,14 @@ from artstvg_cli.core.results import Hit, Result
 from artstvg_cli.core.text import one_line
 from artstvg_cli.core.validation import MALFORMED
 from artstvg_cli.errors import ArtstvgError
+from artstvg_cli.outputs.excerpt import pictures_of_runs
 from artstvg_cli.outputs.names import shortened
-from artstvg_cli.video import FrameReader, VideoInfo
+from artstvg_cli.video import VideoInfo
 
 ANNOTATIONS = "_annotations.coco.json"
 _INFO = {"description": "artstvg hits", "version": "1"}
 _JPEG_QUALITY, _MAX_STEM_BYTES = 92, 100
-_SEEK_AHEAD_S, _SEEK_FROM_S = 2.0, 10.0  # a shorter gap is quicker to decode than to seek over
+_SEEK_FROM_S = 10.0  # a shorter gap is quicker to decode than to seek over
 Json = dict[str, Any]
 
 
@@ -103,11 +103,8 @@ class CocoFolder:
 
 
 def _pictures(info: VideoInfo, times_s: list[float]) -> Iterator[tuple[float, Picture]]:
-    seeks = np.flatnonzero((np.diff(times_s) > _SEEK_FROM_S) & info.seeks_exactly) + 1
-    for run_s in np.split(np.array(times_s), seeks) if times_s else ():
-        reader = FrameReader(info, None, None, run_s[0] - _SEEK_AHEAD_S)
-        with closing(reader.on_screen(run_s.tolist())) as shown:
-            yield from shown
+    seeks = np.flatnonzero(np.diff(times_s) > _SEEK_FROM_S) + 1
+    return pictures_of_runs(info, (run_s.tolist() for run_s in np.split(np.array(times_s), seeks)))
 
 
 def _earlier_frames(annotations: Path) -> set[str]:
