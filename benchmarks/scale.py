@@ -99,6 +99,7 @@ def busy(scratch: Path, video: str, query: str, new_query: str) -> None:
     cut = "-f", "segment", "-segment_time", 1, "-reset_timestamps", 1
     ffmpeg("-i", whole, "-c", "copy", *cut, clips / "%d.mp4")
 
+    tenth = ground(whole, query, "--no-video", "--end", str(BUSY_S / 10))
     one = ground(whole, query, "--no-video", cache=scratch)
     again = ground(whole, query, "--no-video", cache=scratch)
     repeat_index(scratch, whole, hour)
@@ -108,6 +109,7 @@ def busy(scratch: Path, video: str, query: str, new_query: str) -> None:
     remark = "{:.0f}x, or {:.0f}x less start-up and text".format(*ratios)
     show(
         [
+            (f"A tenth of {BUSY_S} s", tenth, ""),
             (f"One video of {BUSY_S} s", one, f"{one.cache_mb:.0f} MB stored"),
             ("The same query again", again, f"{one.wall_s / again.wall_s:.0f}x"),
             (f"A new query on an hour, which takes {indexing_s:.0f} s to index", new, remark),

@@ -16,7 +16,8 @@ from artstvg_cli.search.crops.spool import Spool
 from artstvg_cli.video import FileFootage, Frame, FrameReader, Recording
 
 MAX_FRAME_SIDE_PX = 3840  # at which a file's frames are read again
-_SEEK_FROM_S = 6.0  # a shorter gap is quicker to decode than to seek over
+# A shorter gap is quicker to decode than to seek over, since a seek goes back to a key frame.
+_SEEK_FROM_S, _SEEK_FROM_FRAMES = 6.0, 100
 _MAX_SPOOLED_BYTES = 2**30  # of a recording's frames; any others are decoded once more
 BUFFER_S = 60.0  # of a stream's latest frames
 _MAX_BUFFERED_FPS = 30.0  # `--fps all` asks for far more frames than a stream has
@@ -93,9 +94,9 @@ class FileFrames:
     def _read(self, file: int, wanted_s: Sequence[float]) -> Iterator[Frame]:
         """All times are on the recording's clock."""
         info, start_s = self._infos[file], self._recording.starts_s[file]
-        runs: list[list[float]] = []
+        runs, seek_from_s = list[list[float]](), max(_SEEK_FROM_S, _SEEK_FROM_FRAMES / info.rate)
         for before_s, time_s in pairwise([-np.inf, *wanted_s]):
-            if not runs or (time_s - before_s > _SEEK_FROM_S and info.seeks_exactly):
+            if not runs or (time_s - before_s > seek_from_s and info.seeks_exactly):
                 runs.append([])
             runs[-1].append(time_s)
         # Where each pass must start from the beginning, this one reads on for the others' sake.

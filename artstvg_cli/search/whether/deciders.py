@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from artstvg_cli.search.candidate import Candidate, best_first, without_weak
 from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.whether.ranking import FIRST_ROUND, Ranking
 from artstvg_cli.search.whether.verification import Verification
 
+T = TypeVar("T")
 # While a live search is behind its camera, it verifies `FIRST_ROUND` candidates in this much video.
 _LIVE_BUDGET_S = 60.0
 
@@ -73,7 +74,7 @@ class FinalVerification:
                 for rank in ranking.due()
                 if rank not in ranking.verified and rank < min(round_limit, ranking.limit)
             ]
-            for batch in [[one] for one in chosen] if self.gives_previews else [chosen]:
+            for batch in _in_growing_batches(chosen) if self.gives_previews else [chosen]:
                 asked = [ranking.candidates[rank] for ranking, rank in batch]
                 # The best few are always asked about, for the sake of a target that is hard to see.
                 verify = self.verification.verify
@@ -115,6 +116,14 @@ class LiveVerification(FinalVerification):
             its = self._decide(ranking, trusts_first_pass=is_behind)
             decided += [*its[:kept], *(replace(one, is_unexamined=False) for one in its[kept:])]
         yield decided
+
+
+def _in_growing_batches(items: list[T]) -> Iterator[list[T]]:
+    """The best candidates go alone, to be shown at once. Later ones share the work of decoding."""
+    done = 0
+    while batch := items[done : done + max(1, done // 2)]:
+        yield batch
+        done += len(batch)
 
 
 def _text_of(one: Candidate) -> str:
