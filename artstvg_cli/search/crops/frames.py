@@ -94,7 +94,8 @@ class FileFrames:
     def _read(self, file: int, wanted_s: Sequence[float]) -> Iterator[Frame]:
         """All times are on the recording's clock."""
         info, start_s = self._infos[file], self._recording.starts_s[file]
-        runs, seek_from_s = list[list[float]](), max(_SEEK_FROM_S, _SEEK_FROM_FRAMES / info.rate)
+        seek_from_s = max(_SEEK_FROM_S, _SEEK_FROM_FRAMES / float(info.rate))
+        runs = list[list[float]]()
         for before_s, time_s in pairwise([-np.inf, *wanted_s]):
             if not runs or (time_s - before_s > seek_from_s and info.seeks_exactly):
                 runs.append([])
