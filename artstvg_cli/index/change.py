@@ -57,13 +57,18 @@ def is_relit(before: Picture, after: Picture) -> bool:
 
     The levels or the colours change, but the edges stay where they were.
     """
-    greyer, other = sorted(np.ptp(picture, axis=-1).mean() for picture in (before, after))
+    greyer, other = sorted(map(_colourfulness, (before, after)))
     has_switched = greyer < _GREY_LEVELS and other > _COLOURFUL_LEVELS
     if not (has_switched or changed_pixels(before, after).mean() > _RELIT_MIN_CHANGED):
         return False
     if is_blank(before) or is_blank(after):
         return True
     return bool(np.corrcoef(_edges(before), _edges(after))[0, 1] > _SAME_EDGES)
+
+
+def _colourfulness(picture: Picture) -> float:
+    """Return how many levels lie between a pixel's highest and lowest channel, on average."""
+    return float(np.ptp(cv2.split(picture), axis=0).mean())  # planes are far quicker than pixels
 
 
 def is_blank(picture: Picture) -> bool:

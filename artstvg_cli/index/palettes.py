@@ -38,8 +38,8 @@ def palettes(rgb: Picture, box: NDArray[np.float32]) -> NDArray[np.uint8]:
     lab = cv2.cvtColor(sample_boxes(rgb, box, _RIM, _SAMPLE_PX), cv2.COLOR_RGB2Lab)
     lightness, a, b = lab.reshape(len(box), _STRIPES, -1, 3).transpose(3, 0, 1, 2)  # [N, S, pixels]
     by_a, by_b = (_shares(axis, _HUE_AXIS_BINS) for axis in (a, b))
-    by_hue = (by_a[..., None] * by_b[..., None, :]).reshape(*a.shape, -1)
-    counts = _shares(lightness, _LIGHTNESS_BINS).swapaxes(-1, -2) @ by_hue
+    by_hue = (by_a[:, :, :, None] * by_b[:, :, None]).reshape(len(box), _STRIPES, -1, a.shape[-1])
+    counts = _shares(lightness, _LIGHTNESS_BINS) @ by_hue.swapaxes(-1, -2)
     roots = np.sqrt(counts.reshape(len(box), _STRIPES, -1) / a.shape[-1])
     return np.asarray((255 * roots).round(), np.uint8)
 
@@ -86,7 +86,7 @@ def palette_vector(unit: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _shares(values: NDArray[Any], centres: tuple[int, ...]) -> NDArray[np.float32]:
-    """Share each value [...] between the two bins that it lies between: [..., bins]."""
+    """Share each value [..., pixels] between the two bins around it: [..., bins, pixels]."""
     bins = np.arange(len(centres), dtype=np.float32)
     position = np.interp(values, centres, bins).astype(np.float32)
-    return np.asarray((1 - np.abs(position[..., None] - bins)).clip(min=0))
+    return np.asarray((1 - np.abs(position[..., None, :] - bins[:, None])).clip(min=0))

@@ -4,6 +4,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Array, concatenated
@@ -107,9 +109,13 @@ class Table(NamedTuple):
 
 def means(values: NDArray[Any], first: Indices, stop: Indices) -> NDArray[Any]:
     """Return the mean of `values[first:stop]` for each pair. It is zero for an empty range."""
-    sums = np.concatenate([np.zeros_like(values[:1]), np.cumsum(values, 0, np.float64)])
-    counts = (stop - first).clip(min=1).reshape(-1, *[1] * (values.ndim - 1))
-    return np.asarray((sums[stop] - sums[first]) / counts, np.float32)
+    # The ranges are short, so adding up each is far quicker than running sums over long rows.
+    counts = (stop - first).clip(min=0)
+    offsets = np.cumsum(counts) - counts
+    rows = np.arange(counts.sum()) + np.repeat(first - offsets, counts)  # range after range
+    flat = torch.from_numpy(values.astype(np.float64))[..., None].flatten(1)  # [N, columns]
+    mean = F.embedding_bag(torch.from_numpy(rows), flat, torch.from_numpy(offsets), mode="mean")
+    return np.asarray(mean.numpy().reshape(-1, *values.shape[1:]), np.float32)
 
 
 def is_background(
