@@ -9,7 +9,6 @@ from artstvg_cli.core.request import ActionExample, Example, Request
 from artstvg_cli.core.results import QueryResult, Tube
 from artstvg_cli.errors import ArtstvgError
 from artstvg_cli.index.store import Index
-from artstvg_cli.index.subjects import Descriptor
 from artstvg_cli.models.adapter import load_image_towers
 from artstvg_cli.models.vlm import VlmVerifier
 from artstvg_cli.query.embedding import Query, TextEmbedder
@@ -17,7 +16,7 @@ from artstvg_cli.query.english import with_article
 from artstvg_cli.search import pipeline
 from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.imitation import Movement, describe_action, imitating
-from artstvg_cli.search.who.example import describe_example
+from artstvg_cli.search.who.example import ExampleSubject, describe_example
 from artstvg_cli.search.wiring import Models, Queries, stages_for
 from artstvg_cli.steps.kind import ClipView
 from artstvg_cli.video import FileFootage, Recording
@@ -32,7 +31,7 @@ class OpenGrounder:
     embedder: TextEmbedder
     _queries: dict[str, list[Query]] = field(default_factory=dict, init=False)
     _rough_queries: dict[str, list[Query]] = field(default_factory=dict, init=False)
-    _examples: dict[Example, list[Descriptor]] = field(default_factory=dict, init=False)
+    _examples: dict[Example, list[ExampleSubject]] = field(default_factory=dict, init=False)
     _movements: dict[tuple[ActionExample, ClipView | None], Movement] = field(
         default_factory=dict, init=False
     )
@@ -144,14 +143,14 @@ class OpenGrounder:
         (partner,) = self._queries[anyone]
         return [[imitating(x, movements, partner) for x in some] for some in queries or [[partner]]]
 
-    def _describe(self, example: Example, listener: Listener) -> list[Descriptor]:
+    def _describe(self, example: Example, listener: Listener) -> list[ExampleSubject]:
         if example not in self._examples:
             described = (describe_example(x, self.index, self.embedder) for x in example.images)
             if not (subjects := [*filter(None, described)]):
                 raise ArtstvgError(
                     f"{example.name}: no one and nothing can be made out in this picture"
                 )
-            self._examples[example] = [descriptor for descriptor, _ in subjects]
+            self._examples[example] = subjects
             if not example.images[0].box:
-                listener.on_note(f"{example.name}: its main subject is {subjects[0][1]}")
+                listener.on_note(f"{example.name}: its main subject is {subjects[0].text}")
         return self._examples[example]

@@ -13,7 +13,6 @@ from artstvg_cli.core.platt import PlattScaling
 from artstvg_cli.core.request import Request
 from artstvg_cli.core.results import Thresholds
 from artstvg_cli.index.store import Index
-from artstvg_cli.index.subjects import Descriptor
 from artstvg_cli.models.protocols import Verifier
 from artstvg_cli.models.vlm import VlmVerifier
 from artstvg_cli.query.embedding import NOUN, SUBJECT, Query
@@ -35,7 +34,7 @@ from artstvg_cli.search.whether.deciders import (
 )
 from artstvg_cli.search.whether.ranking import MAX_CANDIDATES, MIN_CANDIDATE_SCORE, Ranking
 from artstvg_cli.search.whether.verification import Verification
-from artstvg_cli.search.who.example import ExampleScorer
+from artstvg_cli.search.who.example import ExampleScorer, ExampleSubject
 from artstvg_cli.search.who.neighbours import Companion, neighbours_in
 from artstvg_cli.search.who.scene import Scene
 from artstvg_cli.search.who.scorer import Scorer, SentenceScorer
@@ -65,7 +64,7 @@ def stages_for(
     request: Request,
     listener: Listener = NO_LISTENER,
     faults: Faults | None = None,
-    examples: Sequence[Descriptor] = (),
+    examples: Sequence[ExampleSubject] = (),
 ) -> Stages:
     checkpoint, index, faults = models.checkpoint, models.index, faults or Faults()
     config, detector, first = checkpoint.config, index.models.detector, recording.files[0]

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 
+from artstvg_cli.core.nouns import MOVERS
 from artstvg_cli.core.request import ExampleImage
 from artstvg_cli.index.crops import crop_track
 from artstvg_cli.index.detections import Detections, select_objects
@@ -41,13 +43,20 @@ _DISTANCE_PER_LOGIT = 0.1
 # behind the frame's nearest box, which leaves true twins as they were.
 _BEHIND_WEIGHT = 3.0
 _DISTANCE_PER_FAINT_LOGIT = 0.2  # a faint box is often a patch of background in the right colours
+_SAME_BOX_IOU = 0.5
+
+
+class ExampleSubject(NamedTuple):
+    looks: Descriptor
+    is_mover: bool  # whether the detector takes it for a person, an animal or a vehicle
+    text: str  # what it is, and where in its picture
 
 
 @dataclass(frozen=True)
 class ExampleScorer:
     """A `sentence` narrows the search: boxes that score under `enough` for it are marked down."""
 
-    examples: Sequence[Descriptor]
+    examples: Sequence[ExampleSubject]
     sentence: SentenceScorer | None = None
     enough: float = 1.0
 
@@ -56,8 +65,10 @@ class ExampleScorer:
         boxes = Descriptor(
             unit_palettes(w.palette.numpy()), scene.crop.table[scene.crop.row].numpy()
         )
-        distance = np.array([boxes.distance(example) for example in self.examples])  # [E, T, H]
-        distance += _DISTANCE_PER_FAINT_LOGIT * (LIKELY_LOGIT - w.objectness).relu().numpy()
+        distance = np.array([boxes.distance(x.looks) for x in self.examples])  # [E, T, H]
+        # However clear a black helmet is, it is only a faint match for a man in black.
+        logits = torch.stack([w.mover_score if x.is_mover else w.objectness for x in self.examples])
+        distance += _DISTANCE_PER_FAINT_LOGIT * (LIKELY_LOGIT - logits).relu().numpy()
         nearest = distance.min(-1, keepdims=True, where=w.seen.numpy(), initial=np.inf)
         distance = (distance + _BEHIND_WEIGHT * (distance - nearest).clip(min=0)).min(0)
         probability = torch.from_numpy((_EVEN_DISTANCE - distance) / _DISTANCE_PER_LOGIT).sigmoid()
@@ -71,11 +82,8 @@ class ExampleScorer:
 @torch.inference_mode()
 def describe_example(
     image: ExampleImage, index: Index, embedder: TextEmbedder
-) -> tuple[Descriptor, str] | None:
-    """Return the descriptor of the image's subject, and in words what and where that is.
-
-    Returns None if the picture has no subject. Its colours alone would match anyone who wears them.
-    """
+) -> ExampleSubject | None:
+    """Return None if the picture has no subject, as its colours would match all who wear them."""
     detector, appearance = index.models
     size_px = np.array(image.rgb.shape[1::-1])
     border_px = 0 if image.box else round(_BORDER * size_px.max())
@@ -96,11 +104,13 @@ def describe_example(
         unit_palettes(palettes(image.rgb, box[None].numpy())[0]),
         appearance.embed_images(crops[None])[0].numpy(),
     )
-    is_mover = objects.mover_score[which] >= PLAUSIBLE_LOGIT
-    if not (image.box or is_mover) and _is_backdrop(image, descriptor, embedder):
+    may_be_mover = objects.mover_score[which] >= PLAUSIBLE_LOGIT
+    if not (image.box or may_be_mover) and _is_backdrop(image, descriptor, embedder):
         return None
-    noun = NOUNS[int(objects.by_noun[which].argmax())]
-    return descriptor, "{} at {:.0%},{:.0%},{:.0%},{:.0%}".format(noun, *box)
+    noun = int(objects.by_noun[which].argmax())
+    is_mover = noun < len(MOVERS) and bool(box_ops.iou(objects.box[which], box) >= _SAME_BOX_IOU)
+    text = "{} at {:.0%},{:.0%},{:.0%},{:.0%}".format(NOUNS[noun], *box)
+    return ExampleSubject(descriptor, is_mover, text)
 
 
 def _is_backdrop(image: ExampleImage, descriptor: Descriptor, embedder: TextEmbedder) -> bool:
