@@ -37,7 +37,7 @@ def palettes(rgb: Picture, box: NDArray[np.float32]) -> NDArray[np.uint8]:
     """
     lab = cv2.cvtColor(sample_boxes(rgb, box, _RIM, _SAMPLE_PX), cv2.COLOR_RGB2Lab)
     lightness, a, b = lab.reshape(len(box), _STRIPES, -1, 3).transpose(3, 0, 1, 2)  # [N, S, pixels]
-    by_a, by_b = (_shares(axis, _HUE_AXIS_BINS) for axis in (a, b))
+    by_a, by_b = (_shares(axis, _HUE_AXIS_BINS) for axis in (a, b))  # [N, S, bins, pixels]
     by_hue = (by_a[:, :, :, None] * by_b[:, :, None]).reshape(len(box), _STRIPES, -1, a.shape[-1])
     counts = _shares(lightness, _LIGHTNESS_BINS) @ by_hue.swapaxes(-1, -2)
     roots = np.sqrt(counts.reshape(len(box), _STRIPES, -1) / a.shape[-1])

@@ -87,7 +87,7 @@ class Index:
         return None
 
     def mender(self, footage: Footage, is_live: bool = False) -> Mender:
-        """Return one for a recording that begins with this footage, once its size is known."""
+        """Make the mender for a recording that begins with this footage. Its size must be known."""
         aspect, store = footage.size_px[0] / footage.size_px[1], None
         if self.cache and isinstance(footage, FileFootage) and not is_live:
             store = self.cache.store(f"mending {remembering.VERSION} {aspect}", footage.sha256)

@@ -28,7 +28,7 @@ def remembered(
         rows, chain = np.frombuffer(data, np.int64).reshape(2, -1)
         return table.rows(rows)._replace(chain=chain.copy())
     mended = mend(table, first)
-    # A frame and a column of its window name one row.
+    # Find each kept row's place in the given table. Its frame's number and its column identify it.
     given, kept = (x.number * (table.column.max() + 1) + x.column for x in (table, mended))
     order = given.argsort()
     rows = order[given.searchsorted(kept, sorter=order)]

@@ -109,7 +109,7 @@ class Table(NamedTuple):
 
 def means(values: NDArray[Any], first: Indices, stop: Indices) -> NDArray[Any]:
     """Return the mean of `values[first:stop]` for each pair. It is zero for an empty range."""
-    # The ranges are short, so adding up each is far quicker than running sums over long rows.
+    # `embedding_bag` averages lists of rows. For short ranges, that beats a running sum by far.
     counts = (stop - first).clip(min=0)
     offsets = np.cumsum(counts) - counts
     rows = np.arange(counts.sum()) + np.repeat(first - offsets, counts)  # range after range

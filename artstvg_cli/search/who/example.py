@@ -43,7 +43,7 @@ _DISTANCE_PER_LOGIT = 0.1
 # behind the frame's nearest box, which leaves true twins as they were.
 _BEHIND_WEIGHT = 3.0
 _DISTANCE_PER_FAINT_LOGIT = 0.2  # a faint box is often a patch of background in the right colours
-_SAME_BOX_IOU = 0.5
+_MIN_DETECTED_IOU = 0.5  # a detection says what a given box is only if they overlap this much
 
 
 class ExampleSubject(NamedTuple):
@@ -66,7 +66,7 @@ class ExampleScorer:
             unit_palettes(w.palette.numpy()), scene.crop.table[scene.crop.row].numpy()
         )
         distance = np.array([boxes.distance(x.looks) for x in self.examples])  # [E, T, H]
-        # However clear a black helmet is, it is only a faint match for a man in black.
+        # For a man in black, a box must be of a mover too, or a black helmet would match him.
         logits = torch.stack([w.mover_score if x.is_mover else w.objectness for x in self.examples])
         distance += _DISTANCE_PER_FAINT_LOGIT * (LIKELY_LOGIT - logits).relu().numpy()
         nearest = distance.min(-1, keepdims=True, where=w.seen.numpy(), initial=np.inf)
@@ -83,7 +83,10 @@ class ExampleScorer:
 def describe_example(
     image: ExampleImage, index: Index, embedder: TextEmbedder
 ) -> ExampleSubject | None:
-    """Return None if the picture has no subject, as its colours would match all who wear them."""
+    """Describe the subject in the image's box, or else its main subject.
+
+    Returns None if the picture has no subject. Its colours alone would match anyone who wears them.
+    """
     detector, appearance = index.models
     size_px = np.array(image.rgb.shape[1::-1])
     border_px = 0 if image.box else round(_BORDER * size_px.max())
@@ -108,7 +111,8 @@ def describe_example(
     if not (image.box or may_be_mover) and _is_backdrop(image, descriptor, embedder):
         return None
     noun = int(objects.by_noun[which].argmax())
-    is_mover = noun < len(MOVERS) and bool(box_ops.iou(objects.box[which], box) >= _SAME_BOX_IOU)
+    is_detected = bool(box_ops.iou(objects.box[which], box) >= _MIN_DETECTED_IOU)
+    is_mover = is_detected and noun < len(MOVERS)  # those nouns come first
     text = "{} at {:.0%},{:.0%},{:.0%},{:.0%}".format(NOUNS[noun], *box)
     return ExampleSubject(descriptor, is_mover, text)
 
