@@ -38,6 +38,22 @@ def checked_times_s(event: Candidate) -> list[float]:
     return [*claimed_s, *(time_s for thing in event.carried for time_s in thing.times_s)]
 
 
+def unchecked(event: Candidate) -> Happening | None:
+    """Return the first pass's evidence for its changes, if it needs any."""
+    if event.change is None:
+        return None
+    action = float(np.clip(event.action or 0.0, *_ACTION_LOGITS))
+    return Happening(event.change, action=action, amid_others=event.crowding)
+
+
+def at_best(event: Candidate) -> Happening | None:
+    """Return the evidence for its changes, were every check to bear them out."""
+    known = unchecked(event)
+    if known and _is_worth_checking(event) and any(x.contrast_s is not None for x in event.claims):
+        return known._replace(contrasted=1.0, contrast=_CONTRAST_LOGITS[1])
+    return known
+
+
 @dataclass
 class StepChecker:
     things: ThingFinder
@@ -96,10 +112,9 @@ class StepChecker:
         )
         if event.action is not None:
             scores["the movement"] = float(sigmoid(event.action))
-        if event.change is None:
+        if not (known := unchecked(event)):
             return Checked(min(states, default=0.0), scores, others)
-        happening = Happening(
-            event.change,
+        happening = known._replace(
             state_after=float(np.clip(min(states, default=0), *_STATE_LOGITS)),
             contrasted=float(bool(contrasts)),
             contrast=float(np.clip(min(contrasts, default=0), *_CONTRAST_LOGITS)),
@@ -107,8 +122,6 @@ class StepChecker:
                 np.clip(_CLEAR_YES_LOGIT - min(yeses, default=np.inf), 0, _CLEAR_YES_LOGIT)
             ),
             thing_unseen=1 - min((thing.sureness for thing in things), default=1.0),
-            action=float(np.clip(event.action or 0.0, *_ACTION_LOGITS)),
-            amid_others=event.crowding,
         )
         return Checked(happening, scores, others)
 

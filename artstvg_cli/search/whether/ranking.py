@@ -12,6 +12,7 @@ from artstvg_cli.search.whether.calibration import (
     VerificationCalibration,
     behind,
 )
+from artstvg_cli.search.whether.happening import at_best, unchecked
 
 MIN_CANDIDATE_SCORE = 0.25  # a candidate with a lower first-pass score is too weak to verify
 _HOPELESS_LOGITS = -5.0  # and so is one that loses this much to a hit
@@ -50,6 +51,7 @@ class Ranking:
             needed = min(MIN_CANDIDATE_SCORE, needed_first if rank < FIRST_ROUND else 1)
             lost = self.calibration.behind * behind(one, hits)
             is_hopeful = one.tube.score >= needed and lost > _HOPELESS_LOGITS
+            is_hopeful = is_hopeful and self._could_have_happened(one, rank < FIRST_ROUND)
             return is_hopeful or self._passes_given_threshold(rank, one)
 
         unverified = (x for x in enumerate(self.candidates) if not self.verified.get(x[0]))
@@ -60,6 +62,14 @@ class Ranking:
         at_best = self.calibration.who(from_crops.with_verdict(_CLEAR_YES_LOGIT))
         needed = min(self.threshold, self.calibration.threshold)
         return self.limit == math.inf or bool(sigmoid(at_best) >= needed)
+
+    def _could_have_happened(self, one: Candidate, is_among_best: bool) -> bool:
+        """Whether any verdicts could make a hit of it. For the best few, possible is enough."""
+        if self.limit == math.inf or not (evidence := at_best(one)):
+            return True
+        calibration = self.calibration
+        needed = calibration.possible_from if is_among_best else calibration.threshold
+        return bool(sigmoid(calibration.happened(evidence)) >= min(needed, self.threshold))
 
     def decide(self, trusts_first_pass: bool = False) -> list[Candidate]:
         """A candidate that was not verified is a miss, unless the first pass is trusted."""
@@ -93,12 +103,14 @@ class Ranking:
     def _unverified(self, one: Candidate) -> Candidate:
         """Its score is shifted from the first pass's threshold to verification's.
 
-        A crowd lowers it as it does a verified one's, which it would otherwise outrank.
+        A crowd and the video model lower it as they do a verified one's, which it would otherwise
+        outrank.
         """
         shift = logit(self.calibration.threshold) - logit(self.first_pass_threshold)
         shift += self.calibration.crowding * one.crowding * (not one.query.phrases.is_bare)
         one = replace(one.unverified(), is_subject=one.stay.score >= self.first_pass_threshold)
-        return one.with_score(float(sigmoid(logit(one.tube.score) + shift)))
+        happened = self.calibration.happened(x) if (x := unchecked(one)) else math.inf
+        return one.with_score(float(sigmoid(min(logit(one.tube.score) + shift, happened))))
 
     def _passes_given_threshold(self, rank: int, one: Candidate) -> bool:
         """A user's low threshold can make a hit of a weak candidate, and every hit is verified."""

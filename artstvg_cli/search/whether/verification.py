@@ -23,7 +23,7 @@ from artstvg_cli.search.candidate import Candidate
 from artstvg_cli.search.crops.cache import CropCache, Question
 from artstvg_cli.search.crops.framing import FOR_A_VERDICT, Crop, crop_around
 from artstvg_cli.search.whether.calibration import Happening, Measured, Measurements
-from artstvg_cli.search.whether.happening import Checked, StepChecker, checked_times_s
+from artstvg_cli.search.whether.happening import Checked, StepChecker, checked_times_s, unchecked
 from artstvg_cli.search.whether.parts import PartFinder
 from artstvg_cli.search.whether.things import ThingFinder
 from artstvg_cli.steps.sampling import BODY, crop_times
@@ -202,8 +202,7 @@ def best_other_kind(kinds: OtherKinds, crops: Array) -> tuple[str, float]:
 
 
 def _unasked(one: Candidate, from_crops: Measurements) -> Measured:
-    happening = None if one.change is None else Happening(one.change, amid_others=one.crowding)
-    measurements = from_crops._replace(verdict=_UNASKED_VERDICT, happening=happening)
+    measurements = from_crops._replace(verdict=_UNASKED_VERDICT, happening=unchecked(one))
     return Measured(one.unverified(), measurements, was_asked=False)
 
 
