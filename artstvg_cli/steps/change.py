@@ -98,11 +98,13 @@ class Change:
     def travel(self, span: Span, states: States, motion: Motion) -> Travel | None:
         return None
 
-    def times_around(self, could_be: NDArray[np.bool_], motion: Motion) -> list[float]:
+    def times_around(
+        self, could_be: NDArray[np.bool_], motion: Motion, apart_s: float | None = None
+    ) -> list[float]:
         """Choose samples in the frames [T] where it could be happening, and beside them."""
         sampled_s = self.usable_s(motion)
         is_near = moving_max(could_be.astype(float), self.rule.frames)
-        stride = frames_in(self.rule.duration_s / _CROPS_PER_DURATION, motion.fps)
+        stride = frames_in(apart_s or self.rule.duration_s / _CROPS_PER_DURATION, motion.fps)
         is_due = np.floor(sampled_s * motion.fps + 0.01) % stride == 0
         return [*sampled_s[is_due & (np.interp(sampled_s, motion.time_s, is_near) > 0)].tolist()]
 

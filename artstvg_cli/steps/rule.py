@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from artstvg_cli.core.arrays import Array, moving_max, moving_mean
 from artstvg_cli.core.pace import frames_in
@@ -16,6 +17,7 @@ LOGITS_PER_STEP = 8.0  # for the evidence of one whole step
 _BORDERLINE = 0.5  # of that evidence: one state alone is barely enough
 NOTHING_LOGIT = -LOGITS_PER_STEP * _BORDERLINE  # where nothing changes
 _SATURATION = 1.3  # whole steps: the most that one state can count for
+_PLAINEST_CROPS = 1.15  # what crops count for when they go from surely one state to surely another
 # In whole steps a second, at the quickest: clearly on purpose, and clearly a fall.
 _SUDDEN_PER_S = 0.5, 1.1
 _GRADUAL_PER_S = 3.0, 1.5
@@ -81,7 +83,19 @@ def quickest(states: States, rule: Rule) -> Array:
 
 def rule_logits(states: States, rule: Rule) -> Array:
     """[T]: whether the change is under way."""
-    evidence = np.array(rule.weights) @ rises(states, rule)
+    return _logits(rises(states, rule), states, rule)
+
+
+def could_be_found(geometry: Array, possible: Array, rule: Rule) -> NDArray[np.bool_]:
+    """[T]: whether the change would be found, if the crops were to show it plainly."""
+    states = States(geometry, 0 * geometry, 0 * geometry, possible)
+    at_best = rises(states, rule)
+    at_best[1:] = _PLAINEST_CROPS
+    return _logits(at_best, states, rule) > 0
+
+
+def _logits(risen: Array, states: States, rule: Rule) -> Array:
+    evidence = np.array(rule.weights) @ risen
     if rule.pace == "sudden":
         evidence *= np.interp(quickest(states, rule), _SUDDEN_PER_S, (0, 1))
     elif rule.pace == "gradual":

@@ -19,13 +19,14 @@ from artstvg_cli.steps.kind import (
     Wording,
 )
 from artstvg_cli.steps.motion import Motion
-from artstvg_cli.steps.rule import Rule, States
+from artstvg_cli.steps.rule import Rule, States, could_be_found
 from artstvg_cli.steps.sampling import WITH_SURROUNDINGS, nearest
 
 # In logits, what one whole step does: to the state of its thing, and to its clause.
 _THING_RISE, _CLAUSE_RISE = 2.2, 3.0
 _MIN_CLAUSE_LOGITS = 0.0, 3.0  # above its baseline: the thing is not there, and it clearly is
 _PAUSE_S = 1.0  # the subject is at rest within this long of the step
+_USUAL_APART_S = 3.75
 _ONWARD_S = 0.0, 1.0, 3.0  # a thing is looked for this far from its step, on each side
 
 _HOLDING = "{who} holding {thing}", "{who} carrying {thing}"
@@ -42,9 +43,11 @@ class Handling(Change):
     is_subtle: ClassVar[bool] = True
 
     def crop_times(self, step: StepPhrases, motion: Motion) -> list[float]:
-        # If it can happen anywhere, crops are taken all along, to learn how the stay usually looks.
-        is_possible = (motion.active * self.could_be(motion)).any()
-        return self.times_around(motion.is_active & is_possible, motion)
+        possible = motion.active * self.could_be(motion)
+        near_s = self.times_around(could_be_found(0 * possible, possible, self.rule), motion)
+        # A few more are taken all along, to learn how the stay usually looks.
+        usual_s = self.times_around(motion.is_active, motion, _USUAL_APART_S) if near_s else []
+        return sorted({*near_s, *usual_s})
 
     def states(self, step: StepPhrases, motion: Motion, looks: Looks) -> States:
         before, after = LOGITS_PER_COSINE * looks.states.T

@@ -26,7 +26,7 @@ from artstvg_cli.steps.kind import (
     Wording,
 )
 from artstvg_cli.steps.motion import Motion
-from artstvg_cli.steps.rule import Rule, States, rise
+from artstvg_cli.steps.rule import Rule, States, could_be_found, rise
 
 _WORTH_CROPS = 0.2  # of a whole step's change in geometry
 _LYING_ASPECT = 2.0  # a box that is this many times as wide as it is high
@@ -47,9 +47,12 @@ class Posture(Change):
     needs_rest: bool = True  # a walker's box shrinks too, as when a pram hides their legs
 
     def crop_times(self, step: StepPhrases, motion: Motion) -> list[float]:
-        sunk = rise(self._sunk(motion), self.rule.frames)
-        could_be = (np.abs(sunk) if self.rule.is_held else sunk) > _WORTH_CROPS
-        return self.times_around(could_be & (self._possible(motion) > 0), motion)
+        geometry, possible, rule = self._sunk(motion), self._possible(motion), self.rule
+        sunk = rise(geometry, rule.frames)
+        could_be = (sunk > _WORTH_CROPS) & could_be_found(geometry, possible, rule)
+        if rule.is_held and could_be.any():  # crops must also show when it is given up
+            could_be |= (sunk < -_WORTH_CROPS) & (possible > 0)
+        return self.times_around(could_be, motion)
 
     def states(self, step: StepPhrases, motion: Motion, looks: Looks) -> States:
         look = chance_of_after(step, motion, looks) / POSTURE_RISE
