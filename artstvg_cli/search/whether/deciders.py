@@ -76,10 +76,10 @@ class FinalVerification:
             ]
             for batch in _in_growing_batches(chosen) if self.gives_previews else [chosen]:
                 asked = [ranking.candidates[rank] for ranking, rank in batch]
-                # The best few are always asked about, for the sake of a target that is hard to see.
-                verify = self.verification.verify
-                if batch and round_limit > FIRST_ROUND:
-                    verify = partial(verify, is_worth_asking=batch[0][0].is_worth_asking)
+                verify, is_first = self.verification.verify, round_limit == FIRST_ROUND
+                if batch:
+                    is_worth_asking = partial(batch[0][0].is_worth_asking, is_among_best=is_first)
+                    verify = partial(verify, is_worth_asking=is_worth_asking)
                 measured = self.faults.run_batch(verify, asked, _text_of, None)
                 for (ranking, rank), one in zip(batch, measured, strict=True):
                     ranking.verified[rank] = one

@@ -38,17 +38,21 @@ def checked_times_s(event: Candidate) -> list[float]:
     return [*claimed_s, *(time_s for thing in event.carried for time_s in thing.times_s)]
 
 
-def unchecked(event: Candidate) -> Happening | None:
-    """Return the first pass's evidence for its changes, if it needs any."""
+def without_verdicts(event: Candidate, things: Sequence[SeenThing] = ()) -> Happening | None:
+    """Return the evidence for its changes that needs no verifier. None if it has no changes."""
     if event.change is None:
         return None
-    action = float(np.clip(event.action or 0.0, *_ACTION_LOGITS))
-    return Happening(event.change, action=action, amid_others=event.crowding)
+    return Happening(
+        event.change,
+        thing_unseen=1 - min((thing.sureness for thing in things), default=1.0),
+        action=float(np.clip(event.action or 0.0, *_ACTION_LOGITS)),
+        amid_others=event.crowding,
+    )
 
 
-def at_best(event: Candidate) -> Happening | None:
-    """Return the evidence for its changes, were every check to bear them out."""
-    known = unchecked(event)
+def at_best(event: Candidate, things: Sequence[SeenThing] = ()) -> Happening | None:
+    """Return that evidence as it would be if the verifier bore out every change."""
+    known = without_verdicts(event, things)
     if known and _is_worth_checking(event) and any(x.contrast_s is not None for x in event.claims):
         return known._replace(contrasted=1.0, contrast=_CONTRAST_LOGITS[1])
     return known
@@ -62,10 +66,7 @@ class StepChecker:
         claims = event.claims if _is_worth_checking(event) else ()
         return [question for claim in claims for question in self._about(event, claim)]
 
-    def check(
-        self, events: Sequence[Candidate], verdicts: Mapping[Question, Vector]
-    ) -> list[Checked]:
-        """`verdicts` hold the answers to their `questions`, wherever the frame could be had."""
+    def find_things(self, events: Sequence[Candidate]) -> dict[Candidate, list[SeenThing]]:
         carried = [event.carried if _is_worth_checking(event) else () for event in events]
         asked = [
             (_holder(event, thing), thing, event.query.thing_named(thing.text))
@@ -73,10 +74,10 @@ class StepChecker:
             for thing in some
         ]
         seen = iter(self.things.find(asked))
-        return [
-            self._checked(event, verdicts, [*filter(None, [next(seen) for _ in some])])
+        return {
+            event: [*filter(None, [next(seen) for _ in some])]
             for event, some in zip(events, carried, strict=True)
-        ]
+        }
 
     def _about(self, event: Candidate, claim: Claim) -> list[Question]:
         times_s = (x for x in (claim.time_s, claim.contrast_s) if x is not None)
@@ -84,9 +85,10 @@ class StepChecker:
         shown, size_px = hull_of(event.tube) if is_of_all else event.stay, self.things.size_px
         return [(crop_around(shown, x, size_px, FOR_A_VERDICT), claim.text) for x in times_s]
 
-    def _checked(
+    def check(
         self, event: Candidate, verdicts: Mapping[Question, Vector], things: Sequence[SeenThing]
     ) -> Checked:
+        """`verdicts` hold the answers to its `questions`, wherever the frame could be had."""
         # No picture shows where someone is going, so a long sentence leaves that to the box.
         moving = ((x, movement_of(x)) for x in event.query.phrases.steps if x.may_be_missed)
         seen_by_box = {x.wording.claim for x, how in moving if how and how.is_travel}
@@ -112,7 +114,7 @@ class StepChecker:
         )
         if event.action is not None:
             scores["the movement"] = float(sigmoid(event.action))
-        if not (known := unchecked(event)):
+        if not (known := without_verdicts(event, things)):
             return Checked(min(states, default=0.0), scores, others)
         happening = known._replace(
             state_after=float(np.clip(min(states, default=0), *_STATE_LOGITS)),
@@ -121,7 +123,6 @@ class StepChecker:
             weak_yes=float(
                 np.clip(_CLEAR_YES_LOGIT - min(yeses, default=np.inf), 0, _CLEAR_YES_LOGIT)
             ),
-            thing_unseen=1 - min((thing.sureness for thing in things), default=1.0),
         )
         return Checked(happening, scores, others)
 

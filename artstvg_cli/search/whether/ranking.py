@@ -7,12 +7,13 @@ from artstvg_cli.core.arrays import logit, sigmoid
 from artstvg_cli.core.request import Request
 from artstvg_cli.search.candidate import Candidate
 from artstvg_cli.search.whether.calibration import (
+    Happening,
     Measured,
     Measurements,
     VerificationCalibration,
     behind,
 )
-from artstvg_cli.search.whether.happening import at_best, unchecked
+from artstvg_cli.search.whether.happening import at_best, without_verdicts
 
 MIN_CANDIDATE_SCORE = 0.25  # a candidate with a lower first-pass score is too weak to verify
 _HOPELESS_LOGITS = -5.0  # and so is one that loses this much to a hit
@@ -51,21 +52,25 @@ class Ranking:
             needed = min(MIN_CANDIDATE_SCORE, needed_first if rank < FIRST_ROUND else 1)
             lost = self.calibration.behind * behind(one, hits)
             is_hopeful = one.tube.score >= needed and lost > _HOPELESS_LOGITS
-            is_hopeful = is_hopeful and self._could_have_happened(one, rank < FIRST_ROUND)
+            is_hopeful = is_hopeful and self._could_have_happened(at_best(one), rank < FIRST_ROUND)
             return is_hopeful or self._passes_given_threshold(rank, one)
 
         unverified = (x for x in enumerate(self.candidates) if not self.verified.get(x[0]))
         return [rank for rank, one in unverified if matters(rank, one)]
 
-    def is_worth_asking(self, from_crops: Measurements) -> bool:
-        """Whether a clear yes from the verifier would make a hit. With no limit, all are asked."""
-        at_best = self.calibration.who(from_crops.with_verdict(_CLEAR_YES_LOGIT))
-        needed = min(self.threshold, self.calibration.threshold)
-        return self.limit == math.inf or bool(sigmoid(at_best) >= needed)
+    def is_worth_asking(self, so_far: Measurements, is_among_best: bool = False) -> bool:
+        """Whether a clear yes from the verifier would make a hit. With no limit, all are asked.
 
-    def _could_have_happened(self, one: Candidate, is_among_best: bool) -> bool:
-        """Whether any verdicts could make a hit of it. For the best few, possible is enough."""
-        if self.limit == math.inf or not (evidence := at_best(one)):
+        The best few need not look like the subject, for the sake of a target that is hard to see.
+        """
+        who = self.calibration.who(so_far.with_verdict(_CLEAR_YES_LOGIT))
+        needed = min(self.threshold, self.calibration.threshold)
+        could_be = is_among_best or self.limit == math.inf or bool(sigmoid(who) >= needed)
+        return could_be and self._could_have_happened(so_far.happening, is_among_best)
+
+    def _could_have_happened(self, evidence: Happening | None, is_among_best: bool) -> bool:
+        """Whether this evidence allows a hit. For the best few, a possible tube is enough."""
+        if self.limit == math.inf or not evidence:
             return True
         calibration = self.calibration
         needed = calibration.possible_from if is_among_best else calibration.threshold
@@ -76,7 +81,8 @@ class Ranking:
         measured, due, decided = self.measured(), set(self.due()), []
         for rank, one in enumerate(self.candidates):
             one = self._scored(measured[rank]) if rank in measured else self._unverified(one)
-            is_hit = one.tube.is_hit(self.threshold) and (rank in measured or trusts_first_pass)
+            is_judged = measured[rank].was_asked if rank in measured else trusts_first_pass
+            is_hit = one.tube.is_hit(self.threshold) and is_judged
             decided.append(replace(one, is_hit=is_hit, is_unexamined=rank in due))
         return decided
 
@@ -109,7 +115,7 @@ class Ranking:
         shift = logit(self.calibration.threshold) - logit(self.first_pass_threshold)
         shift += self.calibration.crowding * one.crowding * (not one.query.phrases.is_bare)
         one = replace(one.unverified(), is_subject=one.stay.score >= self.first_pass_threshold)
-        happened = self.calibration.happened(x) if (x := unchecked(one)) else math.inf
+        happened = self.calibration.happened(x) if (x := without_verdicts(one)) else math.inf
         return one.with_score(float(sigmoid(min(logit(one.tube.score) + shift, happened))))
 
     def _passes_given_threshold(self, rank: int, one: Candidate) -> bool:

@@ -7,7 +7,7 @@ checks its steps.
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from artstvg_cli.search.candidate import Candidate
 from artstvg_cli.search.crops.cache import CropCache, Question
 from artstvg_cli.search.crops.framing import FOR_A_VERDICT, Crop, crop_around
 from artstvg_cli.search.whether.calibration import Happening, Measured, Measurements
-from artstvg_cli.search.whether.happening import Checked, StepChecker, checked_times_s, unchecked
+from artstvg_cli.search.whether.happening import Checked, StepChecker, at_best, checked_times_s
 from artstvg_cli.search.whether.parts import PartFinder
 from artstvg_cli.search.whether.things import ThingFinder
 from artstvg_cli.steps.sampling import BODY, crop_times
@@ -80,7 +80,8 @@ class Verification:
     ) -> list[Measured | None]:
         """A candidate whose frames can no longer be had gives None.
 
-        Its crops are embedded first, as that is far cheaper than asking the verifier.
+        Its crops are embedded and its things looked for first, as both are far cheaper than asking
+        the verifier. `is_worth_asking` is given what they showed, with the steps at their best.
         """
         size_px, candidates = self.recording.size_px, self._with_parts(candidates)
         crops = [
@@ -89,21 +90,22 @@ class Verification:
         ]
         embeddings = self.crops.embeddings(chain.from_iterable(crops))
         known = ({x.time_s: embeddings[x] for x in some if x in embeddings} for some in crops)
+        checker = StepChecker(ThingFinder(self.detector, self.crops, size_px))
+        things = checker.find_things([x for one in candidates for x in (one, *one.denied)])
         asked = [
-            self._choose(one, x, is_worth_asking) if x else None
+            self._choose(one, x, at_best(one, things[one]), is_worth_asking) if x else None
             for one, x in zip(candidates, known, strict=True)
         ]
-        checker = StepChecker(ThingFinder(self.detector, self.crops, size_px))
         seen = (one for one, x in zip(candidates, asked, strict=True) if x and x.of_subject)
         events = [event for one in seen for event in (one, *one.denied)]
         questions = chain(*(x.of_subject for x in asked if x), *map(checker.questions, events))
         verdicts = self.crops.verdicts(self.verifier, questions)
-        checked, measured = iter(checker.check(events, verdicts)), list[Measured | None]()
+        measured = list[Measured | None]()
         for one, x in zip(candidates, asked, strict=True):
-            its = [*islice(checked, 1 + len(one.denied) if x and x.of_subject else 0)]
             if x and not x.of_subject:
-                measured.append(_unasked(one, x.from_crops))
+                measured.append(_unasked(one, x.from_crops, checker.check(one, {}, things[one])))
             elif x and verdicts.keys() >= set(x.of_subject):
+                its = [checker.check(y, verdicts, things[y]) for y in (one, *one.denied)]
                 logits = {question[1]: float(verdicts[question][0]) for question in x.of_subject}
                 measured.append(_measure(one, x, logits, its))
             else:
@@ -120,6 +122,7 @@ class Verification:
         self,
         one: Candidate,
         embeddings: Mapping[float, Vector],
+        steps_at_best: Happening | None,
         is_worth_asking: Callable[[Measurements], bool],
     ) -> _Asked:
         """Choose what to ask about, from the crops' `embeddings` by time."""
@@ -140,7 +143,7 @@ class Verification:
         kinds = query.other_kinds
         other_kind, wrong_kind = best_other_kind(kinds, table) if kinds and is_large else (None, 0)
         from_crops = self._from_crops(one, cosines)._replace(wrong_kind=wrong_kind)
-        if not is_worth_asking(from_crops):
+        if not is_worth_asking(from_crops._replace(happening=steps_at_best)):
             return _Asked(from_crops, other_kind, [])
         return _Asked(from_crops, other_kind, self._shared(one, embeddings[best_s], questions))
 
@@ -201,9 +204,15 @@ def best_other_kind(kinds: OtherKinds, crops: Array) -> tuple[str, float]:
     return kinds.names[int(others.argmax())], float(np.clip(lead / _CLEAR_LEAD, 0, 1))
 
 
-def _unasked(one: Candidate, from_crops: Measurements) -> Measured:
-    measurements = from_crops._replace(verdict=_UNASKED_VERDICT, happening=unchecked(one))
-    return Measured(one.unverified(), measurements, was_asked=False)
+def _unasked(one: Candidate, from_crops: Measurements, steps: Checked) -> Measured:
+    happening = steps.happening if isinstance(steps.happening, Happening) else None
+    measurements = from_crops._replace(verdict=_UNASKED_VERDICT, happening=happening)
+    return Measured(_with_evidence(one, steps.scores).unverified(), measurements, was_asked=False)
+
+
+def _with_evidence(one: Candidate, scores: Mapping[str, float]) -> Candidate:
+    evidence = (Evidence(text, round(score, 4)) for text, score in scores.items())
+    return replace(one, tube=replace(one.tube, evidence=(*evidence, *one.tube.evidence)))
 
 
 def _measure(
@@ -234,6 +243,4 @@ def _measure(
         happening=steps.happening if isinstance(steps.happening, Happening) else None,
         denied_steps=tuple(sign.happening for sign in signs),
     )
-    evidence = (Evidence(text, round(score, 4)) for text, score in scores.items())
-    tube = replace(one.tube, evidence=(*evidence, *one.tube.evidence))
-    return Measured(replace(one, tube=tube).with_others(steps.others), measurements)
+    return Measured(_with_evidence(one, scores).with_others(steps.others), measurements)
