@@ -116,7 +116,7 @@ def _stays(
                 if listener.on_candidate and is_likely and stages.when.finder.in_zones(one):
                     listener.on_candidate(one.key, [one.tube])
             yield stays, not w
-            if crops:
+            if crops and w:
                 crops.frames.forget_old()
 
 

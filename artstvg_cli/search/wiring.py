@@ -119,7 +119,9 @@ def stages_for(
     watcher = Watcher(models.load_actions(), crops) if watches else None
     if watcher and is_live:
         watcher.warm_up()
-    finder = EventFinder(recording, pace.sampled_fps, crops, place, request.zones, watcher)
+    finder = EventFinder(
+        recording, pace.sampled_fps, crops, place, request.zones, watcher, bool(verification)
+    )
     whether: Decider = NoVerification(threshold)
     limit_text = verifier = None
     if verification:

@@ -14,22 +14,30 @@ from helpers import FIRST_PASS, assert_refused, ffmpeg, invoke, number_of, read_
 
 from artstvg_cli.core.arrays import logit
 from artstvg_cli.core.request import Request
-from artstvg_cli.core.results import Thresholds, TimedBox, Timeline, Tube
+from artstvg_cli.core.results import Evidence, Other, Thresholds, TimedBox, Timeline, Tube
 from artstvg_cli.query.embedding import Embeddings, Query
 from artstvg_cli.query.phrases import phrases_of
 from artstvg_cli.query.reader import read
 from artstvg_cli.search.answers import AnswerBuilder
-from artstvg_cli.search.crops import frames
+from artstvg_cli.search.crops import frames, spool
 from artstvg_cli.search.crops.frames import FileFrames, FrameBuffer
+from artstvg_cli.search.crops.framing import WHOLE_PICTURE, Crop
 from artstvg_cli.search.faults import Faults
 from artstvg_cli.search.whether.calibration import Measured, Measurements, VerificationCalibration
 from artstvg_cli.search.whether.deciders import FinalVerification, LiveVerification
+from artstvg_cli.search.whether.happening import StepChecker
 from artstvg_cli.search.whether.ranking import Ranking
+from artstvg_cli.search.whether.things import SeenThing
 from artstvg_cli.search.whether.verification import Verification
+from artstvg_cli.steps.kind import Claim
 from artstvg_cli.steps.sampling import crop_times
 from artstvg_cli.video import Frame, FrameReader, Recording, open_footage
 
 CALIBRATION = VerificationCalibration()
+
+
+def whole(times_s):
+    return {time_s: [Crop(time_s, WHOLE_PICTURE)] for time_s in times_s}
 
 
 @pytest.mark.parametrize("stay_s", [1, 20, 3600])
@@ -46,12 +54,12 @@ def test_a_file_gives_back_the_very_frames_that_were_sampled(numbered, tmp_path,
     footage = open_footage(tmp_path / name, (start_s, 23))
     sampled = [(round(f.time_s, 3), number_of(f.rgb)) for f in footage.frames(3.2, max)]
     wanted = [sampled[n] for n in (0, 2, 3, 32, 33, -1)]
-    again = FileFrames(Recording(footage), 3.2).at([time_s for time_s, _ in wanted])
+    again = FileFrames(Recording(footage), 3.2).at(whole(dict(wanted)))
     assert [(frame.time_s, number_of(frame.rgb)) for frame in again] == wanted
 
 
 @pytest.mark.parametrize(
-    ("name", "room", "passes"), [("a.mp4", 2**30, 1), ("a.ts", 2**30, 1), ("a.ts", 0, 3)]
+    ("name", "room", "passes"), [("a.mp4", 1, 1), ("a.ts", 1, 1), ("a.ts", 0, 3)]
 )
 def test_later_stages_share_one_more_pass_while_there_is_room(
     numbered, tmp_path, monkeypatch, name, room, passes
@@ -59,25 +67,55 @@ def test_later_stages_share_one_more_pass_while_there_is_room(
     ffmpeg("-i", numbered, tmp_path / name)
     footage, readers = open_footage(tmp_path / name), []
     sampled = [(round(f.time_s, 3), f.rgb.tobytes()) for f in footage.frames(3.2, max)]
-    monkeypatch.setattr(frames, "_MAX_SPOOLED_BYTES", room)
+    monkeypatch.setattr(spool, "_SHARE_OF_FREE_DISK", room)
     monkeypatch.setattr(frames, "FrameReader", lambda *x: readers.append(x) or FrameReader(*x))
     source = FileFrames(Recording(footage), 3.2)
     source.expect(time_s for time_s, _ in sampled)
     first = (1, 9) if name == "a.ts" else (1, -1)
     for numbers in first, (2, 3, 14), (1, 15):
         wanted = [sampled[n] for n in numbers]
-        got = source.at([time_s for time_s, _ in wanted])
+        got = source.at(whole(dict(wanted)))
         assert [(frame.time_s, frame.rgb.tobytes()) for frame in got] == wanted
     assert len(readers) == passes
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
+@pytest.mark.parametrize("is_held_late", [False, True])
+def test_held_crops_outlast_their_frames_and_need_room_only_for_themselves(
+    bikes, tmp_path, monkeypatch, name, is_held_late
+):
+    ffmpeg("-i", bikes, "-t", 4, tmp_path / name)
+    footage, readers = open_footage(tmp_path / name), []
+    sampled = {round(f.time_s, 3): f.rgb for f in footage.frames(3.2, max)}
+    regions = (0.1, 0.2, 0.2, 0.5), (0.13, 0.22, 0.17, 0.4), (0.8, 0.7, 0.93, 1.0)
+    crops = {time_s: [Crop(time_s, x) for x in regions] for time_s in sampled}
+    monkeypatch.setattr(frames, "FrameReader", lambda *x: readers.append(x) or FrameReader(*x))
+    source = FileFrames(Recording(footage), 3.2)
+    hold = partial(source.hold, sampled, lambda: [x for some in crops.values() for x in some])
+    if is_held_late:  # as an event's are, which is found in the frames
+        source.expect(sampled)
+    else:
+        room = SimpleNamespace(free=2 * sampled[0].nbytes / spool._SHARE_OF_FREE_DISK)
+        monkeypatch.setattr(spool.shutil, "disk_usage", lambda _: room)
+        hold()
+    assert len([*source.at(whole([0, max(sampled)]))]) == 2
+    if is_held_late:
+        hold()
+    source.forget_old()
+    got = [x.pixels(frame.rgb).tobytes() for frame in source.at(crops) for x in crops[frame.time_s]]
+    assert got == [x.pixels(sampled[t]).tobytes() for t in sampled for x in crops[t]]
+    assert len(readers) == 1
+    (frame,) = source.at(whole([0]))
+    assert np.array_equal(frame.rgb, sampled[0]) and len(readers) == 2
 
 
 def test_a_streams_buffer_keeps_only_the_latest_and_the_held():
     buffer = FrameBuffer(latest_frames=3)
     for time_s in range(50):
         buffer.add(Frame(time_s, np.full((8, 8, 3), (200, 50, time_s), np.uint8)))
-        buffer.hold({7})
+        buffer.hold({7}, list)
         buffer.forget_old()
-    kept = list(buffer.at(range(50)))
+    kept = list(buffer.at(whole(range(50))))
     assert [frame.time_s for frame in kept] == [*filter(buffer.has, range(50))] == [7, 47, 48, 49]
     assert kept[0].rgb[0, 0] == pytest.approx((200, 50, 7), abs=3)
 
@@ -243,6 +281,45 @@ def test_the_verifier_is_spared_only_where_a_clear_yes_would_make_no_hit(
     (decided,) = ranking.decide()
     assert bool(questions) == decided.tube.verified == is_asked
     assert not decided.is_unexamined and (is_asked or not decided.is_hit)
+
+
+@pytest.mark.parametrize(
+    ("rank", "action", "asked", "is_due"),
+    [
+        (0, 2.0, {}, True),
+        (0, -4.0, {}, True),  # it could still be possible
+        (0, -8.0, {}, False),
+        (3, 4.0, {}, True),
+        (3, -4.0, {}, False),
+        (0, -8.0, {"threshold": 0.01}, True),
+        (0, -8.0, {"limit": np.inf}, True),
+    ],
+)
+def test_an_event_is_not_verified_once_the_video_model_has_ruled_it_out(
+    rank, action, asked, is_due
+):
+    change, claim = (-1.9, -0.9)[rank > 0], Claim("a man sitting", 2.0, 1.0)
+    event = replace(seen(9, "a man sits down"), change=change, action=action, claims=(claim,))
+    request = Request(("a",), threshold=asked.get("threshold"))
+    ranking = Ranking([event] * 4, asked.get("limit", 9), CALIBRATION, 0.65, request)
+    assert (rank in ranking.due()) == is_due
+    if not is_due:
+        decided = ranking.decide()[rank]
+        bound = CALIBRATION.threshold if rank else CALIBRATION.possible_from
+        assert decided.tube.score < bound and not (decided.is_hit or decided.is_unexamined)
+
+
+@pytest.mark.parametrize("sureness", [0.0, 1.0])
+def test_the_verifier_is_spared_where_the_thing_did_not_move(monkeypatch, sureness):
+    thing = SeenThing(sureness, Other("a bag", ()))
+    monkeypatch.setattr(StepChecker, "find_things", lambda _, some: {x: [thing] for x in some})
+    event = replace(seen(9, "a man picks up a bag"), change=1.0)
+    ranking = Ranking([event], 9, CALIBRATION, 0.65, Request(("a",)))
+    is_worth_asking = partial(ranking.is_worth_asking, is_among_best=True)
+    ranking.verified[0], questions = measured_with(0.1, event, is_worth_asking)
+    (decided,) = ranking.decide()
+    assert bool(questions) == decided.is_hit == bool(sureness)
+    assert Evidence("a bag is moved", sureness) in decided.tube.evidence
 
 
 def test_a_dense_crowd_and_a_glimpse_need_more_evidence_but_not_for_anyone_or_in_a_short_shot():

@@ -298,6 +298,23 @@ def test_crops_are_taken_only_where_the_track_changes(text):
     assert len(times_s) < 30 and sum(1795 < time_s < 1807 for time_s in times_s) >= 2
 
 
+def crop_times_s(text, candidate):
+    step, motion = asking(text).phrases.steps[0], finder().motion(candidate)
+    return np.array([crop.time_s for crop in wanted_crops(step, motion)])
+
+
+def test_a_walker_is_cropped_closely_only_where_he_pauses():
+    times_s = crop_times_s("a man picks up a bag", stay((0, 20), (14, 560), (17, 560), (20, 440)))
+    assert ((times_s > 13) & (times_s < 18)).sum() >= 6 and (times_s < 10).sum() == 3
+    assert not len(crop_times_s("a man picks up a bag", stay((0, 50), (6, 550))))
+
+
+def test_one_who_sinks_slowly_is_cropped_for_lying_down_but_not_for_a_fall():
+    sinking = stay((0, 100), (10, 100), (16, 100, 320), (30, 100, 320))
+    assert len(crop_times_s("a man lies down", sinking)) >= 4
+    assert not len(crop_times_s("a man falls", sinking))
+
+
 def test_a_stream_tells_each_event_once_and_soon():
     path = (0, 50), (5, 50), (10, 250), (20, 250), (25, 450), (60, 450)
     when, told = When([asking("a man stops")], finder(), 0.25, True, Faults()), []

@@ -157,5 +157,5 @@ class CropCache:
         by_time: dict[float, list[Crop]] = defaultdict(list)
         for crop in crops:
             by_time[crop.time_s].append(crop)
-        for frame in self.frames.at(by_time.keys()):
+        for frame in self.frames.at(by_time):
             yield from ((crop, crop.cut(frame.rgb, side_px)) for crop in by_time[frame.time_s])

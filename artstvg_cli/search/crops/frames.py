@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain, pairwise, starmap
 from operator import attrgetter
@@ -12,16 +12,17 @@ import cv2
 import numpy as np
 
 from artstvg_cli.core.pace import frames_in
-from artstvg_cli.search.crops.spool import Spool
+from artstvg_cli.search.crops.framing import WHOLE_PICTURE, Crop
+from artstvg_cli.search.crops.spool import CropSpool, Spool
 from artstvg_cli.video import FileFootage, Frame, FrameReader, Recording
 
 MAX_FRAME_SIDE_PX = 3840  # at which a file's frames are read again
 # A shorter gap is quicker to decode than to seek over, since a seek goes back to a key frame.
 _SEEK_FROM_S, _SEEK_FROM_FRAMES = 6.0, 100
-_MAX_SPOOLED_BYTES = 2**30  # of a recording's frames; any others are decoded once more
 BUFFER_S = 60.0  # of a stream's latest frames
 _MAX_BUFFERED_FPS = 30.0  # `--fps all` asks for far more frames than a stream has
 _JPEG_QUALITY = 92
+Crops = Callable[[], Iterable[Crop]]  # called only if their frames have to be decoded
 
 
 class FrameSource(Protocol):
@@ -29,19 +30,20 @@ class FrameSource(Protocol):
 
     def has(self, time_s: float) -> bool: ...
 
-    def at(self, times_s: Collection[float]) -> Iterator[Frame]:
-        """Yield, in order, the sampled frames at these times that can still be had."""
+    def at(self, crops: Mapping[float, Collection[Crop]]) -> Iterator[Frame]:
+        """Yield, in order, the sampled frames at these times that can still be had.
 
-    def hold(self, times_s: Iterable[float]) -> None:
-        """Keep the frames at these times until the search ends."""
+        Outside its crops, a frame may be black.
+        """
+
+    def hold(self, times_s: Iterable[float], crops: Crops) -> None:
+        """Keep at least these crops of the frames at these times, until the search ends."""
 
     def expect(self, times_s: Iterable[float]) -> None:
-        """Say that some of these frames will be asked for, by one stage or another."""
-
-    # Only a source that cannot read the video again needs these two.
+        """Say that any part of these frames may be asked for, until the next `forget_old`."""
 
     def add(self, frame: Frame) -> None:
-        """Take a frame as the first pass decodes it."""
+        """Take a frame as the first pass decodes it, if the video cannot be read again."""
 
     def forget_old(self) -> None:
         """Drop the frames that are neither recent nor held."""
@@ -56,16 +58,17 @@ def frame_source(recording: Recording, fps: float) -> FrameSource:
 class FileFrames:
     """Decodes a recording's files again, at the times that are needed.
 
-    It keeps the frames that later stages are expected to need, so that they share that one pass.
+    It keeps what later stages are expected to need, so that they share that one pass.
     """
 
     def __init__(self, recording: Recording, fps: float) -> None:
         self._infos = [file.info for file in recording.files if isinstance(file, FileFootage)]
         self._recording, self.fps = recording, fps
         self.can_seek = all(info.seeks_exactly for info in self._infos)
-        self._expected: set[float] = set()  # and not yet kept
-        self._spool, self._has_room = Spool(), True
-        self._shapes: dict[float, tuple[int, ...]] = {}  # of the frames that are kept
+        self._expected, self._held = CropSpool(), CropSpool()
+        # These two are still to be put in those.
+        self._expected_s: set[float] = set()
+        self._to_hold = defaultdict[float, list[Crops]](list)
 
     def has(self, time_s: float) -> bool:
         return True
@@ -73,23 +76,27 @@ class FileFrames:
     def add(self, frame: Frame) -> None:
         pass
 
-    def hold(self, times_s: Iterable[float]) -> None:
-        self.expect(times_s)
+    def hold(self, times_s: Iterable[float], crops: Crops) -> None:
+        for time_s in times_s:
+            self._to_hold[time_s].append(crops)
 
     def expect(self, times_s: Iterable[float]) -> None:
-        if self._has_room:
-            self._expected.update(x for x in times_s if x not in self._spool)
+        self._expected_s.update(set(times_s) - self._expected.times_s)
 
     def forget_old(self) -> None:
-        pass
+        for time_s in filter(self._to_hold.get, self._expected.times_s):
+            self._hold(self._expected.frame(time_s))
+        self._expected, self._expected_s = CropSpool(), set()
 
-    def at(self, times_s: Collection[float]) -> Iterator[Frame]:
-        kept_s = sorted(x for x in times_s if x in self._spool)
-        by_file = defaultdict[int, list[float]](list)
-        for time_s in sorted({*times_s} - {*kept_s}):
-            by_file[self._recording.locate(time_s)[0]].append(time_s)
+    def at(self, crops: Mapping[float, Collection[Crop]]) -> Iterator[Frame]:
+        kept, by_file = list[tuple[CropSpool, float]](), defaultdict[int, list[float]](list)
+        for time_s in sorted(crops):
+            if spools := [x for x in (self._held, self._expected) if x.covers(crops[time_s])]:
+                kept.append((spools[0], time_s))
+            else:
+                by_file[self._recording.locate(time_s)[0]].append(time_s)
         decoded = chain.from_iterable(starmap(self._read, by_file.items()))
-        yield from heapq.merge(map(self._kept, kept_s), decoded, key=attrgetter("time_s"))
+        yield from heapq.merge(starmap(CropSpool.frame, kept), decoded, key=attrgetter("time_s"))
 
     def _read(self, file: int, wanted_s: Sequence[float]) -> Iterator[Frame]:
         """All times are on the recording's clock."""
@@ -101,36 +108,31 @@ class FileFrames:
                 runs.append([])
             runs[-1].append(time_s)
         # Where each pass must start from the beginning, this one reads on for the others' sake.
-        expected_s = () if info.seeks_exactly else self._expected
-        read_on_s = max((x for x in expected_s if self._recording.locate(x)[0] == file), default=0)
+        later_s = () if info.seeks_exactly else (*self._expected_s, *self._to_hold)
+        read_on_s = max((x for x in later_s if self._recording.locate(x)[0] == file), default=0)
         for run in runs:
             # Start one sample early, so that the same frames are sampled as in the first pass.
             seek_s, in_run = run[0] - start_s - 1 / self.fps, set(run)
             with closing(FrameReader(info, self.fps, MAX_FRAME_SIDE_PX, seek_s).frames()) as frames:
                 for decoded in frames:
                     frame = Frame(round(start_s + round(decoded.time_s, 3), 3), decoded.rgb)
-                    if frame.time_s in self._expected:
-                        self._keep(frame)
+                    self._keep(frame)
                     if frame.time_s in in_run:
                         yield frame
-                    if frame.time_s >= max(run[-1], read_on_s if self._has_room else 0):
+                    has_room = self._expected.has_room and self._held.has_room
+                    if frame.time_s >= max(run[-1], read_on_s if has_room else 0):
                         break
 
     def _keep(self, frame: Frame) -> None:
-        self._expected.discard(frame.time_s)
-        self._has_room &= self._spool.size_bytes + frame.rgb.nbytes <= _MAX_SPOOLED_BYTES
-        try:
-            if self._has_room:
-                self._spool.put(frame.time_s, frame.rgb.tobytes())
-                self._shapes[frame.time_s] = frame.rgb.shape
-        except OSError:  # the file itself still has it
-            self._has_room = False
-        if not self._has_room:
-            self._expected.clear()
+        if frame.time_s in self._expected_s:
+            self._expected_s.remove(frame.time_s)
+            self._expected.put(frame, [Crop(frame.time_s, WHOLE_PICTURE)])
+        self._hold(frame)
 
-    def _kept(self, time_s: float) -> Frame:
-        pixels = np.frombuffer(self._spool.get(time_s), np.uint8)
-        return Frame(time_s, pixels.reshape(self._shapes[time_s]))
+    def _hold(self, frame: Frame) -> None:
+        every = (crop for crops in self._to_hold.pop(frame.time_s, ()) for crop in crops())
+        if its := [crop for crop in every if crop.time_s == frame.time_s]:
+            self._held.put(frame, its)
 
 
 class FrameBuffer:
@@ -151,7 +153,7 @@ class FrameBuffer:
     def has(self, time_s: float) -> bool:
         return time_s in self._latest or time_s in self._held
 
-    def hold(self, times_s: Iterable[float]) -> None:
+    def hold(self, times_s: Iterable[float], crops: Crops) -> None:
         for time_s in self._latest.keys() & set(times_s):
             if time_s not in self._held:
                 self._held.put(time_s, self._latest[time_s])
@@ -163,8 +165,8 @@ class FrameBuffer:
         """Go by count, not by age, so that the frames from before an idle stretch outlast it."""
         self._latest = dict([*self._latest.items()][-self.latest_frames :])
 
-    def at(self, times_s: Collection[float]) -> Iterator[Frame]:
-        for time_s in filter(self.has, sorted(set(times_s))):
+    def at(self, crops: Mapping[float, Collection[Crop]]) -> Iterator[Frame]:
+        for time_s in filter(self.has, sorted(crops)):
             jpeg = self._latest.get(time_s) or self._held.get(time_s)
             rgb = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
             yield Frame(time_s, np.asarray(rgb, np.uint8))

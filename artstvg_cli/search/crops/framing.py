@@ -15,16 +15,24 @@ _SIZES_PER_OCTAVE = 4
 _STEPS_PER_SIDE = 8
 # Enlarged alone, a small target is only a blur, so the verifier is shown what is around it too.
 FOR_A_VERDICT = Framing(1.4, 1.5, 96)
+WHOLE_PICTURE = 0.0, 0.0, 1.0, 1.0
 
 
 class Crop(NamedTuple):
     time_s: float
     region: tuple[float, ...]  # corners, as fractions of the picture
 
-    def cut(self, rgb: Picture, side_px: int) -> Picture:
+    def pixels(self, rgb: Picture) -> Picture:
+        """Return a view of its part of the picture."""
         x1, y1, x2, y2 = np.array(self.region) * (rgb.shape[1::-1] * 2)
-        part = rgb[math.floor(y1) : math.ceil(y2), math.floor(x1) : math.ceil(x2)]
-        return resize(part, side_px, side_px)
+        return rgb[math.floor(y1) : math.ceil(y2), math.floor(x1) : math.ceil(x2)]
+
+    def cut(self, rgb: Picture, side_px: int) -> Picture:
+        return resize(self.pixels(rgb), side_px, side_px)
+
+    def is_within(self, other: "Crop") -> bool:
+        (x1, y1, x2, y2), (left, top, right, bottom) = self.region, other.region
+        return left <= x1 and top <= y1 and x2 <= right and y2 <= bottom
 
     def in_picture(self, box: Array, size_px: tuple[int, int]) -> Array:
         """From boxes [N, 4] in shares of the crop to pixels of the picture."""

@@ -48,12 +48,14 @@ class EventFinder:
     place: Placer
     zones: Zones
     watcher: Watcher | None = None  # without one, no clip is looked at
+    is_verified: bool = False  # whether its events will be
 
     def find(self, asked: Sequence[tuple[Query, Candidate]]) -> list[list[Candidate]]:
         """Return each stay's events, however unlikely. A stay with none gets an unseen one."""
         # What a query denies is looked for just as if it had been asked for.
         every = [(x, stay) for query, stay in asked for x in (query, *query.denied_steps)]
-        self.crops.frames.expect(timed.time for _, one in asked for timed in one.stay.boxes)
+        if self.watcher or self.is_verified:  # those go back to the same frames
+            self.crops.frames.expect(timed.time for _, one in asked for timed in one.stay.boxes)
         readings, found = self._watched(every, [*self.read(every)]), []
         for query, stay in asked:
             reading = next(readings)

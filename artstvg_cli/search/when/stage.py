@@ -1,8 +1,9 @@
 """The "when" stage: stays in, and the events in them out.
 
-A file's stays wait, so that it is decoded again only now and then. A stream's frames will not come
-back, and a live search must report its hits soon, so there each stay is examined as it comes, and
-again and again while it goes on.
+A file's stays wait, so that it is decoded again only now and then. If it cannot seek, each pass
+would start from its beginning, so they wait until its end. A stream's frames will not come back,
+and a live search must report its hits soon, so there each stay is examined as it comes, and again
+and again while it goes on.
 """
 
 from collections import defaultdict
@@ -43,7 +44,7 @@ class When:
                 self._waiting[number].append(stay)
                 self._best[number] = max(self._best[number], stay.tube.score)
         is_due = sum(map(len, self._waiting.values())) >= _STAYS_AT_ONCE
-        if is_last or is_due or self.is_live:
+        if is_last or self.is_live or (is_due and self.finder.crops.frames.can_seek):
             events += self._examine()
         return [*map(_with_duration_checked, events)]
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from artstvg_cli.core.tubes import hull_of
 from artstvg_cli.runtime.array_cache import Vector
 from artstvg_cli.search.candidate import MIN_CLAIMED_LOGIT, Candidate
 from artstvg_cli.search.crops.cache import Question
-from artstvg_cli.search.crops.framing import FOR_A_VERDICT, crop_around
+from artstvg_cli.search.crops.framing import FOR_A_VERDICT, Crop, crop_around
 from artstvg_cli.search.whether.calibration import Happening
 from artstvg_cli.search.whether.things import SeenThing, ThingFinder
 from artstvg_cli.steps.kind import Carried, Claim
@@ -65,6 +66,10 @@ class StepChecker:
     def questions(self, event: Candidate) -> list[Question]:
         claims = event.claims if _is_worth_checking(event) else ()
         return [question for claim in claims for question in self._about(event, claim)]
+
+    def crops_for(self, event: Candidate) -> list[Crop]:
+        of_things = (self.things.crops_for(_holder(event, x), x) for x in event.carried)
+        return [*(crop for crop, _ in self.questions(event)), *chain.from_iterable(of_things)]
 
     def find_things(self, events: Sequence[Candidate]) -> dict[Candidate, list[SeenThing]]:
         carried = [event.carried if _is_worth_checking(event) else () for event in events]

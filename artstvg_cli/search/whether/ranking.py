@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from artstvg_cli.core.arrays import logit, sigmoid
 from artstvg_cli.core.request import Request
 from artstvg_cli.search.candidate import Candidate
@@ -116,7 +118,7 @@ class Ranking:
         shift += self.calibration.crowding * one.crowding * (not one.query.phrases.is_bare)
         one = replace(one.unverified(), is_subject=one.stay.score >= self.first_pass_threshold)
         happened = self.calibration.happened(x) if (x := without_verdicts(one)) else math.inf
-        return one.with_score(float(sigmoid(min(logit(one.tube.score) + shift, happened))))
+        return one.with_score(float(sigmoid(np.minimum(logit(one.tube.score) + shift, happened))))
 
     def _passes_given_threshold(self, rank: int, one: Candidate) -> bool:
         """A user's low threshold can make a hit of a weak candidate, and every hit is verified."""

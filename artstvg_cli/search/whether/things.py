@@ -82,6 +82,10 @@ class ThingFinder:
             seen.append(_seen(stay, thing, held, places, rest))
         return seen
 
+    def crops_for(self, stay: Tube, thing: Carried) -> list[Crop]:
+        held, resting, vacated = self._views(stay, thing)
+        return [held, *resting, *vacated]
+
     def _place(self, stay: Tube, thing: Carried) -> Crop:
         return crop_around(stay, thing.time_s, self.size_px, _FRAMING)
 

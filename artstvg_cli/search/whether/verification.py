@@ -7,6 +7,7 @@ checks its steps.
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from artstvg_cli.query.embedding import SENTENCE, OtherKinds
 from artstvg_cli.runtime.array_cache import Vector
 from artstvg_cli.search.candidate import Candidate
 from artstvg_cli.search.crops.cache import CropCache, Question
-from artstvg_cli.search.crops.framing import FOR_A_VERDICT, Crop, crop_around
+from artstvg_cli.search.crops.framing import FOR_A_VERDICT, WHOLE_PICTURE, Crop, crop_around
 from artstvg_cli.search.whether.calibration import Happening, Measured, Measurements
 from artstvg_cli.search.whether.happening import Checked, StepChecker, at_best, checked_times_s
 from artstvg_cli.search.whether.parts import PartFinder
@@ -37,7 +38,6 @@ _DETECTED_NOUNS = "person", *VEHICLES
 _DETECTED_LOGITS = -1.5, 1.0  # the bounds of `Measurements.detected`
 _ENOUGH_VIEWS = 5  # a visit with fewer sightings may be a scrap of someone else's
 _UNASKED_VERDICT = -1.0  # about what the verifier says of those whose crops fit the sentence poorly
-_WHOLE_PICTURE = 0.0, 0.0, 1.0, 1.0
 _CLEAR_NO_LOGITS = 3.0  # a verdict this far under zero says clearly that the scene is another
 _CLEAR_LEAD = 0.02  # in cosine: another kind that is this far ahead has won outright
 _MIN_KIND_SIDE_PX = 40  # a smaller target is a blur, which looks like any kind
@@ -69,9 +69,20 @@ class Verification:
     )
 
     def hold_frames(self, one: Candidate) -> None:
-        """Have a stream keep the frames that verifying this candidate would read."""
-        checked_s = [t for event in (one, *one.denied) for t in checked_times_s(event)]
-        self.crops.frames.hold(self._crop_times(one) + checked_s)
+        """Have all that verifying this candidate would read kept, once it has been decoded."""
+        events, size_px, own_s = (one, *one.denied), self.recording.size_px, self._crop_times(one)
+
+        @cache
+        def crops() -> list[Crop]:
+            checked = [crop for event in events for crop in self._checker.crops_for(event)]
+            if one.query.owner or one.query.phrases.scene:  # a part's place is not yet known
+                return checked + [Crop(time_s, WHOLE_PICTURE) for time_s in own_s]
+            framings = BODY, FOR_A_VERDICT
+            return checked + [
+                crop_around(one.shown, t, size_px, x) for t in own_s for x in framings
+            ]
+
+        self.crops.frames.hold({*own_s, *chain(*map(checked_times_s, events))}, crops)
 
     def verify(
         self,
@@ -90,7 +101,7 @@ class Verification:
         ]
         embeddings = self.crops.embeddings(chain.from_iterable(crops))
         known = ({x.time_s: embeddings[x] for x in some if x in embeddings} for some in crops)
-        checker = StepChecker(ThingFinder(self.detector, self.crops, size_px))
+        checker = self._checker
         things = checker.find_things([x for one in candidates for x in (one, *one.denied)])
         asked = [
             self._choose(one, x, at_best(one, things[one]), is_worth_asking) if x else None
@@ -111,6 +122,10 @@ class Verification:
             else:
                 measured.append(None)
         return measured
+
+    @property
+    def _checker(self) -> StepChecker:
+        return StepChecker(ThingFinder(self.detector, self.crops, self.recording.size_px))
 
     def _with_parts(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Where a query is for a part, move its candidate's boxes from the owner to the part."""
@@ -136,7 +151,7 @@ class Verification:
         crop = crop_around(one.shown, best_s, size_px, FOR_A_VERDICT)
         claims = dict.fromkeys([phrases.sentence, *phrases.claims, *phrases.denied_in_a_crop])
         questions = [(crop, claim) for claim in claims]
-        questions += [(Crop(best_s, _WHOLE_PICTURE), phrases.scene)] * bool(phrases.scene)
+        questions += [(Crop(best_s, WHOLE_PICTURE), phrases.scene)] * bool(phrases.scene)
         is_large = (
             np.ptp(one.stay.boxes_at(best_s).reshape(2, 2), axis=0).min() >= _MIN_KIND_SIDE_PX
         )
