@@ -38,8 +38,9 @@ def read_visits(
 
     `on_frame` is called for each frame that is decoded, and `on_tracks` before each is mended.
     """
-    fps, mender = index.config.fps, None
-    log = VisitLog(Pace(fps, recording.files[0].sampling(fps)), Subjects(), is_live)
+    fps, first, mender = index.config.fps, recording.files[0], None
+    pace = Pace(fps, first.sampling(fps))
+    log = VisitLog(pace, Subjects(), is_live, index.memo_store(first, is_live))
 
     def logged(windows: Iterator[Window]) -> Iterator[Stretch]:
         return (Stretch(x, log.add(x), log.ongoing() if is_live else []) for x in windows)
@@ -47,7 +48,7 @@ def read_visits(
     with closing(_tracks(index, recording, on_frame)) as tracks:
         for window in tracks:
             on_tracks(window)
-            mender = mender or index.mender(recording.files[0], is_live)
+            mender = mender or index.mender(first, is_live)
             yield from logged(mender.add(window))
     if mender:
         yield from logged(mender.finish())

@@ -11,9 +11,9 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
+from artstvg_cli.index import memo
 from artstvg_cli.index.config import EncoderConfig
 from artstvg_cli.index.encoder import Encoder, OnFrame
-from artstvg_cli.index.mending import remembering
 from artstvg_cli.index.mending.mender import Mender
 from artstvg_cli.index.probing import cached_checksum
 from artstvg_cli.index.tracker import Tracker
@@ -22,7 +22,7 @@ from artstvg_cli.index.window import ResumeState, Window
 from artstvg_cli.models.adapter import load_image_towers
 from artstvg_cli.models.confidence import logit_range
 from artstvg_cli.models.protocols import Encoders
-from artstvg_cli.runtime.cache import Cache, Entry
+from artstvg_cli.runtime.cache import Cache, Entry, KeyValueStore
 from artstvg_cli.runtime.device import Runtime
 from artstvg_cli.runtime.storage import prefixed, under
 from artstvg_cli.video import Coverage, FileFootage, Footage, Frames
@@ -88,10 +88,14 @@ class Index:
 
     def mender(self, footage: Footage, is_live: bool = False) -> Mender:
         """Make the mender for a recording that begins with this footage. Its size must be known."""
-        aspect, store = footage.size_px[0] / footage.size_px[1], None
+        aspect = footage.size_px[0] / footage.size_px[1]
+        return Mender(aspect, is_live, self.memo_store(footage, is_live))
+
+    def memo_store(self, footage: Footage, is_live: bool = False) -> KeyValueStore | None:
+        """Return the store for that recording's visits, if they will be needed again."""
         if self.cache and isinstance(footage, FileFootage) and not is_live:
-            store = self.cache.store(f"mending {remembering.VERSION} {aspect}", footage.sha256)
-        return Mender(aspect, is_live, store)
+            return self.cache.store(f"visits {memo.VERSION}", cached_checksum(self.cache, footage))
+        return None
 
     def entry(self, footage: FileFootage) -> Entry:
         assert self.cache

@@ -96,28 +96,45 @@ class Subjects:
         self._known: deque[_Subject] = deque(maxlen=MAX_SUBJECTS)  # in the order last seen
         self._gallery: _Gallery | None = None  # made when the size of a descriptor is known
 
-    def number(self, kind: str, span_s: tuple[float, float], looks: Descriptor | None) -> int:
-        """Return a visit's subject. `looks` is None if it was not seen well enough to be known."""
+    def number(
+        self,
+        kind: str,
+        span_s: tuple[float, float],
+        looks: Descriptor | None,
+        known_as: int | None = None,
+    ) -> int:
+        """Return a visit's subject. `looks` is None if it was not seen well enough to be known.
+
+        `known_as` is the number that an earlier reading gave it, which spares the comparisons.
+        """
         if looks is None or kind not in MOVERS:
             return next(self._others)
         if CATEGORY_OF[kind] not in _KNOWN_BY_LOOKS:
             return next(self._movers)
         seen, known = _Comparable.of(looks), self._known
         gallery = self._gallery = self._gallery or _Gallery(seen)
-        by_row = gallery.distances(seen, len(known)).tolist()
-        # Those in view with it are compared too: if one of them looks as like, nothing is sure.
-        alike = nsmallest(2, (x for x in known if x.kind == kind), key=lambda x: by_row[x.row])
-        distance, runner_up = [*(by_row[x.row] for x in alike), np.inf, np.inf][:2]
-        is_sure = distance <= min(_SURE_DISTANCE, runner_up - _SURE_LEAD)
-        if is_back := is_sure and alike[0].until_s < span_s[0]:
-            known.remove(subject := alike[0])
+        if known_as is None:
+            returning = self._returning(kind, span_s[0], gallery.distances(seen, len(known)))
+        else:
+            returning = next((x for x in known if x.number == known_as), None)
+        if returning:
+            known.remove(subject := returning)
         else:
             row = known[0].row if len(known) == MAX_SUBJECTS else len(known)
             subject = _Subject(next(self._movers), kind, row)
         subject.until_s = span_s[1]
-        gallery.add(subject.row, seen, is_first=not is_back)
+        gallery.add(subject.row, seen, is_first=not returning)
         known.append(subject)
         return subject.number
+
+    def _returning(self, kind: str, start_s: float, distances: Floats) -> _Subject | None:
+        """Return the subject that a visit surely is, given its distance to each row."""
+        by_row, of_kind = distances.tolist(), (x for x in self._known if x.kind == kind)
+        # Those in view with it are compared too: if one of them looks as like, nothing is sure.
+        alike = nsmallest(2, of_kind, key=lambda x: by_row[x.row])
+        distance, runner_up = [*(by_row[x.row] for x in alike), np.inf, np.inf][:2]
+        is_sure = distance <= min(_SURE_DISTANCE, runner_up - _SURE_LEAD)
+        return alike[0] if is_sure and alike[0].until_s < start_s else None
 
     def extend(self, number: int, until_s: float) -> None:
         """Say until when a subject was in view, if its visit was numbered before it ended."""

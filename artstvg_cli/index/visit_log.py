@@ -1,6 +1,7 @@
 """Gathers each visit's samples from the windows that it is in, and hands it over when it ends."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from artstvg_cli.core.arrays import Array, concatenated, sigmoid
 from artstvg_cli.core.boxes import box_hull, box_intersection, box_size
 from artstvg_cli.core.nouns import CATEGORY_OF, EVERYDAY_NOUNS, PEOPLE
 from artstvg_cli.core.pace import Pace, frames_in
+from artstvg_cli.index.memo import Memo
 from artstvg_cli.index.palettes import unit_palettes
 from artstvg_cli.index.subjects import Descriptor, Subjects
 from artstvg_cli.index.tracker import Floats
 from artstvg_cli.index.visit import Samples, Visit
 from artstvg_cli.index.window import View, Window
 from artstvg_cli.models.confidence import LIKELY_LOGIT
+from artstvg_cli.runtime.cache import KeyValueStore
 
 PART_S, LIVE_PART_S = 600.0, 120.0  # a longer visit is handed over in parts
 _MIN_ONGOING_S = 2.5  # a visit that goes on gets its subject when it has been seen for this long
@@ -40,8 +43,15 @@ class _Open:
 
 
 class VisitLog:
-    def __init__(self, pace: Pace, subjects: Subjects, is_live: bool = False) -> None:
-        self._pace, self._subjects = pace, subjects
+    def __init__(
+        self,
+        pace: Pace,
+        subjects: Subjects,
+        is_live: bool = False,
+        store: KeyValueStore | None = None,
+    ) -> None:
+        """Its results are cached in the `store`."""
+        self._pace, self._subjects, self._memo = pace, subjects, Memo(store)
         self._part_frames = frames_in(LIVE_PART_S if is_live else PART_S, pace.fps)
         self._open: dict[int, _Open] = {}
         self._times_s: list[float] = []  # of the last two frames
@@ -60,6 +70,7 @@ class VisitLog:
             first_s = time_s[w.seen[:, column].numpy().argmax()]
             self._open.setdefault(visit, _Open(first_s, self._shot_s))
         passers, sums = self._passers(w, [*before_s, time_s[0]][0]), _sums(w)
+        self._memo.depend_on(time_s, passers)
         of_frames = time_s, self._span_s, np.full(len(time_s), bool(w.is_idle)), w.camera.numpy()
         of_boxes = [
             F.pad(x.transpose(0, 1), (*(0, 0) * (x.ndim - 1), 0, 1)).numpy()
@@ -69,7 +80,7 @@ class VisitLog:
             column = column_of.get(visit, -1)  # that last one is blank
             piece = Samples._make([*of_frames, *(x[column].copy() for x in of_boxes)])
             state.pieces.append(piece)
-            state.passers.append(passers[passers[:, 0] != visit, 1:])
+            state.passers.append(passers)
             if column >= 0:
                 state.sums = [
                     x[column] + y for x, y in zip(sums, state.sums or [0] * len(sums), strict=True)
@@ -90,7 +101,7 @@ class VisitLog:
         """Return the open visits as they are so far, since their last parts."""
         now_s = self._times_s[-1]
         due = (x for x, state in self._open.items() if now_s - state.first_s >= _MIN_ONGOING_S)
-        return [self._visit(x, now_s, is_over=False) for x in due]
+        return self._visits([*due], now_s, is_over=False)
 
     def _time_frames(self, new_s: list[float]) -> None:
         """Work out the time that each frame stands for. The last one's end is only a guess."""
@@ -123,33 +134,55 @@ class VisitLog:
     def _take_part(self, visit: int) -> Visit:
         state = self._open[visit]
         piece, passers = state.pieces.pop(), state.passers.pop()
-        part = self._visit(visit, float(state.pieces[-1].time_s[-1]), is_over=False)
+        (part,) = self._visits([visit], float(state.pieces[-1].time_s[-1]), is_over=False)
         state.pieces, state.passers, state.watched_from_s = [piece], [passers], piece.time_s[0]
         return part
 
     def _close(self, visits: list[int], watched_until_s: float) -> list[Visit]:
         in_order = sorted(visits, key=lambda visit: (self._open[visit].last or (0,))[0])
-        ended = [self._visit(visit, watched_until_s, is_over=True) for visit in in_order]
+        ended = self._visits(in_order, watched_until_s, is_over=True)
         self._open = {visit: state for visit, state in self._open.items() if visit not in visits}
         return ended
 
-    def _visit(self, visit: int, watched_until_s: float, is_over: bool) -> Visit:
+    def _visits(self, ids: Sequence[int], watched_until_s: float, is_over: bool) -> list[Visit]:
+        """Who each is, and who passed through its box, are worked out only once."""
+        if not ids:
+            return []
+        drafts = [self._draft(visit, watched_until_s, is_over) for visit in ids]
+        for x in drafts:
+            seen, likely_s = x.sightings, self._open[x.id].likely_s
+            self._memo.depend_on(x.kind, *x.looks, seen.span_s, seen.box, [x.id, likely_s, is_over])
+        if known := self._memo.get():
+            subjects = [*map(self._subject_of, drafts, known["subject"].tolist())]
+            bystanders = np.split(known["bystanders"], known["ends"][:-1])
+        else:
+            subjects = [*map(self._subject_of, drafts)]
+            bystanders = [_in_the_way(np.concatenate(self._open[x.id].passers), x) for x in drafts]
+            ends, joined = np.cumsum([*map(len, bystanders)]), np.concatenate(bystanders)
+            self._memo.put({"subject": np.array(subjects), "bystanders": joined, "ends": ends})
+        each = zip(drafts, subjects, bystanders, strict=True)
+        return [replace(x, subject=subject, bystanders=others) for x, subject, others in each]
+
+    def _draft(self, visit: int, watched_until_s: float, is_over: bool) -> Visit:
+        """Return the visit, as yet without its subject and its bystanders."""
         state = self._open[visit]
         samples = Samples._make(concatenated(state.pieces))
         (sightings, crowd), by_noun, *looks = state.sums
         noun = EVERYDAY_NOUNS[int((by_noun[1:] / by_noun[0] - _VAGUE_LOGITS).argmax())]
-        kind, seen = "person" if noun in PEOPLE else noun, samples.rows(samples.seen)
         descriptor = Descriptor(*(x / (np.linalg.norm(x) + 1e-9) for x in looks))
-        start_s, until_s = seen.time_s[0], seen.time_s[-1] if is_over else np.inf
-        if state.subject is None:
-            known_by = descriptor if state.likely_s >= _MIN_KNOWN_S else None
-            state.subject = self._subjects.number(kind, (start_s, until_s), known_by)
-        elif is_over:
-            self._subjects.extend(state.subject, until_s)
-        bystanders = _in_the_way(np.concatenate(state.passers), seen)
         watched_s = float(state.watched_from_s), watched_until_s
-        who = visit, kind, state.subject, descriptor
-        return Visit(*who, samples, bystanders, watched_s, is_over, float(crowd / sightings))
+        who = visit, "person" if noun in PEOPLE else noun, 0, descriptor
+        return Visit(*who, samples, np.zeros((0, 6)), watched_s, is_over, float(crowd / sightings))
+
+    def _subject_of(self, visit: Visit, known_as: int | None = None) -> int:
+        state, seen_s = self._open[visit.id], visit.sightings.time_s
+        span_s = seen_s[0], seen_s[-1] if visit.is_over else np.inf
+        if state.subject is None:
+            known_by = visit.looks if state.likely_s >= _MIN_KNOWN_S else None
+            state.subject = self._subjects.number(visit.kind, span_s, known_by, known_as)
+        elif visit.is_over:
+            self._subjects.extend(state.subject, span_s[1])
+        return state.subject
 
 
 def _sums(w: Window) -> list[NDArray[np.float32]]:
@@ -171,8 +204,9 @@ def _sums(w: Window) -> list[NDArray[np.float32]]:
     return [counts, *(np.einsum("th,thd->hd", weight, x) for x in by_box)]
 
 
-def _in_the_way(passers: Array, seen: Samples) -> Array:
-    """Keep the passers [M, 6] that overlap a visit's box, however a query may move its edges."""
+def _in_the_way(passers: Array, visit: Visit) -> Array:
+    """From passers [M, 7] to the others [N, 6] in its box, however a query may move its edges."""
+    passers, seen = passers[passers[:, 0] != visit.id, 1:], visit.sightings
     after = seen.time_s.searchsorted(passers[:, 1]).clip(max=len(seen.time_s) - 1)
     before = (seen.time_s.searchsorted(passers[:, 0], "right") - 1).clip(min=0)
     is_then = (passers[:, 0] < seen.span_s[-1, 1]) & (passers[:, 1] > seen.span_s[0, 0])

@@ -170,6 +170,27 @@ def test_no_visit_reaches_into_a_pause():
     assert [x.span_s for x in visits_of(parts, 601.85)] == [(0, 2), (600, 601.85)]
 
 
+def test_subjects_and_bystanders_are_paid_for_once_even_if_the_recording_has_grown(
+    monkeypatch, tmp_path
+):
+    monkeypatch.setenv("ARTSTVG_CACHE_DIR", str(tmp_path))
+    store = Cache().store("visits")
+
+    def read(length_s, store):
+        def shown(t):  # one stands, and another walks through him again and again
+            return [Seen(0, person(0.3), BLUE), t % 20 < 9 and walker(t % 20, 1 + t // 20)]
+
+        found = visits_of(windows(shown, length_s), length_s, store=store)
+        return [(x.span_s, x.subject, x.bystanders.tolist()) for x in found]
+
+    short, long = read(80, None), read(140, None)
+    assert len({x[1] for x in long}) == 2 < len(long) and all(x[2] for x in long)
+    assert (read(80, store), read(140, store)) == (short, long)
+    monkeypatch.delattr(Subjects, "_returning")
+    monkeypatch.delattr("artstvg_cli.index.visit_log._in_the_way")
+    assert (read(80, store), read(140, store)) == (short, long)
+
+
 def test_mending_is_paid_for_once_and_other_tracks_are_mended_afresh(monkeypatch, tmp_path):
     monkeypatch.setenv("ARTSTVG_CACHE_DIR", str(tmp_path))
     store = Cache().store("mending")

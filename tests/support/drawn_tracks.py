@@ -69,7 +69,7 @@ def visits_of(tracks, end_s, fps=FPS, is_live=False, store=None):
     """Return the visits, by their starts."""
     mender, log = (
         Mender(1.5, is_live, store),
-        VisitLog(Pace(FPS, max(fps, FPS)), Subjects(), is_live),
+        VisitLog(Pace(FPS, max(fps, FPS)), Subjects(), is_live, store),
     )
     mended = [*(one for w in tracks for one in mender.add(w)), *mender.finish()]
     ended = [*(visit for w in mended for visit in log.add(w)), *log.finish(end_s)]

@@ -7,15 +7,14 @@ what it has settled never changes. So its memory stays flat, and a live search t
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from artstvg_cli.index.memo import Arrays, Memo
 from artstvg_cli.index.mending.duplicates import duplicates, scraps
 from artstvg_cli.index.mending.linking import MAX_HIDDEN_S, Ends, links
-from artstvg_cli.index.mending.remembering import remembered
 from artstvg_cli.index.mending.splitting import breaks
 from artstvg_cli.index.mending.table import Frames, Table
 from artstvg_cli.index.mending.views import smoothed_boxes, velocities, views
@@ -42,8 +41,8 @@ class Mender:
     def __init__(
         self, aspect: float, is_live: bool = False, store: KeyValueStore | None = None
     ) -> None:
-        """Its decisions are cached in the `store`, which must be for this `aspect` alone."""
-        self._aspect, self._is_live, self._store, self._ids = aspect, is_live, store, count()
+        """Its results are cached in the `store`."""
+        self._aspect, self._is_live, self._store, self._next_id = aspect, is_live, store, 0
         self._waiting: deque[_Waiting] = deque()
         self._past: Table | None = None  # the open visits' latest rows
         self._last: Frames | None = None  # of the latest window
@@ -94,20 +93,13 @@ class Mender:
         """Yield the frames up to this time. A visit stays open while it is `hidden_s` at most."""
         if not self._waiting:
             return
-        table, now_s = self._mended(), self._waiting[-1].frames.clock_s[-1]
-        is_open = np.zeros(len(table.chain), bool)  # by row: whether its chain may go on after now
-        if len(is_open):
-            ends = Ends.of(table, 1)
-            unseen_s = now_s - ends.at.clock_s
-            is_gone = ends.are_gone(unseen_s[:, None], self._aspect)[:, 0] & (unseen_s > 0)
-            is_open = np.isin(table.chain, ends.at.chain[(unseen_s <= hidden_s) & ~is_gone])
-        # A chain becomes a visit when its first row is settled. They are numbered in that order.
-        is_due = table.is_first & (table.chain >= _UNSETTLED) & (table.clock_s <= until_s)
-        for row in sorted(np.flatnonzero(is_due), key=lambda row: table.number[row]):
-            table.chain[table.chain == table.chain[row]] = next(self._ids)
-        order = np.lexsort((table.number, table.chain))
-        table, is_open = table.rows(order), is_open[order]
-        described = self._described(table)
+        table, first_number = self._unmended()
+        now_s, memo = self._waiting[-1].frames.clock_s[-1], Memo(self._store)
+        memo.depend_on(*table, first_number, self._next_id, self._aspect, now_s, until_s, hidden_s)
+        mended = memo.get() or memo.put(self._mend(table, first_number, now_s, until_s, hidden_s))
+        table = table.rows(mended.pop("row"))._replace(chain=mended.pop("chain"))
+        is_open, self._next_id = mended.pop("is_open"), int(mended.pop("next_id")[0])
+        described = {name: torch.from_numpy(x) for name, x in mended.items()}
         for waiting in [*self._waiting]:
             stop = int(waiting.frames.clock_s.searchsorted(until_s, "right"))
             if stop > waiting.settled:
@@ -127,8 +119,8 @@ class Mender:
         self._past = past.rows(past.clock_s >= last_s - _REMEMBERED_S)
         self._latest = {i: self._latest[i] for i in np.unique(past.chain).tolist()}
 
-    def _mended(self) -> Table:
-        """Return the open visits' latest rows and all that are waiting, in their best chains."""
+    def _unmended(self) -> tuple[Table, int]:
+        """Return the open visits' latest rows and all that wait, and the first frame that waits."""
         first, *others = self._waiting
         first_number = first.frames.number[first.settled]
         table = first.table.rows(first.table.number >= first_number)
@@ -139,7 +131,32 @@ class Mender:
             for rows in past.chains():  # a visit goes on along the track that it was last on
                 table.chain[table.track == past.track[rows][-1]] = past.chain[rows.start]
             table = past.followed_by(table)
-        return remembered(self._store, self._in_best_chains, table, int(first_number))
+        return table, int(first_number)
+
+    def _mend(
+        self, given: Table, first_number: int, now_s: float, until_s: float, hidden_s: float
+    ) -> Arrays:
+        """Return which of the rows are kept, in their new order, and what has become of each."""
+        table = self._in_best_chains(given, first_number)
+        is_open = np.zeros(len(table.chain), bool)  # by row: whether its chain may go on after now
+        if len(is_open):
+            ends = Ends.of(table, 1)
+            unseen_s = now_s - ends.at.clock_s
+            is_gone = ends.are_gone(unseen_s[:, None], self._aspect)[:, 0] & (unseen_s > 0)
+            is_open = np.isin(table.chain, ends.at.chain[(unseen_s <= hidden_s) & ~is_gone])
+        # A chain becomes a visit when its first row is settled. They are numbered in that order.
+        is_due = table.is_first & (table.chain >= _UNSETTLED) & (table.clock_s <= until_s)
+        due = sorted(np.flatnonzero(is_due), key=lambda row: table.number[row])
+        for visit, row in enumerate(due, self._next_id):
+            table.chain[table.chain == table.chain[row]] = visit
+        order = np.lexsort((table.number, table.chain))
+        table = table.rows(order)
+        return self._described(table) | {
+            "row": given.places_of(table),
+            "chain": table.chain,
+            "is_open": is_open[order],
+            "next_id": np.array([self._next_id + len(due)]),
+        }
 
     def _in_best_chains(self, table: Table, first_number: int) -> Table:
         for step in _split, _without_duplicates, _split, self._linked, _without_scraps:
@@ -158,17 +175,16 @@ class Mender:
             is_kept[chains[b]] = table.number[chains[b]] > table.number[chains[a].stop - 1]
         return table.rows(is_kept)
 
-    def _described(self, table: Table) -> dict[str, torch.Tensor]:
+    def _described(self, table: Table) -> Arrays:
         """Return the fields of a `Window` that depend on a whole visit, with a row for each box."""
         if not len(table.chain):
             table_of = {"box": 4, "previous_box": 4, "velocity": 2}
-            nothing = {name: torch.zeros(0, width) for name, width in table_of.items()}
-            return nothing | {"view": torch.zeros(0).long(), "is_new": torch.zeros(0).bool()}
+            nothing = {name: np.zeros((0, width), np.float32) for name, width in table_of.items()}
+            return {**nothing, "view": np.zeros(0, np.int64), "is_new": np.zeros(0, bool)}
         (velocity, previous_box), size = velocities(table), np.array([self._aspect, 1] * 2)
         places = {"box": smoothed_boxes(table), "previous_box": previous_box, "velocity": velocity}
         fields = {name: (x / size[: x.shape[1]]).astype(np.float32) for name, x in places.items()}
-        fields |= {"view": views(table, self._aspect), "is_new": table.is_first}
-        return {name: torch.from_numpy(x) for name, x in fields.items()}
+        return {**fields, "view": views(table, self._aspect), "is_new": table.is_first}
 
     def _window_of(
         self, waiting: _Waiting, part: slice, table: Table, described: dict[str, torch.Tensor]

@@ -67,6 +67,14 @@ class Table(NamedTuple):
     def followed_by(self, other: "Table") -> "Table":
         return Table._make(concatenated([self, other]))
 
+    def places_of(self, some: "Table") -> Indices:
+        """Say where some of its rows are. A row is known by its frame's number and its column."""
+        mine, theirs = (
+            x.number * (self.column.max(initial=0) + 1) + x.column for x in (self, some)
+        )
+        order = mine.argsort()
+        return np.asarray(order[mine.searchsorted(theirs, sorter=order)])
+
     def in_order(self) -> "Table":
         """Sort the rows by chain, and then by time. Everything below needs that."""
         return self.rows(np.lexsort((self.number, self.chain)))
