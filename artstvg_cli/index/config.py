@@ -40,6 +40,7 @@ class EncoderConfig:
     max_patches: int = 256
     window_s: float = 5.0  # the stretch of a track that one crop stands for
     appearance_crops: int = 16  # at most, in a window, besides the first one of each sure mover
+    # 10 x 10 patches. A grid of the box's own shape ranks no better, and under 9 x 9 ranking fails.
     appearance_px: int = 160
     appearance_framing: Framing = field(default_factory=lambda: Framing(1.15, 1.5))
     reuse: bool = True  # whether the models' outputs are reused where the picture has not changed

@@ -239,6 +239,7 @@ def _measure(
     """`logits` are the verifier's, by claim. `checked` are its steps, and then each denied sign."""
     phrases, (steps, *signs) = one.query.phrases, checked
     chance = {claim: float(sigmoid(x)) for claim, x in logits.items()}
+    # The sentence's parts are only evidence for people, as they predict no more than all of it.
     scores = {claim: chance[claim] for claim in phrases.claims}
     scores |= {f"not {claim}": 1 - chance[claim] for claim in phrases.denied_in_a_crop}
     wrong_scene = 0.0
