@@ -83,7 +83,7 @@ def search(recording: Recording, stages: Stages, listener: Listener) -> list[lis
 def _stays(
     recording: Recording, stages: Stages, listener: Listener
 ) -> Iterator[tuple[list[Candidate], bool]]:
-    """Yield the stays that each stretch of the recording ends, and whether it is the last."""
+    """Yield the stays that each stretch of the recording ends, and whether all have now come."""
     screening, crops = stages.screening, stages.crops
 
     def on_frame(frame: Frame, is_idle: bool) -> None:
@@ -115,9 +115,11 @@ def _stays(
                 is_likely = one.visit.is_over and one.tube.score >= stages.when.keep_from
                 if listener.on_candidate and is_likely and stages.when.finder.in_zones(one):
                     listener.on_candidate(one.key, [one.tube])
-            yield stays, not w
+            yield stays, False
             if crops and w:
                 crops.frames.forget_old()
+    # The end comes apart, so that the last stays' frames are held before anything is decoded again.
+    yield [], True
 
 
 def _preview(listener: Listener, decided: list[Candidate]) -> list[Candidate]:

@@ -4,11 +4,14 @@ import json
 from dataclasses import replace
 
 import pytest
+from helpers import ffmpeg
 from puppet import BENT, LYING, SITTING, STANDING, act, film
 
 from artstvg_cli.core.listener import Listener
 from artstvg_cli.outputs.captions import weakest_part
+from artstvg_cli.search.crops import frames
 from artstvg_cli.search.options import Search
+from artstvg_cli.video import FrameReader
 
 
 def assert_found_at(result, time_s):
@@ -27,6 +30,14 @@ def test_a_fall_has_one_box_that_follows_him_down(session, tmp_path):
     before, after = fall.top.boxes_at([fall.top.start, fall.top.end])
     assert before[3] - before[1] > 2 * (after[3] - after[1]) and after[2] - after[0] > 170
     assert not any(result.tubes for result in absent)
+
+
+def test_all_stages_of_all_queries_share_one_more_pass(agreeing, tmp_path, monkeypatch):
+    passes, video = [], tmp_path / "cannot_seek.ts"
+    ffmpeg("-i", film(tmp_path, *FALL, (12, {})), "-c", "copy", video)
+    monkeypatch.setattr(frames, "FrameReader", lambda *x: passes.append(x) or FrameReader(*x))
+    results = agreeing.ground(video, ["a man falls", "a man in a room"]).results
+    assert all(result.top.verified for result in results) and len(passes) == 1
 
 
 def test_a_fall_may_begin_lying_on_a_bed(session, tmp_path):
