@@ -136,13 +136,15 @@ def change_spans(time_s: Array, logits: Array, states: States, rule: Rule) -> li
     """
     by_rule = rule_logits(states, rule)
     spans, is_taken, frame = [], np.zeros(len(logits), bool), np.arange(len(logits))
+    higher = list[int]()  # the peaks of those spans
     padded = np.pad(logits, 1, constant_values=-np.inf)
     peaks = frame[(logits > _MIN_PEAK_LOGIT) & (logits >= padded[2:]) & (logits > padded[:-2])]
     for peak in peaks[np.argsort(-logits[peaks], kind="stable")].tolist():
         level = NOTHING_LOGIT + _EDGE_SHARE * (logits[peak] - NOTHING_LOGIT)
         first, last = (_edge(logits, peak, level, step, is_taken) for step in (-1, 1))
-        if first is None or last is None:
+        if first is None or last is None or any(_is_same(peak, x, logits, rule) for x in higher):
             continue
+        higher.append(peak)
         logit = by_rule[int(first) : int(last) + 2].max()
         if rule.is_held:
             next_taken = int(last) + int(np.append(is_taken[int(last) :], True).argmax())
@@ -151,6 +153,13 @@ def change_spans(time_s: Array, logits: Array, states: States, rule: Rule) -> li
         start_s, end_s = np.interp([first, last], frame, time_s)
         spans.append(Span(start_s, end_s, time_s[peak], logit))
     return _widened(sorted(spans), rule, time_s[0], time_s[-1] + 1 / STATE_FPS)
+
+
+def _is_same(peak: int, other: int, logits: Array, rule: Rule) -> bool:
+    """Whether two peaks are phases of one change: it cannot be done again until it is undone."""
+    first, last = sorted((peak, other))
+    is_near = (last - first) / STATE_FPS < rule.duration_s + sum(rule.margin_s)
+    return is_near and not rule.is_either_way and bool(logits[first:last].min() >= NOTHING_LOGIT)
 
 
 def _widened(spans: list[Span], rule: Rule, first_s: float, last_s: float) -> list[Span]:

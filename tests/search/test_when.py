@@ -59,6 +59,16 @@ def test_each_change_gets_a_span_around_it_and_its_opposite_none():
     assert 198.5 < second.start <= 200 and 201.5 <= second.end < 203
 
 
+@pytest.mark.parametrize(("between", "count"), [(0.3, 1), (0, 1), (-0.3, 2)])
+def test_a_change_in_two_phases_is_one_unless_it_is_undone_between(between, count):
+    time_s = np.arange(60) / STATE_FPS
+    match = np.interp(time_s, (4, 5, 6, 6.3, 7.6, 8, 9, 10), (0, 3, 3, *[between] * 2, 2, 2, 0))
+    rule = replace(CHANGES["put-down"].rule, duration_s=0.6, margin_s=(1, 3))
+    states = States(0 * match, 0 * match, match, 0 * match + 1)
+    spans = change_spans(time_s, rule_logits(states, rule), states, rule)
+    assert len(spans) == count and spans[0].start_s < 5.5 < spans[0].end_s
+
+
 def test_a_fall_and_lying_down_differ_in_pace():
     sudden, slow = (((0, 0), (10, 0), (10 + s, 1), (30, 1)) for s in (0.6, 3.0))
     assert holds(changes("fall", *sudden), 10.3) and not changes("fall", *slow)
