@@ -61,6 +61,10 @@ def join_processes() -> Iterator[ProcessGroup]:
         return
     import torch.distributed as dist
 
+    # Models import this module, whose default arguments would then keep the group alive for good.
+    # Its threads would outlast the interpreter, and could abort a process that has done its work.
+    import torch.distributed.nn  # noqa: F401
+
     # Gradients on a GPU go by NCCL. The timeout is long, since one shard can end hours early.
     backend = "cpu:gloo,cuda:nccl" if _has_nccl() else "gloo"
     dist.init_process_group(backend, timeout=timedelta(days=7))

@@ -158,12 +158,12 @@ def write_hcstvg(root, film, starts_s):
         (folder / f"anno_v2/{split}_v2.json").write_text(json.dumps(records))
 
 
-def torchrun(*arguments):
+def torchrun(*arguments, program=("-m", "artstvg_cli")):
     """Two processes on this machine."""
     launch = ["-m", "torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
     with socket.create_server(("127.0.0.1", 0)) as probing:
         port = probing.getsockname()[1]
-    command = [sys.executable, *launch, "--master-port", port, "-m", "artstvg_cli", *arguments]
+    command = [sys.executable, *launch, "--master-port", port, *program, *arguments]
     return subprocess.run(list(map(str, command)), capture_output=True, text=True)
 
 
