@@ -61,8 +61,8 @@ def join_processes() -> Iterator[ProcessGroup]:
         return
     import torch.distributed as dist
 
-    # Models import this module, whose default arguments would then keep the group alive for good.
-    # Its threads would outlast the interpreter, and could abort a process that has done its work.
+    # Import this before the group exists. If a model imported it later, its default arguments would
+    # hold on to the group, whose threads could then abort the process as it exits.
     import torch.distributed.nn  # noqa: F401
 
     # Gradients on a GPU go by NCCL. The timeout is long, since one shard can end hours early.

@@ -118,7 +118,7 @@ def _stays(
             yield stays, False
             if crops and w:
                 crops.frames.forget_old()
-    # The end comes apart, so that the last stays' frames are held before anything is decoded again.
+    # The end is a step of its own, so that the last stays can ask for frames before the next pass.
     yield [], True
 
 

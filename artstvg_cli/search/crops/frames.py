@@ -66,7 +66,7 @@ class FileFrames:
         self._recording, self.fps = recording, fps
         self.can_seek = all(info.seeks_exactly for info in self._infos)
         self._expected, self._held = CropSpool(), CropSpool()
-        # These two are still to be put in those.
+        # What is to go into each of those spools, when its frame is next decoded.
         self._expected_s: set[float] = set()
         self._to_hold = defaultdict[float, list[Crops]](list)
 

@@ -7,12 +7,12 @@ import tempfile
 import weakref
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import IO
 
 import numpy as np
 
-from artstvg_cli.core.boxes import box_area
+from artstvg_cli.core.boxes import box_area, box_hull
 from artstvg_cli.search.crops.framing import Crop
 from artstvg_cli.video import Frame
 
@@ -89,6 +89,6 @@ class CropSpool:
 def _without_much_overlap(crops: Sequence[Crop]) -> Iterable[Crop]:
     """Replace one frame's crops by the one around them all, if that is smaller."""
     regions = np.array([crop.region for crop in crops])  # [N, 4]
-    hull = np.concatenate([regions[:, :2].min(0), regions[:, 2:].max(0)])
+    hull = reduce(box_hull, regions)
     is_smaller = box_area(hull) <= box_area(regions).sum()
     return [crops[0]._replace(region=tuple(hull.tolist()))] if is_smaller else set(crops)

@@ -48,7 +48,7 @@ class EventFinder:
     place: Placer
     zones: Zones
     watcher: Watcher | None = None  # without one, no clip is looked at
-    is_verified: bool = False  # whether its events will be
+    is_verified: bool = False  # whether verification will read the same frames later
 
     def find(self, asked: Sequence[tuple[Query, Candidate]]) -> list[list[Candidate]]:
         """Return each stay's events, however unlikely. A stay with none gets an unseen one."""

@@ -69,7 +69,7 @@ class Verification:
     )
 
     def hold_frames(self, one: Candidate) -> None:
-        """Have all that verifying this candidate would read kept, once it has been decoded."""
+        """Ask the source of frames to keep the crops that verifying this candidate will read."""
         events, size_px, own_s = (one, *one.denied), self.recording.size_px, self._crop_times(one)
 
         @cache
@@ -239,7 +239,7 @@ def _measure(
     """`logits` are the verifier's, by claim. `checked` are its steps, and then each denied sign."""
     phrases, (steps, *signs) = one.query.phrases, checked
     chance = {claim: float(sigmoid(x)) for claim, x in logits.items()}
-    # The sentence's parts are only evidence for people, as they predict no more than all of it.
+    # The sentence's parts are shown to users but not scored, as they add nothing to the whole.
     scores = {claim: chance[claim] for claim in phrases.claims}
     scores |= {f"not {claim}": 1 - chance[claim] for claim in phrases.denied_in_a_crop}
     wrong_scene = 0.0

@@ -26,7 +26,7 @@ from artstvg_cli.steps.sampling import WITH_SURROUNDINGS, nearest
 _THING_RISE, _CLAUSE_RISE = 2.2, 3.0
 _MIN_CLAUSE_LOGITS = 0.0, 3.0  # above its baseline: the thing is not there, and it clearly is
 _PAUSE_S = 1.0  # the subject is at rest within this long of the step
-_USUAL_APART_S = 3.75
+_USUAL_APART_S = 3.75  # between the crops that show how a stay usually looks
 _ONWARD_S = 0.0, 1.0, 3.0  # a thing is looked for this far from its step, on each side
 
 _HOLDING = "{who} holding {thing}", "{who} carrying {thing}"
